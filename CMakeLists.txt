@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(windlass VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs a data warehouse's incremental loads exactly once")
+
+option(WINDLASS_TESTS "Build the tests" OFF)
+option(WINDLASS_BENCHMARKS "Build the benchmarks" OFF)
+option(WINDLASS_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(WINDLASS_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/folder.cmake)
+
+foreach(folder base schemas journal plan replay database loaders engine audit server cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(WINDLASS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace windlass {
+
+std::string_view Version() { return WINDLASS_VERSION; }
+
+}  // namespace windlass

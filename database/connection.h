@@ -1,0 +1,137 @@
+// The one interface to every database, as a warehouse or as a source.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/scalar.h"
+#include "base/status.h"
+#include "base/watch.h"
+#include "database/receipts.h"
+#include "database/statement.h"
+
+namespace windlass::database {
+
+class Tables;  // database/tables.h
+
+enum class Role : std::uint8_t {
+  kWarehouse,  // a SQLite file is made if it is missing
+  kSource,     // read-only, and must exist
+  kInspector,  // the warehouse, for commands that change nothing; a missing file reads as empty
+};
+
+struct Settings {
+  std::string name;  // for messages: "warehouse", or the source's name
+  std::string url;
+  Role role = Role::kWarehouse;
+  std::string plan;  // whose receipts this connection reads and moves
+  std::string timezone = "UTC";
+  std::string time_format = "sql";
+  Duration connect_timeout = 10 * kSecond;
+  Duration network_timeout = 60 * kSecond;
+  Duration lock_timeout = 30 * kSecond;
+};
+
+// A small result. Values are NULL, bool, std::int64_t, double, or else the database's text.
+struct Rows {
+  std::vector<std::string> columns;
+  std::vector<std::vector<Scalar>> values;
+};
+
+// Other clients' transactions, which may yet commit rows with earlier times.
+struct OpenTransactions {
+  std::optional<Time> oldest_start;
+  std::string oldest;                 // names its process, role and application
+  std::vector<std::string> warnings;  // what cannot be seen from here, and what to do
+};
+
+// Used by one thread at a time. SQL is one statement, whose :names are bound from `bindings`.
+//
+// An error's message is the database's own words, redacted, with Detail::kCode and, where known,
+// Detail::kOffset. Its status code is kUnavailable for a lost or refused connection, that of
+// Watch::Check when the watch cancelled the statement, kAborted for a receipt that was not as
+// expected, Busy for receipts or a fence held past `lock_timeout`, and else that of Failed.
+class Connection {
+ public:
+  static constexpr size_t kAllRows = SIZE_MAX;
+
+  // Closing rolls back an open transaction.
+  virtual ~Connection() = default;
+
+  virtual Dialect dialect() const = 0;
+
+  // False once the connection is lost, or whenever it cannot tell whether a COMMIT took effect.
+  // After an error that leaves it alive, and a Rollback, nothing of the transaction remains.
+  virtual bool alive() const = 0;
+
+  // Applies to every later call but Rollback.
+  virtual void SetWatch(const Watch& watch) = 0;
+
+  // Returns the number of rows changed or returned. Outside a transaction it commits on its own.
+  virtual absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) = 0;
+
+  virtual absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
+                                     size_t max_rows) = 0;
+
+  // Has the database parse and resolve the statement without running it. kNotFound when it names
+  // a table, column or function that does not exist, which an earlier step may yet make.
+  virtual absl::Status Validate(std::string_view sql, const Bindings& bindings) = 0;
+
+  // Tables' columns, and rows in bulk. It lives as long as the connection.
+  virtual Tables& tables() = 0;
+
+  // Empty for a database whose commits cannot come late, or that cannot tell.
+  virtual absl::StatusOr<OpenTransactions> ReadOpenTransactions() = 0;
+
+  // The rest is for the warehouse.
+
+  // Makes the receipts' tables unless they exist, durably, and returns the warehouse's id, which
+  // is `new_id` if it had none. Safe beside another process that does the same.
+  virtual absl::StatusOr<std::string> Install(const std::string& new_id) = 0;
+
+  // With `lock`, first waits for every open transaction that has moved or made a receipt of the
+  // plan, since a plain read can miss a commit in flight. Holds nothing afterwards.
+  virtual absl::StatusOr<Receipts> ReadReceipts(bool lock) = 0;
+
+  // Opens a transaction, and makes the moves before all else. kLater counts as kNow wherever a
+  // lost commit could go unnoticed or tear (behind a pooler, on Citus).
+  virtual absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) = 0;
+
+  // Sets `parts` and `note` of a receipt that the open transaction has moved.
+  virtual absl::Status Annotate(const std::string& step, std::int32_t parts,
+                                const std::string& note) = 0;
+
+  virtual absl::Status Commit() = 0;
+
+  // Does nothing outside a transaction. A connection that cannot roll back closes instead.
+  virtual void Rollback() = 0;
+
+  // Begin, each statement and Commit, in as few round trips as the database allows. `done` gets
+  // each statement's rows as it ends; if it returns an error, Transact stops and returns that,
+  // and is not alive afterwards if the COMMIT was already on its way. A statement's own error
+  // has Detail::kSequence. Leaves no transaction open.
+  using StatementDone = std::function<absl::Status(std::int64_t rows)>;
+  virtual absl::Status Transact(const ReceiptMove& move, Durability durability,
+                                std::span<const std::string_view> statements,
+                                const Bindings& bindings, const StatementDone& done);
+
+  // Stores `head` with Durability::kNow. On OK, every commit made to this warehouse since this
+  // connection was opened is durable.
+  virtual absl::Status Flush(const ChainHead& head) = 0;
+
+  // Takes a lock named after the step, which outlasts transactions and ends with the connection's
+  // last statement. Work outside a transaction holds it, so that no second attempt runs beside it.
+  virtual absl::Status Fence(const std::string& step) = 0;
+  virtual absl::Status Unfence(const std::string& step) = 0;
+};
+
+// Opens a connection of the URL's kind, and registers the URL's password as a secret.
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch);
+
+}  // namespace windlass::database

@@ -1,0 +1,117 @@
+// What the engine asks of a loader: the code that does one kind of action.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/scalar.h"
+#include "base/status.h"
+#include "base/watch.h"
+#include "database/connection.h"
+#include "plan/plan.h"
+
+namespace windlass::loaders {
+
+// One SQL statement of a step.
+struct Sequence {
+  std::string sql;
+  std::string file;
+  int line = 1;
+};
+
+// What one sequence did, for the journal.
+struct SequenceReport {
+  std::string_view sql;    // as it ran; it must hold no secret and no row's values
+  std::string_view place;  // "file:line", or empty for SQL that windlass wrote
+  std::int64_t rows = 0;   // changed or written
+  std::int64_t rows_read = 0;
+  std::string_view note;  // for the audit, such as a file's name and hash
+};
+
+// One attempt, as its loader sees it.
+class Attempt {
+ public:
+  Attempt(const plan::Plan& the_plan, const plan::Step& the_step, database::Connection& connection)
+      : plan(the_plan), step(the_step), warehouse(connection) {}
+  virtual ~Attempt() = default;
+
+  const plan::Plan& plan;
+  const plan::Step& step;  // for a partition, its cube's
+  // Inside the step's transaction, with the receipt moved, if the step is atomic.
+  database::Connection& warehouse;
+  // The vars, `window_begin` (less `lookback`), `window_end`, `project`, `first_window`, `mode`.
+  Bindings bindings;
+  Window window;  // as bound
+  std::int64_t load = 0;
+  bool restating = false;
+  plan::Mode mode = plan::Mode::kIncremental;
+  int part = 0;  // N of `cube/name/N`, else 0
+  // The attempt before this one began and left no outcome, and no receipt to show for it.
+  bool after_interruption = false;
+  std::string key;  // WINDLASS_KEY; set only where the step is not atomic
+  Watch watch;
+
+  // A loader may set these; they are stored in the receipt, in the step's transaction.
+  std::int32_t parts = 0;
+  std::string note;
+
+  // A read-only connection to a source of the plan, with `watch` set.
+  virtual absl::StatusOr<database::Connection*> Source(const std::string& name) = 0;
+
+  // Journals the next sequence, timed from the one before it. On an error, stop and return it.
+  virtual absl::Status Ran(const SequenceReport& report) = 0;
+
+  // Shows how many rows the running sequence has moved so far. Cheap.
+  virtual void Progress(std::int64_t rows) = 0;
+};
+
+// Immutable once made, so that partitions can share one across threads.
+class Loader {
+ public:
+  virtual ~Loader() = default;
+
+  // Does the step's work. An error carries Detail::kSql and Detail::kPlace where it has them, and
+  // Detail::kNext where the loader knows the remedy. Where the step is not atomic, an error
+  // passes through InDoubt unless the work has plainly failed or not begun.
+  virtual absl::Status Run(Attempt& attempt) const = 0;
+
+  // For `check`: validates against the databases, changing nothing. What may be right once
+  // earlier steps have run, and any advice, goes to `warnings`.
+  virtual absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const = 0;
+
+  // The step's own SQL, in order, for dry runs.
+  virtual std::vector<Sequence> Sequences() const = 0;
+
+  // True if Run does nothing but execute Sequences() in the warehouse, so that the engine may send
+  // them, with BEGIN and COMMIT, in one round trip instead.
+  virtual bool Plain() const { return false; }
+};
+
+// Marks the error of work outside a transaction that was cut short.
+absl::Status InDoubt(absl::Status status);
+bool IsInDoubt(const absl::Status& status);
+
+// `error` with the SQL of `sequence` and its place, to the line and column where known.
+absl::Status At(absl::Status error, const Sequence& sequence);
+
+// The embedding program's functions, by name.
+using Functions = std::map<std::string, std::function<absl::Status(Attempt&)>>;
+
+// Makes the loader of the step's `clear`, action and checks, without I/O. BadInput, naming the
+// place, for SQL that controls transactions or binds an unknown name, and for what this kind of
+// warehouse cannot do. The plan outlives the loader.
+absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
+                                                   const Functions& functions);
+
+// Whether the step's SQL binds `:window_begin` or `:window_end`.
+bool UsesWindow(const plan::Plan& plan, const plan::Step& step);
+
+database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,
+                              database::Role role);
+
+}  // namespace windlass::loaders

@@ -1,0 +1,1 @@
+windlass_folder(plan USES base LIBRARIES tomlplusplus::tomlplusplus)

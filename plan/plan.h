@@ -1,0 +1,188 @@
+// A plan as plain, validated values. Paths are absolute, and names are resolved.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/scalar.h"
+#include "base/time.h"
+#include "plan/report.h"
+
+namespace windlass::plan {
+
+enum class Phase : std::uint8_t {
+  kSetup,
+  kConfiguration,
+  kMetadata,
+  kFact,
+  kProcedure,
+  kDimension,
+  kCube
+};
+
+// SQL as its author wrote it, with line ends as "\n", and where it stands.
+struct Script {
+  std::string text;
+  std::string file;  // as messages show it: relative to the plan's folder
+  int line = 1;      // of the first character of `text`
+};
+
+struct Database {
+  std::string name;       // "warehouse", or the source's name
+  std::string url;        // with ${VAR} filled in; a SQLite path is absolute. Never shown.
+  std::string shown_url;  // as written, with ${VAR} left and any password masked
+  std::string timezone = "UTC";
+  std::string time_format = "sql";  // or "iso", "unix", "unix_ms"
+  bool hold_back = true;
+  Duration connect_timeout = 10 * kSecond;
+  // How long the server may stay silent, even when asked on a second connection.
+  Duration network_timeout = 60 * kSecond;
+  // How long to wait for the receipts, or for a SQLite file, while someone else holds them.
+  Duration lock_timeout = 30 * kSecond;
+  // Warehouse only: commits inside a load may return before they are on disk.
+  bool async_commit = true;
+};
+
+struct Retry {
+  int retries = 3;
+  Duration interval = 5 * kSecond;
+  // SQLSTATEs or their classes, SQLite code names, "exit:N", "timeout".
+  std::vector<std::string> errors = {"08",    "57P01",       "57P02",        "57P03",
+                                     "53300", "40001",       "40P01",        "55P03",
+                                     "HYT00", "SQLITE_BUSY", "SQLITE_LOCKED"};
+};
+
+enum class Write : std::uint8_t { kAppend, kUpsert, kReplace };
+enum class NewColumns : std::uint8_t { kFail, kAdd, kIgnore };
+
+// Where a copy or a CSV step puts its rows.
+struct Destination {
+  std::string table;  // `into`, as written: maybe with a schema, maybe quoted
+  std::vector<std::string> key;
+  Write write = Write::kAppend;
+  NewColumns new_columns = NewColumns::kFail;
+  bool create = false;
+};
+
+struct Sql {
+  std::vector<Script> scripts;
+  bool transaction = true;
+};
+
+struct Copy {
+  Script query;
+  std::string source;  // a key of Plan::sources, or empty for the warehouse
+  Destination into;
+};
+
+struct Csv {
+  std::string pattern;  // as written; relative to Plan::folder
+  Destination into;
+  std::optional<char> delimiter;
+  std::vector<std::string> null;  // `null` takes a string or a list
+  std::optional<char> decimal;
+  std::string date_format;
+  std::string encoding = "UTF-8";
+};
+
+struct Command {
+  std::vector<std::string> argv;  // a string has become {"sh", "-c", string}
+};
+
+// A C++ function that the embedding program registers under this name.
+struct Function {
+  std::string name;
+};
+
+using Action = std::variant<Sql, Copy, Csv, Command, Function, Dimension,
+                            std::shared_ptr<const Cube>, VirtualCube>;
+
+struct Step {
+  std::string id;  // "phase/name" or "phase/project/name"
+  Phase phase = Phase::kFact;
+  std::string name;
+  int project = -1;  // index into Plan::projects
+  int line = 0;      // in the plan
+  // False also when its project is disabled, or its `after` names a disabled step.
+  bool enabled = true;
+  Time start = 0;  // its own, else its project's, else the plan's
+  // Ids that it may have had, from its own and its project's `was`.
+  std::vector<std::string> was;
+
+  // It waits for Plan::steps[0, barrier), and for the steps at the indexes in `after`. A step
+  // without the key `after` has its own index as barrier. The graph has no cycle.
+  int barrier = 0;
+  std::vector<int> after;
+
+  Action action;
+  std::vector<Script> clear;
+  std::vector<Script> checks;
+  std::vector<std::string> targets;  // `targets` and `into`, as written
+  Duration lookback = 0;
+  std::optional<Duration> timeout;
+  std::shared_ptr<const Retry> retry;  // the plan's with the step's keys over it; never null
+  bool idempotent = false;
+  bool rerun_on_change = false;
+
+  bool has_watermark() const { return phase != Phase::kSetup && phase < Phase::kDimension; }
+  // Whether its work commits in one transaction with its receipt.
+  bool atomic() const {
+    const auto* sql = std::get_if<Sql>(&action);
+    return sql != nullptr ? sql->transaction : !std::holds_alternative<Command>(action);
+  }
+};
+
+struct Project {
+  std::string name;
+  Bindings vars;  // `[vars]`, then the project's, then `--var`
+};
+
+struct Plan {
+  std::string name;
+  std::string file;    // as the user named it, for messages
+  std::string folder;  // of the plan
+  std::string state;   // the state folder
+
+  Time start = 0;
+  std::string timezone = "UTC";
+  Duration lag = 10 * kSecond;
+  Duration align = kSecond;
+  std::optional<Duration> max_window;
+  Duration max_hold_back = kHour;
+  int jobs = 1;
+  bool manual_resume = false;
+  Retry retry;
+
+  Database warehouse;
+  std::map<std::string, Database> sources;
+  Bindings vars;  // `[vars]`, then `--var`
+  // Every var as the journal may show it, by "name" or "project.name": ${VAR} is left as written.
+  std::map<std::string, std::string> shown_vars;
+  std::vector<Project> projects;
+
+  // One for each project where it runs for each, in running order: the first five phases, the
+  // cubes (which define their partitions), the dimensions, the virtual cubes. Partitions are
+  // steps that only a load knows; they run between the last two groups.
+  std::vector<Step> steps;
+
+  // `[schedule]`, `[serve]` and `[[alerts]]`; see plan/service.h. Never null in a plan read.
+  std::shared_ptr<const struct Service> service;
+
+  const Bindings& VarsOf(const Step& step) const {
+    return step.project < 0 ? vars : projects[step.project].vars;
+  }
+};
+
+std::string_view PhaseName(Phase phase);
+
+// What the step does, as text for people: its `clear`, action and checks, without any secret.
+// Two steps that do the same have the same text, wherever they stand in the plan.
+std::string Definition(const Step& step);
+
+}  // namespace windlass::plan

@@ -1,0 +1,32 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Builds tests/<folder>/*.cc into the program <name>_test, linked with the further arguments.
+function(windlass_test name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cc)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gtest_main GTest::gmock rapidcheck)
+  windlass_warnings(${name}_test)
+  # Checking the code under test matters; optimising the test itself only slows the build.
+  target_compile_options(${name}_test PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+windlass_test(base unit/base windlass_base)
+
+windlass_test(journal unit/journal windlass_journal RocksDB::rocksdb-shared)
+
+windlass_test(plan unit/plan windlass_plan nlohmann_json::nlohmann_json)
+
+windlass_test(replay unit/replay windlass_replay)
+
+windlass_test(database unit/database windlass_database)
+
+windlass_test(loaders unit/loaders windlass_loaders)
+
+windlass_test(audit unit/audit windlass_audit)
+
+windlass_test(server unit/server windlass_server)
