@@ -1,0 +1,132 @@
+// A database's tables: their names, their columns, and their rows in bulk.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/scalar.h"
+#include "base/status.h"
+#include "database/column.h"
+
+namespace windlass::database {
+
+// A table's name as people write it: `t`, `s.t`, `"My Table"`, `[t]`, or in backticks.
+struct TableName {
+  std::string schema;  // empty for the default; both are without their quotes
+  std::string name;
+  bool schema_quoted = false;
+  bool name_quoted = false;
+};
+
+// BadInput for an open quote, an empty part or more than two parts.
+absl::StatusOr<TableName> ParseTableName(std::string_view written);
+
+// `identifier` between two `quote`s, with those inside it doubled.
+std::string QuoteWith(char quote, std::string_view identifier);
+
+struct Table {
+  std::string schema;  // as the database spells them
+  std::string name;
+  std::string sql;  // quoted, and with its schema where needed: fit for SQL and for Describe
+  bool view = false;
+
+  // List leaves the rest empty.
+  std::vector<Column> columns;           // in the table's order
+  std::vector<std::string> primary_key;  // in the key's order
+  // The primary key, and each unique index on plain columns that covers all rows at all times.
+  std::vector<std::vector<std::string>> unique_keys;
+  // Why a write to it cannot commit and roll back with a receipt; empty if it can.
+  std::string not_atomic;
+
+  // The column spelt exactly so, else the only one that differs in letter case alone, else null.
+  const Column* Find(std::string_view column) const;
+};
+
+// A query's rows, one at a time, in constant memory. From the first Next until the last, or until
+// the reader is destroyed, its connection can do nothing else.
+class RowReader {
+ public:
+  virtual ~RowReader() = default;
+
+  virtual const std::vector<Column>& columns() const = 0;
+
+  // Fills `row`, which has a place for each column, or returns false after the last row. The
+  // values hold until the next call.
+  virtual absl::StatusOr<bool> Next(std::span<Value> row) = 0;
+};
+
+// Writes rows in the open transaction. Until Finish, or until the writer is destroyed, its
+// connection can do nothing else. After an error, or without Finish, the caller must roll back.
+class RowWriter {
+ public:
+  virtual ~RowWriter() = default;
+
+  // Takes values that a Fitter has made for the writer's columns. An error may be that of an
+  // earlier row.
+  virtual absl::Status Add(std::span<const Value> row) = 0;
+
+  // In place of Add: takes all of a reader that has not begun, whose columns are the writer's, if
+  // it can do so without looking at the values. Returns how many, or nothing if it cannot.
+  class Progress {
+   public:
+    virtual ~Progress() = default;
+    virtual void Moved(std::int64_t rows) = 0;
+  };
+  virtual absl::StatusOr<std::optional<std::int64_t>> Drain(RowReader& /*reader*/,
+                                                            Progress& /*progress*/) {
+    return std::optional<std::int64_t>();
+  }
+
+  // Returns the number of rows inserted or updated.
+  virtual absl::StatusOr<std::int64_t> Finish() = 0;
+
+  // After an error: the row that the database refused, from 1, or 0 if it did not say.
+  virtual std::int64_t refused_row() const = 0;
+};
+
+// Errors are as those of Connection. Readers and writers must not outlive their connection.
+class Tables {
+ public:
+  virtual ~Tables() = default;
+
+  // Makes any text one identifier.
+  virtual std::string Quote(std::string_view identifier) const {
+    return QuoteWith('"', identifier);
+  }
+
+  // The SQL name for a table that is to be made: quoted, in the letter case that the database
+  // would give `written`.
+  virtual absl::StatusOr<std::string> QuoteTable(std::string_view written) const;
+
+  // The users' tables and views, by schema and name; not the system's, nor `windlass_*`.
+  virtual absl::StatusOr<std::vector<Table>> List() = 0;
+
+  // The table or view that `written` names in SQL, else the only one that differs from it in
+  // letter case alone, else nothing. Sees the open transaction, and never spoils it by a miss.
+  virtual absl::StatusOr<std::optional<Table>> Describe(std::string_view written) = 0;
+
+  // The type of this database that holds every value of `column`, which may be another's.
+  virtual std::string TypeFor(const Column& column, bool in_key) const = 0;
+
+  // Runs CREATE TABLE or ALTER TABLE … ADD COLUMN without ending the open transaction. Where DDL
+  // cannot be rolled back, it commits apart from the transaction, and stays.
+  virtual absl::Status Define(const std::string& sql) = 0;
+
+  // Resolves the query, so that its columns are known. It runs from the first Next.
+  virtual absl::StatusOr<std::unique_ptr<RowReader>> Read(std::string_view sql,
+                                                          const Bindings& bindings) = 0;
+
+  // `columns` are some of the table's, and `key` holds places in `columns`. With a key, a row
+  // updates the rows that have its key, or else is inserted, and of equal keys the last wins. The
+  // table needs no unique index for that.
+  virtual absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table,
+                                                           std::vector<Column> columns,
+                                                           std::vector<size_t> key) = 0;
+};
+
+}  // namespace windlass::database
