@@ -11,7 +11,7 @@ build_packages=(
 )
 test_packages=(
   postgresql pgbouncer mariadb-server odbc-mariadb sqlite3 chromium chromium-driver prometheus
-  python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium
+  python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium time
 )
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck flake8 mypy git)
 

@@ -1,0 +1,122 @@
+"""What the benchmarks share.
+
+A topic is a module bench/<topic>.py with a function `run(bench: Bench) -> None`. It measures
+windlass and a peer with `bench.interleave`, and reports with `bench.compare` or `bench.figure`.
+"""
+
+import contextlib
+import functools
+import itertools
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Mapping, Sequence, TypeVar
+
+from harness import BINARY, Postgres, Project
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    peak_mb: float = 0  # resident memory
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the table. The targets bound the ratio or, where there is no peer, the figure."""
+
+    work: str
+    figure: float
+    unit: str
+    peer: str = ""
+    peer_figure: float | None = None
+    must: float | None = None
+    aim: float | None = None
+
+    @property
+    def score(self) -> float:
+        return self.figure if self.peer_figure is None else self.figure / self.peer_figure
+
+    @property
+    def missed(self) -> bool:
+        return self.must is not None and self.score > self.must
+
+
+def measure(argv: Sequence[str | Path], cwd: Path | None = None,
+            env: Mapping[str, str] | None = None) -> Sample:
+    """Runs a program, which must succeed, and discards what it prints."""
+    with tempfile.NamedTemporaryFile("r") as usage, tempfile.TemporaryFile() as log:
+        # A child of this process would count Python's own memory in its peak; one of GNU time's
+        # does not.
+        began = time.perf_counter()
+        code = subprocess.call(["/usr/bin/time", "--format=%M", "--output", usage.name, *argv],
+                               cwd=cwd, env=env, stdin=subprocess.DEVNULL,
+                               stdout=subprocess.DEVNULL, stderr=log)
+        seconds = time.perf_counter() - began
+        if code != 0:
+            log.seek(0)
+            raise RuntimeError(f"{argv} exited {code}:\n{log.read().decode()[-4000:]}")
+        return Sample(seconds, int(usage.read()) / 1024)
+
+
+def windlass(project: Project, *arguments: str | Path) -> Sample:
+    return measure([BINARY, *arguments], cwd=project.folder)
+
+
+def timed(work: Callable[[], object]) -> Sample:
+    began = time.perf_counter()
+    work()
+    return Sample(time.perf_counter() - began)
+
+
+class Bench:
+    """One topic's scratch folder, server and results. `cleanup` ends with the topic."""
+
+    def __init__(self, folder: Path, cleanup: contextlib.ExitStack, quick: bool,
+                 repeats: int) -> None:
+        self.folder = folder
+        self.cleanup = cleanup
+        self.quick = quick
+        self.repeats = repeats
+        self.rows: list[Row] = []
+        self._numbers = itertools.count(1)
+
+    @functools.cached_property
+    def postgres(self) -> Postgres:
+        """A private server with fsync on, started at its first use."""
+        return self.cleanup.enter_context(Postgres({"fsync": "on"}))
+
+    def project(self) -> Project:
+        """A new, empty project folder."""
+        project = Project(self.folder / f"project{next(self._numbers)}")
+        self.cleanup.callback(project.close)
+        return project
+
+    def size(self, full: T, quick: T) -> T:
+        return quick if self.quick else full
+
+    def interleave(self, *trials: Callable[[], Sample], repeats: int | None = None) -> list[Sample]:
+        """Each trial's median. They take turns, so that a noisy moment hits them all alike.
+
+        A trial prepares and checks its own work, outside the time that it returns.
+        """
+        rounds = [[trial() for trial in trials] for _ in range(repeats or self.repeats)]
+        return [Sample(statistics.median(sample.seconds for sample in samples),
+                       statistics.median(sample.peak_mb for sample in samples))
+                for samples in zip(*rounds)]
+
+    def compare(self, work: str, ours: Sample | float, peer: str, theirs: Sample | float, *,
+                unit: str = "s", must: float | None = None, aim: float | None = None) -> None:
+        """Reports a ratio, lower being better. A Sample stands for its seconds."""
+        figure, peer_figure = (x.seconds if isinstance(x, Sample) else x for x in (ours, theirs))
+        self.rows.append(Row(work, figure, unit, peer, peer_figure, must, aim))
+
+    def figure(self, work: str, value: float, unit: str, *, must: float | None = None,
+               aim: float | None = None) -> None:
+        """Reports a figure that has no peer, lower being better."""
+        self.rows.append(Row(work, value, unit, must=must, aim=aim))

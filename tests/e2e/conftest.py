@@ -1,0 +1,118 @@
+"""Options and fixtures of the tests that run the built binary: $WINDLASS, or build/windlass."""
+
+import contextlib
+import itertools
+import random
+
+import pytest
+
+from harness import BINARY, Pgbouncer, Postgres, Project, Proxy, SqliteDatabase
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the sweeps at their full length")
+    parser.addoption("--seed", type=int, default=0, help="seed of the randomised tests")
+    parser.addoption("--citus", action="store_true", help="also run the tests that need Citus")
+
+
+def pytest_report_header(config):
+    return f"binary: {BINARY}, seed: {config.getoption('seed')}"
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests marked `long` or `citus`, unless that option asks for them."""
+    unwanted = {mark for mark in ("long", "citus") if not config.getoption(mark)}
+    left_out = [item for item in items if unwanted & {mark.name for mark in item.iter_markers()}]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def long(request):
+    return request.config.getoption("long")
+
+
+@pytest.fixture(scope="session")
+def seed(request):
+    return request.config.getoption("seed")
+
+
+@pytest.fixture
+def rng(request, seed):
+    """A generator that depends on `--seed` and on the test's name alone."""
+    return random.Random(f"{seed} {request.node.name}")
+
+
+@pytest.fixture
+def cleanup():
+    """An ExitStack that ends with the test."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server that one worker's tests share. To stop or crash one, use `new_postgres`."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def new_postgres(cleanup):
+    """Starts a server for this test alone; takes the arguments of `Postgres`."""
+    return lambda *arguments, **keywords: cleanup.enter_context(Postgres(*arguments, **keywords))
+
+
+@pytest.fixture
+def new_database(request, tmp_path, cleanup):
+    """Makes an empty database of the kind "sqlite" or "postgres"."""
+    numbers = itertools.count(1)
+
+    def make(kind):
+        if kind == "sqlite":
+            return SqliteDatabase(tmp_path / f"db{next(numbers)}.sqlite")
+        assert kind == "postgres"
+        database = request.getfixturevalue("postgres").create_database()
+        cleanup.callback(database.drop)
+        return database
+
+    return make
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def warehouse(request, new_database):
+    """An empty database; the test runs once for each kind."""
+    return new_database(request.param)
+
+
+@pytest.fixture
+def sqlite_warehouse(new_database):
+    return new_database("sqlite")
+
+
+@pytest.fixture
+def postgres_warehouse(new_database):
+    return new_database("postgres")
+
+
+@pytest.fixture
+def new_project(tmp_path, cleanup):
+    """Makes an empty project folder of the given name: another host, say."""
+    return lambda name: cleanup.enter_context(contextlib.closing(Project(tmp_path / name)))
+
+
+@pytest.fixture
+def project(new_project):
+    return new_project("project")
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    with Pgbouncer(postgres) as pooler:
+        yield pooler
+
+
+@pytest.fixture
+def proxy(postgres):
+    with Proxy(postgres) as link:
+        yield link
