@@ -1,0 +1,2 @@
+windlass_folder(audit USES base schemas journal replay plan
+                LIBRARIES nlohmann_json::nlohmann_json PkgConfig::smartcols)

@@ -1,0 +1,1 @@
+windlass_folder(engine USES base schemas journal plan replay database loaders)

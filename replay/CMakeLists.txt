@@ -1,0 +1,1 @@
+windlass_folder(replay USES base schemas plan)

@@ -1,0 +1,20 @@
+// The commands, each defined in the file of its name or group.
+#pragma once
+
+#include "cli/command.h"
+
+namespace windlass::cli {
+
+Command CheckCommand();
+Command RunCommand();
+Command PrepareCommand();
+
+Command RequeueCommand();
+Command CompleteCommand();
+Command DiscardCommand();
+Command ResetCommand();
+Command RestateCommand();
+Command ForgetCommand();
+Command ReconcileCommand();
+
+}  // namespace windlass::cli

@@ -1,0 +1,65 @@
+// The commands that write: each locks the state folder, replays the journal, settles it against the
+// receipts, and does its work. Each is safe to kill at any moment.
+//
+// An error's ExitCode is the command's, and its message is complete; the caller shows it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "plan/plan.h"
+
+namespace windlass::engine {
+
+class World;  // engine/world.h
+
+// Who gave a command, for the journal.
+struct Actor {
+  std::string user;
+  std::string host;
+  std::string reason;
+};
+
+// This process's user and host.
+Actor LocalActor(std::string reason = {});
+
+struct Context {
+  const plan::Plan& plan;
+  World& world;
+  Actor actor;
+};
+
+struct RunOptions {
+  std::optional<Time> until;
+  plan::Mode mode = plan::Mode::kIncremental;
+  bool prepare = false;  // in place of new windows, one load of the last three phases
+};
+
+// Finishes an unfinished load, then loads up to the target.
+absl::Status Run(const Context& context, const RunOptions& options);
+
+// Whether the error says that the journal could not be written, so that a service must exit.
+bool IsJournalFailure(const absl::Status& status);
+
+// The operator's commands return what they did, or without `confirmed` would do, as lines for
+// people. A step is named by its id, or by a last part of it that only one step has.
+absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<std::string>& steps);
+absl::StatusOr<std::string> Complete(const Context& context, const std::string& step);
+absl::StatusOr<std::string> Discard(const Context& context, bool confirmed);
+absl::StatusOr<std::string> Reset(const Context& context, bool confirmed);
+absl::StatusOr<std::string> Forget(const Context& context, const std::string& step);
+// `force` reloads from the start even into targets that hold rows.
+absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bool force);
+
+struct RestateOptions {
+  std::vector<std::string> steps;
+  Time from = 0;
+  std::optional<Time> to;  // by default the steps' lowest watermark
+  bool restart = false;    // begin at `from` even if an earlier restate from there was cut short
+};
+absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions& options);
+
+}  // namespace windlass::engine
