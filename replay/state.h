@@ -34,6 +34,7 @@ struct StepState {
   Receipt receipt;
   // A move that was sent, or may have been, and whose fate is not known.
   std::optional<Receipt> proposed;
+  bool work_ended = false;           // `proposed` records work that has ended outside a transaction
   std::int64_t highest_counter = 0;  // proposed or seen
   // The newest receipt known to be durable. To find an older one is no accident of a crash.
   std::int64_t durable_counter = 0;
@@ -116,10 +117,9 @@ struct State {
   // The newest load, if a run would resume it or has to close it.
   const Load* unfinished() const { return load && !load->closed ? &*load : nullptr; }
 
-  // For the Agenda, and no part of a snapshot: `revision` counts the events that may change which
-  // steps are due, and `ended_attempts` lists the steps whose attempts have ended since the last.
+  // For the Agenda, and no part of a snapshot: counts the events that may change which steps are
+  // due, other than by running one.
   std::int64_t revision = 0;
-  std::vector<int> ended_attempts;
 
  private:
   struct Hash {

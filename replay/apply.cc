@@ -1,0 +1,446 @@
+#include "replay/apply.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "replay/coverage.h"
+#include "replay/graph.h"
+#include "replay/record.h"
+
+namespace windlass::replay {
+namespace {
+
+using schemas::Action;
+using schemas::Cover;
+using schemas::Verdict;
+
+absl::Status Misfit(const State& state, std::string_view why) {
+  return absl::DataLossError(fmt::format("event {} of the journal {}", state.event, why));
+}
+
+void TakeFailure(StepState& step, const schemas::Failure* failure) {
+  if (failure == nullptr) return;
+  failure->UnPackTo(&step.failure.emplace());
+  if (failure->sequence() != 0) step.sequence = failure->sequence();
+}
+
+void Queue(StepState& step) {
+  step.status = StepStatus::Queued;
+  step.retries = 0;
+  step.retry_at = 0;
+}
+
+void JoinLoad(StepState& step, std::int64_t load) {
+  if (step.load == load) return;
+  Queue(step);
+  step.load = load;
+  step.attempts = 0;
+  step.sequence = 0;
+  step.failure.reset();
+}
+
+void MarkDurable(StepState& step) {
+  step.durable_counter = step.receipt.counter;
+  step.durable_token = step.receipt.token;
+}
+
+void SetReceipt(StepState& step, Receipt&& receipt) {
+  if (receipt.counter < step.receipt.counter || receipt.watermark < step.receipt.watermark) {
+    TrimCoverage(step, receipt);
+  }
+  step.highest_counter = std::max(step.highest_counter, receipt.counter);
+  step.receipt = std::move(receipt);
+  step.proposed.reset();
+  step.work_ended = false;
+}
+
+void Propose(StepState& step, const schemas::Receipt* receipt) {
+  step.proposed = Unpack(receipt);
+  step.highest_counter = std::max(step.highest_counter, step.proposed->counter);
+}
+
+void MarkCompleted(State& state, StepState& step) {
+  step.status = StepStatus::Completed;
+  step.failure.reset();
+  step.retry_at = 0;
+  step.last_successful = state.time;
+  step.completed_event = state.event;
+  if (!IsReport(step.id)) {
+    state.data_event = state.event;
+  } else if (IsCubeDefinition(step.id)) {
+    ++state.revision;  // its partitions may have changed
+  }
+}
+
+schemas::CoverageT SpanOf(Window window, Cover cover, std::int64_t load) {
+  schemas::CoverageT span;
+  span.begin = window.begin;
+  span.end = window.end;
+  span.cover = cover;
+  span.first_load = span.last_load = load;
+  return span;
+}
+
+// An attempt's own move is in the warehouse.
+void TakeMove(State& state, StepState& step, Receipt&& receipt) {
+  if (receipt.commits > step.receipt.commits) {
+    const Cover cover =
+        receipt.watermark == step.receipt.watermark ? Cover::Restated : Cover::Loaded;
+    AddCoverage(step, SpanOf(receipt.window, cover, receipt.load), state.previous_window_load);
+    MarkCompleted(state, step);
+  }
+  step.cut_short = false;
+  SetReceipt(step, std::move(receipt));
+}
+
+// To finish a load while some step stands at another end could let a step read a staging table that
+// holds another window. Such a load gives way to new ones, which draw level first.
+void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt) {
+  const Load* load = state.unfinished();
+  if (load == nullptr || !HasNewWindow(*load)) return;
+  const bool moved = receipt.watermark != step.receipt.watermark;
+  if ((moved && receipt.watermark != load->window_end) ||
+      (receipt.pending && receipt.watermark < receipt.window.end && !receipt.window.empty() &&
+       receipt.window.end != load->window_end)) {
+    state.overtaken = true;
+  }
+}
+
+void EndLoad(State& state, LoadStatus status, bool closed, std::string_view note) {
+  Load& load = *state.load;
+  if (load.state == LoadStatus::Running || status == LoadStatus::Discarded) load.ended = state.time;
+  load.state = status;
+  load.closed = closed;
+  load.released = false;
+  load.note = note;
+  for (StepState& step : state.steps) {
+    if (closed) MarkDurable(step);
+    if (step.status == StepStatus::Queued && step.retry_at != 0) step.status = StepStatus::Failed;
+  }
+  if (closed) state.overtaken = false;
+}
+
+absl::Status On(State& state, const schemas::RunStarted& event) {
+  state.command = Text(event.command());
+  state.unsettled = false;
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::RunEnded& event) {
+  if (state.command == "run" || state.command == "prepare") {
+    schemas::RunT& run = state.last_run.emplace();
+    run.ended = state.time;
+    run.exit_code = event.exit_code();
+    run.message = Text(event.message());
+  }
+  Abandon(state);
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::WarehouseBound& event) {
+  event.UnPackTo(&state.binding);
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::PlanRecorded& event) {
+  auto outline = std::make_shared<Outline>(Unpack(event));
+  if (!IsSound(*outline)) return Misfit(state, "holds a plan whose steps do not fit together");
+  state.outline = std::move(outline);
+  state.plan_event = state.event;
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::LoadOpened& event) {
+  if (state.unfinished() != nullptr || event.load() <= state.highest_load) {
+    return Misfit(state, "opens a load out of turn");
+  }
+  if (state.load && HasNewWindow(*state.load)) state.previous_window_load = state.load->number;
+  Load& load = state.load.emplace();
+  load.number = state.highest_load = event.load();
+  load.kind = event.kind();
+  load.mode = event.mode();
+  load.window_begin = event.window_begin();
+  load.window_end = event.window_end();
+  load.started = state.time;
+  load.first_event = load.last_event = state.event;
+  load.plan_event = state.plan_event;
+  if (event.steps() != nullptr) {
+    for (const auto* step : *event.steps()) load.steps.push_back(step->str());
+    std::ranges::sort(load.steps);
+  }
+  load.restate_begin = event.restate_begin();
+  load.restate_end = event.restate_end();
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::LoadResumed& event) {
+  if (state.unfinished() == nullptr || state.load->number != event.load() ||
+      state.load->recoveries == std::numeric_limits<int>::max()) {
+    return Misfit(state, "resumes a load that is not unfinished");
+  }
+  Load& load = *state.load;
+  load.state = LoadStatus::Running;
+  load.ended = 0;
+  load.released = false;
+  load.note.clear();
+  ++load.recoveries;
+  for (StepState& step : state.steps) {
+    // In doubt is the receipt's to say, and the plan may have become idempotent since.
+    const bool waits = !event.requeue() && step.status == StepStatus::Failed;
+    if (step.load == load.number && step.status != StepStatus::Completed && !waits) Queue(step);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::LoadEnded& event) {
+  if (state.unfinished() == nullptr || state.load->number != event.load()) {
+    return Misfit(state, "ends a load that is not unfinished");
+  }
+  EndLoad(state, event.state(), event.closed(), Text(event.note()));
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, const schemas::AttemptStarted& event) {
+  StepState& step = state.FindOrAdd(Text(event.step()));
+  if (state.unfinished() == nullptr || state.load->number != event.load() || step.proposed ||
+      event.receipt() == nullptr || event.receipt()->counter() <= step.highest_counter) {
+    return Misfit(state, "starts an attempt out of turn");
+  }
+  JoinLoad(step, event.load());
+  step.status = StepStatus::Running;
+  step.attempts = event.attempt();
+  step.retry_at = 0;
+  step.sequence = 0;
+  step.failure.reset();
+  step.started = state.time;
+  step.ended = 0;
+  Propose(step, event.receipt());
+  return absl::OkStatus();
+}
+
+absl::Status On(State& /*state*/, StepState& step, const schemas::SequenceRan& event) {
+  step.sequence = event.sequence();
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, StepState& step, const schemas::WorkBegan& /*event*/) {
+  if (!step.proposed) return Misfit(state, "begins work without a pending receipt");
+  SetReceipt(step, Receipt(*step.proposed));
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, StepState& step, const schemas::WorkEnded& event) {
+  if (event.receipt() == nullptr) return Misfit(state, "ends work without a receipt");
+  Propose(step, event.receipt());
+  step.work_ended = true;
+  TakeFailure(step, event.failure());
+  return absl::OkStatus();
+}
+
+absl::Status On(State& state, StepState& step, const schemas::AttemptEnded& event) {
+  step.status = event.state();
+  step.ended = state.time;
+  step.retry_at = event.retry_at();
+  if (step.status == StepStatus::Queued) ++step.retries;
+  TakeFailure(step, event.failure());
+  step.cut_short = event.move() == schemas::Move::Unknown;
+  if (event.move() == schemas::Move::Committed) {
+    if (!step.proposed) return Misfit(state, "commits a receipt that was not proposed");
+    Receipt& receipt = *step.proposed;
+    if (event.parts() != 0) receipt.parts = event.parts();
+    if (event.note() != nullptr) receipt.note = Text(event.note());
+    TakeMove(state, step, std::move(receipt));
+  } else if (event.move() == schemas::Move::RolledBack) {
+    step.proposed.reset();
+  } else if (step.proposed) {
+    state.unsettled = true;
+  }
+  return absl::OkStatus();
+}
+
+void Adopt(State& state, StepState& step, Receipt&& receipt, Time start) {
+  NoteOvertaking(state, step, receipt);
+  if (receipt.watermark > step.receipt.watermark) {
+    const Time begin = step.receipt.watermark.value_or(std::min(start, *receipt.watermark));
+    AddCoverage(step, SpanOf({begin, *receipt.watermark}, Cover::Adopted, receipt.load), 0);
+  }
+  if (!IsReport(step.id)) state.data_event = state.event;
+  if (receipt.commits > step.receipt.commits) step.failure.reset();
+  if (step.status != StepStatus::Completed && !step.failure) Queue(step);
+  state.highest_load = std::max(state.highest_load, receipt.load);
+  SetReceipt(step, std::move(receipt));
+}
+
+absl::Status On(State& state, const schemas::ReceiptSettled& event) {
+  StepState& step = state.FindOrAdd(Text(event.step()));
+  Receipt receipt = Unpack(event.receipt());
+  state.unsettled = false;
+  switch (event.verdict()) {
+    case Verdict::Committed:
+      TakeMove(state, step, std::move(receipt));
+      return absl::OkStatus();
+    case Verdict::NotCommitted:
+      SetReceipt(step, std::move(receipt));
+      return absl::OkStatus();
+    case Verdict::Adopted:
+      Adopt(state, step, std::move(receipt), event.start());
+      MarkDurable(step);
+      return absl::OkStatus();
+    case Verdict::Rewound:
+      NoteOvertaking(state, step, receipt);
+      [[fallthrough]];
+    case Verdict::Lost:
+    case Verdict::Dropped:
+      if (step.status == StepStatus::Completed) Queue(step);
+      step.completed_event = 0;
+      SetReceipt(step, std::move(receipt));
+      if (event.verdict() != Verdict::Lost) MarkDurable(step);
+      return absl::OkStatus();
+  }
+  return Misfit(state, "has an unknown verdict");
+}
+
+absl::Status On(State& state, const schemas::AmendmentStarted& event) {
+  if (state.amendment) return Misfit(state, "starts an amendment inside another");
+  state.amendment = Unpack(event);
+  for (const Amendment::Change& change : state.amendment->changes) {
+    StepState& step = state.FindOrAdd(change.step);
+    step.highest_counter = std::max(step.highest_counter, change.receipt.counter);
+  }
+  return absl::OkStatus();
+}
+
+void ApplyChange(State& state, const Amendment& amendment, const Amendment::Change& change) {
+  StepState& step = state.FindOrAdd(change.step);
+  const auto cover = [&](Cover how) {
+    schemas::CoverageT span = SpanOf(change.receipt.window, how, change.receipt.load);
+    span.user = amendment.user;
+    span.host = amendment.host;
+    span.reason = amendment.reason;
+    AddCoverage(step, std::move(span), 0);
+  };
+  if (amendment.action == Action::Complete) {
+    NoteOvertaking(state, step, change.receipt);
+    if (amendment.load != 0) JoinLoad(step, amendment.load);
+    cover(Cover::ByHand);
+    MarkCompleted(state, step);
+  } else if (amendment.action == Action::Discard) {
+    JoinLoad(step, amendment.load);
+    if (step.status != StepStatus::Failed) step.status = StepStatus::Stopped;
+    if (change.receipt.watermark != step.receipt.watermark) cover(Cover::Skipped);
+  } else if (amendment.action == Action::Reset) {
+    Queue(step);
+    step.failure.reset();
+    state.data_event = state.event;
+  } else if (!change.was.empty()) {
+    const std::int64_t highest_counter = step.highest_counter;
+    step = state.Of(change.was);
+    step.id = change.step;
+    step.highest_counter = highest_counter;
+    step.receipt.counter = 0;
+  }
+  SetReceipt(step, Receipt(change.receipt));
+  MarkDurable(step);
+}
+
+absl::Status On(State& state, const schemas::AmendmentEnded& event) {
+  if (!state.amendment) return Misfit(state, "ends an amendment that was not started");
+  const Amendment amendment = *std::exchange(state.amendment, std::nullopt);
+  if (!event.applied()) return absl::OkStatus();
+  for (const Amendment::Change& change : amendment.changes) ApplyChange(state, amendment, change);
+  if (amendment.action == Action::Requeue) {
+    for (const std::string& id : amendment.steps) {
+      StepState& step = state.FindOrAdd(id);
+      Queue(step);
+      step.failure.reset();
+    }
+  }
+  if (state.unfinished() == nullptr) return absl::OkStatus();
+  if (amendment.action == Action::Requeue || amendment.action == Action::Complete) {
+    state.load->released = true;
+  } else if (amendment.action == Action::Discard || amendment.action == Action::Reset) {
+    EndLoad(state, LoadStatus::Discarded, true,
+            fmt::format("{} by {}", amendment.action == Action::Reset ? "reset" : "discarded",
+                        amendment.user));
+  }
+  return absl::OkStatus();
+}
+
+// For the events inside an attempt.
+template <typename Body>
+absl::Status OnRunning(State& state, const Body& event) {
+  StepState& step = state.FindOrAdd(Text(event.step()));
+  if (step.status != StepStatus::Running) return Misfit(state, "belongs to no running attempt");
+  return On(state, step, event);
+}
+
+absl::Status OnBody(State& state, const schemas::Event& event) {
+  using schemas::Body;
+  switch (event.body_type()) {
+    case Body::AttemptStarted:
+      return On(state, *event.body_as_AttemptStarted());
+    case Body::SequenceRan:
+      return OnRunning(state, *event.body_as_SequenceRan());
+    case Body::WorkBegan:
+      return OnRunning(state, *event.body_as_WorkBegan());
+    case Body::WorkEnded:
+      return OnRunning(state, *event.body_as_WorkEnded());
+    case Body::AttemptEnded:
+      return OnRunning(state, *event.body_as_AttemptEnded());
+    default:
+      break;
+  }
+  ++state.revision;
+  switch (event.body_type()) {
+    case Body::RunStarted:
+      return On(state, *event.body_as_RunStarted());
+    case Body::RunEnded:
+      return On(state, *event.body_as_RunEnded());
+    case Body::WarehouseBound:
+      return On(state, *event.body_as_WarehouseBound());
+    case Body::PlanRecorded:
+      return On(state, *event.body_as_PlanRecorded());
+    case Body::LoadOpened:
+      return On(state, *event.body_as_LoadOpened());
+    case Body::LoadResumed:
+      return On(state, *event.body_as_LoadResumed());
+    case Body::LoadEnded:
+      return On(state, *event.body_as_LoadEnded());
+    case Body::ReceiptSettled:
+      return On(state, *event.body_as_ReceiptSettled());
+    case Body::AmendmentStarted:
+      return On(state, *event.body_as_AmendmentStarted());
+    case Body::AmendmentEnded:
+      return On(state, *event.body_as_AmendmentEnded());
+    default:
+      return Misfit(state, "is of an unknown kind");
+  }
+}
+
+}  // namespace
+
+absl::Status Apply(State& state, const schemas::Event& event) {
+  // Before the time moves on: what died, died at its last event.
+  if (event.body_type() == schemas::Body::RunStarted) Abandon(state);
+  ++state.event;
+  if (event.number() != state.event) return Misfit(state, "is missing");
+  if (event.body() == nullptr) return Misfit(state, "is empty");
+  state.time = event.time();
+  if (state.unfinished() != nullptr) state.load->last_event = state.event;
+  return OnBody(state, event);
+}
+
+void Abandon(State& state) {
+  state.command.clear();
+  if (state.unfinished() == nullptr || state.load->state != LoadStatus::Running) return;
+  ++state.revision;
+  for (StepState& step : state.steps) {
+    if (step.status != StepStatus::Running) continue;
+    step.status = step.failure ? StepStatus::Failed : StepStatus::Interrupted;
+    step.ended = state.time;
+    step.cut_short = true;
+  }
+  EndLoad(state, LoadStatus::Interrupted, false, "");
+}
+
+}  // namespace windlass::replay

@@ -1,0 +1,17 @@
+// Keeps a step's coverage in line with its receipt.
+#pragma once
+
+#include <cstdint>
+
+#include "replay/state.h"
+
+namespace windlass::replay {
+
+// Adds the span, unless it is empty. A Loaded span merges with the one before it if that was
+// loaded last in `previous_load`, so coverage grows with what is unusual, not with history.
+void AddCoverage(StepState& step, schemas::CoverageT span, std::int64_t previous_load);
+
+// Drops what lies past `receipt`, to which the step is about to go back.
+void TrimCoverage(StepState& step, const Receipt& receipt);
+
+}  // namespace windlass::replay

@@ -1,0 +1,154 @@
+#include "replay/graph.h"
+
+#include <algorithm>
+#include <map>
+
+namespace windlass::replay {
+
+bool IsReport(std::string_view id) {
+  return id.starts_with("cube/") || id.starts_with("dimension/");
+}
+
+bool IsCubeDefinition(std::string_view id) {
+  return id.starts_with("cube/") && id.find('/') == id.rfind('/');
+}
+
+bool HasNewWindow(const Load& load) {
+  return (load.kind == LoadKind::Regular || load.kind == LoadKind::CatchUp) &&
+         load.window_begin < load.window_end;
+}
+
+bool IsSound(const Outline& outline) {
+  const auto in_range = [size = std::ssize(outline.steps)](int index) {
+    return index >= 0 && index < size;
+  };
+  const auto is_virtual = [](const Planned& step) { return step.kind == StepKind::VirtualCube; };
+  return std::ranges::is_sorted(outline.steps, {}, is_virtual) &&
+         std::ranges::all_of(outline.steps, [&](const Planned& step) {
+           return step.kind <= StepKind::MAX && in_range(step.barrier) &&
+                  std::ranges::all_of(step.after, in_range);
+         });
+}
+
+Time WatermarkOf(const Planned& planned, const StepState& step) {
+  return step.receipt.watermark.value_or(planned.start);
+}
+
+Time RestatedUpTo(const StepState& step, Time from) {
+  return step.receipt.restated.begin == from ? step.receipt.restated.end : from;
+}
+
+bool IsInDoubt(const Planned& planned, const StepState& step) {
+  return step.receipt.pending && !step.proposed && step.status != StepStatus::Running &&
+         planned.enabled && !planned.idempotent;
+}
+
+Graph::Graph(const State& state) : outline_(state.outline) {
+  const std::vector<Planned>& steps = outline_->steps;
+  const int count = static_cast<int>(steps.size());
+  const int first_virtual = static_cast<int>(
+      std::ranges::find(steps, StepKind::VirtualCube, &Planned::kind) - steps.begin());
+  nodes_.reserve(count);
+  for (int i = 0; i < first_virtual; ++i) {
+    nodes_.push_back({.id = steps[i].id, .planned = i, .barrier = steps[i].barrier});
+  }
+  AddPartitions(state);
+  const int partitions = static_cast<int>(nodes_.size()) - first_virtual;
+  for (int i = first_virtual; i < count; ++i) {
+    const int barrier = std::max(steps[i].barrier, first_virtual) + partitions;
+    nodes_.push_back({.id = steps[i].id, .planned = i, .barrier = barrier});
+  }
+  const auto node_of = [&](int index) {
+    return index < first_virtual ? index : index + partitions;
+  };
+  for (int i = 0; i < count; ++i) {
+    for (const int before : steps[i].after) {
+      nodes_[node_of(before)].followers.push_back(node_of(i));
+      ++nodes_[node_of(i)].waits;
+    }
+  }
+  behind_.resize(nodes_.size() + 1);
+  for (int i = 0; i < std::ssize(nodes_); ++i) behind_[nodes_[i].barrier].push_back(i);
+}
+
+void Graph::AddPartitions(const State& state) {
+  std::map<int, std::vector<int>> passes;
+  for (int i = 0; i < std::ssize(outline_->steps); ++i) {
+    const Planned& planned = outline_->steps[i];
+    if (planned.kind == StepKind::Cube) passes[planned.pass].push_back(i);
+  }
+  for (const auto& [pass, cubes] : passes) {
+    const int barrier = static_cast<int>(nodes_.size());
+    for (const int cube : cubes) {
+      const std::string& id = outline_->steps[cube].id;
+      const StepState& definition = state.Of(id);
+      newest_definition_ = std::max(newest_definition_, definition.completed_event);
+      for (int part = 1; part <= definition.receipt.parts; ++part) {
+        nodes_.push_back({.id = fmt::format("{}/{}", id, part),
+                          .planned = cube,
+                          .part = part,
+                          .barrier = barrier});
+      }
+    }
+  }
+}
+
+bool Graph::IsOutdated(const State& state, const Node& node) const {
+  const Planned& planned = PlannedOf(node);
+  if (!planned.enabled || planned.kind == StepKind::Windowed) return false;
+  const StepState& step = state.Of(node.id);
+  const bool changed = step.receipt.digest != planned.digest;
+  if (planned.kind == StepKind::Setup)
+    return step.receipt.commits == 0 || (planned.rerun && changed);
+  std::int64_t inputs = state.data_event;
+  if (node.part != 0) inputs = std::max(inputs, state.Of(planned.id).completed_event);
+  if (planned.kind == StepKind::VirtualCube) inputs = std::max(inputs, newest_definition_);
+  return changed || step.completed_event <= inputs;
+}
+
+bool Graph::IsDue(const State& state, const Node& node) const {
+  const Planned& planned = PlannedOf(node);
+  if (!planned.enabled) return false;
+  if (planned.kind == StepKind::Setup) return IsOutdated(state, node);
+  const Load& load = *state.load;
+  if (planned.kind == StepKind::Windowed && load.kind != LoadKind::Prepare) {
+    return !WindowOf(state, node).empty();
+  }
+  const bool done_here = state.Of(node.id).completed_event > load.first_event;
+  if (planned.kind == StepKind::Windowed) return node.id.starts_with("procedure/") && !done_here;
+  return !done_here || IsOutdated(state, node);
+}
+
+Window Graph::WindowOf(const State& state, const Node& node) const {
+  const Planned& planned = PlannedOf(node);
+  if (planned.kind != StepKind::Windowed) return {};
+  const Load& load = *state.load;
+  const StepState& step = state.Of(node.id);
+  const Time watermark = WatermarkOf(planned, step);
+  if (load.kind == LoadKind::Prepare) return {watermark, watermark};
+  if (load.kind != LoadKind::Restate) return {watermark, load.window_end};
+  if (!std::ranges::binary_search(load.steps, node.id)) return {};
+  return {std::max(load.window_begin, RestatedUpTo(step, load.restate_begin)),
+          std::min(load.window_end, watermark)};
+}
+
+std::vector<bool> Graph::Dependants(std::vector<int> seeds) const {
+  std::vector<bool> marked(nodes_.size());
+  const auto mark = [&](int index) {
+    if (marked[index] || !PlannedOf(nodes_[index]).enabled) return;
+    marked[index] = true;
+    seeds.push_back(index);
+  };
+  size_t barrier = nodes_.size();
+  while (!seeds.empty()) {
+    const int index = seeds.back();
+    seeds.pop_back();
+    for (const int follower : nodes_[index].followers) mark(follower);
+    for (; barrier > static_cast<size_t>(index); --barrier) {
+      for (const int waiting : behind_[barrier]) mark(waiting);
+    }
+  }
+  return marked;
+}
+
+}  // namespace windlass::replay

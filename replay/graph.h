@@ -1,0 +1,72 @@
+// The steps of a load, partitions included, what each waits for, and what each has left to do.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "replay/state.h"
+
+namespace windlass::replay {
+
+// By a step's id: a dimension, a cube or a partition; and `cube/name` itself.
+bool IsReport(std::string_view id);
+bool IsCubeDefinition(std::string_view id);
+
+// Whether the load moves watermarks: a regular or catch-up load whose window is not empty.
+bool HasNewWindow(const Load& load);
+
+// Whether every index in the outline is in range.
+bool IsSound(const Outline& outline);
+
+Time WatermarkOf(const Planned& planned, const StepState& step);
+
+// How far the step has come in a restate that began at `from`.
+Time RestatedUpTo(const StepState& step, Time from);
+
+// Work outside a transaction was cut short, and may not simply run again.
+bool IsInDoubt(const Planned& planned, const StepState& step);
+
+struct Node {
+  std::string id;
+  int planned = 0;  // index into the outline; for a partition, its cube's
+  int part = 0;
+  // It waits for the nodes before `barrier`, and for `waits` others.
+  int barrier = 0;
+  int waits = 0;
+  std::vector<int> followers;  // those that name it in `after`
+};
+
+// A picture of one state, good until State::revision changes.
+class Graph {
+ public:
+  explicit Graph(const State& state);
+
+  const std::vector<Node>& nodes() const { return nodes_; }
+  const Planned& PlannedOf(const Node& node) const { return outline_->steps[node.planned]; }
+  // The nodes whose barrier is `index`, for 0 <= index <= nodes().size().
+  const std::vector<int>& Behind(size_t index) const { return behind_[index]; }
+
+  // Whether the node has work left in the newest load, which exists.
+  bool IsDue(const State& state, const Node& node) const;
+  // Its window there; empty for steps without a watermark.
+  Window WindowOf(const State& state, const Node& node) const;
+
+  // Whether the node calls for a load even when there is no new window: a setup step that is due,
+  // or a report older than its facts or its definition.
+  bool IsOutdated(const State& state, const Node& node) const;
+
+  // Marks the enabled nodes that wait for any of `seeds`, directly or not.
+  std::vector<bool> Dependants(std::vector<int> seeds) const;
+
+ private:
+  void AddPartitions(const State& state);
+
+  std::shared_ptr<const Outline> outline_;
+  std::vector<Node> nodes_;
+  std::vector<std::vector<int>> behind_;
+  std::int64_t newest_definition_ = 0;  // the event at which a cube was last defined
+};
+
+}  // namespace windlass::replay

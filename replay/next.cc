@@ -1,0 +1,182 @@
+#include "replay/next.h"
+
+#include <algorithm>
+
+#include "replay/window.h"
+
+namespace windlass::replay {
+namespace {
+
+schemas::LoadEndedT End(const Load& load, LoadStatus status, std::string note = {}) {
+  schemas::LoadEndedT event;
+  event.load = load.number;
+  event.state = status;
+  event.closed = status == LoadStatus::Completed || status == LoadStatus::Discarded;
+  event.note = std::move(note);
+  return event;
+}
+
+bool AnyWindowDue(const State& state, const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    return graph.PlannedOf(node).kind == StepKind::Windowed && graph.IsDue(state, node);
+  });
+}
+
+Decision Continue(const plan::Plan& plan, const State& state, const Moment& moment,
+                  Agenda& agenda) {
+  const Load& load = *state.load;
+  agenda.Follow(state, moment.now);
+  const bool unsettled = state.unsettled || !moment.settled;
+  if (moment.stopping || unsettled) {
+    if (agenda.running() > 0) return decision::Wait{};
+    if (!moment.stopping) return decision::Settle{};
+    if (unsettled || !agenda.all_done()) return End(load, LoadStatus::Interrupted);
+  }
+  if (state.overtaken && agenda.running() == 0 && AnyWindowDue(state, agenda.graph())) {
+    return End(
+        load, LoadStatus::Discarded,
+        "the receipts have moved to other windows, so new loads take over; no time is skipped");
+  }
+  if (agenda.running() >= plan.jobs) return decision::Wait{};
+  if (const auto node = agenda.Pick()) return decision::Start{*node};
+  if (agenda.running() > 0 || agenda.next_retry()) {
+    return decision::Wait{agenda.next_retry().value_or(kNever)};
+  }
+  schemas::LoadEndedT end =
+      End(load, agenda.all_done() ? LoadStatus::Completed : LoadStatus::Failed);
+  if (load.kind == LoadKind::Restate) end.closed = true;
+  return end;
+}
+
+// The lowest of some times, and the next higher one.
+struct Levels {
+  Time lowest = kNever;
+  Time next = kNever;
+
+  void Add(Time time) {
+    if (time == lowest) return;
+    next = std::min(next, std::max(time, lowest));
+    lowest = std::min(lowest, time);
+  }
+};
+
+schemas::LoadOpenedT Open(const State& state, const Goal& goal, LoadKind kind, Window window) {
+  schemas::LoadOpenedT event;
+  event.load = state.highest_load + 1;
+  event.kind = kind;
+  event.mode = goal.mode;
+  event.window_begin = window.begin;
+  event.window_end = window.end;
+  return event;
+}
+
+Decision OpenRestate(const plan::Plan& plan, const State& state, const Goal& goal) {
+  Levels levels;
+  for (const std::string& id : goal.steps) {
+    // A step whose watermark has fallen meanwhile (another host's reset) is left to regular loads.
+    const StepState& step = state.Of(id);
+    if (step.receipt.watermark >= goal.range.end) levels.Add(RestatedUpTo(step, goal.range.begin));
+  }
+  if (levels.lowest >= goal.range.end) return decision::Done{};
+  Time end = LoadEnd(plan, levels.lowest, levels.next, goal.range.end);
+  if (end == levels.lowest) end = goal.range.end;
+  schemas::LoadOpenedT event = Open(state, goal, LoadKind::Restate, {levels.lowest, end});
+  event.steps = goal.steps;
+  event.restate_begin = goal.range.begin;
+  event.restate_end = goal.range.end;
+  return event;
+}
+
+Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal) {
+  Levels levels;
+  bool has_reports = false;
+  for (const Planned& planned : state.outline->steps) {
+    if (!planned.enabled) continue;
+    if (planned.kind == StepKind::Windowed) levels.Add(WatermarkOf(planned, state.Of(planned.id)));
+    has_reports = has_reports || IsReport(planned.id);
+  }
+  const bool has_watermarks = levels.lowest != kNever;
+  const Time begin = has_watermarks ? levels.lowest
+                     : state.load   ? state.load->window_end
+                                    : plan.start;
+  if (goal.kind == Goal::Kind::kPrepare) {
+    if (goal.opened) return decision::Done{};
+    return Open(state, goal, LoadKind::Prepare, {begin, begin});
+  }
+  if (!goal.target) return decision::FindTarget{};
+
+  Time end = begin;
+  if (has_watermarks) {
+    end = LoadEnd(plan, begin, levels.next, *goal.target);
+    // Work that was cut short keeps its window, and so its WINDLASS_KEY, even without its journal.
+    Time pending_end = kNever;
+    for (const Planned& planned : state.outline->steps) {
+      const StepState& step = state.Of(planned.id);
+      if (planned.enabled && step.receipt.pending && !step.receipt.window.empty() &&
+          step.receipt.window.end > WatermarkOf(planned, step)) {
+        pending_end = std::min(pending_end, step.receipt.window.end);
+        if (step.receipt.window.begin == begin) end = levels.next;
+      }
+    }
+    end = std::min(end, pending_end);
+  } else if (has_reports) {
+    end = std::max(begin, *goal.target);
+  }
+  if (end == begin) {
+    if (goal.opened) return decision::Done{};
+    const Graph graph(state);
+    const auto outdated = [&](const Node& node) { return graph.IsOutdated(state, node); };
+    if (!(has_reports && goal.mode != schemas::Mode::Incremental) &&
+        std::ranges::none_of(graph.nodes(), outdated)) {
+      return decision::Done{};
+    }
+  }
+  return Open(state, goal, goal.recovered ? LoadKind::CatchUp : LoadKind::Regular, {begin, end});
+}
+
+}  // namespace
+
+Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, const Moment& moment,
+              Agenda& agenda) {
+  const Load* load = state.unfinished();
+  if (load != nullptr && load->state == LoadStatus::Running) {
+    return Continue(plan, state, moment, agenda);
+  }
+  if (moment.stopping) return decision::Done{};
+  if (!moment.settled) return decision::Settle{};
+  if (load != nullptr && load->kind == LoadKind::Restate) {
+    schemas::LoadEndedT end = End(*load, load->state, load->note);
+    end.closed = true;
+    return end;
+  }
+  if (state.Of(kResetId).receipt.exists()) return decision::Reset{};
+
+  const bool held = load != nullptr && plan.manual_resume && !load->released;
+  if (held && load->state != LoadStatus::Failed)
+    return End(*load, LoadStatus::Failed, "interrupted");
+  decision::AskOperator ask;
+  for (const Planned& planned : state.outline->steps) {
+    if (IsInDoubt(planned, state.Of(planned.id))) ask.in_doubt.push_back(planned.id);
+  }
+  if (held || !ask.in_doubt.empty()) return ask;
+
+  if (load != nullptr) {
+    schemas::LoadResumedT event;
+    event.load = load->number;
+    event.requeue = !plan.manual_resume;
+    return event;
+  }
+  return goal.kind == Goal::Kind::kRestate ? OpenRestate(plan, state, goal)
+                                           : OpenLoad(plan, state, goal);
+}
+
+bool IsRetryable(const plan::Retry& policy, std::string_view code) {
+  constexpr size_t kClassLength = 2;
+  constexpr size_t kStateLength = 5;
+  return std::ranges::any_of(policy.errors, [code](const std::string& listed) {
+    return code == listed || (listed.size() == kClassLength && code.size() == kStateLength &&
+                              code.starts_with(listed));
+  });
+}
+
+}  // namespace windlass::replay

@@ -1,0 +1,65 @@
+// What to do next. Pure: the caller journals the decision, then acts on it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plan/plan.h"
+#include "replay/agenda.h"
+#include "replay/state.h"
+
+namespace windlass::replay {
+
+// What this process was asked for, and how far it has come.
+struct Goal {
+  enum class Kind { kLoad, kPrepare, kRestate };
+  Kind kind = Kind::kLoad;
+  schemas::Mode mode = schemas::Mode::Incremental;
+  std::optional<Time> target;      // for kLoad, once FindTarget has been answered
+  std::vector<std::string> steps;  // for kRestate, with `range`
+  Window range;
+  bool recovered = false;  // it has resumed a load
+  bool opened = false;     // it has opened one
+};
+
+struct Moment {
+  Time now = 0;
+  bool stopping = false;  // a signal has come
+  bool settled = true;    // the receipts were read on connections that are all still alive
+};
+
+namespace decision {
+struct Settle {};
+struct Reset {};
+struct FindTarget {};
+struct Start {
+  int node = 0;  // in the agenda's graph
+};
+// For an attempt to end, or until a retry is due.
+struct Wait {
+  Time until = kNever;
+};
+// Nothing runs until an operator has dealt with these steps in doubt, or, if there are none, with
+// the failed load.
+struct AskOperator {
+  std::vector<std::string> in_doubt;
+};
+struct Done {};
+}  // namespace decision
+
+using Decision =
+    std::variant<decision::Settle, decision::Reset, decision::FindTarget, schemas::LoadResumedT,
+                 schemas::LoadOpenedT, decision::Start, decision::Wait, schemas::LoadEndedT,
+                 decision::AskOperator, decision::Done>;
+
+// `state` has recorded `plan`. A normal run and a recovery take the same path. A caller whose own
+// load has failed stops asking, or it would be told to resume it.
+Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, const Moment& moment,
+              Agenda& agenda);
+
+// Whether the policy lists the error's code, or its SQLSTATE class.
+bool IsRetryable(const plan::Retry& policy, std::string_view code);
+
+}  // namespace windlass::replay

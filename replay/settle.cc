@@ -1,0 +1,151 @@
+#include "replay/settle.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "replay/graph.h"
+#include "replay/move.h"
+
+namespace windlass::replay {
+namespace {
+
+class StepsById {
+ public:
+  explicit StepsById(const plan::Plan& plan) {
+    steps_.reserve(plan.steps.size());
+    for (const plan::Step& step : plan.steps) steps_.emplace(step.id, &step);
+  }
+  void AddFormerId(const std::string& id, const plan::Step& step) { steps_.emplace(id, &step); }
+
+  // A partition's step is its cube.
+  const plan::Step* Find(std::string_view id) const {
+    if (id.starts_with("cube/") && !IsCubeDefinition(id)) id = id.substr(0, id.rfind('/'));
+    const auto found = steps_.find(id);
+    return found == steps_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::unordered_map<std::string_view, const plan::Step*> steps_;
+};
+
+// A command that has only ever failed leaves a receipt that stands for nothing.
+bool StandsForWork(const Receipt& receipt) {
+  return receipt.commits > 0 || receipt.watermark || receipt.pending;
+}
+
+std::optional<Finding> Judge(const std::string& id, const StepState& step, const Receipt& found,
+                             const plan::Step* planned, bool same_warehouse) {
+  using schemas::Verdict;
+  const Receipt& ours = step.receipt;
+  if (found.SameMove(ours) && !step.proposed) return std::nullopt;
+  Finding finding{.step = id, .found = found};
+  finding.start = planned != nullptr ? planned->start : found.window.begin;
+  if (step.proposed && found.SameMove(*step.proposed)) {
+    finding.verdict = Verdict::Committed;
+  } else if (found.SameMove(ours)) {
+    finding.verdict = step.work_ended ? Verdict::Committed : Verdict::NotCommitted;
+    if (step.work_ended) finding.repair = step.proposed;
+  } else if (found.watermark > ours.watermark ||
+             (same_warehouse && found.counter >= ours.counter) || !ours.exists()) {
+    finding.verdict = Verdict::Adopted;
+  } else if (planned == nullptr) {
+    finding.verdict = Verdict::Dropped;
+  } else if (same_warehouse &&
+             (found.counter > step.durable_counter ||
+              (found.counter == step.durable_counter && found.token == step.durable_token))) {
+    finding.verdict = Verdict::Lost;
+    // What a command did is not undone with its receipt.
+    if (!planned->atomic() && !found.pending && (ours.pending || ours.commits > found.commits)) {
+      Receipt& pending = finding.repair.emplace(found);
+      pending.counter = step.highest_counter + 1;
+      pending.token = 0;
+      pending.load = ours.load;
+      pending.window = ours.window;
+      pending.pending = true;
+      if (!ours.window.empty() && found.watermark >= ours.window.end) {
+        pending.restated = {ours.restated.begin, ours.window.begin};
+      }
+    }
+  } else {
+    finding.verdict = Verdict::Rewound;
+  }
+  return finding;
+}
+
+}  // namespace
+
+bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts) {
+  const auto stands = [&receipts](const Amendment::Change& change) {
+    const auto found = receipts.find(change.step);
+    return change.receipt.SameMove(found == receipts.end() ? Receipt() : found->second);
+  };
+  // A token is proof. A deleted receipt is not, so deletions count only where there is no other.
+  bool only_deletes = true;
+  for (const Amendment::Change& change : amendment.changes) {
+    if (!change.receipt.exists()) continue;
+    if (stands(change)) return true;
+    only_deletes = false;
+  }
+  return only_deletes && std::ranges::all_of(amendment.changes, stands);
+}
+
+std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
+                            const ReceiptsByStep& receipts, bool same_warehouse) {
+  StepsById steps(plan);
+  for (const plan::Step& step : plan.steps) {
+    if (step.was.empty() || receipts.contains(step.id)) continue;
+    for (const std::string& former : step.was) steps.AddFormerId(former, step);
+  }
+  std::vector<Finding> findings;
+  const auto judge = [&](const std::string& id, const Receipt& found) {
+    if (auto finding = Judge(id, state.Of(id), found, steps.Find(id), same_warehouse)) {
+      findings.push_back(*std::move(finding));
+    }
+  };
+  const Receipt none;
+  for (const StepState& step : state.steps) {
+    const auto found = receipts.find(step.id);
+    judge(step.id, found == receipts.end() ? none : found->second);
+  }
+  for (const auto& [id, found] : receipts) {
+    if (state.Find(id) == nullptr) judge(id, found);
+  }
+  return findings;
+}
+
+std::vector<Rename> Renames(const plan::Plan& plan, const State& state) {
+  std::vector<Rename> renames;
+  std::optional<StepsById> steps;
+  for (const plan::Step& step : plan.steps) {
+    if (step.was.empty() || IsReport(step.id) || StandsForWork(state.Of(step.id).receipt)) continue;
+    if (!steps) steps.emplace(plan);
+    const auto former = std::ranges::find_if(step.was, [&](const std::string& id) {
+      return steps->Find(id) == nullptr && StandsForWork(state.Of(id).receipt);
+    });
+    if (former != step.was.end()) renames.push_back({*former, step.id});
+  }
+  return renames;
+}
+
+Unmatched FindUnmatched(const plan::Plan& plan, const State& state) {
+  Unmatched unmatched;
+  for (const plan::Step& step : plan.steps) {
+    if (step.enabled && !IsReport(step.id) && !StandsForWork(state.Of(step.id).receipt)) {
+      unmatched.steps.push_back(step.id);
+    }
+  }
+  const StepsById steps(plan);
+  for (const StepState& step : state.steps) {
+    if (step.id == kResetId || !StandsForWork(step.receipt) || steps.Find(step.id) != nullptr) {
+      continue;
+    }
+    if (!IsReport(step.id)) {
+      unmatched.receipts.push_back(step.id);
+    } else if (!step.id.starts_with("cube/") || IsCubeDefinition(step.id)) {
+      unmatched.reports.push_back(step.id);
+    }
+  }
+  return unmatched;
+}
+
+}  // namespace windlass::replay

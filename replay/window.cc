@@ -1,0 +1,79 @@
+#include "replay/window.h"
+
+#include <absl/time/time.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+
+namespace windlass::replay {
+namespace {
+
+// The plan's reader has loaded every zone, and Abseil keeps them.
+absl::TimeZone Zone(const std::string& name) {
+  absl::TimeZone zone;
+  WL_CHECK(absl::LoadTimeZone(name, &zone));
+  return zone;
+}
+
+std::int64_t Remainder(std::int64_t value, std::int64_t divisor) {
+  return (value % divisor + divisor) % divisor;
+}
+
+Time RoundDown(Time time, Duration align, const absl::TimeZone& zone) {
+  const absl::TimeZone::CivilInfo local = zone.At(absl::FromUnixMicros(time));
+  if (align % kDay != 0) return time - Remainder(time + local.offset * kSecond, align);
+  absl::CivilDay day(local.cs);
+  day -= Remainder(day - absl::CivilDay(1970, 1, 1), align / kDay);
+  return absl::ToUnixMicros(absl::FromCivil(day, zone));
+}
+
+Time LongestEnd(const plan::Plan& plan, Time begin) {
+  if (!plan.max_window) return kNever;
+  if (plan.align % kDay != 0 || *plan.max_window % kDay != 0) return begin + *plan.max_window;
+  // Whole days stay whole across a clock change.
+  const absl::TimeZone zone = Zone(plan.timezone);
+  const absl::CivilDay day = absl::ToCivilDay(absl::FromUnixMicros(begin), zone);
+  const Time end = absl::ToUnixMicros(absl::FromCivil(day + *plan.max_window / kDay, zone));
+  return end > begin ? end : begin + *plan.max_window;
+}
+
+std::optional<Window> RepeatedSpanIn(const std::string& name, Time time) {
+  if (name == "UTC") return std::nullopt;
+  const absl::TimeZone zone = Zone(name);
+  const absl::TimeZone::TimeInfo info = zone.At(zone.At(absl::FromUnixMicros(time)).cs);
+  if (info.kind != absl::TimeZone::TimeInfo::REPEATED) return std::nullopt;
+  const Duration length = absl::ToInt64Microseconds(info.post - info.pre);
+  const Time change = absl::ToUnixMicros(info.trans);
+  if (time == change - length) return std::nullopt;
+  return Window{change - length, change + length};
+}
+
+}  // namespace
+
+Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until) {
+  return RoundDown(std::min(safe - plan.lag, until.value_or(kNever)), plan.align,
+                   Zone(plan.timezone));
+}
+
+std::optional<Window> RepeatedSpan(const plan::Plan& plan, Time time) {
+  if (auto span = RepeatedSpanIn(plan.warehouse.timezone, time)) return span;
+  for (const auto& [name, source] : plan.sources) {
+    if (auto span = RepeatedSpanIn(source.timezone, time)) return span;
+  }
+  return std::nullopt;
+}
+
+Time LoadEnd(const plan::Plan& plan, Time begin, Time level, Time limit) {
+  const Time wanted = std::min({limit, level, LongestEnd(plan, begin)});
+  if (wanted <= begin) return begin;
+  // Two zones' repeated hours may overlap, hence the loops.
+  Time end = wanted;
+  while (const auto span = RepeatedSpan(plan, end)) end = span->begin;
+  if (end > begin) return end;
+  end = wanted;
+  while (const auto span = RepeatedSpan(plan, end)) end = span->end;
+  return end <= limit ? end : begin;
+}
+
+}  // namespace windlass::replay

@@ -1,0 +1,23 @@
+// Where windows end.
+#pragma once
+
+#include <optional>
+
+#include "base/time.h"
+#include "plan/plan.h"
+
+namespace windlass::replay {
+
+// `safe` less `lag`, or `until` if that is earlier, rounded down to `align`. `safe` is the run's
+// start, or that of the oldest open transaction.
+Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until);
+
+// The end of the load that begins at `begin`: the first of `limit`, `max_window` later and `level`
+// (the next higher watermark), moved out of any hour that a database's zone repeats. It is `begin`
+// where no load fits yet.
+Time LoadEnd(const plan::Plan& plan, Time begin, Time level, Time limit);
+
+// The repeated span that `time` lies strictly inside, in the zone of any of the plan's databases.
+std::optional<Window> RepeatedSpan(const plan::Plan& plan, Time time);
+
+}  // namespace windlass::replay
