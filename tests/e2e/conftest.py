@@ -8,6 +8,10 @@ import pytest
 
 from harness import BINARY, Pgbouncer, Postgres, Project, Proxy, SqliteDatabase
 
+pytest.register_assert_rewrite("ledger")
+
+from ledger import Ledger, create_tables  # noqa: E402
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the sweeps at their full length")
@@ -116,3 +120,15 @@ def pgbouncer(postgres):
 def proxy(postgres):
     with Proxy(postgres) as link:
         yield link
+
+
+@pytest.fixture
+def ledger(project, warehouse):
+    create_tables(warehouse)
+    return Ledger(project, warehouse)
+
+
+@pytest.fixture
+def other_host(ledger, new_project):
+    """A second host, with a journal of its own, on the warehouse of `ledger`."""
+    return Ledger(new_project("other"), ledger.warehouse)

@@ -3,7 +3,9 @@
 import atexit
 import functools
 import itertools
+import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from typing import Mapping
@@ -49,6 +51,7 @@ class Postgres:
         self.socket = self.folder / f".s.PGSQL.{self.port}"
         self.admin = PostgresDatabase(self, "postgres")
         self.running = False
+        self._frozen = 0
         self._numbers = itertools.count(1)
         if primary:
             _run(_programs() / "pg_basebackup", "--dbname", primary.url(), "--pgdata", self.data,
@@ -84,7 +87,19 @@ class Postgres:
 
     def crash(self) -> None:
         """Stops at once: commits that are still in the server's memory are lost."""
-        self.stop("immediate")
+        if not self._frozen:
+            self.stop("immediate")
+            return
+        self._control("stop", "--mode", "immediate", "--no-wait")
+        os.kill(self._frozen, signal.SIGKILL)
+        wait_for(lambda: not (self.data / "postmaster.pid").exists(), "PostgreSQL to stop")
+        self._frozen, self.running = 0, False
+
+    def freeze_wal_writer(self) -> None:
+        """Makes sure that `crash` loses the asynchronous commits after the last synchronous one."""
+        self._frozen, = wait_for(lambda: self.admin.column(
+            "SELECT pid FROM pg_stat_activity WHERE wait_event = 'WalWriterMain'"))
+        os.kill(self._frozen, signal.SIGSTOP)
 
     def standby(self) -> "Postgres":
         """A streaming standby, which the caller closes."""
@@ -92,7 +107,7 @@ class Postgres:
 
     def wait_for_replay(self, primary: "Postgres") -> None:
         position = primary.admin.value("SELECT pg_current_wal_flush_lsn()")
-        wait_for(lambda: self.admin.value(f"SELECT pg_last_wal_replay_lsn() >= '{position}'"),
+        wait_for(lambda: self.admin.rows(f"SELECT WHERE pg_last_wal_replay_lsn() >= '{position}'"),
                  "the standby to draw level")
 
     def promote(self) -> None:

@@ -1,0 +1,52 @@
+"""Plans whose steps each insert one row: nearly all that they cost is windlass's own work."""
+
+from datetime import datetime, timedelta, timezone
+
+from bench.frame import Bench, Sample, windlass
+from harness import Database, SqliteDatabase
+
+START = datetime(2000, 1, 1, tzinfo=timezone.utc)
+TABLE = "CREATE TABLE facts (step integer, at timestamptz)"
+
+
+def insert(step: int, time: str) -> str:
+    return f"INSERT INTO facts VALUES ({step}, {time})"
+
+
+def check_rows(warehouse: Database, expected: int) -> None:
+    if (rows := warehouse.value("SELECT count(*) FROM facts")) != expected:
+        raise RuntimeError(f"{rows} rows were loaded, not {expected}")
+
+
+def new_warehouse(bench: Bench, kind: str) -> Database:
+    warehouse = (bench.postgres.create_database() if kind == "PostgreSQL"
+                 else SqliteDatabase(bench.project().folder / "warehouse.db"))
+    warehouse.execute(TABLE)
+    return warehouse
+
+
+class Inserts:
+    """A new project of `steps` steps, with a load for each hour. `url` is another way to the
+    warehouse, and `options` go into `[warehouse]`."""
+
+    def __init__(self, bench: Bench, warehouse: Database, steps: int, url: str = "",
+                 options: str = "") -> None:
+        self.project = bench.project()
+        self._warehouse = warehouse
+        self._steps = steps
+        self._loads = 0
+        self.project.plan(
+            url or warehouse,
+            *(f'[[fact]]\nname = "s{n}"\nsql = "{insert(n, ":window_end")}"' for n in range(steps)),
+            start=START.isoformat(), top='max_window = "1h"', options=options)
+
+    def run(self, loads: int = 1) -> Sample:
+        """Measures one whole process that makes so many more loads."""
+        self._loads += loads
+        until = START + timedelta(hours=self._loads)
+        sample = windlass(self.project, "run", "--until", until.isoformat())
+        check_rows(self._warehouse, self._steps * self._loads)
+        return sample
+
+    def journal_bytes(self) -> int:
+        return sum(path.stat().st_size for path in (self.project.state / "journal").rglob("*"))
