@@ -1,0 +1,203 @@
+#include "plan/reader.h"
+
+#include <algorithm>
+#include <set>
+
+#include "plan/limits.h"
+#include "plan/service_reader.h"
+#include "plan/steps.h"
+#include "plan/text_file.h"
+#include "plan/url.h"
+#include "plan/vars.h"
+
+namespace windlass::plan {
+namespace {
+
+constexpr std::string_view kDefaultState = ".windlass";
+constexpr std::string_view kSqliteScheme = "sqlite:";
+
+std::string FolderOf(const std::string& file) {
+  return AbsolutePath("", file.substr(0, file.rfind('/') + 1));
+}
+
+absl::StatusOr<std::string> ReadPlanBytes(const std::string& file) {
+  absl::StatusOr<std::string> bytes = ReadBytes(file, kMaxPlanBytes);
+  if (bytes.ok()) return bytes;
+  return BadInput(Diagnostic{.headline = fmt::format("cannot read the plan {}", file),
+                             .cause = MessageOf(bytes.status()),
+                             .next = "name a plan with `--plan FILE`, or write one with "
+                                     "`windlass init`"}
+                      .Text());
+}
+
+bool HasServerScheme(std::string_view url) {
+  return url.starts_with("postgresql://") || url.starts_with("postgres://") ||
+         url.starts_with("odbc:");
+}
+
+// No message repeats the URL.
+void ReadUrl(const Value& written, Database& database, Reading& reading) {
+  database.shown_url = MaskPasswords(written.text());
+  const std::optional<std::string> url = FillIn(written, reading);
+  database.url = url.value_or(written.text());
+  RegisterPasswords(database.url);
+  if (!url || HasServerScheme(*url)) return;
+  if (!url->starts_with(kSqliteScheme)) {
+    if (!reading.need_environment && *url != written.text()) return;
+    reading.mistakes.Add(written.line, "`url` must begin with sqlite:, postgresql:// or odbc:");
+    return;
+  }
+  std::string_view path = std::string_view(*url).substr(kSqliteScheme.size());
+  if (path.starts_with("//")) path.remove_prefix(2);
+  if (path.empty() || path == ":memory:") {
+    reading.mistakes.Add(written.line, "a SQLite `url` needs a file, as in sqlite:warehouse.db");
+  }
+  database.url = std::string(kSqliteScheme) + AbsolutePath(reading.plan.folder, path);
+}
+
+Database ReadDatabase(const Value& table, const std::string& name, Places place, Reading& reading) {
+  Section section(table, place, reading);
+  Database database{.name = name};
+  const Value fallback{.scalar = std::string("sqlite:warehouse.db")};
+  const Value* url = section.Get("url");
+  ReadUrl(url == nullptr ? fallback : *url, database, reading);
+  // A URL from the environment may be SQLite's on another day.
+  if (section.Has("time_format") && HasServerScheme(database.shown_url)) {
+    reading.mistakes.Add(section.Line("time_format"), "`time_format` is only for SQLite");
+  }
+  section.Set("timezone", database.timezone);
+  section.Set("time_format", database.time_format);
+  section.Set("hold_back", database.hold_back);
+  section.Set("async_commit", database.async_commit);
+  section.SetDuration("connect_timeout", database.connect_timeout);
+  section.SetDuration("network_timeout", database.network_timeout);
+  section.SetDuration("lock_timeout", database.lock_timeout);
+  return database;
+}
+
+void ReadDatabases(Section& top, Reading& reading) {
+  const Value none;
+  const Value* warehouse = top.Get("warehouse");
+  reading.plan.warehouse =
+      ReadDatabase(warehouse == nullptr ? none : *warehouse, "warehouse", in::kWarehouse, reading);
+  const Value* sources = top.Get("sources");
+  for (const Value& table : (sources == nullptr ? none : *sources).items) {
+    if (!IsName(table.key) || table.key == "warehouse") {
+      reading.mistakes.Add(table.line, "a source cannot be named `{}`", table.key);
+    }
+    reading.plan.sources[table.key] = ReadDatabase(table, table.key, in::kSource, reading);
+  }
+}
+
+// The values of `vars`, whose shown forms go into the plan under `prefix`.
+Bindings Bind(const Vars& vars, const std::string& prefix, int line, Reading& reading) {
+  constexpr size_t kBytesOfEntries = 256;
+  Bindings bindings;
+  for (const auto& [name, var] : vars) {
+    const size_t text = name.size() + var.shown.size() + FormatScalar(var.value).size();
+    if (!reading.Spend(kBytesOfEntries + prefix.size() + text, line)) break;
+    bindings[name] = var.value;
+    reading.plan.shown_vars[prefix + name] = var.shown;
+  }
+  return bindings;
+}
+
+std::vector<ProjectDraft> ReadProjects(Section& top, const ReadOptions& options, Reading& reading) {
+  Vars declared;
+  ReadVars(top.Get("vars"), reading, declared);
+  Vars vars = declared;
+  OverrideVars(options.vars, reading, vars);
+  reading.plan.vars = Bind(vars, "", top.Line("vars"), reading);
+
+  std::vector<ProjectDraft> drafts;
+  std::set<std::string> names;
+  for (const Value& table : top.List("projects")) {
+    if (!reading.Spend(sizeof(Project) + sizeof(ProjectDraft), table.line)) break;
+    Section section(table, in::kProject, reading);
+    const std::string name = section.Text("name");
+    if (name == "*" || name == "CONFIGURATION") {
+      reading.mistakes.Add(table.line, "`{}` names a row of `status --table last-update`", name);
+    } else if (!name.empty() && !names.insert(name).second) {
+      reading.mistakes.Add(table.line, "the project `{}` is defined twice", name);
+    }
+    ProjectDraft& draft = drafts.emplace_back(ProjectDraft{ReadSourceName(section, reading)});
+    section.Set("enabled", draft.enabled);
+    section.SetTime("start", draft.start);
+    section.Set("was", draft.was);
+    if (!std::ranges::all_of(draft.was, IsName)) {
+      reading.mistakes.Add(section.Line("was"), "`was` takes the project's earlier names");
+    }
+    vars = declared;
+    ReadVars(section.Get("vars"), reading, vars);
+    OverrideVars(options.vars, reading, vars);
+    reading.plan.projects.push_back({name, Bind(vars, name + ".", table.line, reading)});
+  }
+  return drafts;
+}
+
+void ReadSettings(Section& top, Reading& reading) {
+  Plan& plan = reading.plan;
+  plan.name = top.Text("name");
+  top.Set("timezone", plan.timezone);
+  std::optional<Time> start;
+  top.SetTime("start", start);
+  plan.start = start.value_or(0);
+  std::string state(kDefaultState);
+  top.Set("state", state);
+  plan.state = AbsolutePath(plan.folder, state);
+  top.SetDuration("lag", plan.lag);
+  top.SetDuration("align", plan.align);
+  top.Set("max_window", plan.max_window);
+  top.SetDuration("max_hold_back", plan.max_hold_back);
+  top.Set("jobs", plan.jobs);
+  plan.manual_resume = top.Text("resume") == "manual";
+  if (const Value* table = top.Get("retry")) plan.retry = ReadRetry(*table, {}, reading);
+}
+
+absl::StatusOr<Plan> ParseBytes(std::string bytes, const std::string& file,
+                                const ReadOptions& options) {
+  Reading reading{.plan = {.file = file, .folder = FolderOf(file)},
+                  .mistakes = Mistakes(file),
+                  .need_environment = options.need_environment};
+  if (const std::optional<Value> document = ParseDocument(std::move(bytes), reading.mistakes)) {
+    Section top(*document, in::kTop, reading);
+    ReadSettings(top, reading);
+    ReadDatabases(top, reading);
+    reading.plan.service = std::make_shared<const Service>(ReadService(top, reading));
+    const std::vector<ProjectDraft> projects = ReadProjects(top, options, reading);
+    ArrangeSteps(ReadSteps(top, reading), projects, reading);
+  }
+  WL_TRY(reading.mistakes.ToStatus());
+  if (!options.state.empty()) reading.plan.state = AbsolutePath("", options.state);
+  return std::move(reading.plan);
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> Read(const std::string& file, const ReadOptions& options) {
+  WL_ASSIGN(std::string bytes, ReadPlanBytes(file));
+  return ParseBytes(std::move(bytes), file, options);
+}
+
+absl::StatusOr<Plan> Parse(std::string_view text, const std::string& file,
+                           const ReadOptions& options) {
+  if (text.size() > kMaxPlanBytes) {
+    return BadInput(fmt::format("the plan {} is larger than the limit of {} MiB", file,
+                                kMaxPlanBytes / kMebibyte));
+  }
+  return ParseBytes(std::string(text), file, options);
+}
+
+absl::StatusOr<std::string> StateFolder(const std::string& file) {
+  WL_ASSIGN(std::string bytes, ReadPlanBytes(file));
+  Mistakes mistakes(file);
+  const std::optional<Value> document = ParseDocument(std::move(bytes), mistakes);
+  const Value* state = document ? document->Find("state") : nullptr;
+  if (state != nullptr && state->kind != Value::Kind::kString) {
+    mistakes.Add(state->line, "`state` must be a string");
+  }
+  WL_TRY(mistakes.ToStatus());
+  return AbsolutePath(FolderOf(file), state == nullptr ? kDefaultState : state->text());
+}
+
+}  // namespace windlass::plan

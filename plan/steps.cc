@@ -1,0 +1,239 @@
+#include "plan/steps.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "plan/cubes.h"
+#include "plan/limits.h"
+#include "plan/text_file.h"
+
+namespace windlass::plan {
+namespace {
+
+// As a failure's code spells it, or nothing if no failure can have it.
+std::optional<std::string> ErrorCode(const std::string& written) {
+  const std::string lower = absl::AsciiStrToLower(written);
+  if (lower == "timeout") return lower;
+  if (int code = 0; lower.starts_with("exit:") && absl::SimpleAtoi(lower.substr(5), &code)) {
+    if (code < 1 || code > 255) return std::nullopt;
+    return fmt::format("exit:{}", code);
+  }
+  const bool sqlstate = (lower.size() == 2 || lower.size() == 5) &&
+                        std::ranges::all_of(lower, absl::ascii_isalnum) &&
+                        (lower.size() == 2 || std::ranges::any_of(lower, absl::ascii_isdigit));
+  if (!sqlstate && !lower.starts_with("sqlite_")) return std::nullopt;
+  return absl::AsciiStrToUpper(written);
+}
+
+Script InlineScript(const Value& value, const Plan& plan) {
+  return {value.text(), plan.file.substr(plan.file.rfind('/') + 1), value.text_line};
+}
+
+std::vector<Script> InlineScripts(std::span<const Value> values, const Plan& plan) {
+  std::vector<Script> scripts;
+  scripts.reserve(values.size());
+  for (const Value& value : values) scripts.push_back(InlineScript(value, plan));
+  return scripts;
+}
+
+Script FileScript(const Value& path, Reading& reading) {
+  Script script{.file = path.text()};
+  if (!reading.Spend(0, path.line)) return script;
+  absl::StatusOr<std::string> text =
+      ReadBytes(AbsolutePath(reading.plan.folder, script.file), kMaxSqlFileBytes);
+  if (text.ok()) text = CleanText(*std::move(text));
+  if (text.ok()) {
+    script.text = *std::move(text);
+    reading.Spend(script.text.size(), path.line);
+    return script;
+  }
+  const std::string line = DetailOf(text.status(), Detail::kPlace);
+  const bool backslash = line.empty() && script.file.find('\\') != std::string::npos;
+  reading.mistakes.Add(path.line, "cannot read {}{}: {}{}", script.file,
+                       line.empty() ? "" : ":" + line, MessageOf(text.status()),
+                       backslash ? "; part folders with `/`" : "");
+  return script;
+}
+
+Sql ReadSql(Section& section, Reading& reading) {
+  Sql sql{InlineScripts(section.List("sql"), reading.plan)};
+  for (const Value& path : section.List("file")) sql.scripts.push_back(FileScript(path, reading));
+  for (const char* key : {"sql", "file"}) {
+    if (section.Get(key) != nullptr && sql.scripts.empty()) {
+      reading.mistakes.Add(section.Line(key), "`{}` is an empty list", key);
+    }
+  }
+  section.Set("transaction", sql.transaction);
+  return sql;
+}
+
+Destination ReadDestination(Section& section, Reading& reading) {
+  Destination into{.table = section.Text("into"), .key = ReadColumns(section, "key", reading)};
+  const std::string write = section.Text("write");
+  if (write == "upsert" || (write.empty() && !into.key.empty())) into.write = Write::kUpsert;
+  if (write == "replace") into.write = Write::kReplace;
+  if (into.write == Write::kUpsert && into.key.empty()) {
+    reading.mistakes.Add(section.Line("write"), "an upsert needs `key`, to tell which row it is");
+  }
+  const std::string new_columns = section.Text("new_columns");
+  if (new_columns == "add") into.new_columns = NewColumns::kAdd;
+  if (new_columns == "ignore") into.new_columns = NewColumns::kIgnore;
+  section.Set("create", into.create);
+  return into;
+}
+
+Csv ReadCsv(Section& section, Reading& reading) {
+  Csv csv{.pattern = section.Text("csv"), .into = ReadDestination(section, reading)};
+  if (const Value* mark = section.Get("decimal")) csv.decimal = mark->text().front();
+  if (const Value* mark = section.Get("delimiter")) {
+    csv.delimiter = mark->text().front();
+    if (mark->text().find_first_of("\"\r\n") == 0) {
+      reading.mistakes.Add(mark->line, "`delimiter` cannot be a quote or a line end");
+    }
+  }
+  section.Set("null", csv.null);
+  section.Set("date_format", csv.date_format);
+  section.Set("encoding", csv.encoding);
+  return csv;
+}
+
+Action ReadAction(Section& section, Reading& reading) {
+  if (const Value* query = section.Get("query")) {
+    return Copy{InlineScript(*query, reading.plan), ReadSourceName(section, reading),
+                ReadDestination(section, reading)};
+  }
+  if (section.Has("csv")) return ReadCsv(section, reading);
+  if (section.Has("command")) return Command{section.Argv("command")};
+  if (section.Has("function")) return Function{section.Text("function")};
+  return ReadSql(section, reading);
+}
+
+const Destination* DestinationOf(const Step& step) {
+  if (const auto* copy = std::get_if<Copy>(&step.action)) return &copy->into;
+  const auto* csv = std::get_if<Csv>(&step.action);
+  return csv == nullptr ? nullptr : &csv->into;
+}
+
+// The rules that depend on values; the table of keys has those that depend on keys alone.
+void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
+  if (!step.clear.empty() && !step.atomic() && !section.Has("command")) {
+    mistakes.Add(section.Line("clear"),
+                 "`clear` runs in the step's transaction, and this step has none; make it the "
+                 "step's first statement");
+  }
+  if (section.Has("idempotent") && section.Has("transaction") && step.atomic()) {
+    mistakes.Add(section.Line("idempotent"),
+                 "`idempotent` is for a `command` or `transaction = false`; this step already "
+                 "commits with its receipt");
+  }
+  const Destination* into = DestinationOf(step);
+  if (step.lookback > 0 && step.clear.empty() && (section.Has("clear") || section.Has("key")) &&
+      (into == nullptr || into->write == Write::kAppend)) {
+    mistakes.Add(section.Line("lookback"),
+                 "`lookback` would append rows twice; it needs `clear`, or `key` with an upsert");
+  }
+}
+
+Draft ReadStep(const Value& table, Phase phase, Places place,
+               const std::shared_ptr<const Retry>& retry, Reading& reading) {
+  Section section(table, place, reading);
+  Draft draft;
+  Step& step = draft.step;
+  step.phase = phase;
+  step.line = table.line;
+  step.name = section.Text("name");
+  step.action = phase == Phase::kDimension ? ReadDimension(section, reading)
+                : phase == Phase::kCube    ? ReadCube(section, reading)
+                                           : ReadAction(section, reading);
+  step.clear = InlineScripts(section.List("clear"), reading.plan);
+  step.checks = InlineScripts(section.List("checks"), reading.plan);
+  step.rerun_on_change = section.Text("rerun") == "on_change";
+  step.retry = retry;
+  if (const Value* own = section.Get("retry")) {
+    size_t bytes = 0;
+    for (const std::string& code : retry->errors) bytes += sizeof(code) + code.size();
+    if (reading.Spend(bytes, own->line)) {
+      step.retry = std::make_shared<Retry>(ReadRetry(*own, *retry, reading));
+    }
+  }
+  section.Set("enabled", step.enabled);
+  section.Set("idempotent", step.idempotent);
+  section.Set("timeout", step.timeout);
+  section.SetDuration("lookback", step.lookback);
+  section.Set("targets", step.targets);
+  const Destination* into = DestinationOf(step);
+  if (into != nullptr && std::ranges::count(step.targets, into->table) == 0) {
+    step.targets.push_back(into->table);
+  }
+  CheckStep(step, section, reading.mistakes);
+
+  draft.each_project = phase == Phase::kMetadata;
+  draft.names_source = section.Has("source");
+  draft.has_after = section.Has("after");
+  draft.after = section.List("after");
+  draft.was = section.List("was");
+  section.Set("each_project", draft.each_project);
+  section.Set("ordinal", draft.ordinal);
+  section.SetTime("start", draft.start);
+  return draft;
+}
+
+}  // namespace
+
+Retry ReadRetry(const Value& table, Retry retry, Reading& reading) {
+  Section section(table, in::kRetry, reading);
+  section.Set("retries", retry.retries);
+  section.SetDuration("interval", retry.interval);
+  if (section.Has("errors")) retry.errors.clear();
+  for (const Value& written : section.List("errors")) {
+    if (std::optional<std::string> code = ErrorCode(written.text())) {
+      retry.errors.push_back(*std::move(code));
+    } else {
+      reading.mistakes.Add(written.line,
+                           "`{}` in `errors` is not a SQLSTATE (40001), its class (40), a SQLite "
+                           "code (SQLITE_BUSY), exit:N or timeout",
+                           written.text());
+    }
+  }
+  return retry;
+}
+
+std::string ReadSourceName(Section& section, Reading& reading) {
+  const std::string name = section.Text("source");
+  const auto& sources = reading.plan.sources;
+  if (name.empty() || name == "warehouse") return "";
+  if (!sources.contains(name)) {
+    reading.mistakes.Add(section.Line("source"), "the plan has no [sources.{}]{}", name,
+                         reading.mistakes.Suggest(name, std::views::keys(sources)));
+  }
+  return name;
+}
+
+std::vector<Draft> ReadSteps(Section& top, Reading& reading) {
+  std::vector<std::pair<Phase, std::span<const Value>>> phases;
+  size_t count = 0;
+  for (const Phase phase : {Phase::kSetup, Phase::kConfiguration, Phase::kMetadata, Phase::kFact,
+                            Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
+    count += phases.emplace_back(phase, top.List(PhaseName(phase))).second.size();
+  }
+  std::vector<Draft> drafts;
+  if (count > kMaxSteps) {
+    reading.mistakes.Add(1, "the plan has {} steps, and the limit is {}", count, kMaxSteps);
+    return drafts;
+  }
+  drafts.reserve(count);
+  const auto retry = std::make_shared<const Retry>(reading.plan.retry);
+  for (const auto& [phase, tables] : phases) {
+    const Places place = FindKey(in::kTop, PhaseName(phase))->holds;
+    for (const Value& table : tables) {
+      drafts.push_back(ReadStep(table, phase, place, retry, reading));
+    }
+  }
+  LinkCubes(drafts, reading.mistakes);
+  return drafts;
+}
+
+}  // namespace windlass::plan
