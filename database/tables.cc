@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
+#include <algorithm>
+
 namespace windlass::database {
 namespace {
 
@@ -34,6 +36,16 @@ std::optional<NamePart> TakeNamePart(std::string_view& rest) {
     part.text += rest[i];
   }
   return std::nullopt;
+}
+
+std::string JoinColumns(const std::vector<std::string>& names, std::string_view pattern,
+                        std::string_view glue) {
+  std::string list;
+  for (const std::string& name : names) {
+    if (!list.empty()) list += glue;
+    list += fmt::format(fmt::runtime(pattern), name);
+  }
+  return list;
 }
 
 }  // namespace
@@ -77,6 +89,39 @@ const Column* Table::Find(std::string_view column) const {
 absl::StatusOr<std::string> Tables::QuoteTable(std::string_view written) const {
   WL_ASSIGN(const TableName parsed, ParseTableName(written));
   return (parsed.schema.empty() ? "" : Quote(parsed.schema) + ".") + Quote(parsed.name);
+}
+
+bool Table::UpsertsByInsert(std::span<const Column> written, std::span<const size_t> key) const {
+  for (const Column& column : columns) {
+    if (column.nullable || column.has_default || column.generated) continue;
+    if (std::ranges::find(written, column.name, &Column::name) == written.end()) return false;
+  }
+  std::vector<std::string> names;
+  names.reserve(key.size());
+  for (const size_t place : key) names.push_back(written[place].name);
+  return std::ranges::any_of(
+      unique_keys, [&](const auto& unique) { return std::ranges::is_permutation(unique, names); });
+}
+
+ColumnLists::ColumnLists(const Tables& tables, std::span<const Column> columns,
+                         std::span<const size_t> key) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    all_.push_back(tables.Quote(columns[i].name));
+    if (std::ranges::find(key, i) == key.end()) rest_.push_back(all_.back());
+  }
+  for (const size_t place : key) key_.push_back(all_[place]);
+}
+
+std::string ColumnLists::All(std::string_view pattern, std::string_view glue) const {
+  return JoinColumns(all_, pattern, glue);
+}
+
+std::string ColumnLists::Key(std::string_view pattern, std::string_view glue) const {
+  return JoinColumns(key_, pattern, glue);
+}
+
+std::string ColumnLists::Rest(std::string_view pattern) const {
+  return JoinColumns(rest_, pattern, ", ");
 }
 
 }  // namespace windlass::database

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,9 +43,14 @@ struct Table {
   std::vector<std::vector<std::string>> unique_keys;
   // Why a write to it cannot commit and roll back with a receipt; empty if it can.
   std::string not_atomic;
+  bool unlogged = false;  // a crash of the server empties it
 
   // The column spelt exactly so, else the only one that differs in letter case alone, else null.
   const Column* Find(std::string_view column) const;
+
+  // Whether an INSERT of `written` can find the row to update by itself: `key` (places in
+  // `written`) is a unique key, and no column is left out that an inserted row would need.
+  bool UpsertsByInsert(std::span<const Column> written, std::span<const size_t> key) const;
 };
 
 // A query's rows, one at a time, in constant memory. From the first Next until the last, or until
@@ -72,13 +78,9 @@ class RowWriter {
 
   // In place of Add: takes all of a reader that has not begun, whose columns are the writer's, if
   // it can do so without looking at the values. Returns how many, or nothing if it cannot.
-  class Progress {
-   public:
-    virtual ~Progress() = default;
-    virtual void Moved(std::int64_t rows) = 0;
-  };
+  using Progress = std::function<void(std::int64_t rows)>;
   virtual absl::StatusOr<std::optional<std::int64_t>> Drain(RowReader& /*reader*/,
-                                                            Progress& /*progress*/) {
+                                                            const Progress& /*progress*/) {
     return std::optional<std::int64_t>();
   }
 
@@ -127,6 +129,24 @@ class Tables {
   virtual absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table,
                                                            std::vector<Column> columns,
                                                            std::vector<size_t> key) = 0;
+};
+
+// Writes the lists that a statement on some columns needs.
+class ColumnLists {
+ public:
+  ColumnLists(const Tables& tables, std::span<const Column> columns, std::span<const size_t> key);
+
+  // Each joins `pattern` once for each column, with `{0}` as the column's quoted name.
+  std::string All(std::string_view pattern = "{0}", std::string_view glue = ", ") const;
+  std::string Key(std::string_view pattern = "{0}", std::string_view glue = ", ") const;
+  std::string Rest(std::string_view pattern) const;
+
+  bool only_key() const { return rest_.empty(); }
+
+ private:
+  std::vector<std::string> all_;
+  std::vector<std::string> key_;
+  std::vector<std::string> rest_;
 };
 
 }  // namespace windlass::database

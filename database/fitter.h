@@ -1,0 +1,69 @@
+// Turns one column's values into what another column holds, exactly or not at all.
+#pragma once
+
+#include <absl/time/time.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "database/column.h"
+#include "database/statement.h"
+#include "database/value_text.h"
+
+namespace windlass::database {
+
+// Where values come from, or go to.
+struct Store {
+  std::optional<Dialect> dialect;  // none for a file
+  absl::TimeZone zone;             // of its zoneless times
+  std::string time_format = "sql";
+
+  static Store Of(std::optional<Dialect> dialect, const std::string& timezone,
+                  const std::string& time_format);
+};
+
+class Fitter {
+ public:
+  Fitter(const Column& from, Store source, const Column& to, Store target);
+
+  // Rewrites `value`, which then holds until the next call. Returns false if the target would
+  // refuse, cut, round or wrap it; `value` is then as it was.
+  bool Fit(Value& value) { return value.null() || FitPresent(value); }
+
+  // After false: the rest of a sentence that begins with the value, such as "is not a number".
+  const std::string& why() const { return why_; }
+
+ private:
+  bool FitPresent(Value& value);
+  bool Convert(Value& value);
+  bool ToBoolean(Value& value);
+  bool ToInteger(Value& value);
+  bool ToDecimal(Value& value);
+  bool ToFloat(Value& value);
+  bool ToText(Value& value);
+  bool ToBytes(Value& value);
+  bool ToTimeOfDay(Value& value);
+  bool ToTime(Value& value);
+  bool ToSqliteNumber(const Decimal& number, Value& value);
+  bool ToUnixTime(absl::Time time, Value& value);
+  std::optional<Moment> ReadMoment(const Value& value) const;
+  bool FitsScale(int micros, bool finer);
+  bool SqliteKeeps(const Value& value) const;
+  bool Refuse(std::string why);
+
+  Kind from_;
+  Store source_;
+  Column to_;
+  Store target_;
+  Kind kind_;  // what values become, which for SQLite the source may decide
+  bool to_sqlite_;
+  bool within_sqlite_;
+  bool same_zone_;
+  bool same_times_;  // both ends are SQLite, and spell times alike
+  bool to_unix_;
+  std::string buffer_;
+  std::string why_;
+};
+
+}  // namespace windlass::database

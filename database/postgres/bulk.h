@@ -1,0 +1,60 @@
+// Rows in bulk, out of PostgreSQL and into it, through COPY.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "database/postgres/session.h"
+#include "database/tables.h"
+
+namespace windlass::database::postgres {
+
+// Sends statements in one round trip, and returns their results. It stops at one that starts a
+// COPY.
+absl::StatusOr<std::vector<Result>> RunScript(Session& session, const std::string& script);
+
+// Waits for the results of what was sent, in the same way.
+absl::StatusOr<std::vector<Result>> CollectResults(Session& session);
+
+// `text` as a string constant, escaped by libpq.
+absl::StatusOr<std::string> Literal(Session& session, std::string_view text);
+
+// Sets the kind and the limits of a column from its `oid` and `modifier`. Returns the type's name
+// without its limits, or nothing for one of Kind::kOther.
+std::string_view Classify(Column& column);
+
+class CopyReader : public RowReader {
+ public:
+  // COPY takes no parameters, so `sql` gets its values as typed constants.
+  static absl::StatusOr<std::unique_ptr<CopyReader>> Make(Session& session, std::string_view sql,
+                                                          const Bindings& bindings,
+                                                          std::vector<Column> columns);
+  CopyReader(Session& session, std::string sql, std::vector<Column> columns);
+  ~CopyReader() override;
+
+  const std::vector<Column>& columns() const override { return columns_; }
+  absl::StatusOr<bool> Next(std::span<Value> row) override;
+
+  // In place of Next: the next piece of the binary format, or nothing at its end.
+  absl::StatusOr<std::string_view> NextBinary();
+
+  const Session& session() const { return session_; }
+
+ private:
+  absl::StatusOr<std::span<char>> NextMessage(const char* format);
+
+  Session& session_;
+  std::string sql_;
+  std::vector<Column> columns_;
+  std::vector<std::string> bytes_;  // by column
+  std::unique_ptr<char, void (*)(void*)> message_{nullptr, PQfreemem};
+  bool copying_ = false;
+};
+
+// As Tables::Write.
+std::unique_ptr<RowWriter> MakeWriter(Session& session, const Tables& tables, const Table& table,
+                                      std::vector<Column> columns, const std::vector<size_t>& key);
+
+}  // namespace windlass::database::postgres

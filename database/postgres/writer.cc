@@ -1,0 +1,258 @@
+#include <algorithm>
+#include <charconv>
+
+#include "database/postgres/bulk.h"
+#include "database/value_text.h"
+
+namespace windlass::database::postgres {
+namespace {
+
+// Less than a socket's buffer, so that the server works on one piece while the next is made.
+constexpr size_t kCopyPiece = size_t{64} << 10;
+// An upsert of up to so many rows goes as one statement, which spares it a temporary table.
+constexpr std::int64_t kFewRows = 200;
+
+void AppendCopyText(std::string& line, std::string_view text) {
+  size_t done = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c != '\\' && c != '\n' && c != '\r' && c != '\t') continue;
+    line.append(text.substr(done, i - done)) += '\\';
+    line += c == '\n' ? 'n' : c == '\r' ? 'r' : c == '\t' ? 't' : c;
+    done = i + 1;
+  }
+  line.append(text.substr(done));
+}
+
+void AppendCopyValue(std::string& line, const Value& value) {
+  switch (value.tag) {
+    case Value::Tag::kNull:
+      line += "\\N";
+      break;
+    case Value::Tag::kInteger:
+      AppendInteger(line, value.integer);
+      break;
+    case Value::Tag::kFloat:
+      AppendFloat(line, value.real);
+      break;
+    case Value::Tag::kText:
+      AppendCopyText(line, value.text);
+      break;
+    case Value::Tag::kBytes:
+      AppendHex(line += "\\\\x", value.text);
+      break;
+  }
+}
+
+// Whether `to` takes the binary form of `from` and keeps every value.
+bool TakesBinary(const Column& from, const Column& to) {
+  if (from.kind == Kind::kText && to.kind == Kind::kText && to.modifier < 0) return true;
+  return from.kind != Kind::kOther && from.oid == to.oid &&
+         (to.modifier < 0 || to.modifier == from.modifier);
+}
+
+std::int64_t RowsOfResult(PGresult* result) {
+  return ParseInteger(PQcmdTuples(result)).value_or(0);
+}
+
+class CopyWriter : public RowWriter {
+ public:
+  CopyWriter(Session& session, const Tables& tables, const Table& table,
+             std::vector<Column> columns, const std::vector<size_t>& key)
+      : session_(session),
+        tables_(tables),
+        table_(table.sql),
+        columns_(std::move(columns)),
+        lists_(tables, columns_, key),
+        keyed_(!key.empty()),
+        staged_(keyed_ || table.view),
+        by_insert_(keyed_ && table.UpsertsByInsert(columns_, key)),
+        few_(staged_) {
+    // Only the server can judge the other kinds, and only COPY makes it name the row.
+    for (Column column : columns_) {
+      casts_.push_back(Classify(column));
+      few_ &= column.kind != Kind::kOther && column.kind != Kind::kJson;
+    }
+  }
+
+  ~CopyWriter() override {
+    if (copying_ && session_.alive()) session_.Abandon();
+  }
+
+  absl::Status Add(std::span<const Value> row) override {
+    ++added_;
+    for (const Value& value : row) {
+      AppendCopyValue(buffer_, value);
+      buffer_ += '\t';
+    }
+    if (staged_) {
+      AppendInteger(buffer_, added_);
+    } else {
+      buffer_.pop_back();
+    }
+    buffer_ += '\n';
+    few_ &= added_ <= kFewRows && buffer_.size() < kCopyPiece;
+    if (few_) return AddToValues(row);
+    return buffer_.size() < kCopyPiece ? absl::OkStatus() : Send("text");
+  }
+
+  absl::StatusOr<std::optional<std::int64_t>> Drain(RowReader& reader,
+                                                    const Progress& progress) override {
+    auto* source = dynamic_cast<CopyReader*>(&reader);
+    if (staged_ || source == nullptr ||
+        !std::ranges::equal(source->columns(), columns_, TakesBinary)) {
+      return std::nullopt;
+    }
+    if (source->session().settings().timezone != session_.settings().timezone &&
+        std::ranges::count(columns_, Kind::kTimestamp, &Column::kind) > 0) {
+      return std::nullopt;
+    }
+    std::int64_t pieces = 0;  // one for each row, and one for the end
+    while (true) {
+      WL_ASSIGN(const std::string_view piece, source->NextBinary());
+      if (piece.empty()) break;
+      ++pieces;
+      buffer_ += piece;
+      if (buffer_.size() < kCopyPiece) continue;
+      WL_TRY(session_.watch().Check());
+      WL_TRY(Send("binary"));
+      progress(pieces);
+    }
+    added_ = pieces - 1;
+    if (added_ > 0) WL_TRY(Send("binary"));
+    return added_;
+  }
+
+  absl::StatusOr<std::int64_t> Finish() override {
+    if (added_ == 0) return 0;
+    if (few_) {
+      return Merge(fmt::format("(VALUES {}) AS v ({}, windlass_row)", values_, lists_.All()), "");
+    }
+    WL_TRY(Send("text"));
+    copying_ = false;
+    WL_TRY(NoteRow(session_.EndCopy()));
+    const absl::StatusOr<std::vector<Result>> results = CollectResults(session_);
+    WL_TRY(NoteRow(results.status()));
+    if (!staged_) return RowsOfResult(results->front().get());
+    WL_ASSIGN(const std::int64_t rows, Merge("pg_temp.windlass_stage",
+                                             by_insert_ ? "" : "ANALYZE pg_temp.windlass_stage; "));
+    WL_TRY(RunScript(session_, "DROP TABLE pg_temp.windlass_stage").status());
+    return rows;
+  }
+
+  std::int64_t refused_row() const override { return refused_; }
+
+ private:
+  absl::Status AddToValues(std::span<const Value> row) {
+    values_ += values_.empty() ? "(" : ", (";
+    for (size_t i = 0; i < row.size(); ++i) {
+      std::string text;
+      if (row[i].tag == Value::Tag::kText) {
+        text = row[i].text;
+      } else if (row[i].tag == Value::Tag::kBytes) {
+        AppendHex(text = "\\x", row[i].text);
+      } else {
+        AppendCopyValue(text, row[i]);
+      }
+      WL_ASSIGN(const std::string literal, Literal(session_, text));
+      // The casts have no limits, since a cast would cut what an assignment refuses.
+      values_ += fmt::format("{}::{}, ", row[i].null() ? "NULL" : literal, casts_[i]);
+    }
+    values_ += fmt::format("{})", added_);
+    return absl::OkStatus();
+  }
+
+  // Sends the buffer; the first call starts the COPY.
+  absl::Status Send(const char* format) {
+    if (!copying_) WL_TRY(RunScript(session_, CopyScript(format)).status());
+    const absl::Status sent = buffer_.empty() ? absl::OkStatus() : session_.PutCopyData(buffer_);
+    copying_ = sent.ok();
+    buffer_.clear();
+    return NoteRow(sent);
+  }
+
+  std::string CopyScript(const char* format) const {
+    if (!staged_) {
+      return fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", table_, lists_.All(), format);
+    }
+    std::string columns;
+    for (const Column& column : columns_) {
+      columns += fmt::format("{} {}, ", tables_.Quote(column.name), column.type);
+    }
+    return fmt::format(
+        "CREATE TEMPORARY TABLE windlass_stage ({}windlass_row bigint) ON COMMIT DROP; "
+        "COPY pg_temp.windlass_stage FROM STDIN",
+        columns);
+  }
+
+  // Finds the row in the context that the server gives: "COPY t, line 7, column c: …".
+  absl::Status NoteRow(absl::Status status) {
+    const std::string_view message = ToStd(status.message());
+    const size_t place = message.find(", line ", message.rfind("COPY "));
+    if (place != std::string_view::npos) {
+      std::from_chars(message.data() + place + 7, message.data() + message.size(), refused_);
+    }
+    return status;
+  }
+
+  absl::StatusOr<std::int64_t> Merge(const std::string& stage, std::string script) {
+    const std::string insert = fmt::format(
+        "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1}", table_, lists_.All());
+    const std::string last = fmt::format(
+        "SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, windlass_row DESC", lists_.Key(), stage);
+    if (!keyed_) {
+      script += fmt::format("{} FROM {} ORDER BY windlass_row", insert, stage);
+    } else if (by_insert_) {
+      script += fmt::format(
+          "{} FROM ({}) AS s ON CONFLICT ({}) DO {}", insert, last, lists_.Key(),
+          lists_.only_key() ? "NOTHING" : "UPDATE SET " + lists_.Rest("{0} = excluded.{0}"));
+    } else {
+      // No index keeps two steps from inserting one key, so they take turns. What exists is learnt
+      // from the UPDATE, since Citus cannot look into shards for each row of a local table.
+      WL_ASSIGN(const std::string name, Literal(session_, "windlass upsert " + table_));
+      const std::string match = lists_.Key("t.{0} = windlass_last.{0}", " AND ");
+      const std::string found =
+          lists_.only_key()
+              ? fmt::format("SELECT {} FROM {} AS t, windlass_last WHERE {}", lists_.Key("t.{0}"),
+                            table_, match)
+              : fmt::format("UPDATE {} AS t SET {} FROM windlass_last WHERE {} RETURNING {}",
+                            table_, lists_.Rest("{0} = windlass_last.{0}"), match,
+                            lists_.Key("t.{0}"));
+      script += fmt::format(
+          "SELECT pg_advisory_xact_lock(hashtextextended({}, 0)); "
+          "WITH windlass_last AS MATERIALIZED ({}), windlass_found AS MATERIALIZED ({}) "
+          "{} FROM windlass_last WHERE NOT EXISTS (SELECT FROM windlass_found AS t WHERE {}) "
+          "ORDER BY windlass_row; SELECT count(*) FROM (SELECT DISTINCT {} FROM {}) AS k",
+          name, last, found, insert, match, lists_.Key(), stage);
+    }
+    WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
+    PGresult* result = results.back().get();
+    if (PQntuples(result) == 0) return RowsOfResult(result);
+    return ParseInteger(PQgetvalue(result, 0, 0)).value_or(0);
+  }
+
+  Session& session_;
+  const Tables& tables_;
+  const std::string table_;
+  const std::vector<Column> columns_;
+  const ColumnLists lists_;
+  const bool keyed_;
+  const bool staged_;  // the rows pass through a temporary table, unless they are few
+  const bool by_insert_;
+  bool few_;  // `values_` holds every row so far
+  std::vector<std::string_view> casts_;
+  std::string values_;
+  std::string buffer_;
+  bool copying_ = false;
+  std::int64_t added_ = 0;
+  std::int64_t refused_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RowWriter> MakeWriter(Session& session, const Tables& tables, const Table& table,
+                                      std::vector<Column> columns, const std::vector<size_t>& key) {
+  return std::make_unique<CopyWriter>(session, tables, table, std::move(columns), key);
+}
+
+}  // namespace windlass::database::postgres

@@ -1,0 +1,105 @@
+#include "database/sqlite/writer.h"
+
+namespace windlass::database::sqlite {
+namespace {
+
+int BindInPlace(sqlite3_stmt* statement, int index, const Value& value) {
+  // A null pointer would bind NULL.
+  const char* bytes = value.text.empty() ? "" : value.text.data();
+  switch (value.tag) {
+    case Value::Tag::kInteger:
+      return sqlite3_bind_int64(statement, index, value.integer);
+    case Value::Tag::kFloat:
+      return sqlite3_bind_double(statement, index, value.real);
+    case Value::Tag::kText:
+      return sqlite3_bind_text64(statement, index, bytes, value.text.size(), SQLITE_STATIC,
+                                 SQLITE_UTF8);
+    case Value::Tag::kBytes:
+      return sqlite3_bind_blob64(statement, index, bytes, value.text.size(), SQLITE_STATIC);
+    default:
+      return sqlite3_bind_null(statement, index);
+  }
+}
+
+class InsertWriter : public RowWriter {
+ public:
+  // `merge` runs at the end, where `insert` fills a stage.
+  InsertWriter(Session& session, Prepared insert, std::vector<std::string> merge)
+      : session_(session), insert_(std::move(insert)), merge_(std::move(merge)) {}
+
+  absl::Status Add(std::span<const Value> row) override {
+    refused_ = ++added_;
+    int index = 0;
+    for (const Value& value : row) {
+      if (BindInPlace(insert_.get(), ++index, value) != SQLITE_OK) return session_.Error();
+    }
+    WL_TRY(session_.Step(insert_.get()).status());
+    sqlite3_reset(insert_.get());
+    written_ += sqlite3_changes64(session_.handle());
+    refused_ = 0;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::int64_t> Finish() override {
+    insert_.reset();
+    if (!merge_.empty()) written_ = 0;
+    for (const std::string& sql : merge_) {
+      WL_TRY(session_.Run(sql));
+      if (sql.starts_with("UPDATE") || sql.starts_with("INSERT")) {
+        written_ += sqlite3_changes64(session_.handle());
+      }
+    }
+    return written_;
+  }
+
+  std::int64_t refused_row() const override { return refused_; }
+
+ private:
+  Session& session_;
+  Prepared insert_;
+  std::vector<std::string> merge_;
+  std::int64_t added_ = 0;
+  std::int64_t written_ = 0;
+  std::int64_t refused_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
+                                                      const Table& table,
+                                                      const std::vector<Column>& columns,
+                                                      const std::vector<size_t>& key) {
+  const ColumnLists lists(tables, columns, key);
+  std::string into = table.sql;
+  std::vector<std::string> merge;
+  if (!key.empty() && !table.UpsertsByInsert(columns, key)) {
+    // Without an index on the key, a stage that has one spares a scan of the table for each row.
+    into = "temp.windlass_stage";
+    WL_TRY(session.Run(
+        fmt::format("CREATE TABLE {} AS SELECT {} FROM {} WHERE 0", into, lists.All(), table.sql)));
+    WL_TRY(session.Run(
+        fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, lists.Key())));
+    const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
+    if (!lists.only_key()) {
+      merge.push_back(fmt::format("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table.sql,
+                                  lists.Rest("{0} = s.{0}"), into, match));
+    }
+    merge.push_back(fmt::format(
+        "DELETE FROM {0} WHERE _rowid_ IN (SELECT s._rowid_ FROM {1} AS t JOIN {0} AS s ON {2})",
+        into, table.sql, match));
+    merge.push_back(fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ORDER BY _rowid_",
+                                table.sql, lists.All(), into));
+    merge.push_back("DROP TABLE " + into);
+  }
+  std::string sql =
+      fmt::format("INSERT INTO {} ({}) VALUES ({})", into, lists.All(), lists.All("?"));
+  if (!key.empty()) {
+    sql += fmt::format(
+        " ON CONFLICT ({}) DO {}", lists.Key(),
+        lists.only_key() ? "NOTHING" : "UPDATE SET " + lists.Rest("{0} = excluded.{0}"));
+  }
+  WL_ASSIGN(Prepared insert, session.Prepare(sql));
+  return std::make_unique<InsertWriter>(session, std::move(insert), std::move(merge));
+}
+
+}  // namespace windlass::database::sqlite

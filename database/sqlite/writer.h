@@ -1,0 +1,18 @@
+// Writes rows into SQLite through one reused statement.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "database/sqlite/session.h"
+#include "database/tables.h"
+
+namespace windlass::database::sqlite {
+
+// As Tables::Write.
+absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
+                                                      const Table& table,
+                                                      const std::vector<Column>& columns,
+                                                      const std::vector<size_t>& key);
+
+}  // namespace windlass::database::sqlite
