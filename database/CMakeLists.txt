@@ -1,2 +1,2 @@
 windlass_folder(database USES base
-                LIBRARIES SQLite::SQLite3 PostgreSQL::PostgreSQL ODBC::ODBC ${PG_QUERY_LIBRARY})
+                LIBRARIES SQLite::SQLite3 PostgreSQL::PostgreSQL ODBC::ODBC)

@@ -39,4 +39,7 @@ absl::StatusOr<Receipt> ReceiptFromRow(std::string_view step, std::span<const Sc
 // The kAborted error of a compare-and-set that found another receipt.
 absl::Status ReceiptChanged(std::string_view step);
 
+// A number below 2^60 that stands for a lock of the plan, the same on every host.
+std::int64_t LockKey(std::string_view plan, std::string_view name);
+
 }  // namespace windlass::database

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "database/statement.h"
 
@@ -28,7 +30,7 @@ struct Token {
     kValue,       // :name or :'name'
     kName,        // :"name"
     kSymbol,      // any other character, or `::`
-    kOpenComment  // a /* that is never closed, where the database refuses that
+    kOpenComment  // a /* that is never closed
   };
   Kind kind = Kind::kEnd;
   std::string_view text;
@@ -40,6 +42,7 @@ struct Token {
   std::string_view name() const;
   // Whether it is this word (in any letter case) or symbol.
   bool Is(std::string_view word) const;
+  bool IsAny(std::initializer_list<std::string_view> words) const;
 };
 
 // Skips spaces and comments. Takes any bytes, in linear time. The text outlives the scanner.
@@ -54,8 +57,10 @@ class Scanner {
   bool SkipBlanks();
   size_t CommentEnd(size_t start) const;
   size_t QuoteEnd(size_t start, char close, bool backslashes) const;
+  size_t EscapeStringEnd(size_t start) const;
   size_t DollarQuoteEnd(size_t start) const;
   size_t ParameterEnd(size_t start) const;
+  std::pair<Token::Kind, size_t> TokenAt(size_t start) const;
 
   Syntax syntax_;
   std::string_view sql_;

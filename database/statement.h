@@ -18,6 +18,7 @@ absl::StatusOr<Dialect> DialectOf(std::string_view url);
 struct Statement {
   std::string sql;  // as written, without leading comments and the closing semicolon
   int line = 1;     // in its script, from 1
+  int column = 1;   // in characters, from 1
 };
 
 // Splits where the database itself would. Refuses whatever begins or ends a transaction, and a

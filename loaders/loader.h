@@ -22,6 +22,7 @@ struct Sequence {
   std::string sql;
   std::string file;
   int line = 1;
+  int column = 0;  // of its first character, from 1; 0 if unknown
 };
 
 // What one sequence did, for the journal.
@@ -95,6 +96,9 @@ class Loader {
 // Marks the error of work outside a transaction that was cut short.
 absl::Status InDoubt(absl::Status status);
 bool IsInDoubt(const absl::Status& status);
+
+// "file:line", or empty for SQL that windlass wrote.
+std::string PlaceOf(const Sequence& sequence);
 
 // `error` with the SQL of `sequence` and its place, to the line and column where known.
 absl::Status At(absl::Status error, const Sequence& sequence);

@@ -23,7 +23,7 @@ windlass_test(plan unit/plan windlass_plan nlohmann_json::nlohmann_json)
 
 windlass_test(replay unit/replay windlass_replay)
 
-windlass_test(database unit/database windlass_database)
+windlass_test(database unit/database windlass_database SQLite::SQLite3 ${PG_QUERY_LIBRARY})
 
 windlass_test(loaders unit/loaders windlass_loaders)
 

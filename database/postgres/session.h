@@ -3,14 +3,16 @@
 
 #include <libpq-fe.h>
 
+#include <functional>
 #include <memory>
-#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "database/binding.h"
 #include "database/connection.h"
+#include "database/postgres/network.h"
 
 namespace windlass::database::postgres {
 
@@ -27,6 +29,13 @@ using Request = BoundSql;
 absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindings);
 // Of SQL that has `$N` already.
 Request RawRequest(std::string sql, std::vector<Scalar> values = {});
+
+// One statement of a pipeline.
+struct Order {
+  Request request;
+  std::string prepared;  // if set, runs this prepared statement with the request's values
+  bool prompt = false;   // its outcome is sent as soon as it ends, not with the next ones
+};
 
 // The connection speaks UTF-8, has `DateStyle` ISO, and the database's `timezone` as `TimeZone`.
 // Errors are as Connection describes them. After an error from any call that sends or waits,
@@ -50,6 +59,11 @@ class Session {
   bool pooled() const { return pooled_; }
   bool in_transaction() const { return alive_ && PQtransactionStatus(handle_) != PQTRANS_IDLE; }
 
+  // How many warnings the server has sent.
+  int warnings() const { return warnings_; }
+  // Gives the connection its settings again, after RESET ALL.
+  Request SettingsRequest() const;
+
   // Send, and Next until the end. Returns the last result; for COPY, the one that starts it.
   absl::StatusOr<Result> Run(const Request& request);
 
@@ -59,6 +73,15 @@ class Session {
   // Waits for the next result, which is null after the last. A result that is an error comes back
   // as a status, with its offset in `request`, if given, as that was written.
   absl::StatusOr<Result> Next(const Request* request = nullptr);
+
+  // Parses and resolves a statement without running it. The name may be empty.
+  absl::Status Prepare(const std::string& name, const Request& request);
+
+  // Sends all orders in one round trip. `take` gets each result with its order's index: the rows
+  // one at a time, then the outcome. The first error, its own too, ends the pipeline: after a
+  // statement's error the later ones have not run, but after any other they may have.
+  using Take = std::function<absl::Status(size_t order, PGresult* result)>;
+  absl::Status Pipeline(std::span<const Order> orders, const Take& take);
 
   // For COPY FROM STDIN: PutCopyData returns once the data is sent. After EndCopy, call Next until
   // the end; to give up instead, call Abandon.
@@ -82,11 +105,26 @@ class Session {
  private:
   Session(Settings settings, const Watch& watch);
 
+  static void OnNotice(void* self, const PGresult* notice);
+  absl::Status Configure();
+  absl::Status Queue(const Request& request, const std::string& prepared, bool binary);
+  absl::StatusOr<Result> Last(const Request& request);
+  absl::Status ReadPipeline(std::span<const Order> orders, const Take& take);
+  // Waits until input has come, or, with `until_sent`, until all output has gone.
+  absl::Status Await(bool until_sent);
+  // Sends and receives what the socket takes, waiting a little. False if nothing moved.
+  absl::StatusOr<bool> Exchange(bool until_sent);
+  // Drops the results that have come. True once nothing is in flight.
+  bool Discard();
+
   PGconn* handle_ = nullptr;
   Settings settings_;
   Watch watch_;
   bool alive_ = false;
   bool pooled_ = false;
+  bool sending_ = false;
+  Backend backend_;
+  int warnings_ = 0;
 };
 
 // A value of a result in text format: NULL, bool, std::int64_t, double, or else its text.

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@ namespace windlass::database::sqlite {
 struct Finalizer {
   void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 };
-// Must not outlive its session. Null for SQL that holds only comments.
+// Must not outlive its session or its transaction. Null for SQL that holds only comments.
 using Prepared = std::unique_ptr<sqlite3_stmt, Finalizer>;
 
 // Statements and waits for a locked file obey the watch. Errors are as Connection describes them.
@@ -58,12 +59,16 @@ class Session {
   // itself (OR ROLLBACK, a full disk): what followed would commit without its receipt.
   void RequireTransaction(bool required) { transaction_required_ = required; }
 
-  // Whether any statement since the last call made something temporary, attached a database or
-  // set a pragma.
-  bool TakeAltered();
+  // Like Prepare, but compiles each text once. The statement comes back reset, and stays the
+  // session's; step it to its end.
+  absl::StatusOr<sqlite3_stmt*> Cached(const std::string& sql);
+
+  // Starts afresh, without temporary tables, attached files and pragmas. No Prepared may be left.
+  absl::Status Reopen();
 
  private:
   Session(Settings settings, const Watch& watch);
+  absl::Status OpenHandle(int flags);
   static int OnBusy(void* self, int count);
   static int OnProgress(void* self);
 
@@ -72,7 +77,7 @@ class Session {
   Watch watch_;
   Time busy_since_ = 0;
   bool transaction_required_ = false;
-  bool altered_ = false;
+  std::map<std::string, Prepared> cache_;
 };
 
 // A column of the statement's current row: NULL, std::int64_t, double or std::string.

@@ -1,0 +1,82 @@
+#include "database/postgres/errors.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+
+#include "base/secrets.h"
+
+namespace windlass::database::postgres {
+namespace {
+
+std::string ErrorField(const PGresult* result, int field) {
+  const char* text = PQresultErrorField(result, field);
+  return text == nullptr ? "" : text;
+}
+
+// PostgreSQL counts characters, from 1.
+size_t ByteOffset(std::string_view text, size_t position) {
+  for (size_t i = 0; i < text.size(); ++i) {
+    if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80 && --position == 0) return i;
+  }
+  return text.size();
+}
+
+// What to do about a parameter where PostgreSQL takes none. `at` is the error's offset, if known.
+std::string_view ParameterAdvice(const std::string& code, const BoundSql& request, size_t at) {
+  const Token first = Scanner(Syntax::kPostgres, request.sql).Next();
+  const char here = at < request.sql.size() ? request.sql[at] : '\0';
+  if (code == "42601" && here == ':' && first.IsAny({"do", "create"})) {
+    return "a `:name` is not bound inside a DO block or a function's body; pass it as an argument "
+           "of a procedure, or first run `SELECT set_config('my.name', :name::text, true)` and "
+           "read current_setting('my.name')";
+  }
+  if (request.values.empty()) return {};
+  const bool misplaced = code == "42P02" || (code == "42601" && here == '$');
+  if ((misplaced || code == "42P18" || code == "0A000") &&
+      first.IsAny({"alter", "comment", "copy", "create", "do", "grant", "notify", "set"})) {
+    return "PostgreSQL binds no `:name` in a view, a definition or SET; write the value itself, "
+           "`:\"name\"` for an identifier, or set_config('setting', :name::text, true)";
+  }
+  if (misplaced) {
+    return "a `:name` stands for a whole value; write `:name::interval` for `interval :name`, and "
+           "`:\"name\"` for an identifier";
+  }
+  return code == "42P18" ? "give the var a type, as in `:name::text`" : "";
+}
+
+}  // namespace
+
+absl::Status ServerError(const PGresult* result, const BoundSql* request) {
+  std::string words = ErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+  const std::string code = ErrorField(result, PG_DIAG_SQLSTATE);
+  if (code.empty()) {  // libpq's own, which it makes when the connection breaks
+    words = std::string(absl::StripAsciiWhitespace(PQresultErrorMessage(result)));
+    return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
+  }
+  for (const auto& [field, label] : {std::pair{PG_DIAG_MESSAGE_DETAIL, "detail"},
+                                     {PG_DIAG_MESSAGE_HINT, "hint"},
+                                     {PG_DIAG_CONTEXT, "context"}}) {
+    const std::string text = ErrorField(result, field);
+    if (!text.empty()) words += fmt::format("\n{}: {}", label, text);
+  }
+  const std::string severity = ErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+  const bool fatal =
+      severity.empty() ? ErrorField(result, PG_DIAG_SEVERITY) == "FATAL" : severity != "ERROR";
+  absl::Status error = With(fatal ? absl::UnavailableError(Redact(words)) : Failed(Redact(words)),
+                            Detail::kCode, code);
+  if (request == nullptr) return error;
+  size_t at = std::string::npos;
+  if (size_t position = 0;
+      absl::SimpleAtoi(ErrorField(result, PG_DIAG_STATEMENT_POSITION), &position)) {
+    at = ByteOffset(request->sql, position);
+    error = With(error, Detail::kOffset, std::to_string(request->WrittenOffset(at)));
+  }
+  std::string_view next = ParameterAdvice(code, *request, at);
+  if (code == "25001" && absl::StrContains(words, "inside a transaction block")) {
+    next = "put the statement in a step of its own, with `transaction = false`";
+  }
+  return next.empty() ? error : With(error, Detail::kNext, next);
+}
+
+}  // namespace windlass::database::postgres

@@ -1,0 +1,14 @@
+// PostgreSQL's errors, as Connection describes them.
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "base/status.h"
+#include "database/binding.h"
+
+namespace windlass::database::postgres {
+
+// kUnavailable if it ends the connection, else Failed. `request` is what caused it, or null.
+absl::Status ServerError(const PGresult* result, const BoundSql* request);
+
+}  // namespace windlass::database::postgres

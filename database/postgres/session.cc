@@ -1,0 +1,372 @@
+#include "database/postgres/session.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "base/log.h"
+#include "base/secrets.h"
+#include "database/postgres/errors.h"
+
+namespace windlass::database::postgres {
+namespace {
+
+// How long a server has to obey a cancellation, and how soon it is asked again.
+constexpr Duration kCancelGrace = 3 * kSecond;
+constexpr Duration kCancelAgain = 200 * kMillisecond;
+
+// Oids of built-in types, which never change.
+enum class BoundType : Oid {
+  kUnknown = 0,
+  kBool = 16,
+  kInt8 = 20,
+  kInt2 = 21,
+  kInt4 = 23,
+  kText = 25,
+  kFloat4 = 700,
+  kFloat8 = 701,
+  kTimestamptz = 1184,
+  kNumeric = 1700,
+};
+
+BoundType BoundTypeOf(const Request::Value& value) {
+  if (const auto* integer = std::get_if<std::int64_t>(&value.scalar)) {
+    return std::in_range<std::int32_t>(*integer) ? BoundType::kInt4 : BoundType::kInt8;
+  }
+  if (std::holds_alternative<bool>(value.scalar)) return BoundType::kBool;
+  if (std::holds_alternative<double>(value.scalar)) return BoundType::kNumeric;
+  if (std::holds_alternative<Instant>(value.scalar)) return BoundType::kTimestamptz;
+  return value.needs_type ? BoundType::kText : BoundType::kUnknown;
+}
+
+std::vector<Oid> BoundTypesOf(const Request& request) {
+  std::vector<Oid> types;
+  types.reserve(request.values.size());
+  for (const Request::Value& value : request.values) {
+    types.push_back(static_cast<Oid>(BoundTypeOf(value)));
+  }
+  return types;
+}
+
+bool StartsCopy(const PGresult* result) {
+  const ExecStatusType kind = PQresultStatus(result);
+  return kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT || kind == PGRES_COPY_BOTH;
+}
+
+}  // namespace
+
+absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindings) {
+  return Bind(Syntax::kPostgres, Placeholders::kNumbered, sql, bindings);
+}
+
+Request RawRequest(std::string sql, std::vector<Scalar> values) {
+  Request request{.sql = std::move(sql)};
+  request.values.reserve(values.size());
+  for (Scalar& value : values) request.values.push_back({std::move(value)});
+  return request;
+}
+
+Session::Session(Settings settings, const Watch& watch)
+    : settings_(std::move(settings)), watch_(watch) {}
+
+Session::~Session() { PQfinish(handle_); }
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
+                                                       const Watch& watch) {
+  WL_ASSIGN(Handle handle, Dial(settings, watch));
+  std::unique_ptr<Session> session(new Session(settings, watch));
+  session->handle_ = handle.release();
+  session->alive_ = true;
+  PQsetErrorVerbosity(session->handle_, PQERRORS_DEFAULT);
+  PQsetNoticeReceiver(session->handle_, &OnNotice, session.get());
+  WL_TRY(session->Configure());
+  return session;
+}
+
+absl::Status Session::Configure() {
+  WL_ASSIGN(const Result found,
+            Run(RawRequest("SELECT pid, extract(epoch FROM backend_start)::text "
+                           "FROM pg_catalog.pg_stat_get_activity(pg_backend_pid())")));
+  // A pooler gives its clients a process id of its own invention.
+  pooled_ = ValueAt(found.get(), 0, 0) != Scalar(std::int64_t{PQbackendPID(handle_)});
+  if (!pooled_) backend_ = {PQbackendPID(handle_), PQgetvalue(found.get(), 0, 1)};
+  return Run(SettingsRequest()).status();
+}
+
+Request Session::SettingsRequest() const {
+  // A pooler carries these from one server connection to the next, and no others.
+  std::string sql =
+      "SELECT set_config('TimeZone', $1, false), set_config('DateStyle', 'ISO', false), "
+      "set_config('client_encoding', 'UTF8', false), "
+      "set_config('standard_conforming_strings', 'on', false)";
+  if (pooled_) return RawRequest(sql, {settings_.timezone});
+  // With these, the server drops the work and the locks of a client that has vanished. Windows
+  // cannot check during a statement.
+  sql += fmt::format(
+      ", set_config('tcp_keepalives_idle', '{0}', false), "
+      "set_config('tcp_keepalives_interval', '{0}', false), "
+      "set_config('tcp_keepalives_count', '3', false), "
+      "CASE WHEN {1} AND version() !~ 'Visual C|mingw|windows' "
+      "THEN set_config('client_connection_check_interval', '500', false) END",
+      std::clamp<Duration>(settings_.network_timeout / kSecond / 3, 1, 600),
+      PQserverVersion(handle_) >= 140000);
+  if (settings_.role != Role::kWarehouse) {
+    sql += ", set_config('default_transaction_read_only', 'on', false)";
+  }
+  return RawRequest(sql, {settings_.timezone});
+}
+
+void Session::OnNotice(void* self, const PGresult* notice) {
+  auto& session = *static_cast<Session*>(self);
+  const auto field = [notice](int name) {
+    const char* text = PQresultErrorField(notice, name);
+    return std::string_view(text == nullptr ? "" : text);
+  };
+  log::Level level = log::Level::kDebug;
+  if (field(PG_DIAG_SEVERITY_NONLOCALIZED) == "WARNING") {
+    level = log::Level::kWarning;
+    ++session.warnings_;
+  } else if (field(PG_DIAG_SOURCE_FUNCTION) == "exec_stmt_raise") {  // a user's RAISE NOTICE
+    level = log::Level::kInfo;
+  }
+  if (!log::Enabled(level)) return;
+  log::Write(level, fmt::format("`{}` says: {}", session.settings_.name,
+                                Shorten(Redact(field(PG_DIAG_MESSAGE_PRIMARY)), 2000)));
+}
+
+absl::Status Session::Queue(const Request& request, const std::string& prepared, bool binary) {
+  if (!alive_) return Lost();
+  const size_t count = request.values.size();
+  std::vector<std::string> texts(count);
+  std::vector<const char*> values(count, nullptr);
+  for (size_t i = 0; i < count; ++i) {
+    if (std::holds_alternative<std::monostate>(request.values[i].scalar)) continue;
+    texts[i] = FormatScalar(request.values[i].scalar);
+    values[i] = texts[i].c_str();
+    if (texts[i].find('\0') != std::string::npos) return Failed("PostgreSQL's text holds no NUL");
+  }
+  if (count > std::numeric_limits<std::uint16_t>::max()) {
+    return Failed("PostgreSQL binds at most 65,535 values in a statement");
+  }
+  const int size = static_cast<int>(count);
+  const int format = binary ? 1 : 0;
+  const int queued =
+      prepared.empty()
+          ? PQsendQueryParams(handle_, request.sql.c_str(), size, BoundTypesOf(request).data(),
+                              values.data(), nullptr, nullptr, format)
+          : PQsendQueryPrepared(handle_, prepared.c_str(), size, values.data(), nullptr, nullptr,
+                                format);
+  return queued == 1 ? absl::OkStatus() : Lost();
+}
+
+absl::Status Session::Send(const Request& request, bool binary) {
+  WL_TRY(watch_.Check());
+  return Queue(request, {}, binary);
+}
+
+absl::StatusOr<Result> Session::Run(const Request& request) {
+  WL_TRY(Send(request));
+  return Last(request);
+}
+
+absl::Status Session::Prepare(const std::string& name, const Request& request) {
+  WL_TRY(watch_.Check());
+  const std::vector<Oid> types = BoundTypesOf(request);
+  if (!alive_ || PQsendPrepare(handle_, name.c_str(), request.sql.c_str(),
+                               static_cast<int>(types.size()), types.data()) == 0) {
+    return Lost();
+  }
+  return Last(request).status();
+}
+
+absl::StatusOr<Result> Session::Last(const Request& request) {
+  Result last;
+  while (true) {
+    WL_ASSIGN(Result result, Next(&request));
+    if (!result) return last;
+    if (StartsCopy(result.get())) return result;
+    last = std::move(result);
+  }
+}
+
+absl::StatusOr<Result> Session::Next(const Request* request) {
+  if (!alive_) return Lost();
+  while (PQisBusy(handle_) == 1) WL_TRY(AwaitInput());
+  Result result(PQgetResult(handle_));
+  if (!result || PQresultStatus(result.get()) != PGRES_FATAL_ERROR) return result;
+  absl::Status error = ErrorOf(result.get(), request);
+  // The server is skipping to the end by itself, so there is nothing to cancel.
+  while (alive_ && !Discard()) {
+    if (!AwaitInput().ok()) break;
+  }
+  return error;
+}
+
+absl::Status Session::Pipeline(std::span<const Order> orders, const Take& take) {
+  WL_TRY(watch_.Check());
+  if (!alive_ || PQenterPipelineMode(handle_) == 0) return Lost();
+  for (const Order& order : orders) {
+    absl::Status queued = Queue(order.request, order.prepared, false);
+    if (queued.ok() && order.prompt && PQsendFlushRequest(handle_) == 0) queued = Lost();
+    if (!queued.ok()) {
+      Close();
+      return queued;
+    }
+  }
+  if (PQpipelineSync(handle_) == 0) return Lost();
+  absl::Status status = ReadPipeline(orders, take);
+  if (!status.ok()) Abandon();
+  return status;
+}
+
+absl::Status Session::ReadPipeline(std::span<const Order> orders, const Take& take) {
+  for (size_t i = 0; i < orders.size(); ++i) {
+    PQsetSingleRowMode(handle_);
+    while (true) {
+      WL_ASSIGN(const Result result, Next(&orders[i].request));
+      if (!result) break;
+      if (StartsCopy(result.get())) {
+        Close();
+        return Failed("COPY has no STDIN or STDOUT in a step");
+      }
+      WL_TRY(take(i, result.get()));
+    }
+  }
+  WL_TRY(Next().status());  // the sync, or the error of an implicit commit
+  return PQexitPipelineMode(handle_) == 1 ? absl::OkStatus() : Lost();
+}
+
+absl::Status Session::PutCopyData(std::string_view data) {
+  // libpq's buffer grows to take the data, so it refuses only when out of memory.
+  if (!alive_ || PQputCopyData(handle_, data.data(), static_cast<int>(data.size())) != 1) {
+    return Lost();
+  }
+  return Await(true);
+}
+
+absl::Status Session::EndCopy() {
+  if (!alive_ || PQputCopyEnd(handle_, nullptr) != 1) return Lost();
+  return Await(true);
+}
+
+absl::Status Session::AwaitInput() { return Await(false); }
+
+absl::StatusOr<bool> Session::Exchange(bool until_sent) {
+  const int unsent = alive_ ? PQflush(handle_) : -1;
+  if (unsent < 0 || PQsocket(handle_) < 0) return Lost();
+  // PQflush reads while it cannot write, and may have taken the last that the server had to say.
+  if (std::exchange(sending_, unsent == 1) && unsent == 0) return true;
+  if (until_sent && unsent == 0) return true;
+  pollfd socket{PQsocket(handle_), static_cast<short>(sending_ ? POLLIN | POLLOUT : POLLIN), 0};
+  if (poll(&socket, 1, Watch::kInterval / kMillisecond) <= 0) return false;
+  if (PQconsumeInput(handle_) == 0) return Lost();
+  return true;
+}
+
+absl::Status Session::Await(bool until_sent) {
+  std::optional<Silence> silence;
+  while (true) {
+    if (absl::Status stop = watch_.Check(); !stop.ok()) {
+      Abandon();
+      return stop;
+    }
+    WL_ASSIGN(const bool moved, Exchange(until_sent));
+    if (moved) {
+      if (!until_sent || PQflush(handle_) == 0) return absl::OkStatus();
+      silence.reset();
+      continue;
+    }
+    if (!silence) silence.emplace(settings_, backend_);
+    if (!silence->Bearable(watch_)) {
+      Close();
+      return With(absl::UnavailableError(fmt::format(
+                      "the connection to `{}` has been silent for its `network_timeout` of {}, and "
+                      "the server was not seen at work",
+                      settings_.name, FormatDuration(settings_.network_timeout))),
+                  Detail::kCode, "08006");
+    }
+  }
+}
+
+bool Session::Discard() {
+  while (PQisBusy(handle_) == 0) {
+    const Result result(PQgetResult(handle_));
+    if (PQstatus(handle_) != CONNECTION_OK) return false;
+    if (!result) {
+      if (PQpipelineStatus(handle_) == PQ_PIPELINE_OFF || PQexitPipelineMode(handle_) == 1)
+        return true;
+    } else if (PQresultStatus(result.get()) == PGRES_COPY_IN) {
+      if (PQputCopyEnd(handle_, "given up by windlass") != 1) return false;
+    } else if (StartsCopy(result.get())) {
+      char* row = nullptr;
+      int size = 0;
+      while ((size = PQgetCopyData(handle_, &row, 1)) > 0) PQfreemem(row);
+      if (size != -1) return false;
+    }
+  }
+  return false;
+}
+
+void Session::Abandon() {
+  const Time deadline = SteadyTime() + kCancelGrace;
+  // A cancellation that arrives between two statements is ignored, so it is repeated.
+  Time next_cancel = 0;
+  while (alive_ && !Discard()) {
+    if (SteadyTime() >= deadline) return Close();
+    if (SteadyTime() >= next_cancel) {
+      if (!Cancel(handle_, deadline)) return Close();
+      next_cancel = SteadyTime() + kCancelAgain;
+    }
+    if (!Exchange(false).ok()) return;
+  }
+  // A pooler may pass the cancellation on late, to a later statement.
+  if (pooled_ && next_cancel != 0) Close();
+}
+
+absl::Status Session::Lost() {
+  std::string words(absl::StripAsciiWhitespace(PQerrorMessage(handle_)));
+  if (!alive_ || words.empty())
+    words = fmt::format("the connection to `{}` is lost", settings_.name);
+  Close();
+  return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
+}
+
+void Session::Close() {
+  if (alive_ && PQsocket(handle_) >= 0) shutdown(PQsocket(handle_), SHUT_RDWR);
+  alive_ = false;
+}
+
+absl::Status Session::ErrorOf(const PGresult* result, const Request* request) {
+  absl::Status error = ServerError(result, request);
+  if (absl::IsUnavailable(error)) Close();
+  return error;
+}
+
+Scalar ValueAt(const PGresult* result, int row, int column) {
+  if (PQgetisnull(result, row, column) == 1) return {};
+  const char* text = PQgetvalue(result, row, column);
+  switch (static_cast<BoundType>(PQftype(result, column))) {
+    case BoundType::kBool:
+      return text[0] == 't';
+    case BoundType::kInt2:
+    case BoundType::kInt4:
+    case BoundType::kInt8:
+      if (std::int64_t integer = 0; absl::SimpleAtoi(text, &integer)) return integer;
+      break;
+    case BoundType::kFloat4:
+    case BoundType::kFloat8:
+      if (double real = 0; absl::SimpleAtod(text, &real)) return real;
+      break;
+    default:
+      break;
+  }
+  return std::string(text, PQgetlength(result, row, column));
+}
+
+}  // namespace windlass::database::postgres

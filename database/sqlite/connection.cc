@@ -1,0 +1,289 @@
+#include "database/sqlite/connection.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/secrets.h"
+#include "database/receipt_row.h"
+#include "database/scanner.h"
+#include "database/sqlite/receipts.h"
+#include "database/sqlite/session.h"
+#include "database/sqlite/tables.h"
+
+namespace windlass::database::sqlite {
+namespace {
+
+// Whether the statement may leave something in the connection that a later step would meet.
+bool AltersSession(std::string_view sql) {
+  Scanner scanner(Syntax::kSqlite, sql);
+  const Token first = scanner.Next();
+  if (!first.Is("create")) return first.IsAny({"attach", "pragma"});
+  for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    if (token.IsAny({"temp", "temporary", "\"temp\""})) return true;
+  }
+  return false;
+}
+
+class SqliteConnection final : public Connection {
+ public:
+  explicit SqliteConnection(std::unique_ptr<Session> session)
+      : session_(std::move(session)), tables_(MakeTables(*session_)) {}
+  ~SqliteConnection() override {
+    if (fence_file_ >= 0) close(fence_file_);
+  }
+
+  // A new file gets a write-ahead log, so that readers never wait and commits can be grouped.
+  absl::Status ChooseJournalMode() {
+    WL_ASSIGN(const Scalar pages, Ask("PRAGMA page_count"));
+    const bool fresh = pages == Scalar(std::int64_t{0});
+    const Time deadline = SteadyTime() + session_->settings().lock_timeout;
+    const char* sql = fresh ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode";
+    absl::StatusOr<Scalar> mode = Ask(sql);
+    // Of two processes that switch at once, SQLite refuses one without waiting.
+    while (DetailOf(mode.status(), Detail::kCode) == "SQLITE_BUSY" && SteadyTime() < deadline) {
+      absl::SleepFor(absl::Milliseconds(5));
+      mode = Ask(sql);
+    }
+    WL_TRY(mode.status());
+    write_ahead_ = FormatScalar(*mode) == "wal";
+    durability_.reset();
+    return SetDurability(Durability::kNow);
+  }
+
+  Dialect dialect() const override { return Dialect::kSqlite; }
+  bool alive() const override { return alive_; }
+  void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
+  Tables& tables() override { return *tables_; }
+  absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
+
+  absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
+    WL_ASSIGN(const Prepared statement, Start(sql, bindings));
+    const std::int64_t changes_before = sqlite3_total_changes64(session_->handle());
+    std::int64_t rows = 0;
+    while (true) {
+      WL_ASSIGN(const bool more, session_->Step(statement.get()));
+      if (!more) break;
+      ++rows;
+    }
+    if (sqlite3_total_changes64(session_->handle()) == changes_before) return rows;
+    return std::int64_t{sqlite3_changes64(session_->handle())};
+  }
+
+  absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
+                             size_t max_rows) override {
+    WL_ASSIGN(const Prepared statement, Start(sql, bindings));
+    Rows rows;
+    const int width = sqlite3_column_count(statement.get());
+    for (int i = 0; i < width; ++i)
+      rows.columns.emplace_back(sqlite3_column_name(statement.get(), i));
+    while (rows.values.size() < max_rows) {
+      WL_ASSIGN(const bool more, session_->Step(statement.get()));
+      if (!more) break;
+      std::vector<Scalar>& row = rows.values.emplace_back();
+      for (int i = 0; i < width; ++i) row.push_back(ColumnValue(statement.get(), i));
+    }
+    return rows;
+  }
+
+  absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
+    // Some pragmas take effect when they are compiled.
+    if (Scanner(Syntax::kSqlite, sql).Next().Is("pragma")) return absl::OkStatus();
+    absl::Status status = session_->Prepare(sql, bindings).status();
+    const absl::string_view words = status.message();
+    if (!absl::StartsWith(words, "no such ") && !absl::StartsWith(words, "unknown database") &&
+        !absl::StrContains(words, " has no column named ")) {
+      return status;
+    }
+    return With(With(absl::NotFoundError(words), Detail::kCode, "SQLITE_ERROR"), Detail::kOffset,
+                DetailOf(status, Detail::kOffset));
+  }
+
+  absl::StatusOr<std::string> Install(const std::string& new_id) override {
+    WL_ASSIGN(std::string id, ReadWarehouseId(*session_));
+    if (!id.empty()) return id;
+    const absl::Cleanup roll_back = [this] { Rollback(); };
+    WL_TRY(Begin({}, Durability::kNow));
+    WL_TRY(CreateReceipts(*session_, new_id));
+    WL_TRY(Commit());
+    return ReadWarehouseId(*session_);
+  }
+
+  absl::StatusOr<Receipts> ReadReceipts(bool lock) override {
+    const absl::Cleanup roll_back = [this] { Rollback(); };
+    const bool writer = session_->settings().role == Role::kWarehouse;
+    const absl::Status begun = Control(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN");
+    if (DetailOf(begun, Detail::kCode) == "SQLITE_BUSY") {
+      return With(With(Busy(fmt::format("another process has been writing to the warehouse for {}",
+                                        FormatDuration(session_->settings().lock_timeout))),
+                       Detail::kCode, "SQLITE_BUSY"),
+                  Detail::kNext, DetailOf(begun, Detail::kNext));
+    }
+    WL_TRY(begun);
+    return SelectReceipts(*session_);
+  }
+
+  absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
+    WL_TRY(session_->watch().Check());
+    WL_TRY(Tidy());
+    WL_TRY(SetDurability(write_ahead_ ? durability : Durability::kNow));
+    WL_TRY(Control("BEGIN IMMEDIATE"));
+    session_->RequireTransaction(true);
+    for (const ReceiptMove& move : moves) {
+      if (absl::Status moved = MoveReceipt(*session_, move); !moved.ok()) {
+        Rollback();
+        return moved;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Annotate(const std::string& step, std::int32_t parts,
+                        const std::string& note) override {
+    return AnnotateReceipt(*session_, step, parts, note);
+  }
+
+  absl::Status Commit() override {
+    WL_TRY(RefuseAttachedWrites());
+    if (absl::Status status = Control("COMMIT"); !status.ok()) {
+      // A COMMIT that failed and left no transaction may yet have reached the disk.
+      if (status.code() == absl::StatusCode::kUnknown && !session_->in_transaction())
+        alive_ = false;
+      return status;
+    }
+    Ended();
+    return absl::OkStatus();
+  }
+
+  void Rollback() override {
+    const Watch watch = session_->watch();
+    session_->SetWatch({});
+    if (session_->in_transaction() && !Control("ROLLBACK").ok()) {
+      alive_ = false;
+      session_->Reopen().IgnoreError();  // closing rolls back; the new handle is never used
+    }
+    Ended();
+    session_->SetWatch(watch);
+  }
+
+  absl::Status Flush(const ChainHead& head) override {
+    const absl::Cleanup roll_back = [this] { Rollback(); };
+    WL_TRY(Begin({}, Durability::kNow));
+    WL_TRY(StoreHead(*session_, head));
+    return Commit();
+  }
+
+  // A fence is a lock on one byte of a file beside the warehouse, which ends with its process.
+  absl::Status Fence(const std::string& step) override {
+    const Time deadline = SteadyTime() + session_->settings().lock_timeout;
+    while (true) {
+      WL_ASSIGN(const bool taken, LockFence(step, F_WRLCK));
+      if (taken) return absl::OkStatus();
+      WL_TRY(session_->watch().Check());
+      if (SteadyTime() >= deadline)
+        return Busy(fmt::format("another windlass is running `{}`", step));
+      absl::SleepFor(absl::Microseconds(Watch::kInterval));
+    }
+  }
+
+  absl::Status Unfence(const std::string& step) override {
+    WL_TRY(LockFence(step, F_UNLCK).status());
+    return Tidy();
+  }
+
+ private:
+  absl::StatusOr<Prepared> Start(std::string_view sql, const Bindings& bindings) {
+    WL_TRY(session_->watch().Check());
+    altered_ = altered_ || AltersSession(sql);
+    return session_->Prepare(sql, bindings);
+  }
+
+  absl::Status Control(const std::string& sql) {
+    WL_ASSIGN(sqlite3_stmt* const statement, session_->Cached(sql));
+    return session_->Step(statement).status();
+  }
+
+  absl::StatusOr<Scalar> Ask(std::string_view sql) {
+    WL_ASSIGN(const Prepared statement, session_->Prepare(sql));
+    WL_TRY(session_->Step(statement.get()).status());
+    Scalar value = ColumnValue(statement.get(), 0);
+    WL_TRY(session_->Step(statement.get()).status());
+    return value;
+  }
+
+  // With a write-ahead log, NORMAL can lose the last commits but never tears one. EXTRA is FULL,
+  // and also syncs the removal of a rollback journal, which is what commits.
+  absl::Status SetDurability(Durability durability) {
+    if (durability_ == durability) return absl::OkStatus();
+    WL_TRY(session_->Run(durability == Durability::kNow ? "PRAGMA synchronous = EXTRA"
+                                                        : "PRAGMA synchronous = NORMAL"));
+    durability_ = durability;
+    return absl::OkStatus();
+  }
+
+  absl::Status RefuseAttachedWrites() const {
+    sqlite3* handle = session_->handle();
+    // 0 is `main`, and 1 is `temp`.
+    for (int i = 2; const char* name = sqlite3_db_name(handle, i); ++i) {
+      if (sqlite3_txn_state(handle, name) != SQLITE_TXN_WRITE) continue;
+      if (std::string_view(sqlite3_db_filename(handle, name)).empty()) continue;
+      return With(Failed(fmt::format("the step wrote to the attached database `{}`, which a crash "
+                                     "could commit without the step's receipt",
+                                     Redact(name))),
+                  Detail::kNext, "write to the warehouse only, or say `transaction = false`");
+    }
+    return absl::OkStatus();
+  }
+
+  void Ended() {
+    session_->RequireTransaction(false);
+    if (alive_) Tidy().IgnoreError();  // the outcome stands, and alive() tells of the failure
+  }
+
+  absl::Status Tidy() {
+    if (!altered_) return absl::OkStatus();
+    altered_ = false;
+    absl::Status status = session_->Reopen();
+    if (status.ok() && session_->settings().role == Role::kWarehouse) status = ChooseJournalMode();
+    alive_ = alive_ && status.ok();
+    return status;
+  }
+
+  absl::StatusOr<bool> LockFence(const std::string& step, short type) {
+    const std::string path =
+        fmt::format("{}-fence", sqlite3_db_filename(session_->handle(), "main"));
+    if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    struct flock range {};
+    range.l_type = type;
+    range.l_start = LockKey(session_->settings().plan, step);
+    range.l_len = 1;
+    if (fence_file_ >= 0 && fcntl(fence_file_, F_OFD_SETLK, &range) == 0) return true;
+    if (errno == EAGAIN) return false;
+    const std::string reason = std::generic_category().message(errno);
+    return Failed(fmt::format("cannot lock {}: {}", Redact(path), reason));
+  }
+
+  std::unique_ptr<Session> session_;
+  std::unique_ptr<Tables> tables_;
+  bool alive_ = true;
+  bool altered_ = false;
+  bool write_ahead_ = false;
+  std::optional<Durability> durability_;
+  int fence_file_ = -1;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
+  WL_ASSIGN(std::unique_ptr<Session> session, Session::Open(settings, watch));
+  auto connection = std::make_unique<SqliteConnection>(std::move(session));
+  if (settings.role == Role::kWarehouse) WL_TRY(connection->ChooseJournalMode());
+  return connection;
+}
+
+}  // namespace windlass::database::sqlite

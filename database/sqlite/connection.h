@@ -1,0 +1,12 @@
+// SQLite as a warehouse or a source.
+#pragma once
+
+#include <memory>
+
+#include "database/connection.h"
+
+namespace windlass::database::sqlite {
+
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch);
+
+}  // namespace windlass::database::sqlite

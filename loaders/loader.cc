@@ -1,0 +1,183 @@
+// Every kind of action is registered here, in MakeAction, and nowhere else.
+#include "loaders/loader.h"
+
+#include <absl/strings/cord.h>
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+
+#include "database/tables.h"
+#include "loaders/checks.h"
+#include "loaders/command.h"
+#include "loaders/sql.h"
+
+namespace windlass::loaders {
+namespace {
+
+constexpr const char* kInDoubtPayload = "windlass/in-doubt";
+
+class FunctionLoader final : public Loader {
+ public:
+  explicit FunctionLoader(Functions::mapped_type function) : function_(std::move(function)) {}
+
+  absl::Status Run(Attempt& attempt) const override { return function_(attempt); }
+  absl::Status Check(Attempt& /*attempt*/, std::vector<std::string>& /*warnings*/) const override {
+    return absl::OkStatus();
+  }
+  std::vector<Sequence> Sequences() const override { return {}; }
+
+ private:
+  Functions::mapped_type function_;
+};
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeFunctionLoader(const plan::Plan& plan,
+                                                           const plan::Step& step,
+                                                           const Functions& functions) {
+  const std::string& name = std::get<plan::Function>(step.action).name;
+  if (const auto found = functions.find(name); found != functions.end()) {
+    return std::make_unique<FunctionLoader>(found->second);
+  }
+  return BadInput(
+      Diagnostic{.headline = fmt::format("step `{}` names an unknown function", step.id),
+                 .place = fmt::format("{}:{}", plan.file, step.line),
+                 .cause = fmt::format("this program has registered no function `{}`", name),
+                 .next = "run the plan with the program that embeds windlass and registers it"}
+          .Text());
+}
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const plan::Step& step,
+                                                   const Functions& functions) {
+  const plan::Action& action = step.action;
+  if (std::holds_alternative<plan::Sql>(action)) return MakeSqlLoader(plan, step);
+  if (std::holds_alternative<plan::Command>(action)) return MakeCommandLoader(plan, step);
+
+  if (std::holds_alternative<plan::Function>(action)) {
+    return MakeFunctionLoader(plan, step, functions);
+  }
+
+  return BadInput(fmt::format("step `{}` has an action that this build cannot run", step.id));
+}
+
+// A step's `clear`, action and checks, one after the other.
+class StepLoader final : public Loader {
+ public:
+  explicit StepLoader(std::vector<std::unique_ptr<Loader>> parts) : parts_(std::move(parts)) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    for (const std::unique_ptr<Loader>& part : parts_) {
+      absl::Status status = part->Run(attempt);
+      if (status.ok()) continue;
+      // Outside a transaction, nothing takes back what an earlier part did.
+      return attempt.step.atomic() || part == parts_.front() ? status : InDoubt(status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
+    for (const std::unique_ptr<Loader>& part : parts_) WL_TRY(part->Check(attempt, warnings));
+    if (!attempt.step.atomic()) return absl::OkStatus();
+    for (const std::string& target : attempt.step.targets) {
+      WL_ASSIGN(const std::optional<database::Table> table,
+                attempt.warehouse.tables().Describe(target));
+      if (!table || table->not_atomic.empty()) continue;
+      warnings.push_back(fmt::format("`{}` can lose or double rows, whatever the receipt says: {}",
+                                     target, table->not_atomic));
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<Sequence> Sequences() const override {
+    std::vector<Sequence> sequences;
+    for (const std::unique_ptr<Loader>& part : parts_) {
+      std::ranges::move(part->Sequences(), std::back_inserter(sequences));
+    }
+    return sequences;
+  }
+
+  bool Plain() const override { return std::ranges::all_of(parts_, &Loader::Plain); }
+
+ private:
+  std::vector<std::unique_ptr<Loader>> parts_;
+};
+
+}  // namespace
+
+absl::Status InDoubt(absl::Status status) {
+  status.SetPayload(kInDoubtPayload, absl::Cord());
+  return status;
+}
+
+bool IsInDoubt(const absl::Status& status) {
+  return status.GetPayload(kInDoubtPayload).has_value();
+}
+
+std::string PlaceOf(const Sequence& sequence) {
+  return sequence.file.empty() ? "" : fmt::format("{}:{}", sequence.file, sequence.line);
+}
+
+absl::Status At(absl::Status error, const Sequence& sequence) {
+  std::string place = PlaceOf(sequence);
+  if (size_t offset = 0;
+      !place.empty() && absl::SimpleAtoi(DetailOf(error, Detail::kOffset), &offset)) {
+    int line = sequence.line;
+    int column = sequence.column;
+    for (const char c : std::string_view(sequence.sql).substr(0, offset)) {
+      if (c == '\n') {
+        ++line;
+        column = 1;
+      } else if (column > 0 && (static_cast<unsigned char>(c) & 0xc0) != 0x80) {
+        ++column;
+      }
+    }
+    place =
+        fmt::format("{}:{}", sequence.file, line) + (column > 0 ? fmt::format(":{}", column) : "");
+  }
+  return With(With(std::move(error), Detail::kSql, sequence.sql), Detail::kPlace, place);
+}
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
+                                                   const Functions& functions) {
+  WL_ASSIGN(std::vector<Sequence> clear, SplitScripts(plan, step, plan.warehouse, step.clear));
+  WL_ASSIGN(std::unique_ptr<Loader> action, MakeAction(plan, step, functions));
+  WL_ASSIGN(std::vector<Sequence> checks, SplitScripts(plan, step, plan.warehouse, step.checks));
+  std::vector<std::unique_ptr<Loader>> parts;
+  if (!clear.empty()) parts.push_back(MakeSequenceLoader(std::move(clear), step.atomic()));
+  parts.push_back(std::move(action));
+  if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));
+  return std::make_unique<StepLoader>(std::move(parts));
+}
+
+bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
+  const auto binds_window = [](const plan::Database& database, const plan::Script& script) {
+    const absl::StatusOr<database::Dialect> dialect = database::DialectOf(database.url);
+    return !dialect.ok() ||
+           std::ranges::any_of(
+               database::ParameterNames(*dialect, script.text),
+               [](const auto& name) { return name == "window_begin" || name == "window_end"; });
+  };
+  const auto in_warehouse = [&](const plan::Script& script) {
+    return binds_window(plan.warehouse, script);
+  };
+  if (std::ranges::any_of(step.clear, in_warehouse)) return true;
+  if (const auto* copy = std::get_if<plan::Copy>(&step.action)) {
+    return binds_window(copy->source.empty() ? plan.warehouse : plan.sources.at(copy->source),
+                        copy->query);
+  }
+  const auto* sql = std::get_if<plan::Sql>(&step.action);
+  return sql != nullptr && std::ranges::any_of(sql->scripts, in_warehouse);
+}
+
+database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,
+                              database::Role role) {
+  return {.name = database.name,
+          .url = database.url,
+          .role = role,
+          .plan = plan.name,
+          .timezone = database.timezone,
+          .time_format = database.time_format,
+          .connect_timeout = database.connect_timeout,
+          .network_timeout = database.network_timeout,
+          .lock_timeout = database.lock_timeout};
+}
+
+}  // namespace windlass::loaders

@@ -1,0 +1,195 @@
+#include "loaders/process.h"
+
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+#include "base/log.h"
+#include "base/secrets.h"
+
+namespace windlass::loaders {
+namespace {
+
+// From SIGTERM to SIGKILL.
+constexpr Duration kTimeToEnd = 2 * kSecond;
+// Where the program finds its lock: above what a shell script can name, and so close by mistake.
+constexpr int kInheritedLock = 100;
+
+class OwnedDescriptor {
+ public:
+  explicit OwnedDescriptor(int number) : number_(number) {}
+  ~OwnedDescriptor() { Close(); }
+  OwnedDescriptor(const OwnedDescriptor&) = delete;
+  OwnedDescriptor& operator=(const OwnedDescriptor&) = delete;
+
+  int get() const { return number_; }
+  void Close() {
+    if (number_ >= 0) close(number_);
+    number_ = -1;
+  }
+
+ private:
+  int number_;
+};
+
+absl::Status SystemFailure(std::string_view what, int error) {
+  return Failed(Redact(fmt::format("cannot {}: {}", what, std::generic_category().message(error))));
+}
+
+std::vector<char*> PointersTo(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Tells a process from any other that has had its id, or will. Empty if it has ended.
+std::string IdentityOf(pid_t pid) {
+  std::string boot;
+  std::string stat;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), stat, '\0');
+  // After the name come the state and, 19 fields on, the start time.
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string field;
+  if (!(fields >> field) || field == "Z") return "";
+  for (int i = 0; i < 19; ++i) fields >> field;
+  return boot + "/" + field;
+}
+
+// Waits until the lock is ours, and the process that it names has ended. The lock alone would miss
+// a program that closes its descriptors, and the name alone one that leaves children behind.
+absl::Status AwaitPredecessor(int lock, const std::string& path, const Watch& watch) {
+  for (bool told = false;; told = true) {
+    const bool locked = flock(lock, LOCK_EX | LOCK_NB) == 0;
+    if (!locked && errno != EWOULDBLOCK) return SystemFailure("lock " + path, errno);
+    pid_t pid = 0;
+    std::string identity;
+    std::ifstream(path) >> pid >> identity;
+    const bool running = !identity.empty() && IdentityOf(pid) == identity;
+    if (locked && !running) return absl::OkStatus();
+    if (!told) {
+      log::Warning("waiting for an earlier attempt of the command, which outlived its windlass; {}",
+                   running ? fmt::format("`kill -- -{}` ends it", pid)
+                           : fmt::format("`fuser -k {}` ends it", path));
+    }
+    WL_TRY(watch.Check());
+    absl::SleepFor(absl::Microseconds(Watch::kInterval));
+  }
+}
+
+absl::StatusOr<pid_t> Spawn(const Program& program, int output, int lock) {
+  std::vector<std::string> environment = program.variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    const std::string_view name = variable.substr(0, variable.find('=') + 1);
+    const auto same = [name](const std::string& ours) { return ours.starts_with(name); };
+    if (std::ranges::none_of(program.variables, same)) environment.emplace_back(variable);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  // The lock waits in the input's place while all else is closed.
+  posix_spawn_file_actions_adddup2(&actions, lock, STDIN_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, kInheritedLock);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  // A session of its own has no terminal, so a prompt for a password fails instead of hanging.
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  std::vector<std::string> argv = program.argv;
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, argv[0].c_str(), &actions, &attributes,
+                                 PointersTo(argv).data(), PointersTo(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return SystemFailure(fmt::format("start `{}`", argv[0]), error);
+  return pid;
+}
+
+// Leaves it unreaped, so that its group's id cannot pass to another process.
+bool HasEnded(pid_t pid) {
+  siginfo_t info{};
+  return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+// Waits a little for output, and passes it on. Closes the pipe at its end. False if none came.
+bool Relay(OwnedDescriptor& pipe, Duration wait,
+           const std::function<void(std::string_view)>& output) {
+  pollfd ready{pipe.get(), POLLIN, 0};
+  if (poll(&ready, 1, static_cast<int>(wait / kMillisecond)) <= 0) return false;
+  std::array<char, 65536> buffer;
+  const ssize_t size = read(pipe.get(), buffer.data(), buffer.size());
+  if (size > 0) output({buffer.data(), static_cast<size_t>(size)});
+  if (size == 0) pipe.Close();
+  return size > 0;
+}
+
+}  // namespace
+
+absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
+                                const std::function<void(std::string_view)>& output) {
+  const OwnedDescriptor lock(open(program.lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (lock.get() < 0) return SystemFailure("open " + program.lock_file, errno);
+  WL_TRY(AwaitPredecessor(lock.get(), program.lock_file, watch));
+  WL_TRY(watch.Check());
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemFailure("make a pipe", errno);
+  OwnedDescriptor from_child(ends[0]);
+  OwnedDescriptor to_parent(ends[1]);
+  WL_ASSIGN(const pid_t pid, Spawn(program, to_parent.get(), lock.get()));
+  to_parent.Close();
+  if (!(std::ofstream(program.lock_file) << pid << ' ' << IdentityOf(pid) << std::endl)) {
+    log::Warning("cannot write {}", program.lock_file);
+  }
+
+  Exit exit;
+  Time kill_at = kNever;
+  // After SIGTERM, an open pipe shows that some of the group are still cleaning up.
+  while ((!HasEnded(pid) || (kill_at != kNever && from_child.get() >= 0)) &&
+         SteadyTime() < kill_at) {
+    if (kill_at == kNever) exit.stopped = watch.Check();
+    if (kill_at == kNever && !exit.stopped.ok()) {
+      kill(-pid, SIGTERM);
+      kill_at = SteadyTime() + kTimeToEnd;
+    }
+    Relay(from_child, from_child.get() >= 0 ? Watch::kInterval : 2 * kMillisecond, output);
+  }
+  kill(-pid, SIGKILL);
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0) WL_CHECK(errno == EINTR);
+  // A pipe holds one buffer; any more comes from a process that has left the group.
+  for (int i = 0; i < 16 && Relay(from_child, 0, output);) ++i;
+  if (WIFSIGNALED(status)) {
+    exit.signal = WTERMSIG(status);
+  } else {
+    exit.code = WEXITSTATUS(status);
+  }
+  // A daemon that a finished command has started (an ssh master, say) is no attempt of the step.
+  if (exit.stopped.ok() && exit.signal == 0) flock(lock.get(), LOCK_UN);
+  return exit;
+}
+
+}  // namespace windlass::loaders

@@ -1,0 +1,37 @@
+// Child processes that can be ended whole, and that never run beside their predecessor.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "base/watch.h"
+
+namespace windlass::loaders {
+
+struct Program {
+  std::vector<std::string> argv;       // the first is looked up in PATH unless it has a slash
+  std::vector<std::string> variables;  // "NAME=value", over this process's own
+  std::string folder;
+  // Programs with the same lock file never overlap, even if whoever started one was killed.
+  std::string lock_file;
+};
+
+struct Exit {
+  int code = 0;
+  int signal = 0;  // that ended it, or 0
+  // The watch's error, if the program was ended for it.
+  absl::Status stopped;
+};
+
+// Runs the program in a process group of its own, without input, and passes on its output and
+// errors as they come. When this returns, nothing of that group is left. An error means that the
+// program was not started.
+absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
+                                const std::function<void(std::string_view)>& output);
+
+}  // namespace windlass::loaders

@@ -1,0 +1,29 @@
+// A step's own SQL: its action, its `clear` and its `checks`.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "loaders/loader.h"
+
+namespace windlass::loaders {
+
+// Splits scripts as `database` would. BadInput, naming the place, for SQL that controls
+// transactions or binds a name that the step does not have.
+absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
+                                                   const plan::Database& database,
+                                                   std::span<const plan::Script> scripts);
+
+// Validates each in the warehouse, as Loader::Check describes.
+absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attempt,
+                            std::vector<std::string>& warnings);
+
+// Runs `sequences` in the warehouse, in order.
+std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool atomic);
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
+                                                      const plan::Step& step);
+
+}  // namespace windlass::loaders
