@@ -9,6 +9,8 @@
 #include "database/tables.h"
 #include "loaders/checks.h"
 #include "loaders/command.h"
+#include "loaders/copy.h"
+#include "loaders/csv.h"
 #include "loaders/sql.h"
 
 namespace windlass::loaders {
@@ -50,6 +52,8 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const
   const plan::Action& action = step.action;
   if (std::holds_alternative<plan::Sql>(action)) return MakeSqlLoader(plan, step);
   if (std::holds_alternative<plan::Command>(action)) return MakeCommandLoader(plan, step);
+  if (std::holds_alternative<plan::Copy>(action)) return MakeCopyLoader(plan, step);
+  if (std::holds_alternative<plan::Csv>(action)) return MakeCsvLoader(plan, step);
 
   if (std::holds_alternative<plan::Function>(action)) {
     return MakeFunctionLoader(plan, step, functions);
