@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/sha256.h"
 #include "base/status.h"
@@ -31,10 +32,20 @@ class Journal {
   // The chain's hash at last().
   const Digest& head() const;
 
-  // Visits the events from `from` to `to`, both included, each verified as a FlatBuffer of a known
-  // kind and valid only during the call. Stops at the first error of `visit`, and returns it.
+  // Visits the events from `from` to `to`, both included, each checked against the chain, verified
+  // as a FlatBuffer of a known kind, and valid only during the call. Stops at the first error of
+  // `visit`, and returns it. kOutOfRange if some were pruned, or are not yet written.
   using Visitor = std::function<absl::Status(const schemas::Event&)>;
   absl::Status Read(EventNumber from, EventNumber to, const Visitor& visit) const;
+
+  // Visits the PlanRecorded event of that number. Pruning keeps those that are still in force.
+  absl::Status ReadPlan(EventNumber number, const Visitor& visit) const;
+
+  // Visits the closed loads numbered `from` to `to`, both included, until `visit` returns false.
+  // Load numbers can have holes. Pruned loads stay; their `last_event` is below first().
+  using LoadVisitor = std::function<bool(const schemas::LoadT&)>;
+  absl::Status ReadLoads(std::int64_t from, std::int64_t to, Direction direction,
+                         const LoadVisitor& visit) const;
 
   // The chain's hash at an event, or at the last one pruned.
   absl::StatusOr<Digest> HashAt(EventNumber number) const;
@@ -42,6 +53,9 @@ class Journal {
   // The bytes of the newest snapshot taken at or before `number`, if any. The snapshot at which the
   // journal was pruned is always kept.
   absl::StatusOr<std::optional<std::string>> SnapshotAt(EventNumber number) const;
+
+  // The events at which a snapshot is kept, oldest first.
+  absl::StatusOr<std::vector<EventNumber>> Snapshots() const;
 
   // Stores a finished Event, whose number is last() + 1. `closed` is the load that this event
   // closes, for the index. On OK the event survives the process's death; on error it may or may not
@@ -53,6 +67,14 @@ class Journal {
 
   // Stores the snapshot of the state after last(), and drops those that it makes needless.
   absl::Status PutSnapshot(std::string_view snapshot);
+
+  // Drops the events up to `base`, which is below last(), and frees their space. `snapshot` is the
+  // state after `base`, and `plan_event` the PlanRecorded then in force, or 0. All or nothing, and
+  // on OK it survives a power cut.
+  absl::Status Prune(EventNumber base, std::string_view snapshot, EventNumber plan_event);
+
+  // Writes the journal up to last() into an empty store, checking all of it, and syncs that.
+  absl::Status CopyTo(Store& target) const;
 
  private:
   struct Impl;
