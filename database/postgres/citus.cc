@@ -1,13 +1,61 @@
 #include "database/postgres/citus.h"
 
+#include "database/receipt_row.h"
+
 namespace windlass::database::postgres {
 
+namespace {
+
+absl::StatusOr<bool> ReturnsRows(Session& session, const Request& request) {
+  WL_ASSIGN(const Result found, session.Run(request));
+  return PQntuples(found.get()) > 0;
+}
+
+absl::StatusOr<bool> HasCitus(Session& session) {
+  return ReturnsRows(session,
+                     RawRequest("SELECT FROM pg_catalog.pg_extension WHERE extname = 'citus'"));
+}
+
+}  // namespace
+
+Request TwoPhaseRequest(const std::string& table) {
+  return RawRequest(fmt::format("INSERT INTO {} SELECT * FROM generate_series(1, 0)", table));
+}
+
+absl::StatusOr<bool> MakeTwoPhaseTable(Session& session, const std::string& table) {
+  WL_ASSIGN(const bool installed, HasCitus(session));
+  if (!installed) return false;
+  WL_ASSIGN(
+      const Result found,
+      session.Run(RawRequest("SELECT bool_or(logicalrelid = to_regclass($1)) IS TRUE "
+                             "FROM pg_catalog.pg_dist_partition "
+                             "WHERE partmethod <> 'n' OR colocationid <> 0 HAVING count(*) > 0",
+                             {table})));
+  if (PQntuples(found.get()) == 0) return false;
+  if (std::get<bool>(ValueAt(found.get(), 0, 0))) return true;
+  const std::vector<Order> orders{
+      {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
+      {RawRequest("SET LOCAL synchronous_commit = on")},
+      {RawRequest("SELECT pg_advisory_xact_lock($1::bigint)", {LockKey("", "")})},
+      {RawRequest(fmt::format("CREATE TABLE IF NOT EXISTS {} (one integer)", table))},
+      {RawRequest("SELECT create_distributed_table($1::text::regclass, 'one', shard_count => 1) "
+                  "WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_dist_partition "
+                  "WHERE logicalrelid = to_regclass($1::text))",
+                  {table})},
+      {RawRequest("COMMIT")}};
+  WL_TRY(session.RunAll(orders));
+  return true;
+}
+
 absl::Status RecoverShards(Session& session) {
-  WL_ASSIGN(const Result extension,
-            session.Run(RawRequest("SELECT FROM pg_catalog.pg_extension WHERE extname = 'citus'")));
-  if (PQntuples(extension.get()) == 0) return absl::OkStatus();
+  WL_ASSIGN(const bool installed, HasCitus(session));
+  if (!installed) return absl::OkStatus();
   const int warnings = session.warnings();
-  absl::Status status = session.Run(RawRequest("SELECT recover_prepared_transactions()")).status();
+  absl::Status status =
+      session
+          .Run(RawRequest("SELECT recover_prepared_transactions() "
+                          "FROM set_config('client_min_messages', 'warning', true)"))
+          .status();
   if (DetailOf(status, Detail::kCode) == "42501") {
     return With(
         status, Detail::kNext,

@@ -134,8 +134,7 @@ class PostgresConnection final : public Connection {
   }
 
   absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
-    WL_TRY(Tidy());
-    WL_ASSIGN(const std::vector<Order> orders, receipts_.Opening(moves, durability));
+    WL_ASSIGN(const std::vector<Order> orders, Opening(moves, durability));
     size_t ended = 0;
     absl::Status status = session_->Pipeline(orders, [&ended](size_t, PGresult* result) {
       ended += IsOneRow(result) ? 0 : 1;
@@ -172,8 +171,7 @@ class PostgresConnection final : public Connection {
   absl::Status Transact(const ReceiptMove& move, Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override {
-    WL_TRY(Tidy());
-    WL_ASSIGN(std::vector<Order> orders, receipts_.Opening({&move, 1}, durability));
+    WL_ASSIGN(std::vector<Order> orders, Opening({&move, 1}, durability));
     const size_t first = orders.size();
     const auto in_statement = [first](const absl::Status& error, size_t order) {
       return With(error, Detail::kSequence, std::to_string(order - first + 1));
@@ -273,12 +271,20 @@ class PostgresConnection final : public Connection {
     return commits && session_->warnings() != warnings ? Recover() : absl::OkStatus();
   }
 
+  absl::StatusOr<std::vector<Order>> Opening(std::span<const ReceiptMove> moves,
+                                             Durability durability) {
+    WL_TRY(Tidy());
+    absl::StatusOr<std::vector<Order>> orders = receipts_.Opening(moves, durability);
+    if (!orders.ok()) Rollback();
+    return orders;
+  }
+
   // Sends `orders`, COMMIT and the tidying up in one round trip, which a pooler gives to one server
   // connection. `ended` counts the orders that succeeded.
   absl::Status Conclude(std::vector<Order> orders, size_t& ended, const Session::Take& take) {
     WL_TRY(session_->watch().Check());
-    const size_t commit = orders.size();
-    orders.push_back({RawRequest("COMMIT")});
+    std::ranges::move(receipts_.Closing(), std::back_inserter(orders));
+    const size_t commit = orders.size() - 1;
     std::ranges::move(litter_.Removal(*session_), std::back_inserter(orders));
     const int warnings = session_->warnings();
     bool refused = false;
@@ -314,8 +320,7 @@ class PostgresConnection final : public Connection {
 
   absl::Status Tidy() {
     if (!litter_.any()) return absl::OkStatus();
-    WL_TRY(session_->Pipeline(litter_.Removal(*session_),
-                              [](size_t, PGresult*) { return absl::OkStatus(); }));
+    WL_TRY(session_->RunAll(litter_.Removal(*session_)));
     Tidied();
     return absl::OkStatus();
   }

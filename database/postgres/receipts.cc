@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/secrets.h"
+#include "database/postgres/citus.h"
 #include "database/receipt_row.h"
 
 namespace windlass::database::postgres {
@@ -74,10 +75,6 @@ std::string ReceiptStore::CommitSetting(Durability durability) const {
   return own_commit_setting_ == "off" ? "local" : own_commit_setting_;
 }
 
-absl::Status ReceiptStore::RunAll(const std::vector<Order>& orders) {
-  return session_.Pipeline(orders, [](size_t, PGresult*) { return absl::OkStatus(); });
-}
-
 absl::StatusOr<std::string> ReceiptStore::Install(const std::string& new_id) {
   const Request read_id = RawRequest("SELECT id FROM " + Qualified("windlass_warehouse"));
   if (installed_) {
@@ -90,7 +87,7 @@ absl::StatusOr<std::string> ReceiptStore::Install(const std::string& new_id) {
                            column.type == ReceiptColumn::Type::kTime ? "" : " NOT NULL");
   }
   const std::string create = "CREATE TABLE IF NOT EXISTS ";
-  WL_TRY(RunAll({
+  WL_TRY(session_.RunAll(std::vector<Order>{
       {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
       {RawRequest("SELECT set_config('synchronous_commit', $1, true), "
                   "set_config('lock_timeout', $2, true)",
@@ -167,7 +164,7 @@ absl::Status ReceiptStore::StoreHead(const ChainHead& head) {
                                    "DO UPDATE SET event = excluded.event, hash = excluded.hash",
                                {session_.settings().plan, head.journal, head.event, head.hash})});
   orders.push_back({RawRequest("COMMIT")});
-  return Explain(RunAll(orders), {});
+  return Explain(session_.RunAll(orders), {});
 }
 
 // One statement does it all, for speed: it bounds its own waits, takes the lock, moves the receipt
@@ -238,11 +235,28 @@ absl::StatusOr<std::vector<Order>> ReceiptStore::Opening(std::span<const Receipt
                                 kServerStart),
                     {server_started_, PQserverVersion(session_.handle()) >= 140000})});
   }
+  if (on_citus_ && !moves.empty()) {
+    const std::string table = Qualified("windlass_two_phase");
+    if (!has_shards_) {
+      WL_ASSIGN(has_shards_, MakeTwoPhaseTable(session_, table));
+    }
+    if (has_shards_) orders.push_back({TwoPhaseRequest(table)});
+  }
   for (const ReceiptMove& move : moves) {
     WL_ASSIGN(Order order, MoveOrder(move, durability));
     orders.push_back(std::move(order));
   }
   return orders;
+}
+
+std::vector<Order> ReceiptStore::Closing() const {
+  if (!on_citus_) return {{RawRequest("COMMIT")}};
+  // Whatever the step has set: a lost commit would part the receipt from the shards for good, and
+  // a worker that misses the commit shows only as a warning.
+  return {{RawRequest("SELECT set_config('synchronous_commit', $1, true), "
+                      "set_config('client_min_messages', 'warning', true)",
+                      {CommitSetting(Durability::kNow)})},
+          {RawRequest("COMMIT")}};
 }
 
 absl::Status ReceiptStore::Explain(absl::Status error, const ReceiptMove& move) {

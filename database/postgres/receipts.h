@@ -28,6 +28,8 @@ class ReceiptStore {
   // BEGIN and its settings, then an order for each move, in that order and last.
   absl::StatusOr<std::vector<Order>> Opening(std::span<const ReceiptMove> moves,
                                              Durability durability);
+  // What ends a transaction that Opening began. COMMIT is last.
+  std::vector<Order> Closing() const;
   // What the error of a move's order means. Call it after the rollback.
   absl::Status Explain(absl::Status error, const ReceiptMove& move);
 
@@ -45,13 +47,13 @@ class ReceiptStore {
   std::string CommitSetting(Durability durability) const;
   std::string MoveSql(const ReceiptMove& move) const;
   absl::StatusOr<Order> MoveOrder(const ReceiptMove& move, Durability durability);
-  absl::Status RunAll(const std::vector<Order>& orders);
 
   Session& session_;
   std::int64_t lock_key_;
   std::string schema_;  // quoted; empty if `search_path` names none that exists
   bool installed_ = false;
   bool on_citus_ = false;
+  bool has_shards_ = false;
   std::string own_commit_setting_;
   std::string own_lock_timeout_;
   std::string server_started_;

@@ -225,6 +225,10 @@ absl::Status Session::Pipeline(std::span<const Order> orders, const Take& take) 
   return status;
 }
 
+absl::Status Session::RunAll(std::span<const Order> orders) {
+  return Pipeline(orders, [](size_t, PGresult*) { return absl::OkStatus(); });
+}
+
 absl::Status Session::ReadPipeline(std::span<const Order> orders, const Take& take) {
   for (size_t i = 0; i < orders.size(); ++i) {
     PQsetSingleRowMode(handle_);

@@ -82,6 +82,8 @@ class Session {
   // statement's error the later ones have not run, but after any other they may have.
   using Take = std::function<absl::Status(size_t order, PGresult* result)>;
   absl::Status Pipeline(std::span<const Order> orders, const Take& take);
+  // A pipeline whose results nobody needs.
+  absl::Status RunAll(std::span<const Order> orders);
 
   // For COPY FROM STDIN: PutCopyData returns once the data is sent. After EndCopy, call Next until
   // the end; to give up instead, call Abandon.
