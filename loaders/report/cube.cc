@@ -1,0 +1,155 @@
+// The loaders of cubes and of virtual cubes.
+#include <algorithm>
+
+#include "loaders/report/aggregate.h"
+#include "loaders/report/build.h"
+#include "loaders/report/design.h"
+#include "loaders/report/loaders.h"
+#include "loaders/report/steps.h"
+#include "loaders/report/views.h"
+
+namespace windlass::loaders::report {
+namespace {
+
+absl::Status BadReport(const plan::Plan& plan, const plan::Step& step, const std::string& cause,
+                       const std::string& next) {
+  return BadInput(Diagnostic{.headline = fmt::format("step `{}` cannot be prepared", step.id),
+                             .place = fmt::format("{}:{}", plan.file, step.line),
+                             .cause = cause,
+                             .next = next}
+                      .Text());
+}
+
+class CubeLoader : public Loader {
+ public:
+  // A cube is `stacked` if its fact is a dimension or another cube. That is not there when
+  // partitions are defined, so the cube has one partition, which defines itself.
+  CubeLoader(const plan::Cube& cube, bool stacked) : cube_(cube), stacked_(stacked) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    if (attempt.part == 0 && !stacked_) return DefinePartitions(attempt, cube_);
+    if (attempt.part == 0) {
+      attempt.parts = 1;
+      attempt.note = DescriptionNote(fmt::format("1 partition, since it reads `{}`", cube_.fact));
+      return absl::OkStatus();
+    }
+    if (stacked_) WL_TRY(DefinePartitions(attempt, cube_));
+    attempt.parts = 0;
+    return ProcessPartition(attempt, cube_);
+  }
+
+  absl::Status Check(Attempt& attempt, Strings& warnings) const override {
+    return CheckCube(attempt, cube_, warnings);
+  }
+
+  std::vector<Sequence> Sequences() const override { return {}; }
+
+ private:
+  const plan::Cube& cube_;
+  bool stacked_;
+};
+
+// Reads its members' tables, not their views, which are then free to change.
+class VirtualCubeLoader : public Loader {
+ public:
+  explicit VirtualCubeLoader(const plan::VirtualCube& cube) : cube_(cube) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    Session session(attempt);
+    WL_ASSIGN(Report report, OpenReport(session, attempt.step.id));
+    std::vector<Report> members;
+    Strings tables;
+    for (const std::string& name : cube_.cubes) {
+      WL_ASSIGN(std::optional<Report> member, FindReport(session, "cube/" + name, false));
+      if (!member || !member->live || !member->live->members.empty()) {
+        return WithRemedy(fmt::format("cube `{}` has not been built", name),
+                          "enable it, or take it out of `virtual`; then run `windlass run`");
+      }
+      tables.push_back(member->live->table);
+      members.push_back(*std::move(member));
+    }
+    // It may have been a cube with tables of its own.
+    Retire(report.live, report);
+    Retire(std::exchange(report.next, std::nullopt), report);
+    WL_ASSIGN(report.live, SideBySide(members, tables, cube_.by));
+    WL_TRY(Publish(session, report));
+    WL_TRY(DropRetired(session, report));
+    attempt.note = DescriptionNote("shows " + Join(cube_.cubes));
+    return SaveReport(session, report);
+  }
+
+  absl::Status Check(Attempt& attempt, Strings& /*warnings*/) const override {
+    Session session(attempt);
+    return OwnObjectExists(session, {.plan = attempt.plan.name, .step = attempt.step.id}).status();
+  }
+
+  std::vector<Sequence> Sequences() const override { return {}; }
+
+ private:
+  const plan::VirtualCube& cube_;
+};
+
+}  // namespace
+
+absl::Status CheckReportSql(const plan::Plan& plan, const plan::Step& step,
+                            const std::string& sql) {
+  WL_ASSIGN(const database::Dialect dialect, database::DialectOf(plan.warehouse.url));
+  if (dialect == database::Dialect::kOdbc) {
+    return BadReport(plan, step, "dimensions and cubes need a SQLite or PostgreSQL warehouse",
+                     "write it as a `[[procedure]]` in the warehouse's own SQL");
+  }
+  for (const std::string& name : database::ParameterNames(dialect, sql)) {
+    if (plan.vars.contains(name)) continue;
+    return BadReport(plan, step, fmt::format("it binds `:{}`, which is not in `[vars]`", name),
+                     "dimensions and cubes have no window or project, and can bind only `[vars]`");
+  }
+  return absl::OkStatus();
+}
+
+std::string DescriptionNote(std::string description) {
+  std::ranges::replace(description, '\n', ' ');
+  return "description=" + description;
+}
+
+}  // namespace windlass::loaders::report
+
+namespace windlass::loaders {
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeCubeLoader(const plan::Plan& plan,
+                                                       const plan::Step& step) {
+  using CubeAction = std::shared_ptr<const plan::Cube>;
+  const plan::Cube& cube = *std::get<CubeAction>(step.action);
+  for (const plan::Measure& measure : cube.measures) {
+    WL_TRY(report::CheckReportSql(plan, step, measure.argument));
+  }
+  if (cube.optimization.value_or(0) > 0 && cube.by.size() > report::kMostDesignColumns) {
+    return report::BadReport(plan, step,
+                             fmt::format("roll-ups are designed for up to {} `by` columns, not {}",
+                                         report::kMostDesignColumns, cube.by.size()),
+                             "remove `optimization`, or move attributes into a dimension");
+  }
+  bool stacked = false;
+  for (const plan::Step& other : plan.steps) {
+    if (other.phase < plan::Phase::kDimension ||
+        report::Lower(other.name) != report::Lower(cube.fact)) {
+      continue;
+    }
+    stacked = true;
+    const auto* beneath = std::get_if<CubeAction>(&other.action);
+    if (other.phase == plan::Phase::kCube &&
+        (beneath == nullptr || (*beneath)->pass >= cube.pass)) {
+      return report::BadReport(
+          plan, step, fmt::format("its `fact` is `{}`, which is not finished before it", other.id),
+          "name a table or a view, or a cube of a lower `pass` that is not virtual");
+    }
+  }
+  return std::make_unique<report::CubeLoader>(cube, stacked);
+}
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeVirtualCubeLoader(const plan::Plan& plan,
+                                                              const plan::Step& step) {
+  WL_TRY(report::CheckReportSql(plan, step, ""));
+  return std::make_unique<report::VirtualCubeLoader>(std::get<plan::VirtualCube>(step.action));
+}
+
+}  // namespace windlass::loaders

@@ -1,0 +1,109 @@
+"""A cube's definition, and the plain GROUP BY that it must equal."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+FACTS = """
+CREATE TABLE facts (id bigint PRIMARY KEY, shop integer, item text, day date, units integer,
+                    price numeric(12, 2))
+"""
+MEASURES = {"n": "count(*)", "priced": "count(price)", "total": "sum(price)", "sold": "sum(units)",
+            "mean": "avg(price)", "mean_units": "avg(units)", "least": "min(price)",
+            "latest": "max(day)"}
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value)
+
+
+def table(kind, **keys):
+    """The TOML of a step; a key whose value is None is left out."""
+    lines = (f"{key} = {toml(value)}\n" for key, value in keys.items() if value is not None)
+    return f"[[{kind}]]\n" + "".join(lines)
+
+
+def same_value(a, b):
+    """Floating point depends on the order of adding; everything else is exact."""
+    if a is not None and b is not None and float in (type(a), type(b)):
+        return math.isclose(float(a), float(b), rel_tol=1e-9, abs_tol=1e-6)
+    return a == b
+
+
+def assert_same_rows(found, expected, width):
+    """The first `width` columns tell the rows apart."""
+    def by_group(rows):
+        groups = {tuple(row[:width]): row[width:] for row in rows}
+        assert len(groups) == len(rows), "a group has two rows"
+        return groups
+
+    found, expected = by_group(found), by_group(expected)
+    assert found.keys() == expected.keys()
+    for group, values in expected.items():
+        assert len(found[group]) == len(values)
+        assert all(map(same_value, found[group], values)), (group, found[group], values)
+
+
+def plain(value):
+    """A value as JSON or the database gives it, in a form that compares across the two."""
+    if isinstance(value, str):
+        try:
+            return Decimal(value)
+        except ArithmeticError:
+            return value
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+@dataclass
+class Cube:
+    name: str = "sales"
+    fact: str = "facts"
+    by: list = field(default_factory=lambda: ["shop", "item"])
+    measures: dict = field(default_factory=lambda: dict(MEASURES))
+    keys: dict = field(default_factory=dict)
+
+    def toml(self, **keys):
+        return table("cube", **{"name": self.name, "fact": self.fact, "by": self.by,
+                                "measures": self.measures, "processing_key": "id",
+                                **self.keys, **keys})
+
+    def group_by(self, by=None, where="1 = 1"):
+        by = self.by if by is None else by
+        columns = ", ".join([*by, *self.measures.values()])
+        grouping = f" GROUP BY {', '.join(by)}" if by else ""
+        return f"SELECT {columns} FROM {self.fact} WHERE {where}{grouping}"
+
+    def select(self):
+        return f"SELECT {', '.join([*self.by, *self.measures])} FROM {self.name}"
+
+    def assert_right(self, warehouse):
+        assert_same_rows(warehouse.rows(self.select()), warehouse.rows(self.group_by()),
+                         len(self.by))
+
+    def assert_answers(self, project, warehouse, by, *arguments, where="1 = 1"):
+        """`windlass query` gives what GROUP BY does."""
+        answer = project.json("query", self.name, *(["--by", ",".join(by)] if by else []),
+                              *arguments)
+        assert_same_rows(
+            [[plain(row[name]) for name in [*by, *self.measures]] for row in answer],
+            [[plain(value) for value in row] for row in warehouse.rows(self.group_by(by, where))],
+            len(by))
+
+
+def partitions(project, name="sales"):
+    """The rows of `status --table partitions`, by number."""
+    rows = project.json("status", "--table", "partitions")
+    return {row["partition"]: row for row in rows if row["name"] == name}
+
+
+def work(project, name="sales"):
+    """What each partition did last, by number: "merged", "refreshed" or "unchanged"."""
+    return {number: row["last_description"].split()[0]
+            for number, row in partitions(project, name).items()}
+
+
+def own_tables(warehouse, name="sales"):
+    return [found for found in warehouse.tables() if found.startswith(f"windlass_{name}_")]
