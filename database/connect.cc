@@ -3,6 +3,7 @@
 #include <array>
 
 #include "database/connection.h"
+#include "database/odbc/connection.h"
 #include "database/postgres/connection.h"
 #include "database/sqlite/connection.h"
 
@@ -19,7 +20,7 @@ constexpr std::array kSchemes{
     Scheme{"sqlite:", Dialect::kSqlite, &sqlite::Connect},
     Scheme{"postgresql://", Dialect::kPostgres, &postgres::Connect},
     Scheme{"postgres://", Dialect::kPostgres, &postgres::Connect},
-    Scheme{"odbc:", Dialect::kOdbc, nullptr},
+    Scheme{"odbc:", Dialect::kOdbc, &odbc::Connect},
 };
 
 absl::StatusOr<Scheme> SchemeOf(std::string_view url) {

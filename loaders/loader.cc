@@ -11,6 +11,7 @@
 #include "loaders/command.h"
 #include "loaders/copy.h"
 #include "loaders/csv.h"
+#include "loaders/mariadb_sql.h"
 #include "loaders/sql.h"
 
 namespace windlass::loaders {
@@ -50,6 +51,14 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeFunctionLoader(const plan::Plan& pla
 absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const plan::Step& step,
                                                    const Functions& functions) {
   const plan::Action& action = step.action;
+  WL_ASSIGN(const database::Dialect dialect, database::DialectOf(plan.warehouse.url));
+  if (dialect == database::Dialect::kOdbc) {
+    WL_TRY(CheckForMariaDb(plan, step));
+    if (step.phase == plan::Phase::kSetup && step.atomic() &&
+        std::holds_alternative<plan::Sql>(action)) {
+      return MakeMariaDbSetupLoader(plan, step);
+    }
+  }
   if (std::holds_alternative<plan::Sql>(action)) return MakeSqlLoader(plan, step);
   if (std::holds_alternative<plan::Command>(action)) return MakeCommandLoader(plan, step);
   if (std::holds_alternative<plan::Copy>(action)) return MakeCopyLoader(plan, step);

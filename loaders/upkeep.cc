@@ -5,6 +5,7 @@
 #include <set>
 
 #include "database/tables.h"
+#include "loaders/loaded_files.h"
 
 namespace windlass::loaders {
 namespace {
@@ -48,20 +49,20 @@ absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
     }
   }
   WL_TRY(EmptyTables(tables, warehouse));
+  WL_TRY(ForgetFiles(warehouse, plan.name, ""));
 
   return absl::OkStatus();
 }
 
-absl::Status Forget([[maybe_unused]] const plan::Plan& plan,
-                    [[maybe_unused]] const std::string& step,
-                    [[maybe_unused]] database::Connection& warehouse) {
+absl::Status Forget(const plan::Plan& plan, const std::string& step,
+                    database::Connection& warehouse) {
+  WL_TRY(ForgetFiles(warehouse, plan.name, step));
   return absl::OkStatus();
 }
 
-absl::Status Rename([[maybe_unused]] const plan::Plan& plan,
-                    [[maybe_unused]] const std::string& from,
-                    [[maybe_unused]] const std::string& to,
-                    [[maybe_unused]] database::Connection& warehouse) {
+absl::Status Rename(const plan::Plan& plan, const std::string& from, const std::string& to,
+                    database::Connection& warehouse) {
+  WL_TRY(RenameFiles(warehouse, plan.name, from, to));
   return absl::OkStatus();
 }
 

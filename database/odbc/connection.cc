@@ -1,0 +1,229 @@
+#include "database/odbc/connection.h"
+
+#include <algorithm>
+#include <set>
+
+#include "database/odbc/effects.h"
+#include "database/odbc/receipts.h"
+#include "database/odbc/session.h"
+#include "database/odbc/tables.h"
+#include "database/receipt_row.h"
+
+namespace windlass::database::odbc {
+namespace {
+
+// A step's transaction is an XA one, committed in one phase: inside it the server refuses whatever
+// would commit a plain transaction behind our back, in procedures too.
+class OdbcConnection final : public Connection {
+ public:
+  explicit OdbcConnection(std::unique_ptr<Session> session)
+      : session_(std::move(session)),
+        tables_(session_->mysql_family() ? MakeMariaDbTables(*session_)
+                                         : std::make_unique<SourceTables>(*session_)) {}
+
+  Dialect dialect() const override { return Dialect::kOdbc; }
+  bool alive() const override { return session_->alive(); }
+  void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
+  Tables& tables() override { return *tables_; }
+  absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
+
+  absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
+    WL_ASSIGN(const BoundSql bound, Admit(sql, bindings));
+    absl::StatusOr<std::int64_t> rows = session_->Run(bound.sql, ValuesOf(bound));
+    if (NativeCode(rows.status()) != 1399) return rows;
+    return With(Reworded(rows.status(),
+                         "the statement would commit the step's transaction, as all DDL does on "
+                         "MariaDB and MySQL, and so part the step's data from its receipt"),
+                Detail::kNext, "put it in a step of its own, with `transaction = false`");
+  }
+
+  absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
+                             size_t max_rows) override {
+    WL_ASSIGN(const BoundSql bound, Admit(sql, bindings));
+    return session_->Query(bound.sql, ValuesOf(bound), max_rows);
+  }
+
+  absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
+    WL_ASSIGN(const BoundSql bound,
+              Bind(session_->syntax(), Placeholders::kQuestionMarks, sql, bindings));
+    absl::Status status;
+    if (session_->mysql_family()) {
+      // The driver's SQLPrepare keeps a statement without parameters from the server.
+      WL_TRY(session_->Run("SET @windlass_check = ?", {bound.sql}).status());
+      status = session_->Run("PREPARE windlass_check FROM @windlass_check").status();
+    } else {
+      status = tables_->Read(sql, bindings).status();
+    }
+    if (NativeCode(status) == 1295) return absl::OkStatus();  // of a kind that cannot be prepared
+    const std::string code = DetailOf(status, Detail::kCode);
+    if (code != "42S02" && code != "42S22" && NativeCode(status) != 1305) return status;
+    return With(absl::NotFoundError(status.message()), Detail::kCode, code);
+  }
+
+  absl::StatusOr<std::string> Install(const std::string& new_id) override {
+    WL_ASSIGN(std::string id, ReadWarehouseId(*session_));
+    if (!id.empty()) return id;
+    WL_TRY(CreateReceipts(*session_, new_id));
+    return ReadWarehouseId(*session_);
+  }
+
+  absl::StatusOr<Receipts> ReadReceipts(bool lock) override {
+    absl::StatusOr<Receipts> receipts = SelectReceipts(*session_, lock);
+    return receipts.ok() ? receipts : AsBusy(receipts.status());
+  }
+
+  absl::Status Begin(std::span<const ReceiptMove> moves, Durability /*durability*/) override {
+    atomic_tables_.clear();
+    WL_TRY(session_->watch().Check());
+    if (absl::Status begun = Control("START"); !begun.ok()) {
+      session_->Close();
+      return begun;
+    }
+    in_transaction_ = true;
+    for (const ReceiptMove& move : moves) {
+      if (const absl::Status moved = MoveReceipt(*session_, move); !moved.ok()) {
+        Rollback();
+        return AsBusy(moved);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Annotate(const std::string& step, std::int32_t parts,
+                        const std::string& note) override {
+    return session_
+        ->Run(fmt::format("UPDATE {} SET parts = ?, note = ? WHERE plan = ? AND step = ?",
+                          OwnTable(*session_, "windlass_receipts")),
+              {std::int64_t{parts}, note, session_->settings().plan, step})
+        .status();
+  }
+
+  absl::Status Commit() override {
+    WL_TRY(RefuseStrayWrites());
+    WL_TRY(Control("END"));
+    absl::Status status = Control("COMMIT", " ONE PHASE");
+    if (!status.ok()) session_->Close();  // only the receipt can tell whether it took effect
+    Ended();
+    return status;
+  }
+
+  void Rollback() override {
+    if (!in_transaction_) return;
+    Control("END").IgnoreError();  // a deadlock or a failed commit has ended it already
+    if (!Control("ROLLBACK").ok()) session_->Close();
+    Ended();
+  }
+
+  absl::Status Flush(const ChainHead& head) override {
+    return session_
+        ->Run(fmt::format("REPLACE INTO {} VALUES (?, ?, ?, ?)",
+                          OwnTable(*session_, "windlass_heads")),
+              {session_->settings().plan, head.journal, head.event, head.hash})
+        .status();
+  }
+
+  absl::Status Fence(const std::string& step) override {
+    WL_ASSIGN(
+        const Rows taken,
+        session_->Query(
+            "SELECT get_lock(?, ?)",
+            {FenceName(step), std::max<Duration>(session_->settings().lock_timeout / kSecond, 1)}));
+    fenced_ = FormatScalar(taken.values.at(0).at(0)) == "1";
+    return fenced_ ? absl::OkStatus() : Busy(fmt::format("another windlass is running `{}`", step));
+  }
+
+  absl::Status Unfence(const std::string& step) override {
+    fenced_ = false;
+    absl::Status status = session_->Query("SELECT release_lock(?)", {FenceName(step)}).status();
+    if (!status.ok()) session_->Close();
+    Ended();
+    return status;
+  }
+
+ private:
+  // Locks belong to the server, not to one of its databases.
+  std::string FenceName(const std::string& step) const {
+    return fmt::format("windlass {}",
+                       LockKey(session_->database() + "\n" + session_->settings().plan, step));
+  }
+
+  absl::Status AsBusy(const absl::Status& error) const {
+    if (NativeCode(error) != 1205) return error;
+    return With(Busy(fmt::format("another connection has held the plan's receipts for {}",
+                                 FormatDuration(session_->settings().lock_timeout))),
+                Detail::kCode, "HYT00");
+  }
+
+  // These are never cancelled, so that the transaction's state is known.
+  absl::Status Control(const char* verb, const char* after = "") {
+    const Watch watch = session_->watch();
+    session_->SetWatch({});
+    absl::Status status =
+        session_->Run(fmt::format("XA {} 'windlass {}'{}", verb, session_->id(), after)).status();
+    session_->SetWatch(watch);
+    return status;
+  }
+
+  static absl::Status NotAtomic(const std::string& message) {
+    return With(
+        Failed(message), Detail::kNext,
+        "run `ALTER TABLE … ENGINE = InnoDB` on it, or give the step `transaction = false`");
+  }
+
+  absl::StatusOr<BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
+    WL_ASSIGN(BoundSql bound,
+              Bind(session_->syntax(), Placeholders::kQuestionMarks, sql, bindings));
+    altered_ |= session_->mysql_family() && EffectOf(bound.sql) == Effect::kSession;
+    if (!in_transaction_) return bound;
+    ran_sql_ = true;
+    const std::string written = TableWrittenBy(bound.sql);
+    if (written.empty() || !ParseTableName(written).ok() || !atomic_tables_.insert(written).second)
+      return bound;
+    WL_ASSIGN(const std::optional<Table> table, tables_->Describe(written));
+    if (!table || table->not_atomic.empty()) return bound;
+    return NotAtomic(fmt::format("rows in {} could not commit together with the step's receipt: {}",
+                                 table->sql, table->not_atomic));
+  }
+
+  // A trigger, a view or a procedure may have written to such a table. The server tells of it
+  // only in a warning, when it rolls something back.
+  absl::Status RefuseStrayWrites() {
+    if (!std::exchange(ran_sql_, false)) return session_->watch().Check();
+    WL_TRY(session_->Run("SAVEPOINT windlass_probe").status());
+    WL_TRY(session_->Run("ROLLBACK TO SAVEPOINT windlass_probe").status());
+    WL_ASSIGN(const Rows warnings, session_->Query("SHOW WARNINGS"));
+    if (std::ranges::none_of(warnings.values,
+                             [](const auto& row) { return FormatScalar(row[1]) == "1196"; })) {
+      return absl::OkStatus();
+    }
+    return NotAtomic(
+        "the step wrote, through a trigger, a view or a procedure, to a table whose engine cannot "
+        "roll back; those rows stay, though the rest is rolled back");
+  }
+
+  // A new connection is the one sure way to drop what a step has left in the old one.
+  void Ended() {
+    in_transaction_ = false;
+    ran_sql_ = false;
+    if (!altered_ || fenced_ || !session_->alive()) return;
+    altered_ = false;
+    session_->Reopen().IgnoreError();  // the outcome stands, and alive() tells of the failure
+  }
+
+  std::unique_ptr<Session> session_;
+  std::unique_ptr<Tables> tables_;
+  std::set<std::string> atomic_tables_;  // that the open transaction has looked up
+  bool in_transaction_ = false;
+  bool ran_sql_ = false;
+  bool altered_ = false;
+  bool fenced_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
+  WL_ASSIGN(std::unique_ptr<Session> session, Session::Open(settings, watch));
+  return std::make_unique<OdbcConnection>(std::move(session));
+}
+
+}  // namespace windlass::database::odbc

@@ -1,0 +1,212 @@
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/sha256.h"
+#include "database/odbc/bulk.h"
+#include "database/odbc/receipts.h"
+#include "database/odbc/tables.h"
+#include "database/value_text.h"
+
+namespace windlass::database::odbc {
+namespace {
+
+struct MariaDbType {
+  std::string_view name;
+  Kind kind;
+  int bits = 64;
+};
+
+constexpr std::array<MariaDbType, 15> kMariaDbTypes = {{
+    {"tinyint", Kind::kInteger, 8},
+    {"smallint", Kind::kInteger, 16},
+    {"mediumint", Kind::kInteger, 24},
+    {"int", Kind::kInteger, 32},
+    {"bigint", Kind::kInteger},
+    {"decimal", Kind::kDecimal},
+    {"float", Kind::kFloat, 32},
+    {"double", Kind::kFloat},
+    {"date", Kind::kDate},
+    {"time", Kind::kTime},
+    {"datetime", Kind::kTimestamp},
+    {"timestamp", Kind::kTimestamp},
+    {"json", Kind::kJson},
+    {"uuid", Kind::kUuid},
+    {"bit", Kind::kBytes},
+}};
+
+std::int64_t LimitIn(const Scalar& value) { return ParseInteger(FormatScalar(value)).value_or(-1); }
+
+// From a row of the query in Describe.
+Column MariaDbColumn(const std::vector<Scalar>& row) {
+  const std::string base = FormatScalar(row[2]);
+  const std::string extra = FormatScalar(row[5]);
+  Column column{FormatScalar(row[0]),
+                FormatScalar(row[1]),
+                Kind::kOther,
+                FormatScalar(row[3]) == "YES",
+                LimitIn(row[4]) == 1 || absl::StrContains(extra, "auto_increment"),
+                absl::StrContains(extra, " GENERATED")};
+  column.is_unsigned = absl::StrContains(column.type, " unsigned");
+  const auto* known = std::ranges::find(kMariaDbTypes, base, &MariaDbType::name);
+  if (column.type == "bit(1)") {
+    column.kind = Kind::kBoolean;
+  } else if (known != kMariaDbTypes.end()) {
+    column.kind = column.type == "tinyint(1)" ? Kind::kBoolean : known->kind;
+    column.bits = known->bits;
+    if (column.kind == Kind::kDecimal) column.precision = static_cast<int>(LimitIn(row[7]));
+    column.scale = static_cast<int>(std::max(LimitIn(row[8]), LimitIn(row[9])));
+  } else if (base.ends_with("char") || base.ends_with("text")) {
+    column.kind = Kind::kText;
+    column.length = LimitIn(row[6]);
+  } else if (base.ends_with("binary") || base.ends_with("blob")) {
+    column.kind = Kind::kBytes;
+    column.length = LimitIn(row[6]);
+  }
+  return column;
+}
+
+class MariaDbTables : public SourceTables {
+ public:
+  using SourceTables::SourceTables;
+
+  absl::StatusOr<std::vector<Table>> List() override {
+    return Select(session().database(), "table_name NOT LIKE ?", "windlass\\_%");
+  }
+
+  absl::StatusOr<std::optional<Table>> Describe(std::string_view written) override {
+    WL_ASSIGN(const TableName name, ParseTableName(written));
+    const std::string& schema = name.schema.empty() ? session().database() : name.schema;
+    // Given one name, the server opens that table alone.
+    WL_ASSIGN(std::vector<Table> tables, Select(schema, "table_name = ?", name.name));
+    if (tables.empty()) {
+      WL_ASSIGN(tables, Select(schema, "lower(table_name) = lower(?)", name.name));
+    }
+    std::optional<Table> table = PickTable(tables, name);
+    if (!table) return table;
+    WL_ASSIGN(
+        const Rows columns,
+        session().Query(
+            "SELECT column_name, column_type, data_type, is_nullable, column_default IS NOT NULL, "
+            "extra, character_maximum_length, numeric_precision, numeric_scale, datetime_precision "
+            "FROM information_schema.columns WHERE table_schema = ? AND table_name = ? "
+            "ORDER BY ordinal_position",
+            {table->schema, table->name}));
+    for (const std::vector<Scalar>& row : columns.values)
+      table->columns.push_back(MariaDbColumn(row));
+    WL_TRY(ReadUniqueKeys(*table));
+    return table;
+  }
+
+  std::string TypeFor(const Column& column, bool in_key) const override {
+    switch (column.kind) {
+      case Kind::kBoolean:
+        return "boolean";
+      case Kind::kInteger:
+        return column.is_unsigned ? "bigint unsigned" : "bigint";
+      case Kind::kDecimal:
+        if (column.precision < 0) return "decimal(65,30)";
+        if (column.precision > 65 || column.scale > 30 || column.scale < 0 ||
+            column.scale > column.precision)
+          break;
+        return fmt::format("decimal({},{})", column.precision, column.scale);
+      case Kind::kFloat:
+        return "double";
+      case Kind::kBytes:
+        return in_key ? "varbinary(255)" : "longblob";
+      case Kind::kDate:
+        return "date";
+      case Kind::kTime:
+        return "time(6)";
+      case Kind::kTimestamp:
+      case Kind::kInstant:
+        return "datetime(6)";
+      default:
+        break;
+    }
+    return ExactText(session(), in_key);
+  }
+
+  // DDL runs on a connection of its own, since it would commit this one's transaction. A mark is
+  // committed before it, and removed in the step's transaction: so a later attempt knows that what
+  // exists is this statement's own work.
+  absl::Status Define(const std::string& sql) override {
+    Settings settings = session().settings();
+    settings.lock_timeout = std::min(settings.lock_timeout, 5 * kSecond);
+    WL_ASSIGN(const std::unique_ptr<Session> aside, Session::Open(settings, session().watch()));
+    // The server's default engine may be one without transactions.
+    WL_TRY(aside->Run("SET SESSION default_storage_engine = InnoDB").status());
+    const std::string marks = OwnTable(session(), "windlass_definitions");
+    const std::vector<Scalar> mark = {HexSha256(settings.plan + "\n" + sql)};
+    const std::string unmark = fmt::format("DELETE FROM {} WHERE digest = ?", marks);
+    WL_ASSIGN(const std::int64_t fresh,
+              aside->Run(fmt::format("INSERT IGNORE INTO {} VALUES (?)", marks), mark));
+
+    absl::Status status = aside->Run(sql).status();
+    const int code = NativeCode(status);
+    const bool exists = code == 1050 || code == 1060 || code == 1061;
+    if (status.ok() || (exists && fresh == 0)) return session().Run(unmark, mark).status();
+    if (exists) WL_TRY(aside->Run(unmark, mark).status());
+    if (code != 1205) return status;
+    return With(
+        status, Detail::kNext,
+        "run the statement by hand: DDL cannot join the step's transaction, and waits for every "
+        "transaction that has used the table, the step's own too");
+  }
+
+  absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
+                                                   std::vector<size_t> key) override {
+    return MakeWriter(session(), *this, table, columns, key);
+  }
+
+ private:
+  absl::StatusOr<std::vector<Table>> Select(const std::string& schema, const char* condition,
+                                            const std::string& value) {
+    WL_ASSIGN(
+        const Rows rows,
+        session().Query(
+            fmt::format("SELECT table_schema, table_name, table_type, t.engine, transactions "
+                        "FROM information_schema.tables AS t LEFT JOIN information_schema.engines "
+                        "AS e ON e.engine = t.engine WHERE table_schema = ? AND {} ORDER BY 2",
+                        condition),
+            {schema, value}));
+    std::vector<Table> tables;
+    for (const std::vector<Scalar>& row : rows.values) {
+      Table& table = tables.emplace_back(Table{FormatScalar(row[0]), FormatScalar(row[1])});
+      table.sql = (table.schema == session().database() ? "" : Quote(table.schema) + ".") +
+                  Quote(table.name);
+      table.view = FormatScalar(row[2]) == "VIEW";
+      if (!table.view && FormatScalar(row[4]) != "YES") {
+        table.not_atomic =
+            fmt::format("its engine, {}, cannot roll back as InnoDB can", FormatScalar(row[3]));
+      }
+    }
+    return tables;
+  }
+
+  // A unique index on a prefix or an expression is listed with an empty name for that part.
+  absl::Status ReadUniqueKeys(Table& table) {
+    WL_ASSIGN(const Rows rows,
+              session().Query("SELECT index_name, column_name, sub_part IS NULL "
+                              "FROM information_schema.statistics WHERE table_schema = ? "
+                              "AND table_name = ? AND non_unique = 0 ORDER BY seq_in_index",
+                              {table.schema, table.name}));
+    std::map<std::string, std::vector<std::string>> indexes;
+    for (const std::vector<Scalar>& row : rows.values) {
+      indexes[FormatScalar(row[0])].push_back(LimitIn(row[2]) == 1 ? FormatScalar(row[1]) : "");
+      if (FormatScalar(row[0]) == "PRIMARY") table.primary_key.push_back(FormatScalar(row[1]));
+    }
+    for (auto& [name, columns] : indexes) table.unique_keys.push_back(std::move(columns));
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Tables> MakeMariaDbTables(Session& session) {
+  return std::make_unique<MariaDbTables>(session);
+}
+
+}  // namespace windlass::database::odbc

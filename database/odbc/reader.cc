@@ -1,0 +1,153 @@
+#include <optional>
+
+#include "base/log.h"
+#include "database/odbc/bulk.h"
+#include "database/odbc/cursor.h"
+
+namespace windlass::database::odbc {
+namespace {
+
+// The drivers of MariaDB and MySQL hold a whole result in memory. One of more rows than this is
+// therefore kept in a temporary table on the server, and fetched in pages.
+constexpr std::int64_t kPageRows = 10000;
+
+class QueryReader : public RowReader {
+ public:
+  QueryReader(Session& session, BoundSql query, Handle prepared, std::vector<Column> columns)
+      : session_(session),
+        query_(std::move(query)),
+        columns_(std::move(columns)),
+        prepared_(std::move(prepared)) {}
+
+  ~QueryReader() override {
+    cursor_.reset();
+    // What is left goes with the connection, or before the next such table is made.
+    if (paged_) session_.Run(kDropPages).IgnoreError();
+  }
+
+  const std::vector<Column>& columns() const override { return columns_; }
+
+  absl::StatusOr<bool> Next(std::span<Value> row) override {
+    if (!cursor_) WL_TRY(Start());
+    while (true) {
+      WL_ASSIGN(const bool found, cursor_->Next(row));
+      if (found) {
+        ++read_;
+        return true;
+      }
+      if (!paged_ || read_ == total_) return false;
+      WL_TRY(NextPage());
+    }
+  }
+
+ private:
+  static constexpr const char* kDropPages = "DROP TEMPORARY TABLE IF EXISTS windlass_pages";
+
+  // Parameters may have given the columns other types than they had before the query ran.
+  absl::Status Fetch(Handle statement) {
+    WL_ASSIGN(std::vector<Column> columns, ResultColumns(session_, statement.get()));
+    if (columns.size() < columns_.size())
+      return Failed("the query's columns changed while it was read");
+    columns.resize(columns_.size());
+    cursor_.emplace(session_, std::move(statement), columns);
+    return cursor_->UseRowArrays();
+  }
+
+  absl::Status Start() {
+    if (!session_.mysql_family()) return FetchAll();
+    WL_TRY(session_.Run(fmt::format("SET SESSION sql_select_limit = {}", kPageRows)).status());
+    absl::Status status = session_.Execute(prepared_.get(), nullptr, ValuesOf(query_));
+    SQLLEN rows = 0;
+    if (status.ok()) SQLRowCount(prepared_.get(), &rows);
+    status.Update(Restore("SET SESSION sql_select_limit = DEFAULT"));
+    WL_TRY(status);
+    if (rows != kPageRows) return Fetch(std::move(prepared_));  // its own LIMIT may allow more
+
+    SQLFreeStmt(prepared_.get(), SQL_CLOSE);
+    const absl::Status kept = KeepOnServer();
+    if (kept.ok()) return NextPage();
+    // No right to make the table, or a column whose name no table may have.
+    if (const int code = NativeCode(kept); code != 1044 && code != 1166) return kept;
+    log::Warning(
+        "the rows of a query on `{}` are held in memory, since no temporary table could take them: "
+        "{}",
+        session_.settings().name, MessageOf(kept));
+    return FetchAll();
+  }
+
+  absl::Status FetchAll() {
+    WL_TRY(session_.Execute(prepared_.get(), nullptr, ValuesOf(query_)));
+    return Fetch(std::move(prepared_));
+  }
+
+  // A connection whose setting cannot be put back is of no more use.
+  absl::Status Restore(const char* sql) {
+    absl::Status status = session_.Run(sql).status();
+    if (!status.ok()) session_.Spoil();
+    return status;
+  }
+
+  absl::Status KeepOnServer() {
+    // The query has just run without the right to write.
+    const bool read_only = session_.settings().role == Role::kSource;
+    if (read_only) WL_TRY(session_.Run("SET SESSION TRANSACTION READ WRITE").status());
+    absl::Status status = [&] {
+      WL_TRY(session_.Run(kDropPages).status());
+      WL_ASSIGN(total_,
+                session_.Run("CREATE TEMPORARY TABLE windlass_pages (windlass_row bigint unsigned "
+                             "AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB AS " +
+                                 query_.sql,
+                             ValuesOf(query_)));
+      paged_ = true;
+      return absl::OkStatus();
+    }();
+    if (read_only) status.Update(Restore("SET SESSION TRANSACTION READ ONLY"));
+    return status;
+  }
+
+  // The numbers may have gaps, so a page ends by count and the next starts after its last number.
+  absl::Status NextPage() {
+    cursor_.reset();
+    WL_ASSIGN(const Rows last,
+              session_.Query(fmt::format(
+                  "SELECT max(windlass_row) FROM (SELECT windlass_row FROM windlass_pages "
+                  "WHERE windlass_row > {} ORDER BY windlass_row LIMIT {}) AS page",
+                  after_, kPageRows)));
+    const auto* end = std::get_if<std::int64_t>(&last.values.at(0).at(0));
+    if (end == nullptr) return Failed("the server lost some of the query's rows");
+    std::string names;
+    for (const Column& column : columns_)
+      names += (names.empty() ? "" : ", ") + QuoteWith('`', column.name);
+    const std::string sql = fmt::format(
+        "SELECT {} FROM windlass_pages WHERE windlass_row > {} AND windlass_row <= {} ORDER BY "
+        "windlass_row",
+        names, after_, *end);
+    after_ = *end;
+    WL_ASSIGN(Handle statement, session_.NewStatement());
+    WL_TRY(session_.Execute(statement.get(), &sql, {}));
+    return Fetch(std::move(statement));
+  }
+
+  Session& session_;
+  BoundSql query_;
+  std::vector<Column> columns_;
+  Handle prepared_;
+  std::optional<Cursor> cursor_;
+  bool paged_ = false;
+  std::int64_t total_ = 0;
+  std::int64_t read_ = 0;
+  std::int64_t after_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Session& session, std::string_view sql,
+                                                      const Bindings& bindings) {
+  WL_ASSIGN(BoundSql query, Bind(session.syntax(), Placeholders::kQuestionMarks, sql, bindings));
+  WL_ASSIGN(Handle prepared, session.Prepare(query.sql));
+  WL_ASSIGN(std::vector<Column> columns, ResultColumns(session, prepared.get()));
+  return std::make_unique<QueryReader>(session, std::move(query), std::move(prepared),
+                                       std::move(columns));
+}
+
+}  // namespace windlass::database::odbc
