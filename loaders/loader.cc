@@ -12,6 +12,7 @@
 #include "loaders/copy.h"
 #include "loaders/csv.h"
 #include "loaders/mariadb_sql.h"
+#include "loaders/report/loaders.h"
 #include "loaders/sql.h"
 
 namespace windlass::loaders {
@@ -64,6 +65,8 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const
   if (std::holds_alternative<plan::Copy>(action)) return MakeCopyLoader(plan, step);
   if (std::holds_alternative<plan::Csv>(action)) return MakeCsvLoader(plan, step);
 
+  if (std::holds_alternative<plan::Dimension>(action)) return MakeDimensionLoader(plan, step);
+  if (std::holds_alternative<plan::VirtualCube>(action)) return MakeVirtualCubeLoader(plan, step);
   if (std::holds_alternative<plan::Function>(action)) {
     return MakeFunctionLoader(plan, step, functions);
   }
@@ -150,6 +153,9 @@ absl::Status At(absl::Status error, const Sequence& sequence) {
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
                                                    const Functions& functions) {
+  if (std::holds_alternative<std::shared_ptr<const plan::Cube>>(step.action)) {
+    return MakeCubeLoader(plan, step);
+  }
   WL_ASSIGN(std::vector<Sequence> clear, SplitScripts(plan, step, plan.warehouse, step.clear));
   WL_ASSIGN(std::unique_ptr<Loader> action, MakeAction(plan, step, functions));
   WL_ASSIGN(std::vector<Sequence> checks, SplitScripts(plan, step, plan.warehouse, step.checks));
@@ -157,7 +163,7 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const
   if (!clear.empty()) parts.push_back(MakeSequenceLoader(std::move(clear), step.atomic()));
   parts.push_back(std::move(action));
   if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));
-  return std::make_unique<StepLoader>(std::move(parts));
+  return RecordingRewrites(plan, step, std::make_unique<StepLoader>(std::move(parts)));
 }
 
 bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {

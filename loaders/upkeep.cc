@@ -6,6 +6,7 @@
 
 #include "database/tables.h"
 #include "loaders/loaded_files.h"
+#include "loaders/report/loaders.h"
 
 namespace windlass::loaders {
 namespace {
@@ -50,6 +51,7 @@ absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
   }
   WL_TRY(EmptyTables(tables, warehouse));
   WL_TRY(ForgetFiles(warehouse, plan.name, ""));
+  WL_TRY(ResetReports(plan, warehouse));
 
   return absl::OkStatus();
 }
@@ -57,6 +59,7 @@ absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
 absl::Status Forget(const plan::Plan& plan, const std::string& step,
                     database::Connection& warehouse) {
   WL_TRY(ForgetFiles(warehouse, plan.name, step));
+  WL_TRY(ForgetReport(plan, step, warehouse));
   return absl::OkStatus();
 }
 

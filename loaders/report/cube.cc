@@ -1,12 +1,14 @@
 // The loaders of cubes and of virtual cubes.
 #include <algorithm>
 
+#include "loaders/checks.h"
 #include "loaders/report/aggregate.h"
 #include "loaders/report/build.h"
 #include "loaders/report/design.h"
 #include "loaders/report/loaders.h"
 #include "loaders/report/steps.h"
 #include "loaders/report/views.h"
+#include "loaders/sql.h"
 
 namespace windlass::loaders::report {
 namespace {
@@ -24,29 +26,40 @@ class CubeLoader : public Loader {
  public:
   // A cube is `stacked` if its fact is a dimension or another cube. That is not there when
   // partitions are defined, so the cube has one partition, which defines itself.
-  CubeLoader(const plan::Cube& cube, bool stacked) : cube_(cube), stacked_(stacked) {}
+  CubeLoader(const plan::Cube& cube, bool stacked, std::vector<Sequence> clear,
+             std::vector<Sequence> checks)
+      : cube_(cube),
+        stacked_(stacked),
+        clear_(MakeSequenceLoader(std::move(clear), true)),
+        checks_(MakeChecksLoader(std::move(checks))) {}
 
   absl::Status Run(Attempt& attempt) const override {
-    if (attempt.part == 0 && !stacked_) return DefinePartitions(attempt, cube_);
     if (attempt.part == 0) {
+      WL_TRY(clear_->Run(attempt));
+      if (!stacked_) return DefinePartitions(attempt, cube_);
       attempt.parts = 1;
       attempt.note = DescriptionNote(fmt::format("1 partition, since it reads `{}`", cube_.fact));
       return absl::OkStatus();
     }
     if (stacked_) WL_TRY(DefinePartitions(attempt, cube_));
     attempt.parts = 0;
-    return ProcessPartition(attempt, cube_);
+    WL_ASSIGN(const bool shown, ProcessPartition(attempt, cube_));
+    return shown ? checks_->Run(attempt) : absl::OkStatus();
   }
 
   absl::Status Check(Attempt& attempt, Strings& warnings) const override {
-    return CheckCube(attempt, cube_, warnings);
+    WL_TRY(clear_->Check(attempt, warnings));
+    WL_TRY(CheckCube(attempt, cube_, warnings));
+    return checks_->Check(attempt, warnings);
   }
 
-  std::vector<Sequence> Sequences() const override { return {}; }
+  std::vector<Sequence> Sequences() const override { return clear_->Sequences(); }
 
  private:
   const plan::Cube& cube_;
   bool stacked_;
+  std::unique_ptr<Loader> clear_;
+  std::unique_ptr<Loader> checks_;
 };
 
 // Reads its members' tables, not their views, which are then free to change.
@@ -143,7 +156,9 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeCubeLoader(const plan::Plan& plan,
           "name a table or a view, or a cube of a lower `pass` that is not virtual");
     }
   }
-  return std::make_unique<report::CubeLoader>(cube, stacked);
+  WL_ASSIGN(std::vector<Sequence> clear, SplitScripts(plan, step, plan.warehouse, step.clear));
+  WL_ASSIGN(std::vector<Sequence> checks, SplitScripts(plan, step, plan.warehouse, step.checks));
+  return std::make_unique<report::CubeLoader>(cube, stacked, std::move(clear), std::move(checks));
 }
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeVirtualCubeLoader(const plan::Plan& plan,

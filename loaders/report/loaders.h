@@ -13,7 +13,8 @@ namespace windlass::loaders {
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeDimensionLoader(const plan::Plan& plan,
                                                             const plan::Step& step);
-// Defines the partitions when Attempt::part is 0, and else processes that one.
+// Defines the partitions when Attempt::part is 0, and else processes that one. It runs the step's
+// `clear` and checks itself, since the checks must wait until the view shows something new.
 absl::StatusOr<std::unique_ptr<Loader>> MakeCubeLoader(const plan::Plan& plan,
                                                        const plan::Step& step);
 absl::StatusOr<std::unique_ptr<Loader>> MakeVirtualCubeLoader(const plan::Plan& plan,
