@@ -4,6 +4,8 @@
 // An error's ExitCode is the command's, and its message is complete; the caller shows it.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,6 +42,28 @@ struct RunOptions {
 
 // Finishes an unfinished load, then loads up to the target.
 absl::Status Run(const Context& context, const RunOptions& options);
+
+// What Run would do if every step succeeded. Takes no lock and changes nothing.
+struct Forecast {
+  struct Attempt {
+    std::int64_t load = 0;
+    std::string kind;  // of the load, or "recovery"
+    Window load_window;
+    std::string step;
+    std::optional<Window> window;  // as it would be bound
+  };
+  struct Sequence {
+    std::string place;
+    std::string sql;
+  };
+  std::vector<Attempt> attempts;
+  std::map<std::string, std::vector<Sequence>> sequences;  // by step
+  bool cut = false;  // more loads would follow than are worth listing
+};
+absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& options);
+
+// Validates the connections and every enabled step's SQL, changing nothing. Returns warnings.
+absl::StatusOr<std::vector<std::string>> Check(const Context& context);
 
 // Whether the error says that the journal could not be written, so that a service must exit.
 bool IsJournalFailure(const absl::Status& status);

@@ -21,6 +21,12 @@ class Recorder {
   static absl::StatusOr<std::unique_ptr<Recorder>> Open(const Context& context,
                                                         const std::string& command);
 
+  // Replays the journal without the lock. Events are then applied and never stored, so that a
+  // preview is made by the very code that it foretells.
+  static absl::StatusOr<std::unique_ptr<Recorder>> Rehearse(const Context& context,
+                                                            const std::string& command);
+  bool rehearsing() const { return lock_ == nullptr; }
+
   // Applies the event and appends it; it is on disk after the next Sync. After one error, for
   // which IsJournalFailure holds, every Record and Sync fails.
   template <typename Body>
@@ -46,6 +52,7 @@ class Recorder {
   Recorder(const Context& context, std::string command)
       : context_(context), command_(std::move(command)) {}
 
+  absl::Status Restore();
   Time Now() const;
   absl::Status Append(std::string_view event);
   absl::Status Fail(const absl::Status& cause);

@@ -11,6 +11,7 @@
 #include "base/watch.h"
 #include "database/connection.h"
 #include "journal/folder.h"
+#include "journal/journal.h"
 #include "loaders/loader.h"
 #include "plan/plan.h"
 
@@ -50,8 +51,9 @@ class World {
                                                                       const plan::Step& step) = 0;
   virtual std::unique_ptr<Workers> MakeWorkers(int jobs) = 0;
 
-  // A view of the folder's store that takes no lock and changes nothing, for previews.
-  virtual absl::StatusOr<std::unique_ptr<journal::Store>> ReadStore(const std::string& folder) = 0;
+  // A view of the folder's journal that takes no lock and changes nothing, for previews.
+  virtual absl::StatusOr<std::unique_ptr<journal::Journal>> ReadJournal(
+      const std::string& folder) = 0;
 
   // As loaders/upkeep.h and loaders::UsesWindow, which they call unless overridden.
   virtual absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse);

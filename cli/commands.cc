@@ -1,0 +1,31 @@
+#include "cli/commands.h"
+
+namespace windlass::cli {
+
+std::vector<Command> Commands() {
+  std::vector<Command> commands;
+  // Setting up.
+
+  commands.push_back(CheckCommand());
+
+  // Loading.
+  commands.push_back(RunCommand());
+  commands.push_back(PrepareCommand());
+
+  // Looking.
+
+  // Putting right.
+  commands.push_back(RequeueCommand());
+  commands.push_back(CompleteCommand());
+  commands.push_back(DiscardCommand());
+  commands.push_back(RestateCommand());
+  commands.push_back(ResetCommand());
+  commands.push_back(ForgetCommand());
+  commands.push_back(ReconcileCommand());
+
+  // Housekeeping.
+
+  return commands;
+}
+
+}  // namespace windlass::cli

@@ -1,0 +1,148 @@
+#include <absl/strings/ascii.h>
+
+#include "base/secrets.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "engine/engine.h"
+
+namespace windlass::cli {
+namespace {
+
+using Answer = absl::StatusOr<std::string>;
+using Operation = std::function<Answer(const engine::Context&, const Arguments&)>;
+
+Option ReasonOption(bool required = false) {
+  return {.name = "--reason", .value = "TEXT", .help = "Why, for the audit", .required = required};
+}
+
+Option YesOption() {
+  return {.name = "--yes", .help = "Do it; without this, only show what it would do"};
+}
+
+// For commands that need no confirmation, so that a script may confirm them all alike.
+Option NeedlessYesOption() {
+  return {.name = "--yes", .help = "Accepted; this command acts without it"};
+}
+
+std::function<absl::Status(const Arguments&)> Operating(Operation operation,
+                                                        bool previews = false) {
+  return [operation = std::move(operation), previews](const Arguments& arguments) {
+    constexpr size_t kReasonLimit = 4096;
+    WL_ASSIGN(const plan::Plan plan, arguments.ReadPlan());
+    if (!previews || arguments.Has("--yes")) WL_TRY(LogToStateFolder(plan));
+    const std::string reason = Shorten(Redact(arguments.Get("--reason")), kReasonLimit);
+    WL_ASSIGN(const std::string answer,
+              operation({plan, ProcessWorld(), engine::LocalActor(reason)}, arguments));
+    return Print(audit::Printable(answer));
+  };
+}
+
+}  // namespace
+
+Command RequeueCommand() {
+  return {
+      .name = "requeue",
+      .summary = "Queue failed, interrupted or in-doubt steps again",
+      .details = "Their stopped dependants are queued with them. `windlass run` then carries on.",
+      .options = {{.name = "STEP", .help = "The steps (default: all)", .repeated = true},
+                  ReasonOption(),
+                  NeedlessYesOption()},
+      .run = Operating([](const engine::Context& context, const Arguments& arguments) {
+        return engine::Requeue(context, arguments.All("STEP"));
+      })};
+}
+
+Command CompleteCommand() {
+  return {
+      .name = "complete",
+      .summary = "Count a step as done by hand, without running it",
+      .details =
+          "It moves the step's receipt and watermark; the audit marks the span unverified.\n\n"
+          "  windlass complete fact/payments --reason \"loaded from the vendor's dump\"",
+      .options = {{.name = "STEP", .help = "The step", .required = true},
+                  ReasonOption(true),
+                  NeedlessYesOption()},
+      .run = Operating([](const engine::Context& context, const Arguments& arguments) -> Answer {
+        if (absl::StripAsciiWhitespace(context.actor.reason).empty()) {
+          return BadInput("`--reason` is empty; say for the audit how the step was done");
+        }
+        return engine::Complete(context, arguments.Get("STEP"));
+      })};
+}
+
+Command DiscardCommand() {
+  return {.name = "discard",
+          .summary = "Give the unfinished load up; its undone steps skip that window",
+          .details = "`windlass coverage` shows the gaps until `windlass restate` fills them.",
+          .options = {YesOption(), ReasonOption()},
+          .run = Operating(
+              [](const engine::Context& context, const Arguments& arguments) {
+                return engine::Discard(context, arguments.Has("--yes"));
+              },
+              true)};
+}
+
+Command ResetCommand() {
+  return {.name = "reset",
+          .summary = "Have the next run empty every target and load from the start",
+          .details = "History stays, and setup steps do not run again.",
+          .options = {YesOption(), ReasonOption()},
+          .run = Operating(
+              [](const engine::Context& context, const Arguments& arguments) {
+                return engine::Reset(context, arguments.Has("--yes"));
+              },
+              true)};
+}
+
+Command RestateCommand() {
+  return {
+      .name = "restate",
+      .summary = "Run steps again over a range that they have passed",
+      .details =
+          "A step needs `clear`, unless the range is a gap, or the step has `key` and the range\n"
+          "runs up to its watermark. After a failure or a kill, the same command resumes.\n\n"
+          "  windlass restate fact/daily --from 2005-05-25 --to 2005-05-27",
+      .options =
+          {{.name = "STEP", .help = "The steps", .required = true, .repeated = true},
+           {.name = "--from", .value = "TIME", .help = "Where the range begins", .required = true},
+           {.name = "--to", .value = "TIME", .help = "Where it ends (default: the watermark)"},
+           {.name = "--restart", .help = "Begin at --from even if an earlier restate got further"},
+           ReasonOption(),
+           NeedlessYesOption()},
+      .run = Operating([](const engine::Context& context, const Arguments& arguments) -> Answer {
+        const std::string& zone = context.plan.timezone;
+        WL_ASSIGN(const std::optional<Time> from, arguments.GetTime("--from", zone));
+        WL_ASSIGN(const std::optional<Time> to, arguments.GetTime("--to", zone));
+        return engine::Restate(context,
+                               {arguments.All("STEP"), *from, to, arguments.Has("--restart")});
+      })};
+}
+
+Command ForgetCommand() {
+  return {.name = "forget",
+          .summary = "Drop the receipt of a step that has left the plan",
+          .details = "For a dimension or a cube, it also drops the tables and views made for it.",
+          .options = {{.name = "STEP", .help = "The old step", .required = true},
+                      ReasonOption(),
+                      NeedlessYesOption()},
+          .run = Operating([](const engine::Context& context, const Arguments& arguments) {
+            return engine::Forget(context, arguments.Get("STEP"));
+          })};
+}
+
+Command ReconcileCommand() {
+  return {.name = "reconcile",
+          .summary = "Go on from the receipts after a restore, a swap or a damaged journal",
+          .details = "The next run reloads whatever the warehouse has lost.",
+          .options = {YesOption(),
+                      {.name = "--force",
+                       .help = "Reload from the start even into targets that hold rows"},
+                      ReasonOption()},
+          .run = Operating(
+              [](const engine::Context& context, const Arguments& arguments) {
+                return engine::Reconcile(context, arguments.Has("--yes"), arguments.Has("--force"));
+              },
+              true)};
+}
+
+}  // namespace windlass::cli

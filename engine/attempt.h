@@ -1,0 +1,86 @@
+// One try at one step: from the journaled start to the journaled outcome.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/connections.h"
+#include "engine/recorder.h"
+#include "loaders/loader.h"
+#include "replay/graph.h"
+
+namespace windlass::engine {
+
+// By index into Plan::steps; null for a disabled step.
+using Loaders = std::vector<std::unique_ptr<loaders::Loader>>;
+
+// Reports every step's mistakes at once.
+absl::StatusOr<Loaders> MakeLoaders(const Context& context);
+
+// What a step's SQL may bind when it runs over `window`, which is before `lookback`.
+Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window window, plan::Mode mode);
+
+class Attempt final : public loaders::Attempt {
+ public:
+  // Copies what it needs of the recorder's state, which the caller holds. `turn`, if not null, is
+  // held while it writes to the warehouse.
+  Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
+          const replay::Node& node, const loaders::Loader* loader, Lane& lane, std::mutex* turn);
+
+  // Journals the start.
+  absl::Status Start();
+  // Does the work and journals the outcome; any thread may call it. If the journal fails, it rolls
+  // back and leaves the error in the recorder.
+  void Run();
+
+  const std::string& id() const { return id_; }
+  // Whether the lane's connection was lost, or the receipt was not as expected.
+  bool unsettled() const { return unsettled_; }
+
+  absl::StatusOr<database::Connection*> Source(const std::string& name) override;
+  absl::Status Ran(const loaders::SequenceReport& report) override;
+  void Progress(std::int64_t rows) override;
+
+ private:
+  struct Outcome {
+    schemas::Move move = schemas::Move::Committed;
+    absl::Status error;
+    bool cut_short = false;  // outside a transaction
+  };
+
+  Outcome RunAtomic();
+  Outcome RunOutside();
+  Outcome Work();
+  absl::Status RunPlain(const database::ReceiptMove& move, database::Durability durability);
+  // What an error in a transaction means for the receipt that it moved.
+  Outcome Undone(absl::Status error);
+  std::unique_lock<std::mutex> TakeTurn();
+  void StartClock();
+  std::unique_ptr<schemas::FailureT> FailureOf(const absl::Status& error) const;
+  absl::Status End(const Outcome& outcome);
+
+  const Context& context_;
+  Recorder& recorder_;
+  const loaders::Loader* loader_;
+  Lane& lane_;
+  std::mutex* turn_;
+  std::string id_;
+  int number_ = 0;
+  int retries_ = 0;
+
+  Receipt before_;
+  Receipt pending_;  // outside a transaction
+  Receipt after_;
+
+  int sequences_ = 0;
+  std::int64_t rows_ = 0;
+  Time began_ = 0;  // by SteadyTime, like the next two
+  Time sequence_began_ = 0;
+  Time progress_logged_ = 0;
+  bool unsettled_ = false;
+};
+
+}  // namespace windlass::engine

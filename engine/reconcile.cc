@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "engine/messages.h"
+#include "engine/operator.h"
+
+namespace windlass::engine {
+namespace {
+
+using schemas::Verdict;
+
+// Reads every event: a run reads only those after the newest snapshot.
+absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
+  WL_ASSIGN(const auto recorder, confirmed ? Recorder::Open(context, "reconcile")
+                                           : Recorder::Rehearse(context, "reconcile"));
+  const journal::Journal& journal = recorder->journal();
+  return journal.Read(journal.first(), journal.last(),
+                      [](const schemas::Event&) { return absl::OkStatus(); });
+}
+
+// A step that goes back to its start must find its targets empty, or their rows would be doubled.
+absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Finding>& findings) {
+  const Context& context = session.context();
+  std::vector<std::string> from_start;
+  for (const replay::Finding& finding : findings) {
+    if (finding.verdict == Verdict::Rewound && !finding.found.watermark &&
+        session.state().Of(finding.step).receipt.watermark) {
+      from_start.push_back(finding.step);
+    }
+  }
+  std::ranges::sort(from_start);
+  for (const plan::Step& step : context.plan.steps) {
+    if (!std::ranges::binary_search(from_start, step.id)) continue;
+    for (const std::string& table : step.targets) {
+      const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
+      if (!holds.ok()) return Unreachable(context.plan.warehouse, holds.status());
+      if (!*holds) continue;
+      return NeedsOperator(Diagnostic{
+          .headline = fmt::format("`{}` would load from its start into `{}`, which holds rows",
+                                  step.id, table),
+          .cause = "its receipt is missing, so nothing says which rows those are",
+          .safe = "nothing was changed",
+          .next =
+              "restore `windlass_receipts` with the data; or empty the targets and run `windlass "
+              "reconcile --yes`;\nor, if those rows are not this step's, add `--force`"}
+                               .Text());
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string FindingLine(const replay::State& state, const replay::Finding& finding) {
+  const std::string ours = Position(state.Of(finding.step).receipt);
+  switch (finding.verdict) {
+    case Verdict::Committed:
+      return "its last attempt committed";
+    case Verdict::NotCommitted:
+      return "its last attempt did not commit";
+    case Verdict::Adopted:
+      return fmt::format("adopt the receipt {}", Position(finding.found));
+    default:
+      return fmt::format(
+          "rewind from the journal's receipt {} to {}", ours,
+          finding.found.exists() ? "the warehouse's " + Position(finding.found) : "the start");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bool force) {
+  std::string answer;
+  if (const absl::Status read = ReadWholeJournal(context, confirmed); absl::IsDataLoss(read)) {
+    if (!confirmed) {
+      return fmt::format(
+          "The journal in {} is damaged. Would set it aside, keep what is readable, and go on from "
+          "the receipts.\nNothing was changed. To do it, run `windlass reconcile --yes`.\n",
+          context.plan.state);
+    }
+    WL_ASSIGN(const auto lock, context.world.LockFolder(context.plan.state, "reconcile"));
+    WL_ASSIGN(answer, context.world.SetAside(context.plan.state));
+    answer += '\n';
+  } else if (!read.ok()) {
+    return read;
+  }
+  return Operate(
+      context, "reconcile", !confirmed, [&](Session& session) -> absl::StatusOr<std::string> {
+        const std::string bound = session.state().binding.warehouse;
+        std::string lines;
+        WL_TRY(
+            session.Settle(context.plan.retry, [&](const std::vector<replay::Finding>& findings) {
+              for (const replay::Finding& finding : findings) {
+                lines +=
+                    fmt::format("  {}: {}\n", finding.step, FindingLine(session.state(), finding));
+              }
+              return force ? absl::OkStatus() : CheckTargetsEmpty(session, findings);
+            }));
+        if (!bound.empty() && bound != session.state().binding.warehouse) {
+          lines += "  the journal now belongs to this warehouse\n";
+        }
+        if (answer.empty() && lines.empty())
+          return "Nothing to reconcile: journal and receipts agree.\n";
+        WL_TRY(session.Amend({.action = schemas::Action::Reconcile, .note = answer}));
+        return fmt::format(
+            "{}{}:\n{}The next run loads on from there.\n", answer,
+            confirmed ? "Reconciled with the receipts" : "Would reconcile with the receipts",
+            lines);
+      });
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,85 @@
+#include "engine/reset.h"
+
+#include <absl/strings/str_join.h>
+
+#include <set>
+
+#include "engine/messages.h"
+#include "engine/operator.h"
+#include "replay/move.h"
+
+namespace windlass::engine {
+namespace {
+
+absl::Status CheckResettable(const Context& context) {
+  std::vector<std::string> blind;
+  for (const plan::Step& step : context.plan.steps) {
+    if (step.has_watermark() && step.targets.empty() &&
+        std::holds_alternative<plan::Sql>(step.action) &&
+        context.world.UsesWindow(context.plan, step)) {
+      blind.push_back(step.id);
+    }
+  }
+  if (blind.empty()) return absl::OkStatus();
+  return BadInput(
+      Diagnostic{.headline = "a reset would load some rows twice",
+                 .cause = fmt::format(
+                     "these steps use the window and name no `targets` to empty: {}", Names(blind)),
+                 .safe = "nothing was changed",
+                 .next = "give each of them `targets = [\"table\", …]`, then run the command again"}
+          .Text());
+}
+
+std::string TargetsOf(const plan::Plan& plan) {
+  std::set<std::string> tables;
+  for (const plan::Step& step : plan.steps) {
+    if (step.has_watermark()) tables.insert(step.targets.begin(), step.targets.end());
+  }
+  return tables.empty() ? "no table" : absl::StrJoin(tables, ", ");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
+  WL_TRY(CheckResettable(context));
+  return Operate(
+      context, "reset", !confirmed, [&](Session& session) -> absl::StatusOr<std::string> {
+        // Everything will be loaded again, so a restored warehouse is no obstacle. Another one is.
+        const absl::Status settled = session.Settle();
+        if (ExitCode(settled) != 3 || DetailOf(settled, Detail::kCode) != kBehindCode) {
+          WL_TRY(settled);
+        } else {
+          WL_TRY(session.Settle(context.plan.retry, [](const auto&) { return absl::OkStatus(); }));
+        }
+        WL_TRY(session.FollowRenames(true));
+        // The request is a receipt, so that it outlives the journal and reaches a standby host.
+        const std::string id(replay::kResetId);
+        WL_TRY(session.Amend(
+            {.action = schemas::Action::AskReset,
+             .changes = {{id, replay::Moved(session.state().Of(id), context.world.Random())}}}));
+        return fmt::format("The next run {} empty {}, and load everything again from {}.\n{}",
+                           confirmed ? "will" : "would", TargetsOf(context.plan),
+                           FormatTime(context.plan.start),
+                           confirmed ? "Until then, `windlass forget reset` calls it off.\n" : "");
+      });
+}
+
+absl::Status CarryOutReset(Session& session) {
+  const Context& context = session.context();
+  WL_TRY(CheckResettable(context));
+  replay::Amendment amendment{.action = schemas::Action::Reset};
+  for (const plan::Step& step : context.plan.steps) {
+    if (!step.has_watermark()) continue;
+    // Also a step without a receipt gets one, so that another host's first attempt at it loses.
+    const Receipt moved = replay::Moved(session.state().Of(step.id), context.world.Random());
+    amendment.changes.push_back(
+        {step.id, {.counter = moved.counter, .token = moved.token, .commits = moved.commits + 1}});
+  }
+  amendment.changes.push_back({std::string(replay::kResetId)});
+  log::Info("Resetting: emptying {}", TargetsOf(context.plan));
+  return session.Amend(std::move(amendment), [&](database::Connection& warehouse) {
+    return context.world.Reset(context.plan, warehouse);
+  });
+}
+
+}  // namespace windlass::engine

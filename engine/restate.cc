@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "engine/messages.h"
+#include "engine/operator.h"
+#include "engine/runner.h"
+#include "replay/move.h"
+#include "replay/window.h"
+
+namespace windlass::engine {
+namespace {
+
+bool HasKey(const plan::Step& step) {
+  const auto* copy = std::get_if<plan::Copy>(&step.action);
+  const auto* csv = std::get_if<plan::Csv>(&step.action);
+  const plan::Destination* into = copy != nullptr  ? &copy->into
+                                  : csv != nullptr ? &csv->into
+                                                   : nullptr;
+  return into != nullptr && into->write == plan::Write::kUpsert;
+}
+
+absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
+    const plan::Plan& plan, const std::vector<std::string>& names) {
+  std::vector<std::string> ids;
+  ids.reserve(plan.steps.size());
+  for (const plan::Step& step : plan.steps) ids.push_back(step.id);
+  std::vector<const plan::Step*> steps;
+  for (const std::string& name : names) {
+    WL_ASSIGN(const std::string id, ResolveStep(name, ids));
+    const plan::Step& step = *std::ranges::find(plan.steps, id, &plan::Step::id);
+    if (!step.has_watermark()) {
+      return BadInput(fmt::format("`{}` has no windows to restate{}", id,
+                                  replay::IsReport(id) ? "; see `windlass prepare --help`" : ""));
+    }
+    if (!step.enabled)
+      return BadInput(fmt::format("`{}` is disabled; enable it to restate it", id));
+    if (std::ranges::find(steps, &step) == steps.end()) steps.push_back(&step);
+  }
+  return steps;
+}
+
+// Running the step again over what is left of `range` must replace its rows, not add to them.
+absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& own, Window range,
+                             bool restart) {
+  const Time watermark = own.receipt.watermark.value_or(step.start);
+  if (!own.receipt.watermark || range.end > watermark) {
+    return BadInput(
+        fmt::format("`{}` has loaded only up to {}, so it cannot be restated up to {}; "
+                    "`windlass run` loads the rest",
+                    step.id, FormatTime(watermark), FormatTime(range.end)));
+  }
+  const Window rest{restart ? range.begin : replay::RestatedUpTo(own, range.begin), range.end};
+  if (rest.empty() || !step.clear.empty() || replay::IsGap(own.receipt, rest) ||
+      (HasKey(step) && range.end == watermark)) {
+    return absl::OkStatus();
+  }
+  std::string next = "give the step `clear`, SQL that deletes what it loaded for the window";
+  if (HasKey(step)) next += ";\nor leave `--to` out, so that the newest rows are written last";
+  for (const Window gap : own.receipt.gaps) {
+    next += fmt::format(";\nor fill its gap: `windlass restate {} --from {} --to {}`", step.id,
+                        FormatTime(gap.begin), FormatTime(gap.end));
+  }
+  return BadInput(Diagnostic{
+      .headline = fmt::format("`{}` cannot be restated over {}", step.id, FormatWindow(rest)),
+      .cause = HasKey(step) ? "it has no `clear`, and older rows would overwrite newer ones"
+                            : "it has no `clear`, so its rows would be loaded twice",
+      .safe = "nothing was changed",
+      .next = next}
+                      .Text());
+}
+
+absl::Status ClearProgress(Session& session, const std::vector<std::string>& ids) {
+  replay::Amendment amendment{.action = schemas::Action::EndRestate, .steps = ids};
+  for (const std::string& id : ids) {
+    const replay::StepState& own = session.state().Of(id);
+    if (own.receipt.restated.empty()) continue;
+    Receipt receipt = replay::Moved(own, session.context().world.Random());
+    receipt.restated = {};
+    amendment.changes.push_back({id, std::move(receipt)});
+  }
+  return amendment.changes.empty() ? absl::OkStatus() : session.Amend(std::move(amendment));
+}
+
+absl::Status CheckNothingUnfinished(const replay::State& state) {
+  const replay::Load* load = state.unfinished();
+  const bool resetting = state.Of(replay::kResetId).receipt.exists();
+  if (!resetting && (load == nullptr || load->kind == replay::LoadKind::Restate)) {
+    return absl::OkStatus();
+  }
+  return NeedsOperator(Diagnostic{
+      .headline = resetting ? "a reset is waiting for the next run"
+                            : fmt::format("load {} is unfinished", load->number),
+      .cause = "a restate could overwrite staged rows that have yet to be read",
+      .safe = "nothing was changed",
+      .next = resetting ? "run `windlass run`"
+                        : "finish it with `windlass run`, or give it up with `windlass discard`; "
+                          "then restate"}
+                           .Text());
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions& options) {
+  WL_ASSIGN(const auto steps, StepsToRestate(context.plan, options.steps));
+  WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
+  return Operate(context, "restate", false, [&](Session& session) -> absl::StatusOr<std::string> {
+    Runner runner(session, loaders);
+    WL_TRY(session.Settle());
+    WL_TRY(session.FollowRenames(true));
+    const replay::State& state = session.state();
+    WL_TRY(CheckNothingUnfinished(state));
+
+    replay::Goal goal{.kind = replay::Goal::Kind::kRestate, .range = {options.from, kNever}};
+    Time resume_at = kNever;
+    for (const plan::Step* step : steps) {
+      const replay::StepState& own = state.Of(step->id);
+      goal.steps.push_back(step->id);
+      goal.range.end = std::min(goal.range.end, own.receipt.watermark.value_or(step->start));
+      resume_at = std::min(resume_at, replay::RestatedUpTo(own, options.from));
+    }
+    goal.range.end = options.to.value_or(goal.range.end);
+    if (goal.range.empty()) {
+      return BadInput(fmt::format("`--from {}` is not before {}, {}", FormatTime(options.from),
+                                  options.to ? "`--to`" : "the watermark",
+                                  FormatTime(goal.range.end)));
+    }
+    for (const Time edge : {goal.range.begin, goal.range.end}) {
+      if (const auto span = replay::RepeatedSpan(context.plan, edge)) {
+        return BadInput(
+            fmt::format("{} lies in an hour that a database's `timezone` repeats; use {} "
+                        "or {}",
+                        FormatTime(edge), FormatTime(span->begin), FormatTime(span->end)));
+      }
+    }
+    for (const plan::Step* step : steps) {
+      WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart));
+    }
+    if (options.restart) {
+      WL_TRY(ClearProgress(session, goal.steps));
+    } else if (resume_at > options.from) {
+      log::Info("Resuming the restate at {}; `--restart` would begin again", FormatTime(resume_at));
+    }
+    WL_TRY(runner.Pursue(goal));
+    WL_TRY(ClearProgress(session, goal.steps));
+    return fmt::format("Restated {} over {}.\n", Names(goal.steps), FormatWindow(goal.range));
+  });
+}
+
+}  // namespace windlass::engine

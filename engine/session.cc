@@ -1,0 +1,258 @@
+#include "engine/session.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/messages.h"
+#include "replay/move.h"
+
+namespace windlass::engine {
+namespace {
+
+using schemas::Verdict;
+
+std::string NewId(World& world) {
+  return fmt::format("{:016x}{:016x}", world.Random(), world.Random());
+}
+
+std::vector<std::string> StepsWith(const std::vector<replay::Finding>& findings, Verdict verdict) {
+  std::vector<std::string> ids;
+  for (const replay::Finding& finding : findings) {
+    if (finding.verdict == verdict) ids.push_back(finding.step);
+  }
+  return ids;
+}
+
+void LogFindings(const std::vector<replay::Finding>& findings) {
+  if (const auto ids = StepsWith(findings, Verdict::Committed); !ids.empty()) {
+    log::Info("The receipts show that {} had committed", Names(ids));
+  }
+  if (const auto ids = StepsWith(findings, Verdict::Lost); !ids.empty()) {
+    log::Warning("the warehouse lost its last commits, of {}; they no longer count as done",
+                 Names(ids));
+  }
+  if (const auto ids = StepsWith(findings, Verdict::Adopted); !ids.empty()) {
+    log::Warning(
+        "the receipts of {} are ahead of the journal, which was lost or is old, or another host "
+        "has run; adopting the receipts",
+        Names(ids));
+  }
+}
+
+}  // namespace
+
+database::ReceiptMove MoveOf(const std::string& step, const Receipt& from, Receipt to) {
+  return {
+      .step = step, .from_counter = from.counter, .from_token = from.token, .to = std::move(to)};
+}
+
+absl::Status CommitMoves(database::Connection& warehouse,
+                         std::span<const database::ReceiptMove> moves,
+                         const std::function<absl::Status(database::Connection&)>& work) {
+  absl::Status status = warehouse.Begin(moves, database::Durability::kNow);
+  if (status.ok() && work) status = work(warehouse);
+  if (status.ok()) status = warehouse.Commit();
+  if (!status.ok()) warehouse.Rollback();
+  return status;
+}
+
+absl::Status Session::With(const Context& context, const std::string& command, bool rehearse,
+                           const std::function<absl::Status(Session&)>& body) {
+  WL_ASSIGN(const auto recorder,
+            rehearse ? Recorder::Rehearse(context, command) : Recorder::Open(context, command));
+  WL_TRY(recorder->Start());
+  if (const auto recorded = replay::Pack(context.plan);
+      recorded.digest != recorder->state().outline->digest) {
+    WL_TRY(recorder->Record(recorded));
+  }
+  Session session(context, *recorder);
+  return recorder->Finish(body(session));
+}
+
+// All connections are opened before the receipts are read, on the oldest of them. So while any of
+// them lives, the warehouse has not crashed since, and has lost no commit.
+absl::Status Session::Connect() {
+  const auto role =
+      recorder_.rehearsing() ? database::Role::kInspector : database::Role::kWarehouse;
+  const database::Settings settings =
+      loaders::SettingsOf(context_.plan, context_.plan.warehouse, role);
+  for (Lane& lane : lanes_) lane.warehouse.reset();
+  for (Lane& lane : lanes_) {
+    WL_ASSIGN(lane.warehouse, context_.world.Connect(settings, Watch{&context_.world.stop}));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<database::Receipts> Session::ReadReceipts() {
+  const bool lock = !recorder_.rehearsing();
+  WL_ASSIGN(database::Receipts found, warehouse().ReadReceipts(lock));
+  // Behind a pending receipt, another host or a killed run's statement may still be at work.
+  bool waited = false;
+  for (const auto& [step, receipt] : found.by_step) {
+    if (!lock || !receipt.pending) continue;
+    WL_TRY(warehouse().Fence(step));
+    WL_TRY(warehouse().Unfence(step));
+    waited = true;
+  }
+  return waited ? warehouse().ReadReceipts(lock) : found;
+}
+
+absl::Status Session::Settle(const plan::Retry& policy, const Review& review) {
+  refusal_ = absl::OkStatus();
+  const absl::Status status = WithRetries(context_.world, policy, "the warehouse", [&] {
+    // A repair that loses its receipt to another host calls for another look, at once.
+    constexpr int kMostRaces = 10;
+    absl::Status settled = SettleOnce(review);
+    for (int race = 0; absl::IsAborted(settled) && race < kMostRaces; ++race) {
+      settled = SettleOnce(review);
+    }
+    return settled;
+  });
+  WL_TRY(refusal_);
+  WL_TRY(recorder_.failure());
+  return status.ok() ? status : Unreachable(context_.plan.warehouse, status);
+}
+
+absl::Status Session::SettleOnce(const Review& review) {
+  WL_TRY(Connect());
+  WL_ASSIGN(database::Receipts found, ReadReceipts());
+  const std::string& bound = state().binding.warehouse;
+  const bool same = bound.empty() || bound == found.warehouse;
+  if (!same && !review) {
+    const bool used = std::ranges::any_of(
+        state().steps, [](const replay::StepState& step) { return step.receipt.exists(); });
+    if (used || !found.warehouse.empty()) {
+      refusal_ = OtherWarehouse(context_.plan, !found.warehouse.empty());
+      return absl::OkStatus();
+    }
+  }
+  if (state().amendment) {
+    schemas::AmendmentEndedT event;
+    event.applied = same && replay::WasApplied(*state().amendment, found.by_step);
+    WL_TRY(recorder_.Record(event));
+  }
+
+  std::vector<replay::Finding> findings =
+      replay::Settle(context_.plan, state(), found.by_step, same);
+  if (review) {
+    refusal_ = review(findings);
+  } else if (!StepsWith(findings, Verdict::Rewound).empty()) {
+    std::erase_if(findings,
+                  [](const auto& finding) { return finding.verdict != Verdict::Rewound; });
+    refusal_ = ReceiptsBehind(state(), findings);
+  }
+  if (!refusal_.ok()) return absl::OkStatus();
+
+  if (found.warehouse.empty() && !recorder_.rehearsing()) {
+    WL_ASSIGN(found.warehouse, warehouse().Install(NewId(context_.world)));
+  }
+  // A swap is journaled last, so that a kill on the way leaves it to be decided again.
+  if (same) WL_TRY(Bind(found.warehouse));
+  WL_TRY(RecordFindings(std::move(findings)));
+  return Bind(found.warehouse);
+}
+
+absl::Status Session::Bind(const std::string& warehouse_id) {
+  schemas::WarehouseBoundT event = state().binding;
+  if (event.warehouse == warehouse_id) return absl::OkStatus();
+  event.plan = context_.plan.name;
+  event.warehouse = warehouse_id;
+  if (event.journal.empty()) event.journal = NewId(context_.world);
+  return recorder_.Record(event);
+}
+
+absl::Status Session::RecordFindings(std::vector<replay::Finding> findings) {
+  // What is adopted counts as durable, and its writer may not have waited for that.
+  if (!StepsWith(findings, Verdict::Adopted).empty() && !state().binding.journal.empty()) {
+    WL_TRY(Flush());
+  }
+  for (replay::Finding& finding : findings) {
+    if (finding.repair) {
+      if (finding.repair->token == 0) finding.repair->token = context_.world.Random();
+      const database::ReceiptMove move = MoveOf(finding.step, finding.found, *finding.repair);
+      if (!recorder_.rehearsing()) WL_TRY(CommitMoves(warehouse(), {&move, 1}));
+      finding.found = move.to;
+    }
+    schemas::ReceiptSettledT event;
+    event.step = finding.step;
+    event.verdict = finding.verdict;
+    event.receipt = replay::Pack(finding.found);
+    event.start = finding.start;
+    WL_TRY(recorder_.Record(event));
+  }
+  LogFindings(findings);
+  return absl::OkStatus();
+}
+
+absl::Status Session::FollowRenames(bool guard) {
+  const plan::Plan& plan = context_.plan;
+  if (const auto renames = replay::Renames(plan, state()); !renames.empty()) {
+    replay::Amendment amendment{.action = schemas::Action::Rename};
+    std::set<std::string> former;
+    for (const auto& [from, to] : renames) {
+      Receipt receipt = replay::Moved(state().Of(from), context_.world.Random());
+      receipt.counter = std::max(receipt.counter, state().Of(to).highest_counter + 1);
+      amendment.steps.push_back(to);
+      amendment.changes.push_back({to, std::move(receipt), from});
+      former.insert(from);
+      log::Info("`{}` carries on from the receipt of `{}`", to, from);
+    }
+    for (const std::string& from : former) amendment.changes.push_back({from});
+    WL_TRY(Amend(std::move(amendment), [&](database::Connection& connection) {
+      for (const auto& [from, to] : renames)
+        WL_TRY(context_.world.Rename(plan, from, to, connection));
+      return absl::OkStatus();
+    }));
+  }
+  if (!guard) return absl::OkStatus();
+  const replay::Unmatched unmatched = replay::FindUnmatched(plan, state());
+  if (!unmatched.steps.empty() && !unmatched.receipts.empty()) return PossibleRename(unmatched);
+  for (const std::string& id : unmatched.reports) {
+    log::Warning("`{0}` is no longer in the plan; `windlass forget {0}` drops what was made for it",
+                 id);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Session::Flush() {
+  if (recorder_.rehearsing()) return absl::OkStatus();
+  WL_TRY(recorder_.Sync());
+  // Also after a signal; the connection's own time-outs bound it.
+  warehouse().SetWatch({});
+  absl::Status flushed = warehouse().Flush({.journal = state().binding.journal,
+                                            .event = state().event,
+                                            .hash = Hex(recorder_.journal().head())});
+  warehouse().SetWatch({&context_.world.stop});
+  return flushed;
+}
+
+absl::Status Session::Amend(replay::Amendment amendment,
+                            const std::function<absl::Status(database::Connection&)>& work) {
+  amendment.user = context_.actor.user;
+  amendment.host = context_.actor.host;
+  amendment.reason = context_.actor.reason;
+  if (state().unfinished() != nullptr) amendment.load = state().load->number;
+  std::vector<database::ReceiptMove> moves;
+  moves.reserve(amendment.changes.size());
+  for (const auto& change : amendment.changes) {
+    moves.push_back(MoveOf(change.step, state().Of(change.step).receipt, change.receipt));
+  }
+
+  // The amendment may close the load, whose commits must be durable by then.
+  absl::Status status = amendment.load != 0 ? Flush() : absl::OkStatus();
+  if (status.ok()) {
+    WL_TRY(recorder_.Record(replay::Pack(amendment)));
+    WL_TRY(recorder_.Sync());
+    if (!moves.empty() && !recorder_.rehearsing()) status = CommitMoves(warehouse(), moves, work);
+    if (status.ok() || warehouse().alive()) {
+      schemas::AmendmentEndedT event;
+      event.applied = status.ok();
+      WL_TRY(recorder_.Record(event));
+    }
+  }
+  WL_TRY(recorder_.failure());
+  if (absl::IsAborted(status)) status = Busy("another host has just moved a receipt");
+  return status.ok() ? status : Unreachable(context_.plan.warehouse, status);
+}
+
+}  // namespace windlass::engine

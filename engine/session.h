@@ -1,0 +1,73 @@
+// One command's hold on a plan: its journal, its warehouse, and their agreement.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/connections.h"
+#include "engine/recorder.h"
+#include "replay/settle.h"
+
+namespace windlass::engine {
+
+// Only the command's own thread calls it, and only while no attempt runs. In a rehearsal it reads
+// the warehouse and writes nothing.
+class Session {
+ public:
+  // Opens the recorder, journals the command's start and the plan, calls `body`, and journals how
+  // that ended. Nothing is settled yet when `body` is called.
+  static absl::Status With(const Context& context, const std::string& command, bool rehearse,
+                           const std::function<absl::Status(Session&)>& body);
+
+  const Context& context() const { return context_; }
+  Recorder& recorder() { return recorder_; }
+  const replay::State& state() const { return recorder_.state(); }
+  // At least one. Each has a warehouse connection once settled.
+  std::vector<Lane>& lanes() { return lanes_; }
+  database::Connection& warehouse() { return *lanes_.front().warehouse; }
+
+  // Is shown the findings before they are journaled, and may refuse them.
+  using Review = std::function<absl::Status(const std::vector<replay::Finding>&)>;
+  // Connects afresh, reads the receipts and journals what they show, retrying by `policy`. Only
+  // with `review` does it accept a warehouse that was restored or swapped.
+  absl::Status Settle(const plan::Retry& policy, const Review& review = {});
+  absl::Status Settle() { return Settle(context_.plan.retry); }
+
+  // Passes receipts on by `was`. With `guard`, refuses what may be a rename without it.
+  absl::Status FollowRenames(bool guard);
+
+  // Makes every commit so far durable, and leaves the chain's head in the warehouse.
+  absl::Status Flush();
+
+  // Journals the amendment and commits its changes, with `work` in the same transaction.
+  absl::Status Amend(replay::Amendment amendment,
+                     const std::function<absl::Status(database::Connection&)>& work = {});
+
+ private:
+  Session(const Context& context, Recorder& recorder)
+      : context_(context), recorder_(recorder), lanes_(1) {}
+
+  absl::Status Connect();
+  absl::StatusOr<database::Receipts> ReadReceipts();
+  absl::Status SettleOnce(const Review& review);
+  absl::Status RecordFindings(std::vector<replay::Finding> findings);
+  absl::Status Bind(const std::string& warehouse_id);
+
+  const Context& context_;
+  Recorder& recorder_;
+  std::vector<Lane> lanes_;
+  // An error that is already a whole message, as opposed to a database's words.
+  absl::Status refusal_;
+};
+
+// The compare-and-set from `from` to `to`.
+database::ReceiptMove MoveOf(const std::string& step, const Receipt& from, Receipt to);
+
+// Commits the moves durably in a transaction of their own, with `work` if there is any.
+absl::Status CommitMoves(database::Connection& warehouse,
+                         std::span<const database::ReceiptMove> moves,
+                         const std::function<absl::Status(database::Connection&)>& work = {});
+
+}  // namespace windlass::engine
