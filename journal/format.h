@@ -17,6 +17,8 @@ namespace windlass::journal {
 
 inline constexpr int kFormatVersion = 1;
 inline constexpr std::string_view kFormatKey = "f";
+// In a backup: the number of the event at which it was taken, in decimal.
+inline constexpr std::string_view kCopiedKey = "g";
 
 // A key is its space's letter and a big-endian number. Loads sort newest first, so that all that a
 // run writes lies side by side, and RocksDB never has to rewrite the files of older history.
@@ -24,6 +26,7 @@ enum class Space : char {
   kBase = 'b',      // the last pruned event: its hash, then the sealed snapshot after it
   kKeptPlan = 'd',  // a pruned PlanRecorded, sealed
   kEvent = 'e',     // the chain's hash, then the event
+  kMark = 'i',      // an event for which IsMarked holds; the value is empty
   kSnapshot = 'k',  // sealed together with its event's hash
   kLoad = 'l',      // sealed
 };
@@ -72,8 +75,8 @@ class EventDecoder {
   std::vector<std::uint64_t> aligned_;  // RocksDB's values are not
 };
 
-// Visits the events after `previous` up to `to`, or up to the newest if that is kHighestNumber, each
-// checked against the chain. `hash` is the chain's at `previous`.
+// Visits the events after `previous` up to `to`, or up to the newest if that is kHighestNumber,
+// each checked against the chain. `hash` is the chain's at `previous`.
 using ChainVisitor = std::function<absl::Status(const schemas::Event&, std::string_view bytes)>;
 absl::Status ScanChain(const Store& store, std::int64_t previous, Digest hash, std::int64_t to,
                        const ChainVisitor& visit);

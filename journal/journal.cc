@@ -22,13 +22,13 @@ absl::Status CheckFormat(const std::string& stored) {
     return Damaged("its format version is unreadable");
   }
   if (version <= kFormatVersion) return absl::OkStatus();
-  return NeedsOperator(Diagnostic{
-      .headline = "the journal was written by a newer windlass",
-      .cause = fmt::format("it has format version {}, and this windlass reads up to {}", version,
-                           kFormatVersion),
-      .safe = "no event was changed",
-      .next = "upgrade windlass, or name another state folder with `--state`"}
-                           .Text());
+  return NeedsOperator(
+      Diagnostic{.headline = "the journal was written by a newer windlass",
+                 .cause = fmt::format("it has format version {}, and this windlass reads up to {}",
+                                      version, kFormatVersion),
+                 .safe = "no event was changed",
+                 .next = "upgrade windlass, or name another state folder with `--state`"}
+          .Text());
 }
 
 absl::Status Put(Store& store, std::string_view key, std::string_view value) {
@@ -36,6 +36,19 @@ absl::Status Put(Store& store, std::string_view key, std::string_view value) {
 }
 
 }  // namespace
+
+bool IsMarked(const schemas::Event& event) {
+  if (const auto* opened = event.body_as_LoadOpened()) {
+    return opened->kind() == schemas::LoadKind::Restate &&
+           opened->window_begin() == opened->restate_begin();
+  }
+  if (const auto* settled = event.body_as_ReceiptSettled()) {
+    return settled->verdict() == schemas::Verdict::Rewound ||
+           settled->verdict() == schemas::Verdict::Dropped;
+  }
+  return event.body_type() == schemas::Body::AmendmentStarted ||
+         event.body_type() == schemas::Body::AmendmentEnded;
+}
 
 struct Journal::Impl {
   std::unique_ptr<Store> store;
@@ -170,6 +183,12 @@ absl::Status Journal::ReadPlan(EventNumber number, const Visitor& visit) const {
   return checked(*event);
 }
 
+absl::Status Journal::ReadMarks(EventNumber from, EventNumber to, Direction direction,
+                                const std::function<bool(EventNumber)>& visit) const {
+  return ScanSpace(*impl_->store, Space::kMark, std::max(from, first()), std::min(to, last()),
+                   direction, [&](EventNumber number, std::string_view) { return visit(number); });
+}
+
 absl::Status Journal::ReadLoads(std::int64_t from, std::int64_t to, Direction direction,
                                 const LoadVisitor& visit) const {
   return ScanSpace(*impl_->store, Space::kLoad, from, to, direction,
@@ -222,18 +241,28 @@ absl::StatusOr<std::vector<EventNumber>> Journal::Snapshots() const {
   return events;
 }
 
+absl::StatusOr<bool> Journal::IsBackup() const {
+  WL_ASSIGN(const auto copied, Get(*impl_->store, kCopiedKey));
+  return copied == std::to_string(last());
+}
+
 absl::Status Journal::Append(std::string_view event, const schemas::LoadT* closed) {
   Impl& impl = *impl_;
   const Digest hash = impl.sha.Add(Bytes(impl.head)).Add(event).Finish();
   impl.record.assign(Bytes(hash)).append(event);
   const std::string key = Key(Space::kEvent, impl.last + 1);
 
-  std::array<Edit, 3> edits = {Edit{key, impl.record}};
+  std::array<Edit, 4> edits = {Edit{key, impl.record}};
   size_t count = 1;
   std::string version;
   if (!impl.has_format) {
     version = std::to_string(kFormatVersion);
     edits[count++] = {kFormatKey, version};
+  }
+  std::string mark;
+  if (IsMarked(*schemas::GetEvent(event.data()))) {
+    mark = Key(Space::kMark, impl.last + 1);
+    edits[count++] = {mark, ""};
   }
   std::string load_key;
   std::string load;
@@ -306,7 +335,9 @@ absl::Status Journal::Prune(EventNumber base, std::string_view snapshot, EventNu
   WL_TRY(impl.Write(edits));
   impl.base = {base, hash, std::string(snapshot)};
   WL_TRY(Sync());
-  return impl.Compact();
+  WL_TRY(impl.Compact());
+  const std::array marks = {Key(Space::kMark, 0), Key(Space::kMark, base + 1)};
+  return impl.Write(std::array{Edit{marks[0], std::nullopt, marks[1]}});
 }
 
 absl::Status Journal::CopyTo(Store& target) const {
@@ -333,14 +364,18 @@ absl::Status Journal::CopyTo(Store& target) const {
                      WL_TRY(Put(target, Key(Space::kKeptPlan, number), value));
                      return true;
                    }));
+  std::vector<EventNumber> marks;
   WL_TRY(ScanChain(*impl.store, impl.base.event, impl.base.hash, last(),
                    [&](const schemas::Event& event, std::string_view bytes) {
+                     if (IsMarked(event)) marks.push_back(event.number());
                      // The event's hash lies before it, in the same value.
                      const std::string_view record(bytes.data() - sizeof(Digest),
                                                    bytes.size() + sizeof(Digest));
                      return Put(target, Key(Space::kEvent, event.number()), record);
                    }));
   WL_TRY(Put(target, kFormatKey, std::to_string(kFormatVersion)));
+  WL_TRY(Put(target, kCopiedKey, std::to_string(last())));
+  for (const EventNumber mark : marks) WL_TRY(Put(target, Key(Space::kMark, mark), ""));
   if (!snapshot_key.empty()) WL_TRY(Put(target, snapshot_key, snapshot));
   absl::Status written;
   WL_TRY(ReadLoads(0, kHighestNumber, Direction::kBackward, [&](const schemas::LoadT& load) {

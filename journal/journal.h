@@ -18,6 +18,10 @@ namespace windlass::journal {
 
 using EventNumber = std::int64_t;
 
+// The rare events that the journal indexes: operators' commands, and the findings that take a
+// commit back.
+bool IsMarked(const schemas::Event& event);
+
 // Events are numbered densely from 1 and chained by SHA-256. Damage is kDataLoss. Not thread-safe,
 // except as Sync says.
 class Journal {
@@ -41,6 +45,10 @@ class Journal {
   // Visits the PlanRecorded event of that number. Pruning keeps those that are still in force.
   absl::Status ReadPlan(EventNumber number, const Visitor& visit) const;
 
+  // Visits the numbers of the marked events from `from` to `to` until `visit` returns false.
+  absl::Status ReadMarks(EventNumber from, EventNumber to, Direction direction,
+                         const std::function<bool(EventNumber)>& visit) const;
+
   // Visits the closed loads numbered `from` to `to`, both included, until `visit` returns false.
   // Load numbers can have holes. Pruned loads stay; their `last_event` is below first().
   using LoadVisitor = std::function<bool(const schemas::LoadT&)>;
@@ -56,6 +64,9 @@ class Journal {
 
   // The events at which a snapshot is kept, oldest first.
   absl::StatusOr<std::vector<EventNumber>> Snapshots() const;
+
+  // Whether CopyTo made this journal, and nothing was appended since.
+  absl::StatusOr<bool> IsBackup() const;
 
   // Stores a finished Event, whose number is last() + 1. `closed` is the load that this event
   // closes, for the index. On OK the event survives the process's death; on error it may or may not

@@ -72,6 +72,7 @@ class Salvage {
     }
     hash_ = sha_.Add(Bytes(hash_)).Add(bytes).Finish();
     ++kept_;
+    if (IsMarked(event)) WL_TRY(Put(Key(Space::kMark, last()), ""));
     return Put(Key(Space::kEvent, last()), std::string(Bytes(hash_)).append(bytes));
   }
 

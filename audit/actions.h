@@ -1,0 +1,36 @@
+// What operators did, and why.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/filter.h"
+#include "audit/reader.h"
+
+namespace windlass::audit {
+
+struct OperatorAction {
+  journal::EventNumber event = 0;
+  Time time = 0;
+  std::string action;  // the command's name; "rename" for `was`, "reset-done" once a run has reset
+  std::string user;
+  std::string host;
+  std::string reason;
+  std::int64_t load = 0;  // that it dealt with, or 0
+  std::vector<std::string> steps;
+  std::string note;
+  std::optional<bool> applied;  // absent while its fate is unknown
+};
+
+// The action that the event begins, if it is an operator's.
+std::optional<OperatorAction> ActionOf(const schemas::Event& event);
+
+// The newest `limit` that the filter's steps and `when` take, oldest first. It reads no other
+// events.
+absl::StatusOr<std::vector<OperatorAction>> ReadActions(const Reader& reader,
+                                                        const Filter& filter = {},
+                                                        size_t limit = SIZE_MAX);
+
+}  // namespace windlass::audit
