@@ -1,0 +1,243 @@
+#include "tests/unit/replay/story.h"
+
+#include <absl/strings/str_split.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "replay/move.h"
+#include "replay/record.h"
+#include "replay/snapshot.h"
+#include "replay/view.h"
+
+namespace windlass::replay {
+namespace {
+
+std::string Day(Time time) { return FormatTime(time).substr(0, sizeof("2005-05-25") - 1); }
+
+std::string Days(Window window) {
+  return fmt::format("[{},{})", Day(window.begin), Day(window.end));
+}
+
+plan::Phase PhaseOf(const std::string& id) {
+  auto phase = plan::Phase::kSetup;
+  while (!id.starts_with(plan::PhaseName(phase))) {
+    phase = static_cast<plan::Phase>(static_cast<int>(phase) + 1);
+  }
+  return phase;
+}
+
+void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::string>& traits) {
+  plan::Step step{.id = id, .phase = PhaseOf(id), .start = plan.start};
+  step.barrier = static_cast<int>(plan.steps.size());
+  if (step.phase == plan::Phase::kCube) step.action = std::make_shared<const plan::Cube>();
+  if (step.phase == plan::Phase::kDimension) step.action = plan::Dimension();
+  const auto index_of = [&plan](const auto& value, auto member) {
+    return static_cast<int>(std::ranges::find(plan.steps, value, member) - plan.steps.begin());
+  };
+  for (const std::string& trait : traits) {
+    if (trait == "off") step.enabled = false;
+    if (trait == "command") step.action = plan::Command{{"true"}};
+    if (trait == "idempotent") step.idempotent = true;
+    if (!trait.starts_with("after=")) continue;
+    step.barrier = index_of(step.phase, &plan::Step::phase);
+    const std::vector<std::string> names =
+        absl::StrSplit(trait.substr(trait.find('=') + 1), ',', absl::SkipEmpty());
+    for (const std::string& name : names) step.after.push_back(index_of(name, &plan::Step::id));
+  }
+  plan.steps.push_back(std::move(step));
+}
+
+}  // namespace
+
+template <typename Body>
+void Story::Record(const Body& body) {
+  flatbuffers::FlatBufferBuilder builder;
+  const std::string_view bytes = Encode(builder, state_.event + 1, state_.event, body);
+  ASSERT_EQ(Apply(state_, *flatbuffers::GetRoot<schemas::Event>(bytes.data())), absl::OkStatus());
+}
+
+void Story::SetPlan(const std::vector<std::string>& words) {
+  plan_ = {.name = "story", .start = *ParseTime("2005-05-01")};
+  for (const std::string& word : words) {
+    const std::string value = word.substr(word.find('=') + 1);
+    if (word.starts_with("jobs=")) plan_.jobs = std::stoi(value);
+    if (word.starts_with("max_window=")) plan_.max_window = ParseDuration(value);
+    if (word == "resume=manual") plan_.manual_resume = true;
+    if (word.find('/') == std::string::npos) continue;
+    const std::vector<std::string> parts = absl::StrSplit(word, ':');
+    const size_t brace = parts[0].find('{');
+    if (brace == std::string::npos) {
+      AddStep(plan_, parts[0], parts);
+      continue;
+    }
+    for (int i = 0; i < std::stoi(parts[0].substr(brace + 1)); ++i) {
+      AddStep(plan_, parts[0].substr(0, brace) + std::to_string(i), parts);
+    }
+  }
+}
+
+std::string Story::StartRun(const std::string& target) {
+  Record(schemas::RunStartedT());
+  Record(Pack(plan_));
+  goal_ = {.target = ParseTime(target)};
+  agenda_ = {};
+  std::string text;
+  const std::vector<Finding> findings = Settle(plan_, state_, warehouse_, true);
+  for (const Finding& finding : findings) {
+    text += fmt::format("settle {} {}\n", finding.step, schemas::EnumNameVerdict(finding.verdict));
+    if (finding.repair) warehouse_[finding.step] = *finding.repair;
+    schemas::ReceiptSettledT event;
+    event.step = finding.step;
+    event.verdict = finding.verdict;
+    event.receipt = Pack(finding.repair.value_or(finding.found));
+    event.start = finding.start;
+    Record(event);
+  }
+  return text;
+}
+
+std::string Story::Decide() {
+  const Decision next = Next(plan_, state_, goal_, {}, agenda_);
+
+  // Snapshots and the agenda are caches: without them, the decision is the same.
+  const State restored = *DecodeSnapshot(EncodeSnapshot(state_));
+  EXPECT_EQ(EncodeSnapshot(restored), EncodeSnapshot(state_));
+  Agenda fresh;
+  const Decision again = Next(plan_, restored, goal_, {}, fresh);
+  EXPECT_EQ(again.index(), next.index());
+
+  started_.clear();
+  stopped_ = false;
+  if (const auto* start = std::get_if<decision::Start>(&next)) {
+    EXPECT_EQ(std::get<decision::Start>(again).node, start->node);
+    const Node& node = agenda_.graph().nodes()[start->node];
+    const Planned& planned = agenda_.graph().PlannedOf(node);
+    const StepState& step = state_.Of(node.id);
+    const Window window = agenda_.graph().WindowOf(state_, node);
+    const Receipt begun = Begun(step, *state_.load, window, ++token_);
+    schemas::AttemptStartedT event;
+    event.step = started_ = node.id;
+    event.load = state_.load->number;
+    event.attempt = step.load == event.load ? step.attempts + 1 : 1;
+    event.receipt = Pack(planned.atomic ? Finished(begun, planned) : begun);
+    Record(event);
+    return fmt::format("start {} attempt={}{}\n", started_, event.attempt,
+                       window.empty() ? "" : " window=" + Days(window));
+  }
+  if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
+    goal_.opened = true;
+    Record(*opened);
+    return fmt::format("open load={} {} window={}\n", opened->load, Name(opened->kind),
+                       Days({opened->window_begin, opened->window_end}));
+  }
+  if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
+    goal_.recovered = true;
+    Record(*resumed);
+    return fmt::format("recover load={} window={}\n", resumed->load,
+                       Days({state_.load->window_begin, state_.load->window_end}));
+  }
+  if (const auto* ended = std::get_if<schemas::LoadEndedT>(&next)) {
+    stopped_ = !ended->closed && state_.load->state == LoadStatus::Running;
+    Record(*ended);
+    return fmt::format("end load={} {}\n", ended->load, Name(ended->state));
+  }
+  stopped_ = true;
+  if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
+    return ask->in_doubt.empty() ? "ask-operator\n"
+                                 : fmt::format("ask-operator in_doubt={}\n", ask->in_doubt.front());
+  }
+  return std::holds_alternative<decision::Wait>(next) ? "wait\n" : "done\n";
+}
+
+// Of a row of first attempts that commit, the first and the last are shown.
+std::string Story::Advance(const std::string& until) {
+  std::string text;
+  std::vector<std::string> row;
+  const auto end_row = [&] {
+    if (row.size() > 3) row = {row.front(), fmt::format("… {} more\n", row.size() - 2), row.back()};
+    for (const std::string& line : std::exchange(row, {})) text += line;
+  };
+  while (true) {
+    const std::string line = Decide();
+    if (!started_.empty() && started_ != until) {
+      row.push_back(line);
+      Commit(started_, 0);
+      continue;
+    }
+    end_row();
+    text += line;
+    if (stopped_ || !started_.empty()) return text;
+  }
+}
+
+void Story::Commit(const std::string& id, int parts) {
+  Receipt receipt = *state_.Of(id).proposed;
+  if (receipt.pending) {
+    schemas::WorkBeganT began;
+    began.step = id;
+    Record(began);
+    receipt = Finished(Moved(state_.Of(id), ++token_),
+                       *std::ranges::find(state_.outline->steps, id, &Planned::id));
+    schemas::WorkEndedT ended;
+    ended.step = id;
+    ended.receipt = Pack(receipt);
+    Record(ended);
+  }
+  receipt.parts = parts;
+  warehouse_[id] = receipt;
+  schemas::AttemptEndedT event;
+  event.step = id;
+  event.state = StepStatus::Completed;
+  event.parts = parts;
+  Record(event);
+}
+
+std::string Story::Status() const {
+  std::string text;
+  const std::vector<StepView> views = Describe(state_);
+  for (size_t first = 0, end = 0; first < views.size(); first = end) {
+    while (end < views.size() && views[end].status == views[first].status) ++end;
+    text += fmt::format("{} {}{}\n", Name(views[first].status), views[first].id,
+                        end - first > 1 ? " to " + views[end - 1].id : "");
+  }
+  return text;
+}
+
+std::string Story::Play(const std::string& line) {
+  std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
+  const std::string command = words.front();
+  if (command == "plan") {
+    SetPlan(words);
+    return "";
+  }
+  words.resize(3);
+  if (command == "run") return StartRun(words[1]);
+  if (command == "next") return Decide();
+  if (command == "advance") return Advance(words[1]);
+  if (command == "status") return Status();
+  if (command == "commit") {
+    Commit(words[1], words[2].empty() ? 0 : std::stoi(words[2]));
+  } else if (command == "fail") {
+    schemas::AttemptEndedT event;
+    event.step = words[1];
+    event.move = schemas::Move::RolledBack;
+    event.state = StepStatus::Failed;
+    event.failure = std::make_unique<schemas::FailureT>();
+    event.failure->sequence = std::stoi(words[2]);
+    Record(event);
+  } else if (command == "commit-unheard") {
+    warehouse_[words[1]] = *state_.Of(words[1]).proposed;
+  } else if (command == "backup") {
+    backup_ = warehouse_;
+  } else if (command == "restore") {
+    warehouse_ = backup_;
+  } else if (command == "lose-journal") {
+    state_ = {};
+  } else {
+    ADD_FAILURE() << "unknown command: " << line;
+  }
+  return "";
+}
+
+}  // namespace windlass::replay
