@@ -1,0 +1,37 @@
+#include "audit/render.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/views.h"
+
+namespace windlass::cli {
+namespace {
+
+absl::Status ShowCoverage(const Arguments& arguments) {
+  return WithJournal(arguments, [&](audit::Reader& reader, const audit::Filter& filter) {
+    if (!arguments.Has("--by-load") && filter.window == audit::kAllTime) {
+      return Print(audit::CoverageTable(audit::ReadCoverage(reader, filter)), arguments);
+    }
+    WL_ASSIGN(const auto spans, audit::ReadCoverageByLoad(reader, filter));
+    return Print(audit::CoverageTable(spans), arguments);
+  });
+}
+
+}  // namespace
+
+Command CoverageCommand() {
+  Command command{
+      .name = "coverage",
+      .summary = "Show which load covered which time, with gaps and unverified spans",
+      .details =
+          "Times without a zone are UTC. What was loaded for 3 March:\n"
+          "  windlass coverage --from 2024-03-03 --to 2024-03-04",
+      .options = {{"--by-load", "", "A row for each load, as with --from or --to"},
+                  StepOption("spans"),
+                  StatusOption("spans", {"loaded", "restated", "unverified", "gap", "adopted"})},
+      .run = ShowCoverage};
+  AddWindowOptions(command, "spans");
+  command.options.push_back(FormatOption());
+  return command;
+}
+
+}  // namespace windlass::cli
