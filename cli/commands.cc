@@ -13,6 +13,11 @@ std::vector<Command> Commands() {
   commands.push_back(PrepareCommand());
 
   // Looking.
+  commands.push_back(StatusCommand());
+  commands.push_back(HistoryCommand());
+  commands.push_back(ShowCommand());
+  commands.push_back(EventsCommand());
+  commands.push_back(CoverageCommand());
 
   // Putting right.
   commands.push_back(RequeueCommand());
@@ -24,6 +29,7 @@ std::vector<Command> Commands() {
   commands.push_back(ReconcileCommand());
 
   // Housekeeping.
+  commands.push_back(BackupCommand());
 
   return commands;
 }

@@ -9,6 +9,13 @@ Command CheckCommand();
 Command RunCommand();
 Command PrepareCommand();
 
+Command StatusCommand();
+Command HistoryCommand();
+Command ShowCommand();
+Command EventsCommand();
+Command CoverageCommand();
+Command BackupCommand();
+
 Command RequeueCommand();
 Command CompleteCommand();
 Command DiscardCommand();
