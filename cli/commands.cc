@@ -19,6 +19,8 @@ std::vector<Command> Commands() {
   commands.push_back(EventsCommand());
   commands.push_back(CoverageCommand());
 
+  commands.push_back(QueryCommand());
+
   // Putting right.
   commands.push_back(RequeueCommand());
   commands.push_back(CompleteCommand());

@@ -8,6 +8,7 @@ namespace windlass::cli {
 Command CheckCommand();
 Command RunCommand();
 Command PrepareCommand();
+Command QueryCommand();
 
 Command StatusCommand();
 Command HistoryCommand();
