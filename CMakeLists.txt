@@ -19,9 +19,15 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base schemas journal plan replay database loaders engine audit server cli)
+foreach(folder base schemas journal plan replay database loaders engine audit library)
   add_subdirectory(${folder})
 endforeach()
+# A project that fetches windlass gets the library alone.
+if(PROJECT_IS_TOP_LEVEL)
+  foreach(folder server cli packaging)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 
 if(WINDLASS_TESTS)
   enable_testing()

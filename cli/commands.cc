@@ -5,7 +5,7 @@ namespace windlass::cli {
 std::vector<Command> Commands() {
   std::vector<Command> commands;
   // Setting up.
-
+  commands.push_back(InitCommand());
   commands.push_back(CheckCommand());
 
   // Loading.

@@ -5,6 +5,7 @@
 
 namespace windlass::cli {
 
+Command InitCommand();
 Command CheckCommand();
 Command RunCommand();
 Command PrepareCommand();

@@ -21,6 +21,24 @@ Exit codes:
   3  an operator must decide; the message names the command
   4  another windlass is at work on this plan)";
 
+CLI::Option* Declare(CLI::App& app, const Option& option) {
+  const bool positional = !option.name.starts_with('-');
+  if (!positional && option.value.empty()) {
+    return app.add_flag(option.name)->description(option.help)->disable_flag_override();
+  }
+  CLI::Option* declared = app.add_option(option.name)->description(option.help);
+  declared->type_name(positional ? "" : option.value)->required(option.required);
+  if (option.repeated) {
+    declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (positional) declared->expected(1, -1)->allow_extra_args();
+  }
+  if (!option.bare.empty()) declared->expected(0, 1)->default_str(option.bare);
+  if (!option.choices.empty()) declared->transform(CLI::IsMember(option.choices, CLI::ignore_case));
+  return declared;
+}
+
+}  // namespace
+
 std::vector<Option> CommonOptions() {
   return {
       {.name = "--plan", .value = "FILE", .help = "The plan (default: windlass.toml)"},
@@ -40,23 +58,7 @@ std::vector<Option> CommonOptions() {
   };
 }
 
-CLI::Option* Declare(CLI::App& app, const Option& option) {
-  const bool positional = !option.name.starts_with('-');
-  if (!positional && option.value.empty()) {
-    return app.add_flag(option.name)->description(option.help)->disable_flag_override();
-  }
-  CLI::Option* declared = app.add_option(option.name)->description(option.help);
-  declared->type_name(positional ? "" : option.value)->required(option.required);
-  if (option.repeated) {
-    declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (positional) declared->expected(1, -1)->allow_extra_args();
-  }
-  if (!option.bare.empty()) declared->expected(0, 1)->default_str(option.bare);
-  if (!option.choices.empty()) declared->transform(CLI::IsMember(option.choices, CLI::ignore_case));
-  return declared;
-}
-
-}  // namespace
+std::string HelpFooter() { return kFooter; }
 
 absl::StatusOr<std::optional<Invocation>> Parse(const std::vector<Command>& commands,
                                                 std::span<const char* const> argv) {

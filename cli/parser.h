@@ -14,6 +14,10 @@ struct Invocation {
   Arguments arguments;
 };
 
+// The options that every command has, and the end of `windlass --help`.
+std::vector<Option> CommonOptions();
+std::string HelpFooter();
+
 // Nothing if it has printed the help or the version. BadInput for a mistake.
 absl::StatusOr<std::optional<Invocation>> Parse(const std::vector<Command>& commands,
                                                 std::span<const char* const> argv);

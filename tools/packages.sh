@@ -2,18 +2,23 @@
 # Sourced by the other tools: the Debian 12 packages that each job needs, and their installation.
 # shellcheck disable=SC2034
 
-build_packages=(
-  g++ cmake ninja-build pkg-config tzdata flatbuffers-compiler libabsl-dev libcli11-dev
+# All that a plain `cmake` build needs; the presets build the tests and benchmarks too.
+program_packages=(
+  g++ cmake make pkg-config tzdata flatbuffers-compiler libabsl-dev libcli11-dev
   libcpp-httplib-dev libcsv-dev libflatbuffers-dev libfmt-dev libkainjow-mustache-dev
   libpg-query-dev libpq-dev librocksdb-dev libsmartcols-dev libspdlog-dev libsqlite3-dev libssl-dev
   libsystemd-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev unixodbc-dev zlib1g-dev
-  libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
+)
+build_packages=(
+  "${program_packages[@]}" ninja-build libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
 )
 test_packages=(
   postgresql pgbouncer mariadb-server odbc-mariadb sqlite3 chromium chromium-driver prometheus
-  python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium time
+  python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium
+  python3-jsonschema lintian time
 )
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck flake8 mypy git)
+package_packages=(binutils dpkg-dev)
 
 # Installs those of the named packages that are missing, through sudo unless run as root.
 install_packages() {

@@ -1,0 +1,31 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "engine/scaffold.h"
+
+namespace windlass::cli {
+
+Command InitCommand() {
+  return {
+      .name = "init",
+      .summary = "Write a plan that runs as it is",
+      .details =
+          "With --from, the plan copies each table of that database. A URL with a password is not\n"
+          "written: the plan reads it from SOURCE_URL or WAREHOUSE_URL. No file is overwritten.\n\n"
+          "  windlass init\n"
+          "  windlass init --from postgresql://localhost/shop\n"
+          "  windlass init --from '${SHOP_URL}' --warehouse postgresql:///reports",
+      .options = {{"--from", "URL", "The database whose tables are to be copied"},
+                  {"--warehouse", "URL", "The database to load (default sqlite:warehouse.db)"}},
+      .run = [](const Arguments& arguments) -> absl::Status {
+        if (arguments.Has("--from") && arguments.Get("--from").empty()) {
+          return BadInput("--from needs a URL, and got an empty text");
+        }
+        WL_ASSIGN(const std::string summary,
+                  engine::Scaffold(
+                      {arguments.PlanFile(), arguments.Get("--from"), arguments.Get("--warehouse")},
+                      ProcessWorld()));
+        return Print(summary);
+      }};
+}
+
+}  // namespace windlass::cli

@@ -1,0 +1,22 @@
+# What `cmake --install` and tools/package ship with the program.
+add_executable(windlass_manual manual.cc)
+target_link_libraries(windlass_manual PRIVATE windlass_cli)
+windlass_warnings(windlass_manual)
+set(written windlass.1 windlass.bash _windlass windlass.fish)
+add_custom_command(OUTPUT ${written} COMMAND windlass_manual DEPENDS windlass_manual)
+add_custom_target(manual ALL DEPENDS ${written})
+
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
+set(built ${CMAKE_CURRENT_BINARY_DIR})
+set(share ${CMAKE_INSTALL_DATADIR})
+install(TARGETS windlass)
+install(FILES ${built}/windlass.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${built}/windlass.bash DESTINATION ${share}/bash-completion/completions RENAME windlass)
+install(FILES ${built}/_windlass DESTINATION ${share}/zsh/site-functions)
+install(FILES ${built}/windlass.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES ../docs/windlass.schema.json DESTINATION ${share}/windlass)
+install(FILES windlass@.service DESTINATION lib/systemd/system)
+install(FILES windlass.sysusers DESTINATION lib/sysusers.d RENAME windlass.conf)
+install(FILES ../README.md TYPE DOC OPTIONAL)
+# Running an example in the checkout leaves state and databases there.
+install(DIRECTORY ../docs ../examples TYPE DOC PATTERN .windlass EXCLUDE PATTERN *.db* EXCLUDE)

@@ -1,0 +1,68 @@
+"""Follows each recipe of docs/recipes.md, with its own plan and commands."""
+
+import os
+import re
+import shlex
+
+from harness import ROOT, SqliteDatabase
+
+ORDERS = """
+CREATE TABLE staging (id integer, at timestamp);
+CREATE TABLE orders (id integer, at timestamp);
+INSERT INTO staging VALUES (1, '2024-01-31 23:59:59'), (2, '2024-02-01 00:00:00'),
+                           (3, '2024-03-01 12:00:00');
+"""
+
+
+def follow(project, title):
+    page = (ROOT / "docs" / "recipes.md").read_text()
+    section, = (part for part in page.split("\n## ") if part.startswith(title))
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL))
+    if "toml" in blocks:
+        project.write("windlass.toml", blocks["toml"])
+    for line in blocks["sh"].splitlines():
+        project.run(*shlex.split(line)[1:])
+
+
+def test_an_application_database(project, new_database, sqlite_warehouse):
+    shop = new_database("postgres")
+    shop.execute(ORDERS)
+    project.env |= {"SHOP_URL": shop.url, "WAREHOUSE_URL": sqlite_warehouse.url}
+    follow(project, "An application database")
+    assert sqlite_warehouse.column("SELECT id FROM staging ORDER BY id") == [1, 2, 3]
+    assert shop.url not in (project.folder / "windlass.toml").read_text()
+
+
+def test_a_folder_of_files(project):
+    project.write("inbox/1.csv", "id,sold_on,amount\n1,2024-01-01,5\n2,2024-01-01,6\n")
+    project.write("inbox/2.csv", "id,sold_on,amount\n2,2024-01-01,7.5\n")
+    project.write("inbox/3.csv.part", "id,sold_on,amount\n3,2024-")
+    follow(project, "A folder")
+    loaded = SqliteDatabase(project.folder / "warehouse.db")
+    assert loaded.rows("SELECT id, amount FROM sales ORDER BY id") == [(1, 5), (2, 7.5)]
+
+
+def test_a_program(project, sqlite_warehouse):
+    """The program here only notes the arguments that dbt would get."""
+    project.write("bin/dbt", '#!/bin/sh\nprintf "%s\\n" "$@" > arguments\n').chmod(0o755)
+    project.env |= {"PATH": f"{project.folder / 'bin'}:{os.environ['PATH']}",
+                    "WAREHOUSE_URL": sqlite_warehouse.url}
+    follow(project, "dbt")
+    end = project.steps()["procedure/dbt"]["watermark"]
+    assert (project.folder / "arguments").read_text().splitlines() == [
+        "run", "--vars", f"{{begin: '2024-01-01T00:00:00Z', end: '{end}'}}"]
+
+
+def test_a_standby_host(project, postgres_warehouse):
+    postgres_warehouse.execute(ORDERS)
+    project.env["WAREHOUSE_URL"] = postgres_warehouse.url
+    follow(project, "A standby")
+    assert postgres_warehouse.column("SELECT id FROM orders ORDER BY id") == [1, 2, 3]
+
+
+def test_moving_from_cron(project, warehouse):
+    warehouse.execute(ORDERS + "INSERT INTO orders SELECT * FROM staging WHERE id = 1")
+    project.env["WAREHOUSE_URL"] = warehouse.url
+    follow(project, "Moving from")
+    assert "targets" in project.run("reset", "--yes", expect=None).stderr
+    assert warehouse.column("SELECT id FROM orders ORDER BY id") == [1, 2, 3]
