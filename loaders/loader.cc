@@ -95,9 +95,14 @@ class StepLoader final : public Loader {
     for (const std::string& target : attempt.step.targets) {
       WL_ASSIGN(const std::optional<database::Table> table,
                 attempt.warehouse.tables().Describe(target));
-      if (!table || table->not_atomic.empty()) continue;
-      warnings.push_back(fmt::format("`{}` can lose or double rows, whatever the receipt says: {}",
-                                     target, table->not_atomic));
+      if (table && table->unlogged) {
+        warnings.push_back(fmt::format(
+            "`{}` is UNLOGGED: a crash of the server empties it, and its receipt stays", target));
+      } else if (table && !table->not_atomic.empty()) {
+        warnings.push_back(
+            fmt::format("`{}` can lose or double rows, whatever the receipt says: {}", target,
+                        table->not_atomic));
+      }
     }
     return absl::OkStatus();
   }
@@ -137,7 +142,7 @@ absl::Status At(absl::Status error, const Sequence& sequence) {
       !place.empty() && absl::SimpleAtoi(DetailOf(error, Detail::kOffset), &offset)) {
     int line = sequence.line;
     int column = sequence.column;
-    for (const char c : std::string_view(sequence.sql).substr(0, offset)) {
+    for (const char c : std::string_view{sequence.sql}.substr(0, offset)) {
       if (c == '\n') {
         ++line;
         column = 1;

@@ -93,7 +93,8 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
     absl::StatusOr<std::vector<database::Statement>> statements =
         database::Split(dialect, script.text);
     if (!statements.ok()) {
-      return RefusedSql(step, At(statements.status(), {script.text, script.file, script.line}));
+      return RefusedSql(step, At(statements.status(), {script.text, script.file, script.line,
+                                                       script.line == 1 ? 1 : 0}));
     }
     for (database::Statement& statement : *statements) {
       // A script that starts inside a line of the plan does not know at which column.

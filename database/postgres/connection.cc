@@ -210,7 +210,7 @@ class PostgresConnection final : public Connection {
   // the fence is free while no running statement has it.
   absl::Status Fence(const std::string& step) override {
     const std::int64_t key = LockKey(session_->settings().plan, step);
-    const std::string mark = fmt::format("/* windlass {} */ ", key);
+    const std::string mark = FenceMark(key);
     const Request take = session_->pooled()
                              ? RawRequest(
                                    "SELECT count(*) = 0 FROM pg_catalog.pg_stat_activity "

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <future>
 #include <thread>
 #include <vector>
@@ -76,56 +77,101 @@ absl::Status Refusal(PGconn* handle) {
               Detail::kCode, code);
 }
 
+// libpq's options in order: a later one overrides an earlier one.
+using DialOptions = std::vector<std::pair<std::string, std::string>>;
+
+Handle StartDialing(const DialOptions& options) {
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+  for (const auto& [key, value] : options) {
+    keys.push_back(key.c_str());
+    values.push_back(value.c_str());
+  }
+  keys.push_back(nullptr);
+  values.push_back(nullptr);
+  Handle handle(PQconnectStartParams(keys.data(), values.data(), 1));
+  WL_CHECK(handle != nullptr);
+  PQsetErrorVerbosity(handle.get(), PQERRORS_VERBOSE);
+  return handle;
+}
+
+// Drives the connection until it stands or has failed. False if its last address timed out.
+absl::StatusOr<bool> FinishDialing(PGconn* handle, Duration timeout, const Watch& watch) {
+  PostgresPollingStatusType state =
+      PQstatus(handle) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+  std::string trying;
+  Time deadline = kNever;
+  bool in_time = true;
+  while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING) {
+    WL_TRY(watch.Check());
+    std::string address =
+        fmt::format("{} {} {}", PQhost(handle), PQhostaddr(handle), PQport(handle));
+    if (address != trying) {
+      trying = std::move(address);
+      deadline = SteadyTime() + timeout;
+      in_time = true;
+    }
+    if (!SocketReady(handle, state == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
+      if (SteadyTime() < deadline) continue;
+      // Unless the address has accepted, libpq now goes on to the next one by itself.
+      shutdown(PQsocket(handle), SHUT_RDWR);
+      in_time = false;
+    }
+    state = PQconnectPoll(handle);
+  }
+  return in_time;
+}
+
+// Adds options that leave out the connection's first host. False if it has no other.
+bool SkipFirstHost(PGconn* handle, DialOptions& options) {
+  const size_t before = options.size();
+  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> used(PQconninfo(handle),
+                                                                            PQconninfoFree);
+  for (const PQconninfoOption* option = used.get(); option->keyword != nullptr; ++option) {
+    const std::string_view key = option->keyword;
+    if (option->val == nullptr || (key != "host" && key != "hostaddr" && key != "port")) continue;
+    const char* comma = std::strchr(option->val, ',');
+    if (comma == nullptr) continue;
+    const std::string rest = comma + 1;
+    // libpq ignores an empty value, which in a list of ports stands for the default.
+    if (!rest.empty() || key == "port") options.emplace_back(key, rest.empty() ? "5432" : rest);
+  }
+  return std::any_of(options.begin() + static_cast<std::ptrdiff_t>(before), options.end(),
+                     [](const auto& option) { return option.first != "port"; });
+}
+
 }  // namespace
+
+int KeepaliveSeconds(const Settings& settings) {
+  return static_cast<int>(std::clamp<Duration>(settings.network_timeout / kSecond / 3, 1, 600));
+}
 
 absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch) {
   WL_TRY(RegisterPasswords(settings));
-  const std::string interval =
-      std::to_string(std::clamp<Duration>(settings.network_timeout / kSecond / 3, 1, 600));
-  // The URL overrides what stands before `dbname`. There is no tcp_user_timeout: it would cut off
-  // a server that is too busy with one statement to read the next.
-  const std::array<const char*, 7> keys{
-      "fallback_application_name", "keepalives_idle", "keepalives_interval",
-      "keepalives_count",          "dbname",          "client_encoding"};
-  const std::array<const char*, 7> values{"windlass", interval.c_str(),     interval.c_str(),
-                                          "3",        settings.url.c_str(), "UTF8"};
-  Handle handle(PQconnectStartParams(keys.data(), values.data(), 1));
-  WL_CHECK(handle != nullptr);
-  PGconn* connection = handle.get();
-  PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
-  const auto address = [connection] {
-    return fmt::format("{} {} {}", PQhost(connection), PQhostaddr(connection), PQport(connection));
-  };
-  PostgresPollingStatusType state =
-      PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-  std::string trying;
-  Time deadline = kNever;
-  bool timed_out = false;
-  while (state == PGRES_POLLING_READING || state == PGRES_POLLING_WRITING) {
-    WL_TRY(watch.Check());
-    if (address() != trying) {
-      trying = address();
-      deadline = SteadyTime() + settings.connect_timeout;
-      timed_out = false;
+  const std::string interval = std::to_string(KeepaliveSeconds(settings));
+  // No tcp_user_timeout: it would cut off a server too busy with one statement to read the next.
+  DialOptions options{{"fallback_application_name", "windlass"},
+                      {"keepalives_idle", interval},
+                      {"keepalives_interval", interval},
+                      {"keepalives_count", "3"},
+                      {"dbname", settings.url},
+                      {"client_encoding", "UTF8"}};
+  while (true) {
+    Handle handle = StartDialing(options);
+    PGconn* connection = handle.get();
+    WL_ASSIGN(const bool in_time, FinishDialing(connection, settings.connect_timeout, watch));
+    if (const char* password = PQpass(connection); password != nullptr && *password != '\0') {
+      RegisterSecret(password, "***");
     }
-    if (!SocketReady(connection, state == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
-      if (SteadyTime() < deadline) continue;
-      // libpq takes this for a failure of the host, and goes on to the next one, if any.
-      shutdown(PQsocket(connection), SHUT_RDWR);
-      timed_out = true;
-    }
-    state = PQconnectPoll(connection);
+    if (PQstatus(connection) == CONNECTION_OK && PQsetnonblocking(connection, 1) == 0)
+      return handle;
+    if (in_time) return Refusal(connection);
+    if (SkipFirstHost(connection, options)) continue;
+    const std::string words = fmt::format(
+        "the server at {}, port {}, did not answer within the `connect_timeout` of {}",
+        PQhost(connection), PQport(connection), FormatDuration(settings.connect_timeout));
+    return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08001");
   }
-  if (const char* password = PQpass(connection); password != nullptr && *password != '\0') {
-    RegisterSecret(password, "***");
-  }
-  if (state == PGRES_POLLING_OK && PQsetnonblocking(connection, 1) == 0) return handle;
-  if (!timed_out) return Refusal(connection);
-  return With(
-      absl::UnavailableError(Redact(fmt::format(
-          "the server at {}, port {}, did not answer within the `connect_timeout` of {}",
-          PQhost(connection), PQport(connection), FormatDuration(settings.connect_timeout)))),
-      Detail::kCode, "08001");
 }
 
 bool Cancel(PGconn* handle, Time deadline) {

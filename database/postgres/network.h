@@ -16,6 +16,9 @@ struct HandleCloser {
 };
 using Handle = std::unique_ptr<PGconn, HandleCloser>;
 
+// The time between TCP keepalives, of which three may be missed.
+int KeepaliveSeconds(const Settings& settings);
+
 // Opens a non-blocking connection, giving each of the URL's hosts `connect_timeout`. A refusal that
 // may pass is kUnavailable, and one that will not (a password, a missing database) is Failed.
 absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch);

@@ -36,6 +36,8 @@ std::vector<Scalar> FirstRow(const PGresult* result) {
 
 }  // namespace
 
+std::string FenceMark(std::int64_t key) { return fmt::format("/* windlass {} */ ", key); }
+
 ReceiptStore::ReceiptStore(Session& session)
     : session_(session), lock_key_(LockKey(session.settings().plan, "")) {}
 
@@ -285,18 +287,17 @@ absl::Status ReceiptStore::Annotate(const std::string& step, std::int32_t parts,
 
 absl::Status ReceiptStore::HeldTooLong(std::int64_t key, std::string_view what) {
   // Failing a holder of the lock itself, someone has locked the table or its rows by hand.
-  WL_ASSIGN(const Result found,
-            session_.Run(RawRequest(
-                "SELECT l.pid, concat_ws(', ', 'role ' || usename, 'application ' || "
-                "nullif(application_name, ''), "
-                "'from ' || host(client_addr), state) "
-                "FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_stat_activity USING (pid) "
-                "WHERE granted AND pid <> pg_backend_pid() AND datname = current_database() AND "
-                "(locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | "
-                "objid::bigint) = $1 "
-                "OR relation = to_regclass($2) AND mode <> 'AccessShareLock') "
-                "ORDER BY locktype <> 'advisory', xact_start LIMIT 1",
-                {key, Qualified("windlass_receipts")})));
+  const Request request = RawRequest(R"(
+    SELECT pid, concat_ws(', ', 'role ' || usename, 'application ' || nullif(application_name, ''),
+                          'from ' || host(client_addr), state)
+    FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
+    WHERE granted AND pid <> pg_backend_pid() AND datname = current_database()
+      AND (locktype = 'advisory' AND objsubid = 1 AND (classid::int8 << 32 | objid::int8) = $1
+           OR state = 'active' AND starts_with(query, $2)
+           OR relation = to_regclass($3) AND mode <> 'AccessShareLock')
+    ORDER BY relation IS NOT NULL, xact_start LIMIT 1)",
+                                     {key, FenceMark(key), Qualified("windlass_receipts")});
+  WL_ASSIGN(const Result found, session_.Run(request));
   const std::string held = fmt::format("has held {} for over {}", what,
                                        FormatDuration(session_.settings().lock_timeout));
   if (PQntuples(found.get()) == 0) return Busy("another connection " + held);

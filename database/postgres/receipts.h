@@ -9,6 +9,9 @@
 
 namespace windlass::database::postgres {
 
+// Behind a pooler, the comment that begins each statement run under the fence `key`.
+std::string FenceMark(std::int64_t key);
+
 // Every move holds the plan's advisory lock, shared, until its transaction ends; to take it
 // exclusively is to wait for them all, rows not yet visible included. The tables are always named
 // with their schema, so that a step's `search_path` cannot hide them.

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -114,8 +113,7 @@ Request Session::SettingsRequest() const {
       "set_config('tcp_keepalives_count', '3', false), "
       "CASE WHEN {1} AND version() !~ 'Visual C|mingw|windows' "
       "THEN set_config('client_connection_check_interval', '500', false) END",
-      std::clamp<Duration>(settings_.network_timeout / kSecond / 3, 1, 600),
-      PQserverVersion(handle_) >= 140000);
+      KeepaliveSeconds(settings_), PQserverVersion(handle_) >= 140000);
   if (settings_.role != Role::kWarehouse) {
     sql += ", set_config('default_transaction_read_only', 'on', false)";
   }
