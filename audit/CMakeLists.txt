@@ -1,2 +1,3 @@
 windlass_folder(audit USES base schemas journal replay plan
                 LIBRARIES nlohmann_json::nlohmann_json PkgConfig::smartcols)
+include(html/embed.cmake)

@@ -1,4 +1,5 @@
-windlass_folder(cli USES base plan journal replay engine audit LIBRARIES CLI11::CLI11 EXCLUDE main.cc)
+windlass_folder(cli USES base plan journal replay engine audit server
+                LIBRARIES CLI11::CLI11 EXCLUDE main.cc)
 
 add_executable(windlass main.cc)
 set_target_properties(windlass PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -11,6 +11,7 @@ std::vector<Command> Commands() {
   // Loading.
   commands.push_back(RunCommand());
   commands.push_back(PrepareCommand());
+  commands.push_back(ServeCommand());
 
   // Looking.
   commands.push_back(StatusCommand());
@@ -32,6 +33,7 @@ std::vector<Command> Commands() {
 
   // Housekeeping.
   commands.push_back(BackupCommand());
+  commands.push_back(ReportCommand());
 
   return commands;
 }

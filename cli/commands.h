@@ -17,6 +17,8 @@ Command ShowCommand();
 Command EventsCommand();
 Command CoverageCommand();
 Command BackupCommand();
+Command ServeCommand();
+Command ReportCommand();
 
 Command RequeueCommand();
 Command CompleteCommand();

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "engine/engine.h"
+#include "server/health.h"
 
 namespace windlass::cli {
 namespace {
@@ -73,7 +74,7 @@ absl::Status RunLoads(const Arguments& arguments, bool prepare) {
                                                         : Print(ForecastTable(forecast), arguments);
   }
   WL_TRY(LogToStateFolder(plan));
-  return engine::Run(context, options);
+  return server::WithAlerts(plan, [&] { return engine::Run(context, options); });
 }
 
 }  // namespace

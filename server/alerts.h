@@ -1,0 +1,49 @@
+// Alerts: what each target has been told, and what it is still owed, kept in `alerts.json` in the
+// state folder. Several threads and processes may share that file.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "plan/service.h"
+
+namespace windlass::plan {
+struct Plan;
+}
+
+namespace windlass::server {
+
+// Something that someone should know. It is news when its `on` changes, or `steps` gains one.
+struct Problem {
+  plan::Alert::On on = plan::Alert::On::kFailure;
+  std::string message;  // its first line is a headline
+  std::int64_t load = 0;
+  std::vector<std::string> steps;
+};
+
+// By subject, such as "run" or "stale": its problem, or none if it is well. A subject that is left
+// out is not known, and stays as it was.
+using Findings = std::map<std::string, std::optional<Problem>>;
+
+// The most alerts that wait for one target; past it the oldest are dropped.
+inline constexpr size_t kLongestQueue = 100;
+
+// Queues an alert for each change that `find` shows, and one for recovery once all is well again.
+// On OK they survive a power cut. `find` runs under the file's lock, so that no older findings can
+// follow. Returns how many alerts wait.
+absl::StatusOr<int> QueueAlerts(const plan::Plan& plan, Time now,
+                                const std::function<Findings()>& find);
+
+// Sends what waits: to all targets at once, and to each in order, up to its first failure, which is
+// logged. A crash may repeat an alert, with the same id. Sends nothing while another caller does.
+// Returns how many alerts still wait.
+absl::StatusOr<int> SendAlerts(const plan::Plan& plan, const std::atomic<bool>& stop);
+
+}  // namespace windlass::server

@@ -1,0 +1,279 @@
+"""The service's schedule, health and metrics, and what it does when things change or break."""
+
+import datetime
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, free_port, wait_for
+from harness.service import Service
+from harness.system import PATIENCE
+from ledger import entry
+from serving import BEARER, WITH_TOKEN, Served, schedule
+
+COMPLETED = 'loads_total{state="completed"}'
+FAILED = 'loads_total{state="failed"}'
+
+
+@pytest.fixture
+def served(project, sqlite_warehouse):
+    return Served(project, sqlite_warehouse)
+
+
+def stop(service):
+    service.process.signal(signal.SIGTERM)
+    return service.process.wait()
+
+
+def finish(service, served, names="abc"):
+    """Stops the service, finishes the load that this may cut short, and checks the windows."""
+    stop(service)
+    served.project.run("run")
+    served.assert_tiled(names)
+
+
+def test_loads_on_a_schedule_and_recovers_from_a_failure(project, warehouse):
+    served = Served(project, warehouse)
+    served.write(schedule())
+    service = Service(project)
+    service.wait_for_metric(COMPLETED, 2)
+    assert service.get("/healthz").status == 200
+    served.fail("b")
+    service.wait_for_health("failure")
+    assert service.get("/healthz").status == 503
+    served.fix()
+    service.wait_for_health("ok")
+    assert service.metrics()["recoveries_total"] >= 1
+    finish(service, served)
+
+
+def test_recovers_on_start_and_a_signal_ends_it_cleanly(served):
+    served.write('[schedule]\ncron = "0 0 29 2 *"')
+    served.kill_in("b", 1)
+    service = Service(served.project)
+    service.wait_for_metric(COMPLETED, 2)
+    assert served.loads()[0] == ("regular", "completed", 0, 1)
+    due = datetime.datetime.fromtimestamp(service.metrics()["next_run_timestamp_seconds"],
+                                          datetime.timezone.utc)
+    assert due.strftime("%m-%d %H:%M") == "02-29 00:00"
+    stop(service)
+    served.assert_tiled()
+
+
+def test_a_signal_rolls_the_running_step_back(served):
+    served.write(schedule("1h"))
+    served.warehouse.insert("holds", [("b",)])
+    service = Service(served.project)
+    service.wait_for_metric('step_state{state="running",step="fact/b"}')
+    assert service.metrics()["running"] == 1
+    served.project.run("requeue", expect=4)
+    stop(service)
+    assert served.project.states()["fact/b"] == "interrupted"
+    assert served.windows("b") == []
+
+
+def test_a_cron_schedule_that_missed_no_tick_waits(served):
+    served.write('[schedule]\ncron = "0 0 29 2 *"')
+    served.run(1)
+    service = Service(served.project)
+    assert service.metrics()["next_run_timestamp_seconds"] > datetime.datetime.now().timestamp()
+    stop(service)
+    assert len(served.loads()) == 1
+
+
+def test_without_a_schedule_it_watches_the_runs_of_others(served):
+    served.write('[schedule]\nstale_after = "1h"')
+    service = Service(served.project)
+    service.wait_for_health("stale")
+    served.fail("b")
+    served.run(1, expect=1)
+    assert service.get("/healthz").text == "failure\n"
+    served.fix()
+    served.project.run("run")
+    assert service.get("/healthz").status == 200
+    metrics = service.metrics()
+    assert (metrics[FAILED], metrics[COMPLETED], metrics["recoveries_total"]) == (1, 2, 1)
+    assert metrics['step_failures_total{step="fact/b"}'] == 1
+    assert metrics['step_rows_total{step="fact/b"}'] == metrics['step_rows_total{step="fact/a"}'] > 0
+    assert metrics['step_duration_seconds_count{step="fact/b"}'] == 3
+    assert 0 <= metrics['step_watermark_age_seconds{step="fact/c"}'] < 3600
+    assert "next_run_timestamp_seconds" not in metrics
+
+
+def test_promtool_accepts_the_metrics(served):
+    served.write(schedule("1h"), entry("fact", name="flaky", command="exit 7", after=[],
+                                       retry={"retries": 2, "interval": "1ms",
+                                              "errors": ["exit:7"]}))
+    service = Service(served.project)
+    service.wait_for_health("failure")
+    assert service.metrics()['step_retries_total{step="fact/flaky"}'] == 2
+    checked = subprocess.run(["promtool", "check", "metrics"], input=service.page("/metrics"),
+                             text=True, capture_output=True)
+    assert checked.returncode == 0, checked.stderr
+    manual = (ROOT / "docs/service.md").read_text()
+    for name in re.findall(r"# TYPE windlass_(\w+)", service.page("/metrics")):
+        assert f"`{name}" in manual
+
+
+def test_another_holder_of_the_lock_is_waited_for_and_is_no_failure(served):
+    served.write(schedule("1h"))
+    with served.held("b", 1) as other:
+        service = Service(served.project)
+        service.process.wait_for_log("Waiting")
+        assert service.get("/healthz").status == 200
+        other.kill()
+        served.warehouse.execute("DELETE FROM holds")
+    service.wait_for_metric(COMPLETED, 2)
+    finish(service, served)
+
+
+def test_an_operators_command_works_beside_it(served):
+    served.write(schedule("200ms"), top='resume = "manual"')
+    served.fail("b")
+    service = Service(served.project)
+    service.wait_for_health("operator")
+    served.fix()
+    wait_for(lambda: served.project.run("requeue", expect=None).returncode == 0, "the lock")
+    service.wait_for_health("ok")
+    assert served.windows("c")
+
+
+def test_backs_off_while_the_warehouse_is_down(project, new_postgres):
+    server = new_postgres()
+    served = Served(project, server.create_database())
+    served.write(schedule("20ms"))
+    service = Service(project)
+    service.wait_for_metric(COMPLETED)
+    server.stop()
+    service.process.wait_for_log("Trying again in 320ms")
+    assert re.findall(r"Trying again in (\w+)", service.process.stderr)[:5] == [
+        "20ms", "40ms", "80ms", "160ms", "320ms"]
+    assert service.get("/healthz").status == 503
+    assert "cannot" in service.page()
+    server.start()
+    service.wait_for_health("ok")
+    finish(service, served)
+
+
+def test_takes_an_edited_plan_and_outlives_a_broken_one(served):
+    served.write(schedule())
+    service = Service(served.project)
+    service.wait_for_metric(COMPLETED)
+    for broken, words in [({"top": "jbos = 2"}, "jbos"), ({"top": 'state = "other"'}, "restart")]:
+        served.write(schedule(), names="abcd", **broken)
+        service.process.wait_for_log(words)
+        service.wait_for_metric(COMPLETED, service.metrics()[COMPLETED] + 3)
+        assert service.metrics()["plan_valid"] == 0
+        assert words in service.page()
+    assert service.process.stderr.count("last good plan") == 2
+    assert served.windows("d") == []
+    served.write(schedule(), names="abcd")
+    wait_for(lambda: served.windows("d"), "the new step")
+    assert service.metrics()["plan_valid"] == 1
+    finish(service, served, "abcd")
+
+
+def test_takes_an_edited_schedule_and_sql_file_without_waiting_for_a_tick(served):
+    script = served.project.write("step.sql", "SELECT nothing")
+    step = entry("fact", name="filed", file=str(script))
+    served.write(schedule("1h"), step, WITH_TOKEN)
+    service = Service(served.project)
+    service.wait_for_health("failure")
+    script.write_text("SELECT 1")
+    assert service.post("/run", BEARER).status == 202
+    service.wait_for_health("ok")
+    served.write(schedule(), step)
+    service.wait_for_metric(COMPLETED, 5)
+
+
+def test_exits_when_the_journal_cannot_be_written(served):
+    served.write(schedule("1ms"), entry("fact", name="long", sql=f"SELECT '{os.urandom(9).hex()}'"))
+    service = Service(served.project, under=["env", "--ignore-signal=XFSZ"])
+    service.wait_for_metric(COMPLETED)
+    served.write(schedule("1ms"),
+                 entry("fact", name="long", sql=f"SELECT '{os.urandom(400_000).hex()}'"))
+    subprocess.run(["prlimit", f"--pid={service.process.pid}", "--fsize=500000"], check=True)
+    served.write(schedule("1ms"),
+                 entry("fact", name="long", sql=f"SELECT '{os.urandom(400_000).hex()}'"))
+    assert "journal" in service.process.wait(expect=1).stderr
+
+
+def test_keep_prunes_old_history(served):
+    served.write(schedule("20ms", 'keep = "300ms"'))
+    service = Service(served.project)
+    wait_for(lambda: "pruned" in service.get("/load?n=1").text, "the first load to be pruned")
+    assert "Loads by steps" in service.page()
+    finish(service, served)
+    assert served.project.events()[0]["number"] > 1
+
+
+def test_tells_systemd_and_logs_json(served, cleanup):
+    served.write(schedule("1h"))
+    name = f"windlass-test-{os.urandom(8).hex()}"
+    systemd = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    systemd.bind(f"\0{name}")
+    systemd.settimeout(PATIENCE)
+    served.project.env["NOTIFY_SOCKET"] = f"@{name}"
+    service = Service(served.project, "--log-format", "json")
+    assert b"READY=1" in systemd.recv(4096)
+    while b"STATUS=Idle" not in systemd.recv(4096):
+        pass
+    log = stop(service).stderr
+    while b"STOPPING=1" not in systemd.recv(4096):
+        pass
+    assert all("message" in json.loads(line) for line in log.splitlines())
+
+
+def test_a_taken_port_and_a_bad_address_are_refused(served):
+    served.write()
+    service = Service(served.project)
+    taken = served.project.run("serve", "--listen", f"127.0.0.1:{service.port}", expect=1)
+    assert "Address already in use" in taken.stderr
+    for address in ["8080", ":8080", "localhost:http", "localhost:70000", "::1:80"]:
+        assert "HOST:PORT" in served.project.run("serve", "--listen", address, expect=2).stderr
+    assert "token" in served.project.run("serve", "--listen", f"0.0.0.0:{free_port()}",
+                                         expect=2).stderr
+
+
+def footprint(pid):
+    """Resident kilobytes, threads and open files: the least seen, since a load opens some."""
+    def sample():
+        status = Path(f"/proc/{pid}/status").read_text()
+        return (int(re.findall(r"RssAnon:\s+(\d+)", status)[0]),
+                int(re.findall(r"Threads:\s+(\d+)", status)[0]), len(os.listdir(f"/proc/{pid}/fd")))
+    return sample
+
+
+@pytest.mark.parametrize("loads", [120, pytest.param(10_000, marks=pytest.mark.long)])
+def test_soak(served, loads, rng):
+    """Loads milliseconds apart, with failures, alerts and visitors, leave nothing behind."""
+    served.warehouse.execute("PRAGMA journal_mode = WAL")
+    alerts = entry("alerts", command=["true"])
+    served.write(schedule("1ms"), alerts)
+    service = Service(served.project, "--log-level", "info")
+    sample = footprint(service.process.pid)
+    samples = []
+    while (done := service.metrics().get(COMPLETED, 0)) < loads:
+        failures = service.metrics().get(FAILED, 0)
+        served.fail(rng.choice("abc"))
+        service.wait_for_metric(FAILED, failures + 1)
+        served.fix()
+        for path in ["/", "/loads", "/coverage", "/step?id=fact/b", f"/load?n={int(done) + 1}"]:
+            service.page(path)
+        goal = done + loads / 20
+        wait_for(lambda: len(samples.append(sample()) or served.windows("c")) >= goal, "loads",
+                 timeout=5 * PATIENCE)
+    # An idle service holds only what it has failed to give back.
+    quarter = len(samples) // 4
+    early, late = ([min(column) for column in zip(*part)]
+                   for part in (samples[quarter:2 * quarter], samples[-quarter:]))
+    print(f"\n{done:.0f} loads, {failures:.0f} failures; kB, threads, files: {early} then {late}")
+    assert late[0] < early[0] + 16_000
+    assert late[1] <= early[1] + 4 and late[2] <= early[2] + 12
+    finish(service, served)
