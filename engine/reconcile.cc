@@ -30,6 +30,11 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
   std::ranges::sort(from_start);
   for (const plan::Step& step : context.plan.steps) {
     if (!std::ranges::binary_search(from_start, step.id)) continue;
+    // A warehouse from before a rename has the receipt under the former id.
+    const auto is_former = [&step](const replay::Finding& finding) {
+      return finding.found.watermark && std::ranges::count(step.was, finding.step) > 0;
+    };
+    if (std::ranges::any_of(findings, is_former)) continue;
     for (const std::string& table : step.targets) {
       const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
       if (!holds.ok()) return Unreachable(context.plan.warehouse, holds.status());

@@ -338,6 +338,12 @@ void ApplyChange(State& state, const Amendment& amendment, const Amendment::Chan
     step.id = change.step;
     step.highest_counter = highest_counter;
     step.receipt.counter = 0;
+    // What was adopted while no step had that id went back only to its last window.
+    const auto planned = std::ranges::find(state.outline->steps, change.step, &Planned::id);
+    if (planned != state.outline->steps.end() && !step.coverage.empty() &&
+        step.coverage.front().cover == Cover::Adopted) {
+      step.coverage.front().begin = std::min(step.coverage.front().begin, planned->start);
+    }
   }
   SetReceipt(step, Receipt(change.receipt));
   MarkDurable(step);

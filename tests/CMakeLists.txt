@@ -30,3 +30,6 @@ windlass_test(loaders unit/loaders windlass_loaders)
 windlass_test(audit unit/audit windlass_audit)
 
 windlass_test(server unit/server windlass_server)
+
+add_subdirectory(simulation)
+windlass_test(sweep sweep windlass_engine)

@@ -1,0 +1,39 @@
+// In any bytes, the scanner's tokens are pieces of the text in order, and so are the statements
+// that a script is split into.
+#include <cstdint>
+
+#include "database/binding.h"
+#include "database/scanner.h"
+#include "database/statement.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
+  using namespace windlass;
+  using namespace windlass::database;
+  const std::string_view sql(reinterpret_cast<const char*>(data), size);
+  for (const Syntax syntax :
+       {Syntax::kSqlite, Syntax::kPostgres, Syntax::kMariaDb, Syntax::kStandard}) {
+    Scanner scanner(syntax, sql);
+    Bindings bindings;
+    size_t reached = 0;
+    for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+      WL_CHECK(token.offset >= reached && !token.text.empty());
+      WL_CHECK(sql.substr(token.offset).starts_with(token.text));
+      reached = token.offset + token.text.size();
+      if (token.parameter()) bindings.emplace(token.name(), "value");
+    }
+    if (const auto bound = Bind(syntax, Placeholders::kNumbered, sql, bindings); bound.ok()) {
+      WL_CHECK(!bindings.empty() || bound->sql == sql);
+    }
+  }
+  for (const Dialect dialect : {Dialect::kSqlite, Dialect::kPostgres, Dialect::kOdbc}) {
+    const auto statements = Split(dialect, sql);
+    if (!statements.ok()) continue;
+    size_t reached = 0;
+    for (const Statement& statement : *statements) {
+      reached = sql.find(statement.sql, reached);
+      WL_CHECK(reached != std::string_view::npos && !statement.sql.empty());
+      reached += statement.sql.size();
+    }
+  }
+  return 0;
+}

@@ -1,0 +1,257 @@
+#include "tests/simulation/connection.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "tests/simulation/promises.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+constexpr Duration kLockTimeout = 30 * kSecond;
+
+absl::Status LostConnection() {
+  return With(absl::UnavailableError("the connection was lost"), Detail::kCode, "08006");
+}
+
+// The server's side of Begin. It must not touch the client, which may be gone.
+absl::Status TakeReceipts(Universe& universe, Session& session, Transaction transaction) {
+  Warehouse& warehouse = universe.warehouse;
+  for (const database::ReceiptMove& move : transaction.moves) {
+    const bool free = universe.scheduler.Await(
+        [&] { return !warehouse.Serves(session) || !warehouse.locks.contains(move.step); },
+        kLockTimeout);
+    if (!warehouse.Serves(session)) return LostConnection();
+    const Receipt& held = warehouse.contents().ReceiptOf(move.step);
+    if (!free || held.counter != move.from_counter || held.token != move.from_token) {
+      warehouse.EndTransaction(session);
+      ++counts[free ? "receipts lost to another" : "lock time-outs"];
+      return free ? absl::AbortedError("the receipt has moved") : Busy("the receipt is held");
+    }
+    warehouse.locks[move.step] = &session;
+  }
+  session.open = std::move(transaction);
+  return absl::OkStatus();
+}
+
+void CommitOnServer(Universe& universe, Session& session) {
+  universe.Commit(std::move(*session.open));
+  universe.warehouse.EndTransaction(session);
+}
+
+// What a session does after its client has gone.
+void Linger(Universe& universe, Session& session, std::optional<Transaction> sent) {
+  const Duration longest = universe.dice.Among({kMillisecond, 3 * kSecond, 45 * kSecond});
+  universe.scheduler.Sleep(universe.dice.Between(0, longest));
+  if (sent && universe.warehouse.Serves(session) && !universe.dice.OneIn(3)) {
+    if (session.open) session.open = *sent;
+    if (session.open || TakeReceipts(universe, session, std::move(*sent)).ok()) {
+      ++counts["commits after their client had gone"];
+      WL_TRACE("  ! a session without a client commits");
+      CommitOnServer(universe, session);
+    }
+  }
+  universe.warehouse.Close(session);
+}
+
+}  // namespace
+
+std::string StatementOf(Change::Kind kind, int table, std::int64_t value) {
+  return fmt::format("{} {} {}", static_cast<int>(kind), table, value);
+}
+
+SimulatedConnection::SimulatedConnection(Process& process, const Watch& watch)
+    : process_(process),
+      universe_(process.universe()),
+      session_(universe_.warehouse.Accept()),
+      stop_(watch.stop) {}
+
+SimulatedConnection::~SimulatedConnection() {
+  if (process_.dead()) Sever().IgnoreError();
+  if (alive_) universe_.warehouse.Close(*session_);
+}
+
+database::Dialect SimulatedConnection::dialect() const {
+  return universe_.sqlite ? database::Dialect::kSqlite : database::Dialect::kPostgres;
+}
+
+absl::Status SimulatedConnection::Sever() {
+  if (alive_) {
+    alive_ = false;
+    universe_.scheduler.Spawn([&universe = universe_, session = session_, sent = std::move(sent_)] {
+      Linger(universe, *session, sent);
+    });
+  }
+  sent_.reset();
+  return LostConnection();
+}
+
+absl::Status SimulatedConnection::Call(std::string_view what, bool statement) {
+  if (!alive_) return LostConnection();
+  WL_TRACE("    {}: {}", process_.name(), what);
+  const Fault fault = process_.Spend(universe_.dice.Between(1, 50) * kMillisecond);
+  if (process_.dead() || !universe_.warehouse.Serves(*session_)) return Sever();
+  if (fault == Fault::kLostConnection) {
+    process_.Note("lost connections");
+    return Sever();
+  }
+  if (!statement) return absl::OkStatus();
+  if (fault == Fault::kRetryableError) {
+    process_.Note("retryable errors");
+    return With(Failed("deadlock detected"), Detail::kCode, "40P01");
+  }
+  if (fault == Fault::kFatalError) {
+    process_.Note("fatal errors");
+    if (universe_.dice.OneIn(3)) return Watch{.deadline = 0}.Check();
+    return With(Failed("no such column"), Detail::kCode, "42703");
+  }
+  return Watch{.stop = stop_}.Check();
+}
+
+absl::Status SimulatedConnection::Await(const std::function<bool()>& free) {
+  const auto gone = [this] { return process_.dead() || !universe_.warehouse.Serves(*session_); };
+  const bool ended = universe_.scheduler.Await([&] { return gone() || free(); }, kLockTimeout);
+  if (gone()) return Sever();
+  return ended ? absl::OkStatus() : Busy("a lock is held");
+}
+
+Change SimulatedConnection::Parse(std::string_view sql, const Bindings& bindings) const {
+  std::int64_t words[3] = {};
+  const char* next = sql.begin();
+  for (std::int64_t& word : words) next = std::from_chars(next, sql.end(), word).ptr + 1;
+  Change change{static_cast<Change::Kind>(words[0]), static_cast<int>(words[1]), words[2]};
+  if (change.kind > Change::Kind::kUnstage) return change;
+  change.window = BoundWindow(bindings);
+  // `lookback` may reach back before the first row.
+  const Draft& draft = universe_.author.drafts()[change.table];
+  if (draft.lookback > 0) change.window.begin = std::max(change.window.begin, draft.start);
+  if (process_.restating()) change.value = static_cast<int>(Origin::kRestated);
+  return change;
+}
+
+absl::StatusOr<std::int64_t> SimulatedConnection::Execute(std::string_view sql,
+                                                          const Bindings& bindings) {
+  WL_TRY(Call("execute", true));
+  if (!session_->open) Violation("a statement ran outside the transaction of its receipt");
+  session_->open->changes.push_back(Parse(sql, bindings));
+  return 1;
+}
+
+absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view /*sql*/,
+                                                          const Bindings& /*bindings*/,
+                                                          size_t /*max_rows*/) {
+  Violation("the engine ran a query of its own");
+}
+
+absl::Status SimulatedConnection::Validate(std::string_view /*sql*/, const Bindings& /*bindings*/) {
+  Violation("the engine validated a statement");
+}
+
+database::Tables& SimulatedConnection::tables() { Violation("the engine read a table itself"); }
+
+absl::StatusOr<database::OpenTransactions> SimulatedConnection::ReadOpenTransactions() {
+  WL_TRY(Call("read open transactions"));
+  return database::OpenTransactions{.oldest_start = universe_.open_since, .oldest = "a client"};
+}
+
+absl::StatusOr<std::string> SimulatedConnection::Install(const std::string& new_id) {
+  WL_TRY(Call("install"));
+  const std::string& id = universe_.warehouse.contents().receipts.warehouse;
+  if (id.empty()) universe_.Commit({.errand = process_.errand(), .new_id = new_id});
+  WL_TRY(Call("install: reply"));
+  return id;
+}
+
+absl::StatusOr<database::Receipts> SimulatedConnection::ReadReceipts(bool lock) {
+  WL_TRY(Call(lock ? "lock and read receipts" : "read receipts"));
+  if (lock) WL_TRY(Await([this] { return universe_.warehouse.locks.empty(); }));
+  return universe_.warehouse.contents().receipts;
+}
+
+absl::Status SimulatedConnection::Begin(std::span<const database::ReceiptMove> moves,
+                                        database::Durability durability) {
+  WL_TRY(Call("begin", true));
+  WL_CHECK(!session_->open);
+  const absl::Status taken = TakeReceipts(
+      universe_, *session_, {process_.errand(), durability, {moves.begin(), moves.end()}});
+  return process_.dead() || absl::IsUnavailable(taken) ? Sever() : taken;
+}
+
+absl::Status SimulatedConnection::Annotate(const std::string& step, std::int32_t parts,
+                                           const std::string& note) {
+  WL_TRY(Call("annotate", true));
+  auto& moves = session_->open->moves;
+  const auto move = std::ranges::find(moves, step, &database::ReceiptMove::step);
+  WL_CHECK(move != moves.end());
+  move->to.parts = parts;
+  move->to.note = note;
+  return absl::OkStatus();
+}
+
+absl::Status SimulatedConnection::Commit() {
+  if (!alive_ || process_.dead()) return Sever();
+  WL_CHECK(session_->open);
+  CheckBeforeSending(*session_->open);
+  sent_ = session_->open;
+  if (absl::Status refused = Call("commit", true); !refused.ok()) {
+    Rollback();
+    return refused;
+  }
+  sent_.reset();
+  CommitOnServer(universe_, *session_);
+  return Call("commit: reply");
+}
+
+void SimulatedConnection::Rollback() {
+  sent_.reset();
+  if (!alive_ || !session_->open) return;
+  if (Call("rollback").ok()) universe_.warehouse.EndTransaction(*session_);
+}
+
+absl::Status SimulatedConnection::Transact(const database::ReceiptMove& move,
+                                           database::Durability durability,
+                                           std::span<const std::string_view> statements,
+                                           const Bindings& bindings, const StatementDone& done) {
+  if (universe_.sqlite) return Connection::Transact(move, durability, statements, bindings, done);
+  if (!alive_ || process_.dead()) return Sever();
+  // A pipeline: all is sent at once, and may run whatever becomes of the client.
+  sent_ = Transaction{process_.errand(), durability, {move}};
+  for (const std::string_view sql : statements) sent_->changes.push_back(Parse(sql, bindings));
+  CheckBeforeSending(*sent_);
+  absl::Status status = Begin({&move, 1}, durability);
+  for (size_t index = 0; status.ok() && index < statements.size(); ++index) {
+    status = Execute(statements[index], bindings).status();
+    if (!status.ok()) {
+      status = With(status, Detail::kSequence, std::to_string(index + 1));
+    } else if (status = done(1); !status.ok()) {
+      Sever().IgnoreError();
+    }
+  }
+  if (status.ok()) return Commit();
+  Rollback();
+  return status;
+}
+
+absl::Status SimulatedConnection::Flush(const database::ChainHead& head) {
+  WL_TRY(Call("flush", true));
+  universe_.Commit({.errand = process_.errand(), .head = head});
+  return Call("flush: reply");
+}
+
+absl::Status SimulatedConnection::Fence(const std::string& step) {
+  WL_TRY(Call("fence", true));
+  auto& fences = universe_.warehouse.fences;
+  WL_TRY(Await([&] { return !fences.contains(step) || fences[step] == session_.get(); }));
+  fences[step] = session_.get();
+  return absl::OkStatus();
+}
+
+absl::Status SimulatedConnection::Unfence(const std::string& step) {
+  WL_TRY(Call("unfence"));
+  auto& fences = universe_.warehouse.fences;
+  if (fences.contains(step) && fences[step] == session_.get()) fences.erase(step);
+  return absl::OkStatus();
+}
+
+}  // namespace windlass::simulation

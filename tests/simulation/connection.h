@@ -1,0 +1,63 @@
+// A client's connection to the simulated warehouse.
+#pragma once
+
+#include <memory>
+
+#include "database/connection.h"
+#include "tests/simulation/process.h"
+
+namespace windlass::simulation {
+
+// The text of a statement that makes this change over the bound window.
+std::string StatementOf(Change::Kind kind, int table, std::int64_t value = 0);
+
+class SimulatedConnection final : public database::Connection {
+ public:
+  SimulatedConnection(Process& process, const Watch& watch);
+  ~SimulatedConnection() override;
+
+  const Session& session() const { return *session_; }
+
+  database::Dialect dialect() const override;
+  bool alive() const override { return alive_; }
+  void SetWatch(const Watch& watch) override { stop_ = watch.stop; }
+  absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override;
+  absl::StatusOr<database::Rows> Query(std::string_view sql, const Bindings& bindings,
+                                       size_t max_rows) override;
+  absl::Status Validate(std::string_view sql, const Bindings& bindings) override;
+  database::Tables& tables() override;
+  absl::StatusOr<database::OpenTransactions> ReadOpenTransactions() override;
+  absl::StatusOr<std::string> Install(const std::string& new_id) override;
+  absl::StatusOr<database::Receipts> ReadReceipts(bool lock) override;
+  absl::Status Begin(std::span<const database::ReceiptMove> moves,
+                     database::Durability durability) override;
+  absl::Status Annotate(const std::string& step, std::int32_t parts,
+                        const std::string& note) override;
+  absl::Status Commit() override;
+  void Rollback() override;
+  absl::Status Transact(const database::ReceiptMove& move, database::Durability durability,
+                        std::span<const std::string_view> statements, const Bindings& bindings,
+                        const StatementDone& done) override;
+  absl::Status Flush(const database::ChainHead& head) override;
+  absl::Status Fence(const std::string& step) override;
+  absl::Status Unfence(const std::string& step) override;
+
+ private:
+  // One round trip: time passes, and a fault may strike. Only a `statement` fails for its own sake.
+  absl::Status Call(std::string_view what, bool statement = false);
+  absl::Status Await(const std::function<bool()>& free);
+  // The client sees the connection end. The server may notice much later, and first does what
+  // was already sent.
+  absl::Status Sever();
+  Change Parse(std::string_view sql, const Bindings& bindings) const;
+
+  Process& process_;
+  Universe& universe_;
+  const std::shared_ptr<Session> session_;
+  const std::atomic<bool>* stop_;
+  bool alive_ = true;
+  // A whole transaction, COMMIT included, that is on its way to the server.
+  std::optional<Transaction> sent_;
+};
+
+}  // namespace windlass::simulation

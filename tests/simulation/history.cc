@@ -1,0 +1,160 @@
+#include "tests/simulation/history.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "journal/format.h"
+#include "tests/simulation/operator.h"
+#include "tests/simulation/promises.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+class History {
+ public:
+  explicit History(std::uint64_t seed) : universe_(seed) {}
+
+  void Play() {
+    for (int episodes = 2 + dice_.Below(5); episodes > 0; --episodes) {
+      RunAndAnswer();
+      if (dice_.OneIn(edit_rate_)) EditPlan();
+      if (dice_.OneIn(mishap_rate_)) Mishap();
+      if (dice_.OneIn(4)) person_.Restate(AnyHost());
+      if (dice_.OneIn(30)) person_.Reset(AnyHost());
+      universe_.scheduler.Sleep(dice_.Among({Duration{0}, kSecond, 30 * kSecond, 100 * kSecond}));
+    }
+    Finish();
+  }
+
+  void WriteEvents(const std::string& path) const {
+    std::ofstream file(path, std::ios::binary);
+    const auto write = [&file](const schemas::Event& /*event*/, std::string_view bytes) {
+      file << static_cast<char>(bytes.size()) << static_cast<char>(bytes.size() >> 8) << bytes;
+      return absl::OkStatus();
+    };
+    // Damage only ends them early.
+    journal::ScanChain(*universe_.hosts[0].disk.View(), 0, {}, journal::kHighestNumber, write)
+        .IgnoreError();
+    if (!file.flush()) Violation("cannot write " + path);
+  }
+
+ private:
+  Host& AnyHost() { return universe_.hosts[two_hosts_ ? dice_.Below(2) : 0]; }
+
+  void RunAndAnswer() {
+    Host& host = AnyHost();
+    engine::RunOptions options;
+    options.prepare = dice_.OneIn(25);
+    if (dice_.OneIn(10)) options.mode = plan::Mode::kRefresh;
+    if (dice_.OneIn(10) && !options.prepare) {
+      options.until = universe_.Clock(host) - dice_.Between(0, 100) * kSecond;
+    }
+    bool rival_runs = two_hosts_ && !dice_.OneIn(3);
+    if (rival_runs) {
+      ++counts["runs beside another"];
+      universe_.scheduler.Spawn([&] {
+        universe_.scheduler.Sleep(dice_.Among({0, 100, 1500}) * kMillisecond);
+        // Mostly the other host, but sometimes a second process on this one.
+        Host& other = universe_.hosts[&host == universe_.hosts.data() ? 1 : 0];
+        person_.Run(dice_.OneIn(8) ? host : other).IgnoreError();
+        rival_runs = false;
+      });
+    }
+    const absl::Status outcome = person_.Run(host, options);
+    universe_.scheduler.Await([&] { return !rival_runs; });
+    // Else the next run comes at once, and meets the sessions that this one left behind.
+    if (ExitCode(outcome) == 3 || dice_.OneIn(2)) person_.Answer(host, outcome);
+  }
+
+  void EditPlan() {
+    // Nobody edits a plan within the seconds for which a dead process's COMMIT is on its way.
+    universe_.scheduler.Drain();
+    universe_.author.Edit();
+  }
+
+  void Mishap() {
+    Host& host = AnyHost();
+    Disk& disk = host.disk;
+    const size_t commits = universe_.warehouse.log().size();
+    switch (dice_.Below(9)) {
+      case 0:
+        return universe_.JumpClock();
+      case 1:
+        return universe_.CrashWarehouse();
+      case 2:
+        return universe_.CutPower(host);
+      case 3:
+        ++counts["journals lost"];
+        WL_TRACE("! {} loses its journal", host.name);
+        return disk.Keep(0);
+      case 4:
+        ++counts["old journals put back"];
+        disk.Keep(dice_.Below(disk.size() + 1));
+        WL_TRACE("! {} gets an old journal back, of {} writes", host.name, disk.size());
+        return;
+      case 5:
+        if (disk.size() == 0 || disk.damaged()) return;
+        ++counts["journals damaged"];
+        disk.Damage(disk.size() - 1 - dice_.Below(std::min<size_t>(disk.size(), 20)));
+        WL_TRACE("! write {} of {} is damaged", *disk.damaged(), host.name);
+        return;
+      case 6:
+        return universe_.Restore(dice_.OneIn(4) ? 0 : dice_.Below(commits + 1));
+      default:
+        universe_.open_since.reset();
+        if (dice_.OneIn(2)) universe_.open_since = universe_.Clock(host) - 20 * kSecond;
+        WL_TRACE("! the oldest open transaction began at {}",
+                 universe_.open_since.value_or(0) / kSecond);
+    }
+  }
+
+  // Once the faults stop, and with no more help than each exit 3 asks for, the load finishes.
+  void Finish() {
+    universe_.scheduler.Drain();
+    WL_TRACE("! the faults stop");
+    person_.Calm();
+    universe_.open_since.reset();
+    Host& host = AnyHost();
+    const Time began = universe_.Clock(host);
+    constexpr int kMostRuns = 8;
+    for (int runs = 1;; ++runs) {
+      const absl::Status outcome = person_.Run(host);
+      if (outcome.ok()) break;
+      if (ExitCode(outcome) != 3 || runs == kMostRuns) {
+        Violation("the load does not finish: " + MessageOf(outcome));
+      }
+      person_.Answer(host, outcome);
+    }
+    universe_.scheduler.Drain();
+
+    const plan::Plan& plan = *universe_.author.plan();
+    for (const plan::Step& step : plan.steps) {
+      if (!step.enabled) continue;
+      CheckTiling(universe_, step.id);
+      const int draft = DraftOf(step.id);
+      const bool done = step.has_watermark()
+                            ? WatermarkOf(universe_, draft) > began - plan.lag - plan.align
+                            : universe_.warehouse.contents().ReceiptOf(step.id).commits > 0;
+      if (!done) Violation(step.id + " has not caught up");
+    }
+    for (const Host& each : universe_.hosts) CheckReplay(each);
+  }
+
+  Universe universe_;
+  Dice& dice_ = universe_.dice;
+  Operator person_{universe_};
+  const bool two_hosts_ = !universe_.sqlite && dice_.OneIn(3);
+  const int edit_rate_ = dice_.Among({2, 5, 1000});
+  const int mishap_rate_ = dice_.Among({2, 5, 1000});
+};
+
+}  // namespace
+
+void SimulateHistory(std::uint64_t seed, const std::string& events_file) {
+  History history(seed);
+  history.Play();
+  if (!events_file.empty()) history.WriteEvents(events_file);
+}
+
+}  // namespace windlass::simulation

@@ -1,0 +1,183 @@
+// The promises about the journal.
+#include <absl/strings/str_replace.h>
+#include <flatbuffers/minireflect.h>
+
+#include <algorithm>
+
+#include "journal/journal.h"
+#include "replay/snapshot.h"
+#include "tests/simulation/promises.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+std::string Spell(const schemas::Event& event) {
+  if (event.body_type() == schemas::Body::PlanRecorded) return "PlanRecorded";
+  flatbuffers::ToStringVisitor visitor(" ");
+  flatbuffers::IterateObject(reinterpret_cast<const std::uint8_t*>(&event),
+                             schemas::EventTypeTable(), &visitor);
+  const std::string body = visitor.s.substr(visitor.s.find("body_type: ") + 11);
+  return absl::StrReplaceAll(body, {{"000000,", "s,"}, {"000000 ", "s "}, {", body:", ""}});
+}
+
+void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark& before,
+                  const LoadMark& load) {
+  if (!before.over && before.kind <= schemas::LoadKind::CatchUp) {
+    Violation(fmt::format("load {} was opened in place of load {}", load.number, before.number));
+  }
+  if (load.number <= before.number) Violation("a load's number was used twice");
+  if (load.kind > schemas::LoadKind::CatchUp || load.window.empty()) return;
+  // A window that another journal has begun is finished as it is.
+  for (const auto& [step, receipt] : universe.warehouse.contents().receipts.by_step) {
+    if (receipt.window.end == load.window.end || receipt.watermark == load.window.end) return;
+  }
+  if (universe.Disturbed(errand)) return;
+  const plan::Plan& plan = *errand.plan;
+  const Time safe = std::min(errand.latest_clock, universe.open_since.value_or(kNever)) - plan.lag;
+  if (load.window.end > std::min(safe, errand.until)) {
+    Violation(fmt::format("the window {} ends past the target", Show(load.window)));
+  }
+  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever)) {
+    Violation(fmt::format("the window {} is longer than `max_window`", Show(load.window)));
+  }
+}
+
+void CheckCompletion(const Universe& universe, const Errand& errand, const LoadMark& load) {
+  if (errand.restores != universe.restores) return;
+  const Warehouse& warehouse = universe.warehouse;
+  for (size_t index = warehouse.durable(); index < warehouse.log().size(); ++index) {
+    if (warehouse.log()[index].errand.get() == &errand) {
+      Violation(fmt::format("load {} is completed before its commits are durable", load.number));
+    }
+  }
+  if (load.kind > schemas::LoadKind::CatchUp) return;
+  for (const plan::Step& step : errand.plan->steps) {
+    if (step.enabled && step.has_watermark() &&
+        WatermarkOf(universe, DraftOf(step.id)) < load.window.end && !load.window.empty()) {
+      Violation(fmt::format("load {} is completed without {}", load.number, step.id));
+    }
+  }
+}
+
+void CheckCoverage(const Universe& universe, const plan::Step& step,
+                   const replay::StepState& state) {
+  const Table& table = universe.warehouse.contents().TableOf(DraftOf(step.id));
+  const Draft& draft = universe.author.drafts()[DraftOf(step.id)];
+  Time reached = step.start;
+  for (const schemas::CoverageT& span : state.coverage) {
+    if (span.cover == schemas::Cover::Restated) continue;
+    if (span.begin != reached) {
+      Violation(
+          fmt::format("the coverage of {} jumps over {}", step.id, Show({reached, span.begin})));
+    }
+    reached = span.end;
+    if (span.cover == schemas::Cover::Adopted || draft.lookback > 0) continue;
+    for (const auto& [window, origin] : table.rows) {
+      if (window.end <= span.begin || span.end <= window.begin || origin == Origin::kRestated)
+        continue;
+      if (span.cover !=
+          (origin == Origin::kByHand ? schemas::Cover::ByHand : schemas::Cover::Loaded)) {
+        Violation(fmt::format("the coverage of {} is wrong about {}", step.id, Show(window)));
+      }
+    }
+    for (const Window gap : state.receipt.gaps) {
+      if (gap.begin < span.end && span.begin < gap.end && span.cover != schemas::Cover::Skipped) {
+        Violation(fmt::format("the coverage of {} hides the gap {}", step.id, Show(gap)));
+      }
+    }
+  }
+  if (reached != state.receipt.watermark.value_or(step.start)) {
+    Violation(fmt::format("the coverage of {} does not end at its watermark", step.id));
+  }
+}
+
+// Null if the disk is damaged where it matters.
+std::unique_ptr<journal::Journal> OpenView(const Host& host) {
+  auto journal = journal::Journal::Open(host.disk.View());
+  if (journal.ok()) return *std::move(journal);
+  if (!host.disk.damaged())
+    Violation("a sound journal does not open: " + MessageOf(journal.status()));
+  return nullptr;
+}
+
+}  // namespace
+
+void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& event) {
+  WL_TRACE("  {} #{} {}", errand.host->name, event.number(), Spell(event));
+  std::vector<LoadMark>& marks = errand.host->marks;
+  LoadMark load = marks.back();
+  load.write = errand.host->disk.size();
+  if (const auto* opened = event.body_as_LoadOpened()) {
+    load = {load.write,
+            opened->load(),
+            opened->kind(),
+            {opened->window_begin(), opened->window_end()},
+            false};
+    CheckOpening(universe, errand, marks.back(), load);
+    ++counts["loads"];
+  } else if (const auto* started = event.body_as_AttemptStarted()) {
+    const bool windowed = started->window_end() != 0;
+    if (started->load() != load.number || (windowed && started->window_end() > load.window.end)) {
+      Violation(started->step()->str() + " was started outside its load's window");
+    }
+    ++counts["attempts"];
+    return;
+  } else if (const auto* ended = event.body_as_LoadEnded()) {
+    if (ended->state() != schemas::LoadStatus::Completed) return;
+    CheckCompletion(universe, errand, load);
+    load.over = true;
+  } else if (const auto* settled = event.body_as_ReceiptSettled()) {
+    if (settled->verdict() == schemas::Verdict::Lost) ++counts["lost commits found"];
+    if (settled->verdict() == schemas::Verdict::Adopted) {
+      ++counts["receipts adopted"];
+    } else if (settled->verdict() != schemas::Verdict::Rewound) {
+      return;
+    }
+    universe.one_account = false;
+    load.over = true;
+  } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
+    using schemas::Action;
+    const Action action = amendment->action();
+    load.over |= action == Action::Discard || action == Action::Reset ||
+                 action == Action::AskReset || action == Action::Reconcile;
+  } else {
+    if (event.body_type() == schemas::Body::LoadResumed) ++counts["loads resumed"];
+    return;
+  }
+  marks.push_back(load);
+}
+
+std::optional<replay::State> ReadState(const Host& host) {
+  const auto journal = OpenView(host);
+  if (!journal) return std::nullopt;
+  absl::StatusOr<replay::State> state = replay::Restore(*journal, journal->last());
+  if (state.ok()) return *std::move(state);
+  if (!host.disk.damaged())
+    Violation("a sound journal does not replay: " + MessageOf(state.status()));
+  return std::nullopt;
+}
+
+void CheckAgreement(const Universe& universe, const replay::State& state) {
+  for (const plan::Step& step : universe.author.plan()->steps) {
+    const replay::StepState& known = state.Of(step.id);
+    if (known.proposed || known.receipt != universe.warehouse.contents().ReceiptOf(step.id)) {
+      Violation("the journal and the warehouse disagree on the receipt of " + step.id);
+    }
+    if (step.has_watermark()) CheckCoverage(universe, step, known);
+  }
+}
+
+void CheckReplay(const Host& host) {
+  if (host.disk.damaged()) return;
+  const auto journal = OpenView(host);
+  replay::State state;
+  const absl::Status read = journal->Read(
+      1, journal->last(), [&](const schemas::Event& event) { return replay::Apply(state, event); });
+  if (!read.ok()) Violation("a sound journal does not replay: " + MessageOf(read));
+  if (replay::EncodeSnapshot(state) != replay::EncodeSnapshot(*ReadState(host))) {
+    Violation("replay from a snapshot differs from replay from the first event");
+  }
+}
+
+}  // namespace windlass::simulation

@@ -1,0 +1,131 @@
+#include "tests/simulation/loaders.h"
+
+#include <algorithm>
+
+#include "tests/simulation/connection.h"
+#include "tests/simulation/promises.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+class SimulatedLoader : public loaders::Loader {
+ public:
+  SimulatedLoader(Process& process, int index)
+      : process_(process),
+        universe_(process.universe()),
+        index_(index),
+        draft_(universe_.author.drafts()[index]) {}
+
+  absl::Status Check(loaders::Attempt& /*attempt*/,
+                     std::vector<std::string>& /*warnings*/) const override {
+    Violation("a command that loads has checked a step");
+  }
+  std::vector<loaders::Sequence> Sequences() const override { return {}; }
+
+ protected:
+  Process& process_;
+  Universe& universe_;
+  const int index_;
+  const Draft& draft_;
+};
+
+class StatementLoader final : public SimulatedLoader {
+ public:
+  using SimulatedLoader::SimulatedLoader;
+
+  bool Plain() const override { return draft_.plain; }
+
+  std::vector<loaders::Sequence> Sequences() const override {
+    using Kind = Change::Kind;
+    if (draft_.work == Work::kSetup) return {{StatementOf(Kind::kSetUp, index_, draft_.version)}};
+    std::vector<loaders::Sequence> sequences;
+    if (draft_.clears) sequences.push_back({StatementOf(Kind::kClear, index_)});
+    const Kind kind = draft_.work == Work::kStage     ? Kind::kStage
+                      : draft_.work == Work::kUnstage ? Kind::kUnstage
+                                                      : Kind::kInsert;
+    sequences.push_back({StatementOf(kind, index_)});
+    return sequences;
+  }
+
+  absl::Status Run(loaders::Attempt& attempt) const override {
+    for (const loaders::Sequence& sequence : Sequences()) {
+      WL_TRY(attempt.warehouse.Execute(sequence.sql, attempt.bindings).status());
+      WL_TRY(attempt.Ran({.sql = sequence.sql, .rows = 1}));
+    }
+    return absl::OkStatus();
+  }
+};
+
+class ReportLoader final : public SimulatedLoader {
+ public:
+  using SimulatedLoader::SimulatedLoader;
+
+  absl::Status Run(loaders::Attempt& attempt) const override {
+    const std::string sql = StatementOf(Change::Kind::kPrepare, index_, attempt.part);
+    WL_TRY(attempt.warehouse.Execute(sql, attempt.bindings).status());
+    if (draft_.work == Work::kCube && attempt.part == 0) {
+      // Their number may also shrink, as after a changed definition.
+      attempt.parts = universe_.dice.Below(4);
+      attempt.note = "partitions";
+    }
+    return attempt.Ran({.sql = sql});
+  }
+};
+
+class CommandLoader final : public SimulatedLoader {
+ public:
+  using SimulatedLoader::SimulatedLoader;
+
+  absl::Status Run(loaders::Attempt& attempt) const override {
+    if (process_.dead()) return loaders::InDoubt(Failed("killed"));
+    const Warehouse& warehouse = universe_.warehouse;
+    Execution begun{.draft = index_,
+                    .window = draft_.windowed() ? attempt.window : Window{0, 1},
+                    .epoch = warehouse.contents().TableOf(index_).epoch,
+                    .session = &static_cast<SimulatedConnection&>(attempt.warehouse).session(),
+                    .began_at = warehouse.log().size()};
+    // It dates from its pending receipt.
+    const auto names_step = [&](const auto& move) { return move.step == attempt.step.id; };
+    while (begun.began_at > 0 &&
+           std::ranges::none_of(warehouse.log()[begun.began_at - 1].moves, names_step)) {
+      --begun.began_at;
+    }
+    WL_TRACE("    {}: command {} begins on {}", process_.name(), attempt.step.id,
+             Show(begun.window));
+    CheckBeforeCommand(universe_, *process_.errand(), begun);
+    Execution& execution = universe_.executions.emplace_back(begun);
+    ++counts["commands run"];
+
+    const Fault fault = process_.Spend(universe_.dice.Between(1, 2000) * kMillisecond);
+    const bool cut_short = process_.stop || fault == Fault::kLostConnection;
+    const bool failed = fault == Fault::kFatalError || fault == Fault::kRetryableError;
+    execution.session = nullptr;
+
+    execution.effective = cut_short ? universe_.dice.OneIn(2) : !failed;
+    execution.harmless = !cut_short && failed;
+    WL_TRACE("    {}: command {} {}, {} effect", process_.name(), attempt.step.id,
+             cut_short ? "is cut short" : "ends", execution.effective ? "with" : "without");
+    if (cut_short) {
+      return loaders::InDoubt(Watch{.stop = &process_.stop, .deadline = 0}.Check());
+    }
+    if (failed) {
+      return With(Failed("the command failed"), Detail::kCode,
+                  fault == Fault::kFatalError ? "exit:1" : "exit:75");
+    }
+    // The work is done, whether or not the journal can say so.
+    const absl::Status journaled = attempt.Ran({.sql = "command"});
+    return journaled.ok() ? journaled : loaders::InDoubt(journaled);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<loaders::Loader> MakeSimulatedLoader(Process& process, int draft) {
+  const Draft& chosen = process.universe().author.drafts()[draft];
+  if (chosen.work == Work::kCommand) return std::make_unique<CommandLoader>(process, draft);
+  if (chosen.report()) return std::make_unique<ReportLoader>(process, draft);
+  return std::make_unique<StatementLoader>(process, draft);
+}
+
+}  // namespace windlass::simulation

@@ -1,0 +1,229 @@
+#include "tests/simulation/operator.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "replay/view.h"
+#include "tests/simulation/process.h"
+#include "tests/simulation/promises.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+using engine::Context;
+
+const Receipt& ReceiptOfDraft(const Universe& universe, int draft) {
+  const Contents& contents = universe.warehouse.contents();
+  for (const auto& [step, receipt] : contents.receipts.by_step) {
+    if (DraftOf(step) == draft) return receipt;
+  }
+  return contents.ReceiptOf("");
+}
+
+bool HasUnacknowledgedEffect(Universe& universe, int index) {
+  const Draft& draft = universe.author.drafts()[index];
+  if (draft.work != Work::kCommand || draft.idempotent) return false;
+  const Receipt& receipt = ReceiptOfDraft(universe, index);
+  return std::ranges::any_of(universe.ExecutionsOf(index), [&](const Execution* execution) {
+    if (!execution->effective) return false;
+    if (!draft.windowed()) return receipt.commits == 0;
+    return execution->window.end > receipt.watermark.value_or(draft.start) ||
+           std::ranges::any_of(receipt.gaps, [execution](Window gap) {
+             return gap.begin < execution->window.end && execution->window.begin < gap.end;
+           });
+  });
+}
+
+void CheckRestated(const Universe& universe, int draft, Window range) {
+  const auto overlaps = [range](Window span) {
+    return span.begin < range.end && range.begin < span.end;
+  };
+  const auto old = [&](const Span& span) {
+    return overlaps(span.window) && span.origin != Origin::kRestated;
+  };
+  if (std::ranges::any_of(ReceiptOfDraft(universe, draft).gaps, overlaps) ||
+      std::ranges::any_of(universe.warehouse.contents().TableOf(draft).rows, old)) {
+    Violation(fmt::format("`restate` ended well, and left part of {} of s{}", Show(range), draft));
+  }
+}
+
+}  // namespace
+
+absl::Status Operator::Give(Errand errand, const Command& command) {
+  errand.plan = universe_.author.plan();
+  errand.upheavals = universe_.upheavals;
+  errand.restores = universe_.restores;
+  errand.crashes = universe_.crashes;
+  Process process(universe_, std::move(errand), calm_ ? 0 : dice_.Among({0, 12, 25, 50, 100}));
+  const Errand& given = *process.errand();
+  WL_TRACE("{}$ windlass {}   # at {}", process.name(), given.command,
+           universe_.Clock(*given.host) / kSecond);
+  const absl::Status status = command({*given.plan, process, {"operator", process.name(), "why"}});
+  if (process.dead()) return Failed("killed");
+  WL_TRACE("{}: exit {} {}", process.name(), ExitCode(status), MessageOf(status));
+  if (!status.ok()) return status;
+
+  ++counts[given.command];
+  if (given.command == "run" && !process.met_fault() && !universe_.Disturbed(given) &&
+      given.crashes == universe_.crashes) {
+    CheckReports(universe_);
+    if (const auto state = ReadState(*given.host)) CheckAgreement(universe_, *state);
+  }
+  return status;
+}
+
+absl::Status Operator::Run(Host& host, const engine::RunOptions& options) {
+  const absl::Status status =
+      Give({.command = options.prepare ? "prepare" : "run",
+            .host = &host,
+            .until = options.until.value_or(kNever)},
+           [&](const Context& context) { return engine::Run(context, options); });
+  if (ExitCode(status) == 2 && !options.until) Violation("a sound plan was refused");
+  return status;
+}
+
+void Operator::Answer(Host& host, const absl::Status& outcome) {
+  const auto names = [&outcome](const char* text) {
+    return absl::StrContains(outcome.message(), text);
+  };
+  if (ExitCode(outcome) == 1 && !calm_ && dice_.OneIn(2)) DealWithLoad(host);
+  if (ExitCode(outcome) != 3) return;
+  if (names("windlass requeue")) {
+    DealWithLoad(host);
+  } else if (names("windlass forget")) {
+    MendNames(host);
+  } else if (universe_.restores == 0 && !host.disk.damaged()) {
+    Violation("a false alarm: " + MessageOf(outcome));
+  } else if (names("--state") && (!names("windlass reconcile") || dice_.OneIn(2))) {
+    WL_TRACE("{}$ # takes a new state folder", host.name);
+    host.disk.Keep(0);
+  } else if (names("windlass reconcile")) {
+    Reconcile(host);
+  } else {
+    Violation("an exit 3 names no command: " + MessageOf(outcome));
+  }
+}
+
+void Operator::Reconcile(Host& host) {
+  if (dice_.OneIn(4)) {
+    const size_t writes = host.disk.size();
+    Give({.command = "reconcile (preview)", .host = &host}, [](const Context& context) {
+      return engine::Reconcile(context, false, false).status();
+    }).IgnoreError();
+    if (host.disk.size() > writes) Violation("a preview wrote to the journal");
+  }
+  Give({.command = "reconcile", .host = &host}, [](const Context& context) {
+    return engine::Reconcile(context, true, false).status();
+  }).IgnoreError();
+}
+
+void Operator::MendNames(Host& host) {
+  if (universe_.author.AddWas()) return;
+  std::vector<std::string> removed;
+  for (const auto& [step, receipt] : universe_.warehouse.contents().receipts.by_step) {
+    const int draft = DraftOf(step);
+    if (draft >= 0 && universe_.author.drafts()[draft].removed) removed.push_back(step);
+  }
+  for (const std::string& step : removed) {
+    Give({.command = "forget", .host = &host}, [&](const Context& context) {
+      return engine::Forget(context, step).status();
+    }).IgnoreError();
+  }
+}
+
+bool Operator::AcknowledgeEffects(Host& host) {
+  const auto plan = universe_.author.plan();
+  for (const plan::Step& step : plan->steps) {
+    const int draft = DraftOf(step.id);
+    if (!step.enabled) continue;
+    if (HasUnacknowledgedEffect(universe_, draft)) {
+      Give({.command = "complete", .host = &host}, [&](const Context& context) {
+        return engine::Complete(context, step.id).status();
+      }).IgnoreError();
+      if (HasUnacknowledgedEffect(universe_, draft)) return false;
+    }
+  }
+  return true;
+}
+
+void Operator::DealWithLoad(Host& host) {
+  const std::int64_t restores = universe_.restores;
+  if (!AcknowledgeEffects(host) || restores != universe_.restores) return;
+  const auto state = ReadState(host);
+  if (!state) return;
+  std::vector<replay::StepView> troubled = replay::Describe(*state);
+  std::erase_if(troubled, [](const replay::StepView& view) {
+    using replay::StepStatus;
+    return view.status != StepStatus::Failed && view.status != StepStatus::Interrupted &&
+           view.status != StepStatus::InDoubt;
+  });
+  const replay::Load* load = state->unfinished();
+  const int choice = calm_ ? 0 : dice_.Below(5);
+
+  if (choice == 4 && load != nullptr) {
+    const bool confirmed = !dice_.OneIn(5);
+    Give({.command = confirmed ? "discard" : "discard (preview)", .host = &host},
+         [=](const Context& context) { return engine::Discard(context, confirmed).status(); })
+        .IgnoreError();
+  } else if (choice == 3 && load != nullptr && !troubled.empty()) {
+    const replay::StepView& view = dice_.Pick(troubled);
+    Give({.command = "complete",
+          .host = &host,
+          .by_hand = DraftOf(view.id),
+          .by_hand_part = view.part},
+         [&](const Context& context) { return engine::Complete(context, view.id).status(); })
+        .IgnoreError();
+  } else {
+    std::vector<std::string> steps;
+    if (choice == 2 && !troubled.empty()) steps.push_back(dice_.Pick(troubled).id);
+    // The operator's word, which holds only for what has had no effect.
+    for (Execution& execution : universe_.executions) {
+      const bool named = steps.empty() || DraftOf(steps[0]) == execution.draft;
+      if (named && !execution.effective) execution.harmless = true;
+    }
+    Give({.command = "requeue", .host = &host}, [&](const Context& context) {
+      return engine::Requeue(context, steps).status();
+    }).IgnoreError();
+  }
+}
+
+void Operator::Restate(Host& host) {
+  const auto plan = universe_.author.plan();
+  for (const plan::Step& step : plan->steps) {
+    const int index = DraftOf(step.id);
+    const Draft draft = universe_.author.drafts()[index];
+    const Receipt& receipt = universe_.warehouse.contents().ReceiptOf(step.id);
+    if (!step.enabled || !receipt.watermark || draft.work == Work::kStage) continue;
+    Window range;
+    if (!receipt.gaps.empty()) {
+      range = dice_.Pick(receipt.gaps);
+    } else if (draft.clears) {
+      range = {dice_.OneIn(2) ? step.start : dice_.Between(step.start, *receipt.watermark - 1),
+               *receipt.watermark};
+    } else {
+      continue;
+    }
+    engine::RestateOptions options{{step.id}, range.begin, range.end, dice_.OneIn(4)};
+    if (draft.work == Work::kUnstage) options.steps.push_back(universe_.author.IdOf(index - 1));
+    const std::int64_t restores = universe_.restores;
+    const absl::Status status =
+        Give({.command = "restate", .host = &host}, [&](const Context& context) {
+          WL_TRACE("  # {} {}{}", step.id, Show(range), options.restart ? " --restart" : "");
+          return engine::Restate(context, options).status();
+        });
+    if (status.ok() && restores == universe_.restores) CheckRestated(universe_, index, range);
+    if (dice_.OneIn(2)) return;
+  }
+}
+
+void Operator::Reset(Host& host) {
+  const bool confirmed = !dice_.OneIn(5);
+  universe_.reset_asked |= confirmed;
+  Give({.command = confirmed ? "reset" : "reset (preview)", .host = &host},
+       [=](const Context& context) { return engine::Reset(context, confirmed).status(); })
+      .IgnoreError();
+}
+
+}  // namespace windlass::simulation

@@ -1,0 +1,213 @@
+#include "tests/simulation/plans.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+namespace {
+
+// Cubes define their partitions before the dimensions run.
+int RankOf(const Draft& draft) {
+  return draft.work == Work::kCube          ? 10
+         : draft.work == Work::kDimension   ? 11
+         : draft.work == Work::kVirtualCube ? 12
+                                            : static_cast<int>(draft.phase);
+}
+
+void TracePlan(const plan::Plan& plan, const std::vector<Draft>& drafts) {
+  constexpr std::string_view kWorks[] = {"setup",   "insert",    "stage", "unstage",
+                                         "command", "dimension", "cube",  "virtual cube"};
+  WL_TRACE("plan: {} jobs={} max_window={} align={} lag={}{}{}", plan.warehouse.url, plan.jobs,
+           FormatDuration(plan.max_window.value_or(0)), FormatDuration(plan.align),
+           FormatDuration(plan.lag), plan.manual_resume ? " manual" : "",
+           plan.warehouse.async_commit ? " async_commit" : "");
+  for (const plan::Step& step : plan.steps) {
+    const Draft& draft = drafts[DraftOf(step.id)];
+    WL_TRACE("  {}: {} start={} barrier={} after=[{}] was=[{}]{}{}{}{}{}", step.id,
+             kWorks[static_cast<int>(draft.work)], step.start / kSecond, step.barrier,
+             fmt::join(step.after, ","), fmt::join(step.was, ","), draft.plain ? " plain" : "",
+             draft.clears ? " clear" : "", draft.lookback > 0 ? " lookback" : "",
+             draft.idempotent ? " idempotent" : "", step.enabled ? "" : " DISABLED");
+  }
+}
+
+}  // namespace
+
+int DraftOf(std::string_view id) {
+  int draft = -1;
+  const size_t name = id.find("/s");
+  if (name != std::string_view::npos) std::from_chars(&id[name + 2], id.end(), draft);
+  return draft;
+}
+
+Author::Author(Dice& dice, bool sqlite) : dice_(dice), sqlite_(sqlite) {
+  settings_.name = "simulated";
+  settings_.file = "windlass.toml";
+  settings_.state = ".windlass";
+  settings_.start = kPlanStart;
+  settings_.projects = {{.name = "A"}, {.name = "B"}};
+  settings_.retry.errors.emplace_back("exit:75");
+  settings_.warehouse.name = "warehouse";
+  settings_.warehouse.url = sqlite ? "sqlite:simulated" : "postgresql://simulated";
+  settings_.warehouse.shown_url = settings_.warehouse.url;
+  ChooseSettings();
+  Add(Work::kInsert);
+  for (int more = dice_.Below(5); more > 0; --more) AddAny();
+  Publish();
+}
+
+void Author::ChooseSettings() {
+  // On SQLite the engine takes a real mutex, which two fibers of one thread must not meet at.
+  settings_.jobs = sqlite_ ? 1 : dice_.Among({1, 1, 2, 4});
+  settings_.lag = dice_.Among({0, 10}) * kSecond;
+  settings_.align = dice_.Among({1, 10}) * kSecond;
+  settings_.max_window.reset();
+  if (dice_.OneIn(3)) settings_.max_window = dice_.Among({100, 200}) * kSecond;
+  settings_.manual_resume = dice_.OneIn(5);
+  settings_.warehouse.async_commit = !dice_.OneIn(4);
+  settings_.retry.retries = dice_.Among({0, 1, 3});
+  settings_.retry.interval = kSecond;
+}
+
+void Author::AddAny() {
+  const Work work =
+      dice_.Among({Work::kSetup, Work::kInsert, Work::kInsert, Work::kInsert, Work::kStage,
+                   Work::kCommand, Work::kCommand, Work::kDimension, Work::kCube});
+  Add(work);
+  if (work == Work::kStage) Add(Work::kUnstage);
+  if (work == Work::kCube && dice_.OneIn(3)) Add(Work::kVirtualCube);
+}
+
+void Author::Add(Work work) {
+  using plan::Phase;
+  Draft draft{.work = work};
+  draft.phase = dice_.Among(
+      {Phase::kConfiguration, Phase::kMetadata, Phase::kFact, Phase::kFact, Phase::kFact});
+  if (work == Work::kSetup || (work == Work::kCommand && dice_.OneIn(8))) {
+    draft.phase = Phase::kSetup;
+  }
+  if (work == Work::kDimension) draft.phase = Phase::kDimension;
+  if (work == Work::kCube || work == Work::kVirtualCube) draft.phase = Phase::kCube;
+  if (dice_.OneIn(4)) draft.start += dice_.Between(1, 200) * kSecond;
+  draft.plain = !draft.report() && work != Work::kCommand && dice_.OneIn(2);
+  draft.clears = work == Work::kStage || (work == Work::kInsert && dice_.OneIn(4));
+  if (work == Work::kInsert && draft.clears && dice_.OneIn(3)) draft.lookback = 15 * kSecond;
+  draft.idempotent = work == Work::kCommand && dice_.OneIn(3);
+  draft.rerun = work == Work::kSetup && dice_.OneIn(2);
+  draft.pass = dice_.Below(2);
+  draft.has_after = !draft.report() && !dice_.OneIn(3);
+  if (work == Work::kUnstage) {
+    draft.phase = drafts_.back().phase;
+    draft.start = drafts_.back().start;
+    if (draft.has_after) draft.after.push_back(static_cast<int>(drafts_.size()) - 1);
+  } else if (draft.has_after && work != Work::kStage) {
+    for (int other = 0; other < std::ssize(drafts_); ++other) {
+      if (drafts_[other].phase == draft.phase && dice_.OneIn(3)) draft.after.push_back(other);
+    }
+  }
+  drafts_.push_back(draft);
+}
+
+void Author::Edit() {
+  int index = dice_.Below(drafts_.size());
+  const int edit = dice_.Below(8);
+  // A staging step and its reader come and go together.
+  if (edit < 3 && drafts_[index].work == Work::kUnstage) --index;
+  Draft& draft = drafts_[index];
+  if (edit < 3) {
+    if (edit < 2) draft.enabled = !draft.enabled;
+    if (edit == 2 && index > 0) draft.removed = true;
+    if (draft.work == Work::kStage) {
+      drafts_[index + 1].enabled = draft.enabled;
+      drafts_[index + 1].removed = draft.removed;
+    }
+  } else if (edit == 3 && !draft.report()) {
+    ++draft.renames;
+    draft.says_was = !dice_.OneIn(3);
+  } else if (edit == 4) {
+    ++draft.version;
+  } else if (edit == 5) {
+    ChooseSettings();
+  } else {
+    AddAny();
+  }
+  ++counts["plan edits"];
+  Publish();
+}
+
+bool Author::AddWas() {
+  if (std::ranges::all_of(drafts_, &Draft::says_was)) return false;
+  for (Draft& draft : drafts_) draft.says_was = true;
+  Publish();
+  return true;
+}
+
+std::string Author::IdOf(int draft, int renames) const {
+  const plan::Phase phase = drafts_[draft].phase;
+  return fmt::format("{}/{}s{}{}", plan::PhaseName(phase),
+                     phase == plan::Phase::kMetadata ? "A/" : "", draft, std::string(renames, 'x'));
+}
+
+plan::Step Author::Write(int index) const {
+  const Draft& draft = drafts_[index];
+  plan::Step step{.id = IdOf(index), .phase = draft.phase};
+  step.name = step.id.substr(step.id.rfind('/') + 1);
+  step.project = draft.phase == plan::Phase::kMetadata ? 0 : -1;
+  step.enabled = draft.enabled;
+  step.start = draft.start;
+  for (int old = 0; draft.says_was && old < draft.renames; ++old) {
+    step.was.push_back(IdOf(index, old));
+  }
+  const std::string text = fmt::format("version {}", draft.version);
+  if (draft.work == Work::kCommand) {
+    step.action = plan::Command{{text}};
+  } else if (draft.work == Work::kDimension) {
+    step.action = plan::Dimension{.query = text};
+  } else if (draft.work == Work::kCube) {
+    step.action = std::make_shared<const plan::Cube>(plan::Cube{.fact = text, .pass = draft.pass});
+  } else if (draft.work == Work::kVirtualCube) {
+    step.action = plan::VirtualCube{.by = {text}};
+  } else {
+    step.action = plan::Sql{.scripts = {{.text = text}}};
+  }
+  if (draft.clears) step.clear.push_back({.text = "clear"});
+  if (draft.windowed()) step.targets.push_back(std::to_string(index));
+  step.lookback = draft.lookback;
+  step.idempotent = draft.idempotent;
+  step.rerun_on_change = draft.rerun;
+  return step;
+}
+
+void Author::Publish() {
+  std::vector<int> order;
+  for (int index = 0; index < std::ssize(drafts_); ++index) {
+    if (!drafts_[index].removed) order.push_back(index);
+  }
+  const auto rank = [this](int index) { return RankOf(drafts_[index]); };
+  std::ranges::stable_sort(order, {}, rank);
+
+  auto plan = std::make_shared<plan::Plan>(settings_);
+  const auto retry = std::make_shared<const plan::Retry>(settings_.retry);
+  int phase_begins = 0;
+  for (int place = 0; place < std::ssize(order); ++place) {
+    const Draft& draft = drafts_[order[place]];
+    if (rank(order[place]) != rank(order[phase_begins])) phase_begins = place;
+    plan::Step step = Write(order[place]);
+    step.retry = retry;
+    step.barrier = draft.has_after ? phase_begins : place;
+    for (const int other : draft.after) {
+      if (drafts_[other].removed) continue;
+      step.after.push_back(static_cast<int>(std::ranges::find(order, other) - order.begin()));
+      step.enabled = step.enabled && plan->steps[step.after.back()].enabled;
+    }
+    plan->steps.push_back(std::move(step));
+  }
+  if (tracing) TracePlan(*plan, drafts_);
+  plan_ = std::move(plan);
+}
+
+}  // namespace windlass::simulation

@@ -1,0 +1,82 @@
+// Random plans, and the edits that people make to them between runs.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/plan.h"
+#include "tests/simulation/dice.h"
+
+namespace windlass::simulation {
+
+inline constexpr Time kPlanStart = 1000 * kSecond;
+
+enum class Work : std::uint8_t {
+  kSetup,
+  kInsert,   // adds its window's rows to its table
+  kStage,    // the same, and leaves them in a staging table in place of the last window's
+  kUnstage,  // adds the rows that it finds in the staging table of the step before it
+  kCommand,  // has an effect outside the warehouse
+  kDimension,
+  kCube,
+  kVirtualCube,
+};
+
+// A step, through all its names and versions. It fills the table of the same index.
+struct Draft {
+  Work work = Work::kInsert;
+  plan::Phase phase = plan::Phase::kFact;
+  Time start = kPlanStart;
+  bool plain = false;
+  bool clears = false;
+  Duration lookback = 0;
+  bool idempotent = false;
+  bool rerun = false;
+  int pass = 0;
+  bool has_after = false;
+  std::vector<int> after;  // drafts of its phase
+
+  bool enabled = true;
+  bool removed = false;
+  int version = 1;
+  int renames = 0;
+  bool says_was = true;
+
+  bool windowed() const { return phase != plan::Phase::kSetup && !report(); }
+  bool report() const { return phase >= plan::Phase::kDimension; }
+};
+
+// The draft behind any id that it or its partitions ever had; -1 for other ids.
+int DraftOf(std::string_view id);
+
+class Author {
+ public:
+  Author(Dice& dice, bool sqlite);
+
+  const std::vector<Draft>& drafts() const { return drafts_; }
+  const std::shared_ptr<const plan::Plan>& plan() const { return plan_; }
+  std::string IdOf(int draft) const { return IdOf(draft, drafts_[draft].renames); }
+
+  // Makes one random edit.
+  void Edit();
+  // Adds every `was` that a rename left out, and says whether there was one.
+  bool AddWas();
+
+ private:
+  std::string IdOf(int draft, int renames) const;
+  void Add(Work work);
+  void AddAny();
+  void ChooseSettings();
+  plan::Step Write(int index) const;
+  void Publish();
+
+  Dice& dice_;
+  const bool sqlite_;
+  std::vector<Draft> drafts_;
+  plan::Plan settings_;  // without steps
+  std::shared_ptr<const plan::Plan> plan_;
+};
+
+}  // namespace windlass::simulation

@@ -1,0 +1,128 @@
+// All that exists in one history, and outlives its processes.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schemas/journal_generated.h"
+#include "tests/simulation/dice.h"
+#include "tests/simulation/disk.h"
+#include "tests/simulation/plans.h"
+#include "tests/simulation/scheduler.h"
+#include "tests/simulation/warehouse.h"
+
+namespace windlass::simulation {
+
+enum class Fault : std::uint8_t {
+  kNone,
+  // These befall the process or the world, at any call.
+  kKill,
+  kPowerCut,
+  kSignal,
+  kStall,
+  kClockJump,
+  kWarehouseCrash,
+  kFailover,
+  // These fail one call, if it is of the right kind.
+  kFullDisk,
+  kLostConnection,
+  kRetryableError,
+  kFatalError,
+};
+
+// A journal's newest load, as read from its events without the help of replay/.
+struct LoadMark {
+  size_t write = 0;  // of the disk, from which on this holds
+  std::int64_t number = 0;
+  schemas::LoadKind kind = schemas::LoadKind::Regular;
+  Window window;
+  // It was completed or given up, or another host has overtaken it.
+  bool over = true;
+};
+
+struct Host {
+  std::string name;
+  Disk disk;
+  std::vector<LoadMark> marks = {{}};
+  bool locked = false;
+  Duration skew = 0;
+};
+
+// What a process was started for. Its transactions may outlive it.
+struct Errand {
+  std::string_view command;
+  std::shared_ptr<const plan::Plan> plan;
+  Host* host = nullptr;
+  Time until = kNever;
+  mutable Time latest_clock = 0;
+  // The counts of these before it.
+  std::int64_t restores = 0;
+  std::int64_t crashes = 0;
+  // For `complete`: the draft and partition whose work the operator has done.
+  int by_hand = -1;
+  int by_hand_part = 0;
+
+  // The number of Universe::upheavals that came before it or were its own commits.
+  mutable std::int64_t upheavals = 0;
+  mutable bool committed = false;
+};
+
+// One run of a command step.
+struct Execution {
+  int draft = 0;
+  Window window;
+  std::int64_t epoch = 0;
+  const Session* session = nullptr;  // while it runs
+  bool effective = false;
+  // It failed plainly, or an operator has found that it had no effect.
+  bool harmless = false;
+  // A restore to fewer commits than these takes back its pending receipt, and its effect.
+  size_t began_at = 0;
+};
+
+struct Universe {
+  explicit Universe(std::uint64_t seed);
+
+  Time Clock(const Host& host) const { return clock_offset + scheduler.now() + host.skew; }
+  void JumpClock();
+  // Loses any tail of the commits that are not durable.
+  void CrashWarehouse();
+  // Puts the warehouse, and what commands did, back to its first `commits`.
+  void Restore(size_t commits);
+  // Loses any tail of the writes that are not synced.
+  void CutPower(Host& host);
+  // Checks the transaction against the promises, and commits it.
+  void Commit(Transaction transaction);
+
+  // Whether anyone but the errand's own process has changed the warehouse since it began.
+  bool Disturbed(const Errand& errand) const { return errand.upheavals != upheavals; }
+  // The runs of a command that count, given the resets so far.
+  std::vector<Execution*> ExecutionsOf(int draft);
+
+  Dice dice;
+  Scheduler scheduler{dice};
+  const bool sqlite;
+  Author author{dice, sqlite};
+  Warehouse warehouse;
+  std::array<Host, 2> hosts;
+  std::deque<Execution> executions;
+
+  // Only some kinds of fault occur in one history, so that each gets its chance to go deep.
+  std::vector<Fault> faults;
+  std::int64_t snapshot_interval = 0;
+  Time clock_offset = 0;
+  // Another client's transaction has been open since then.
+  std::optional<Time> open_since;
+  std::int64_t upheavals = 0;  // commits and restores
+  std::int64_t restores = 0;
+  std::int64_t crashes = 0;
+  bool reset_asked = false;
+  // No journal has had to adopt a receipt, or to rewind to one.
+  bool one_account = true;
+};
+
+}  // namespace windlass::simulation

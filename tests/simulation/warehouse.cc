@@ -1,0 +1,108 @@
+#include "tests/simulation/warehouse.h"
+
+#include <algorithm>
+
+namespace windlass::simulation {
+namespace {
+
+void ClearRows(std::vector<Span>& rows, Window window) {
+  std::vector<Span> kept;
+  for (const auto& [span, origin] : rows) {
+    const Window before{span.begin, std::min(span.end, window.begin)};
+    const Window after{std::max(span.begin, window.end), span.end};
+    if (!before.empty()) kept.push_back({before, origin});
+    if (!after.empty()) kept.push_back({after, origin});
+  }
+  rows = std::move(kept);
+}
+
+void InsertRows(std::vector<Span>& rows, Span span) {
+  const auto begin = [](const Span& other) { return other.window.begin; };
+  rows.insert(std::ranges::upper_bound(rows, span.window.begin, {}, begin), span);
+}
+
+}  // namespace
+
+void Contents::Apply(const Transaction& transaction) {
+  if (receipts.warehouse.empty()) receipts.warehouse = transaction.new_id;
+  if (transaction.head) receipts.heads[transaction.head->journal] = *transaction.head;
+  for (const database::ReceiptMove& move : transaction.moves) {
+    if (move.to.exists()) {
+      receipts.by_step[move.step] = move.to;
+    } else {
+      receipts.by_step.erase(move.step);
+    }
+  }
+  for (const Change& change : transaction.changes) {
+    Table& table = tables[change.table];
+    switch (change.kind) {
+      case Change::Kind::kClear:
+        ClearRows(table.rows, change.window);
+        break;
+      case Change::Kind::kStage:
+        table.staged = change.window;
+        [[fallthrough]];
+      case Change::Kind::kInsert:
+      case Change::Kind::kUnstage:
+        InsertRows(table.rows, {change.window, static_cast<Origin>(change.value)});
+        ++facts;
+        break;
+      case Change::Kind::kSetUp:
+        table.setup_version = static_cast<int>(change.value);
+        break;
+      case Change::Kind::kPrepare:
+        table.facts_seen[static_cast<int>(change.value)] = facts;
+        break;
+      case Change::Kind::kEmpty:
+        table = {.epoch = change.value};
+        ++facts;
+        break;
+    }
+  }
+}
+
+const Receipt& Contents::ReceiptOf(const std::string& step) const {
+  static const Receipt none;
+  const auto found = receipts.by_step.find(step);
+  return found == receipts.by_step.end() ? none : found->second;
+}
+
+const Table& Contents::TableOf(int draft) const {
+  static const Table empty;
+  const auto found = tables.find(draft);
+  return found == tables.end() ? empty : found->second;
+}
+
+std::shared_ptr<Session> Warehouse::Accept() const {
+  return std::make_shared<Session>(Session{.boot = boot_});
+}
+
+void Warehouse::Commit(Transaction transaction) {
+  contents_.Apply(transaction);
+  if (transaction.durability == database::Durability::kNow) durable_ = log_.size() + 1;
+  log_.push_back(std::move(transaction));
+}
+
+void Warehouse::EndTransaction(Session& session) {
+  session.open.reset();
+  std::erase_if(locks, [&session](const auto& lock) { return lock.second == &session; });
+}
+
+void Warehouse::Close(Session& session) {
+  EndTransaction(session);
+  std::erase_if(fences, [&session](const auto& fence) { return fence.second == &session; });
+  session.closed = true;
+}
+
+void Warehouse::Restart(size_t count) {
+  ++boot_;
+  locks.clear();
+  fences.clear();
+  durable_ = count;
+  if (count == log_.size()) return;
+  log_.resize(count);
+  contents_ = {};
+  for (const Transaction& transaction : log_) contents_.Apply(transaction);
+}
+
+}  // namespace windlass::simulation

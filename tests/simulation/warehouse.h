@@ -1,0 +1,99 @@
+// The simulated warehouse's server: what it holds, its log of commits, and its locks.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "database/receipts.h"
+
+namespace windlass::simulation {
+
+struct Errand;  // tests/simulation/universe.h
+
+enum class Origin : std::uint8_t { kLoaded, kRestated, kByHand };
+
+// Stands for all source rows of a span of time.
+struct Span {
+  Window window;
+  Origin origin = Origin::kLoaded;
+};
+
+struct Table {
+  std::vector<Span> rows;  // sorted by their beginning
+  Window staged;
+  // Changes whenever the table is emptied, and what commands did before counts no more.
+  std::int64_t epoch = 0;
+  int setup_version = 0;
+  // For a report: Contents::facts as it last saw them, by partition; 0 is the step itself.
+  std::map<int, std::int64_t> facts_seen;
+};
+
+// What one statement does.
+struct Change {
+  enum class Kind : std::uint8_t { kClear, kInsert, kStage, kUnstage, kSetUp, kPrepare, kEmpty };
+  Kind kind = Kind::kInsert;
+  int table = 0;
+  std::int64_t value = 0;  // an Origin, a version, a partition or an epoch
+  Window window;
+};
+
+struct Transaction {
+  std::shared_ptr<const Errand> errand;
+  database::Durability durability = database::Durability::kNow;
+  std::vector<database::ReceiptMove> moves;
+  std::vector<Change> changes;
+  std::optional<database::ChainHead> head;
+  std::string new_id;
+};
+
+struct Contents {
+  database::Receipts receipts;
+  std::map<int, Table> tables;
+  std::int64_t facts = 0;  // how often any rows have changed
+
+  void Apply(const Transaction& transaction);
+  const Receipt& ReceiptOf(const std::string& step) const;
+  const Table& TableOf(int draft) const;
+};
+
+// One connection, as the server sees it. It may outlive its client.
+struct Session {
+  std::int64_t boot = 0;  // it is gone once this is not the server's
+  bool closed = false;
+  std::optional<Transaction> open;
+};
+
+class Warehouse {
+ public:
+  const Contents& contents() const { return contents_; }
+  const std::vector<Transaction>& log() const { return log_; }
+  // That many commits of the log survive a crash.
+  size_t durable() const { return durable_; }
+
+  std::shared_ptr<Session> Accept() const;
+  bool Serves(const Session& session) const { return session.boot == boot_ && !session.closed; }
+
+  void Commit(Transaction transaction);
+  // Ends the session's transaction, and frees its receipts.
+  void EndTransaction(Session& session);
+  void Close(Session& session);
+
+  // Ends every session, and comes back with the first `count` commits. A crash, a restore and
+  // another warehouse in this one's place differ only in that number.
+  void Restart(size_t count);
+
+  // By step: who has moved its receipt and not yet committed, and who holds its fence.
+  std::map<std::string, const Session*> locks;
+  std::map<std::string, const Session*> fences;
+
+ private:
+  Contents contents_;
+  std::vector<Transaction> log_;
+  size_t durable_ = 0;
+  std::int64_t boot_ = 0;
+};
+
+}  // namespace windlass::simulation
