@@ -130,7 +130,20 @@ std::string Complaint(const toml::parse_error& error) {
     words.replace(quote + 2, words.rfind('\'') - quote - 1, "this");
   }
   if (words.starts_with("Error while")) words.replace(0, 1, "e");
-  return words + "; text and durations go in straight quotes, as in \"5m\"";
+  return words;
+}
+
+// The likely cause of a syntax error, from its line: mostly what a web page or a word processor
+// leaves in pasted text.
+std::string_view SyntaxAdvice(std::string_view text, size_t line) {
+  while (line-- > 1) text.remove_prefix(text.find('\n') + 1);
+  text = text.substr(0, text.find('\n'));
+  const auto has = [text](std::string_view part) { return text.find(part) != text.npos; };
+  if (text.starts_with("```")) return "; remove this Markdown fence";
+  if (has("\u00A0")) return "; the line has a no-break space, so type its spaces again";
+  if (has("\u201C") || has("\u2018")) return "; the line has curly quotes, so type them again";
+  const bool unquoted = has("=") && !has("\"") && !has("'");
+  return unquoted ? "; text and durations go in quotes, as in \"5m\"" : "";
 }
 
 }  // namespace
@@ -154,8 +167,8 @@ std::optional<Value> ParseDocument(std::string bytes, Mistakes& mistakes) {
     return Convert(table, survey);
   } catch (const toml::parse_error& error) {
     const toml::source_position at = error.source().begin;
-    mistakes.Add(std::max(1, static_cast<int>(at.line)), "not valid TOML at column {}: {}",
-                 at.column, Complaint(error));
+    mistakes.Add(std::max(1, static_cast<int>(at.line)), "not valid TOML at column {}: {}{}",
+                 at.column, Complaint(error), SyntaxAdvice(*text, at.line));
     return std::nullopt;
   }
 }

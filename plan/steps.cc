@@ -45,6 +45,8 @@ Script FileScript(const Value& path, Reading& reading) {
   absl::StatusOr<std::string> text =
       ReadBytes(AbsolutePath(reading.plan.folder, script.file), kMaxSqlFileBytes);
   if (text.ok()) text = CleanText(*std::move(text));
+  // A step that does nothing would still move its watermark.
+  if (text.ok() && std::ranges::all_of(*text, absl::ascii_isspace)) text = BadInput("it is empty");
   if (text.ok()) {
     script.text = *std::move(text);
     reading.Spend(script.text.size(), path.line);

@@ -155,6 +155,8 @@ TEST(Reader, ReadsSqlFilesAsUtf8) {
   EXPECT_EQ(std::get<Sql>(Good(body).steps[0].action).scripts[0].text, "-- \xC3\xA9\nSELECT 1");
   std::ofstream(path) << "SELECT\r\n'caf\xE9'";
   EXPECT_THAT(Refusal(body), HasSubstr(".sql:2: this is not UTF-8"));
+  std::ofstream(path) << "\r\n";
+  EXPECT_THAT(Refusal(body), HasSubstr(".sql: it is empty"));
   ASSERT_EQ(std::remove(path.c_str()), 0);
   EXPECT_THAT(Refusal(body), HasSubstr(".sql: No such file"));
 }
@@ -171,6 +173,10 @@ TEST(Reader, ReportsAllMistakesByLine) {
 TEST(Reader, RefusesWithTheReason) {
   const std::string copy = "[[fact]]\nname = 'f'\nquery = 'q'\ninto = 't'\n";
   const std::vector<std::pair<std::string, std::string>> cases = {
+      {"lag = 5m", "go in quotes"},
+      {"lag\u00A0= '5m'", "no-break space"},
+      {"lag = \u201C5m\u201D", "curly quotes"},
+      {"```", "Markdown fence"},
       {"[fact]\nname = 'f'", "each headed [[fact]]"},
       {"[warehouse]\nlag = '1s'", "above the first [heading]"},
       {"[serve]\nkeep = '1d'", "it belongs in [schedule]"},
