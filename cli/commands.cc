@@ -32,8 +32,10 @@ std::vector<Command> Commands() {
   commands.push_back(ReconcileCommand());
 
   // Housekeeping.
+  commands.push_back(VerifyCommand());
   commands.push_back(BackupCommand());
   commands.push_back(ReportCommand());
+  commands.push_back(PruneCommand());
 
   return commands;
 }

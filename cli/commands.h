@@ -16,9 +16,11 @@ Command HistoryCommand();
 Command ShowCommand();
 Command EventsCommand();
 Command CoverageCommand();
+Command VerifyCommand();
 Command BackupCommand();
 Command ServeCommand();
 Command ReportCommand();
+Command PruneCommand();
 
 Command RequeueCommand();
 Command CompleteCommand();
