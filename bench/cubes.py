@@ -32,8 +32,9 @@ def _insert(database: Database, first: int, last: int, values: str) -> None:
     numbers = (f"generate_series({first}::bigint, {last}) AS n(i)" if database.kind == "postgres"
                else f"(WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n "
                     f"WHERE i < {last}) SELECT i FROM n)")
-    database.execute(f"INSERT INTO facts SELECT i, {values} FROM (SELECT i, (i * 48271 % 2147483647)"
-                     f" * (i * 16807 % 2147483647) % 2147483647 AS h FROM {numbers}) AS hashed")
+    hashed = "(i * 48271 % 2147483647) * (i * 16807 % 2147483647) % 2147483647"
+    database.execute(f"INSERT INTO facts SELECT i, {values} "
+                     f"FROM (SELECT i, {hashed} AS h FROM {numbers}) AS hashed")
     if database.kind == "postgres":
         database.execute("VACUUM ANALYZE facts")  # as autovacuum would, at a moment of its own
 
@@ -83,7 +84,7 @@ def _freshness(bench: Bench, kind: str) -> None:
 def _all_queries(project: Project, database: Database, cube: str, by: list[str]) -> Sample:
     """The warehouse's time for the SQL that `query` runs, over every set of the columns."""
     statements = [
-        project.json("query", cube, "--explain", *(["--by", ",".join(some)] if some else []))[0]["sql"]
+        project.json("query", cube, "--explain", *(f"--by={name}" for name in some))[0]["sql"]
         for size in range(len(by) + 1) for some in itertools.combinations(by, size)]
     with closing(database.connect()) as connection:
         cursor = connection.cursor()
@@ -101,7 +102,8 @@ def _roll_ups(bench: Bench, kind: str) -> None:
     wide = [f"c{i}" for i in range(len(sizes))]
     database.execute(f"CREATE TABLE facts (id integer PRIMARY KEY, {' integer, '.join(wide)} "
                      "integer, amount numeric(10, 2))")
-    columns = [f"h * {7919 * (i + 1)} % 2147483647 / {11 + i} % {size}" for i, size in enumerate(sizes)]
+    columns = [f"h * {7919 * (i + 1)} % 2147483647 / {11 + i} % {size}"
+               for i, size in enumerate(sizes)]
     _insert(database, 1, count, ", ".join([*columns, "h % 10000 / 100.0"]))
 
     def built(name: str, by: list[str], keys: str) -> tuple[Project, Sample]:

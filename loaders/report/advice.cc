@@ -84,6 +84,13 @@ absl::Status CheckCube(Attempt& attempt, const plan::Cube& cube, Strings& warnin
   if (cube.incremental && !cube.processing_key.empty() && !build.unmergeable.empty()) {
     warnings.push_back(fmt::format("`{}` is refreshed in every load: {}", step, build.unmergeable));
   }
+  if (!session.postgres()) {
+    WL_ASSIGN(const std::string mode, session.Value("SELECT * FROM pragma_journal_mode"));
+    if (mode != "wal")
+      warnings.emplace_back(
+          "the warehouse is not in WAL mode, so loads and the readers of cubes wait for each "
+          "other: PRAGMA journal_mode = WAL");
+  }
   if (source->table.view) return absl::OkStatus();
   return AdviseOnIndexes(session, step, cube, source->table, build, warnings);
 }

@@ -122,7 +122,8 @@ absl::StatusOr<Design> DesignRollUps(
     std::vector<double> groups, std::int64_t rows, double target,
     const std::function<absl::StatusOr<std::int64_t>(std::uint32_t columns)>& count) {
   WL_CHECK(rows > 0 && std::has_single_bit(groups.size()));
-  constexpr int kCountsPerChoice = 3;  // each is a pass over the main table
+  constexpr int kCountsPerChoice = 3;       // each is a pass over the main table
+  constexpr std::ptrdiff_t kAimedFor = 32;  // roll-ups; each adds to the work of every merge
   const auto sets = static_cast<std::uint32_t>(groups.size());
   const double whole = static_cast<double>(rows) * sets;
   std::vector<double> costs(sets, static_cast<double>(rows));
@@ -140,14 +141,15 @@ absl::StatusOr<Design> DesignRollUps(
   while (saved * 100 < target * whole && design.roll_ups.size() < kMostRollUps) {
     for (std::uint32_t set = 0; set < sets; ++set) weigh(set);
     const double share =
-        (target * whole / 100 - saved) / static_cast<double>(kMostRollUps - design.roll_ups.size());
+        (target * whole / 100 - saved) /
+        static_cast<double>(std::max<std::ptrdiff_t>(1, kAimedFor - std::ssize(design.roll_ups)));
     std::uint32_t best = BestCandidate(benefits, groups, share);
     for (int counts = 1; !counted[best] && benefits[best] > 0; ++counts) {
       WL_ASSIGN(const std::int64_t exact, count(best));
       counted[best] = true;
       groups[best] = static_cast<double>(exact);
       weigh(best);
-      if (counts >= kCountsPerChoice && (benefits[best] > 0 || counts >= kMostRollUps)) break;
+      if (counts >= kCountsPerChoice && (benefits[best] > 0 || counts >= kAimedFor)) break;
       best = BestCandidate(benefits, groups, share);
     }
     if (benefits[best] <= 0) break;

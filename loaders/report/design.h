@@ -13,7 +13,7 @@
 namespace windlass::loaders::report {
 
 inline constexpr int kMostDesignColumns = 16;
-inline constexpr int kMostRollUps = 32;
+inline constexpr int kMostRollUps = 128;
 
 // Rows of the main table, column by column, each value as a small number that stands for it.
 struct Sample {

@@ -115,29 +115,32 @@ bool HasUniqueKey(const database::Table& table, Strings key) {
 }  // namespace
 
 absl::StatusOr<bool> OwnObjectExists(Session& session, const Report& report) {
-  WL_ASSIGN(const std::optional<database::Table> found, session.Describe(report.name()));
-  if (!found) return false;
-  // A view has the tag in its query, and a table in the name of an index.
+  // A view has the tag in its query, and a table in the name of an index. SQLite cannot describe
+  // a view whose tables have changed under it.
   const char* const sql =
       session.postgres()
-          ? "SELECT 1 FROM pg_class WHERE oid = to_regclass(:name) AND "
-            "(strpos(pg_get_viewdef(oid), "
-            ":tag || ' ') > 0 OR strpos(pg_get_viewdef(oid), :tag || '.') > 0 OR EXISTS (SELECT "
-            "FROM pg_index JOIN pg_class i ON i.oid = indexrelid "
-            "WHERE indrelid = to_regclass(:name) AND i.relname = :tag || '_key'))"
-          : "SELECT 1 FROM sqlite_schema WHERE tbl_name = :name AND "
-            "(type = 'view' AND instr(sql, ' AS ' || :tag) > 0 OR name = :tag || '_key')";
-  WL_ASSIGN(const std::string own,
-            session.Value(sql, {{"name", session.postgres() ? found->sql : found->name},
-                                {"tag", report.Tag()}}));
-  if (!own.empty()) return true;
+          ? "SELECT relname::text, CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END, "
+            "(pg_get_viewdef(oid) ~ (' ' || :tag || '[^_]') "
+            "OR EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid "
+            "WHERE indrelid = c.oid AND i.relname = :tag || '_key'))::integer "
+            "FROM pg_class c WHERE oid = to_regclass(:name)"
+          : "SELECT name, type, type = 'view' AND instr(sql, ' AS ' || :tag) > 0 "
+            "OR EXISTS (SELECT 1 FROM sqlite_schema i WHERE i.tbl_name = s.name AND "
+            "i.name = :tag || '_key') FROM sqlite_schema s "
+            "WHERE type <> 'trigger' AND name = :name COLLATE NOCASE";
+  WL_ASSIGN(const std::string quoted, session.warehouse().tables().QuoteTable(report.name()));
+  WL_ASSIGN(const std::vector<Strings> found,
+            session.Select(sql, {{"name", session.postgres() ? quoted : BareName(report.name())},
+                                 {"tag", report.Tag()}}));
+  if (found.empty()) return false;
+  if (found[0][2] == "1") return true;
   const std::string other_kind = report.step.starts_with("cube/") ? "dimension/" : "cube/";
   WL_ASSIGN(const std::optional<Report> other,
             FindReport(session, other_kind + report.name(), false));
   return WithRemedy(
       fmt::format("the warehouse already has a {} `{}`, which was not made for `{}` of this plan, "
                   "and windlass will not replace it",
-                  found->view ? "view" : "table", found->name, report.step),
+                  found[0][1], found[0][0], report.step),
       other ? fmt::format("run `windlass forget {} --yes`, or choose another `name`", other->step)
             : "choose another `name`, or drop or rename what is there; then run `windlass run`");
 }

@@ -1,0 +1,482 @@
+"""Dimensions and cubes, story by story. test_cubes_random.py mixes everything."""
+
+import shutil
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+
+from cubes import FACTS, Cube, assert_same_rows, own_tables, partitions, table, work
+
+BY_ID = {"partition_key": "id", "partition_size": 10}
+SHOPS = table("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
+
+
+def fact(number, **values):
+    row = {"id": number, "shop": [1, 2, None][number % 3], "item": ["a", None][number % 2],
+           "day": f"2020-01-{1 + number % 28:02}", "units": number,
+           "price": None if number % 5 == 0 else f"{number}.10"}
+    return list((row | values).values())
+
+
+def add(warehouse, numbers, into="facts", **values):
+    warehouse.insert(into, [fact(number, **values) for number in numbers])
+
+
+@pytest.fixture
+def facts(warehouse):
+    """The warehouse, with the facts 1 to 25 but for 7, and two shops."""
+    warehouse.execute(f"""{FACTS};
+        CREATE TABLE shop (id integer, town text);
+        INSERT INTO shop VALUES (1, 'Ayr'), (2, 'Ely')""")
+    add(warehouse, set(range(1, 26)) - {7})
+    return warehouse
+
+
+def only(kind):
+    return pytest.mark.parametrize("warehouse", [kind], indirect=True)
+
+
+def ranges(project):
+    return [(int(row["key_from"]), int(row["key_to"])) for row in partitions(project).values()]
+
+
+def test_only_the_partitions_concerned_do_any_work(project, facts):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    for change, expected in [
+        (lambda: None, ["refreshed"] * 3),
+        (lambda: None, ["unchanged"] * 3),
+        (lambda: add(facts, [26, 27, 55]), ["unchanged", "unchanged", "merged", "refreshed"]),
+        (lambda: add(facts, [7]), ["refreshed", "unchanged", "unchanged", "unchanged"]),
+        (lambda: facts.execute("DELETE FROM facts WHERE id IN (12, 55)"),
+         ["unchanged", "refreshed", "unchanged", "refreshed"]),
+        (lambda: (add(facts, [12]), facts.execute("DELETE FROM facts WHERE id = 14")),
+         ["unchanged", "refreshed", "unchanged", "unchanged"]),
+    ]:
+        change()
+        project.run("prepare")
+        assert list(work(project).values()) == expected
+        cube.assert_right(facts)
+    assert ranges(project) == [(0, 10), (10, 20), (20, 30), (50, 60)]
+    assert [row["last_key"] and int(row["last_key"]) for row in partitions(project).values()] == [
+        9, 19, 27, None]
+
+
+def test_an_update_by_hand_needs_refresh(project, facts):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    before = facts.value("SELECT sum(sold) FROM sales")
+    for mode in ("refresh", "full"):
+        facts.execute("UPDATE facts SET units = units + 1000 WHERE id = 3")
+        project.run("prepare")
+        assert facts.value("SELECT sum(sold) FROM sales") == before
+        project.run("prepare", "--mode", mode)
+        cube.assert_right(facts)
+        before += 1000
+    assert len(own_tables(facts)) == 1
+
+
+def test_merging_keeps_the_tables_small(project, facts):
+    cube = Cube(by=["shop"])
+    project.plan(facts, cube.toml())
+    for first in range(30, 54, 3):
+        add(facts, range(first, first + 3))
+        project.run("prepare")
+        assert facts.value(f"SELECT count(*) FROM {own_tables(facts)[0]}") <= 2 * 3
+    cube.assert_right(facts)
+
+
+def test_a_changed_size_applies_to_the_next_partition(project, facts):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    add(facts, [31, 140, -5])
+    project.plan(facts, cube.toml(partition_size=100))
+    project.run("prepare")
+    assert ranges(project) == [(0, 10), (10, 20), (20, 30), (-100, 0), (30, 130), (130, 230)]
+    assert work(project)[1] == "unchanged"
+    cube.assert_right(facts)
+
+
+def test_a_fact_outside_the_listed_partitions_is_an_error(project, facts):
+    cube = Cube(keys={"partition_key": "id", "auto_partition": False})
+    project.plan(facts, cube.toml(partitions=[[0, 20], [22, 40]]))
+    assert "`id` is 20, outside" in project.run("prepare", expect=1).stderr
+    project.plan(facts, cube.toml(partitions=[[0, 20], [20, 40]]))
+    project.run("prepare")
+    assert ranges(project) == [(0, 20), (20, 40)]
+    cube.assert_right(facts)
+
+
+def test_time_keys_with_nulls_and_stand_ins(project, warehouse):
+    warehouse.execute(FACTS)
+    cube = Cube(keys={"partition_key": "day", "partition_size": "1d"})
+    project.plan(warehouse, cube.toml(), options='timezone = "America/New_York"')
+    project.run("prepare")
+    assert (partitions(project), warehouse.rows(cube.select())) == ({}, [])
+    for number, day in enumerate([None, "2020-03-08", "9999-12-31", "0001-01-01", None]):
+        add(warehouse, [number], day=day)
+        project.run("prepare")
+        cube.assert_right(warehouse)
+    first = partitions(project)[1]
+    assert (first["key_from"], first["key_to"]) == ("2020-03-08T05:00:00Z", "2020-03-09T04:00:00Z")
+    assert list(work(project).values()) == ["merged", "unchanged", "unchanged"]
+
+
+@pytest.mark.parametrize("keys, message", [
+    ({"fact": "nothing"}, "no table or view `nothing`"),
+    ({"by": ["shops"]}, "`by` names `shops`"),
+    ({"partition_key": "item", "partition_size": 5}, "partition key `item`"),
+    ({"partition_key": "id", "partition_size": "1d"}, "partition key `id`"),
+    ({"processing_key_source": "nothing"}, "no table `nothing`"),
+    ({"name": "shop", "by": ["item"]}, "will not replace it"),
+])
+def test_mistakes_are_named_and_change_nothing(project, facts, keys, message):
+    project.plan(facts, Cube().toml(**keys))
+    assert message in project.run("prepare", expect=1).stderr
+    assert "sales" not in facts.tables() and not own_tables(facts)
+    assert facts.value("SELECT count(*) FROM shop") == 2
+
+
+def test_what_took_the_place_of_ours_is_never_replaced_or_dropped(project, facts):
+    project.plan(facts, SHOPS, Cube().toml())
+    project.run("prepare")
+    facts.execute("DROP VIEW sales; CREATE VIEW sales AS SELECT 1 AS mine;"
+                  "DROP TABLE shops; CREATE TABLE shops AS SELECT 2 AS id")
+    assert "will not replace it" in project.run("prepare", expect=1).stderr
+    project.run("discard", "--yes")
+    project.plan(facts, SHOPS)
+    assert "will not replace it" in project.run("prepare", expect=1).stderr
+    project.run("discard", "--yes")
+    project.plan(facts)
+    project.run("forget", "cube/sales", "--yes")
+    project.run("forget", "dimension/shops", "--yes")
+    assert facts.rows("SELECT * FROM sales, shops") == [(1, 2)]
+
+
+@pytest.mark.parametrize("fact_name", ["facts", "seen"])
+@pytest.mark.parametrize("step, concerned", [
+    ({"query": "SELECT * FROM edits", "into": "facts", "key": ["id"]}, [2]),
+    ({"clear": "DELETE FROM facts WHERE id IN (SELECT id FROM edits)",
+      "sql": "INSERT INTO facts SELECT * FROM edits"}, [2]),
+    ({"sql": "DELETE FROM facts WHERE id IN (SELECT id + 10 FROM edits)"}, [3]),
+    ({"query": "SELECT * FROM edits", "into": "facts", "write": "replace"}, [1, 2, 3]),
+    ({"query": "SELECT 1 AS id, 'Rye' AS town", "into": "shop", "key": ["id"]}, []),
+])
+def test_rewritten_facts_refresh_their_partitions(project, facts, fact_name, step, concerned):
+    facts.execute(FACTS.replace("facts", "edits") + "; CREATE VIEW seen AS SELECT * FROM facts")
+    add(facts, [13], into="edits", units=1000)
+    cube = Cube(fact=fact_name, keys=BY_ID | {"recount": False})
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    # The notice must outlast a load without the cube, and the journal.
+    project.plan(facts, table("fact", name="edit", **step), cube.toml(enabled=False))
+    project.run("run", "--until", "2020-01-02")
+    shutil.rmtree(project.state)
+    project.plan(facts, table("fact", name="edit", **step), cube.toml())
+    project.run("prepare")
+    cube.assert_right(facts)
+    refreshed = [number for number, did in work(project).items() if did == "refreshed"]
+    assert refreshed == ([1, 2, 3] if concerned and fact_name == "seen" else concerned)
+    project.run("prepare")
+    assert set(work(project).values()) == {"unchanged"}
+
+
+def test_a_late_row_under_an_outer_join_changes_old_facts(project, facts):
+    facts.execute("CREATE VIEW placed AS SELECT f.*, town FROM facts f "
+                  "LEFT JOIN shop s ON s.id = coalesce(f.shop, 3)")
+    cube = Cube(fact="placed", by=["town"])
+    project.plan(facts, cube.toml())
+    assert "an outer join" in project.run("check").stderr
+    project.run("prepare")
+    facts.insert("shop", [(3, "Rye")])
+    project.run("prepare")
+    cube.assert_right(facts)
+
+
+@pytest.mark.parametrize("partition_key, size", [("id", 10), ("day", "7d")])
+def test_a_key_source_holds_facts_back_and_never_takes_them_out(project, facts, partition_key,
+                                                                size):
+    facts.execute("CREATE TABLE marks (id bigint, day date); INSERT INTO marks VALUES (20, NULL)")
+    cube = Cube(keys={"partition_key": partition_key, "partition_size": size, "recount": False,
+                      "processing_key_source": "marks", "partition_key_source": "facts"})
+    project.plan(facts, cube.toml())
+    for change, count in [("SELECT 1", 19), ("DELETE FROM marks", 19),
+                          ("INSERT INTO marks VALUES (100, NULL)", 24)]:
+        facts.execute(change)
+        project.run("prepare")
+        assert facts.value("SELECT sum(n) FROM sales") == count
+    add(facts, [26, 27])
+    project.run("prepare")
+    cube.assert_right(facts)
+
+
+def test_dimensions_add_and_update_and_delete_only_when_refreshed(project, facts):
+    cube = Cube(by=["shop"], keys={"dimensions": {"shops": "shop"}})
+    project.plan(facts, SHOPS, cube.toml())
+    project.run("prepare")
+    facts.execute("DELETE FROM shop WHERE id = 2; UPDATE shop SET town = 'Rye';"
+                  "INSERT INTO shop VALUES (3, 'Wem'), (NULL, 'Nowhere')")
+    for _ in range(2):
+        project.run("prepare")
+    assert dict(facts.rows("SELECT shop, town FROM sales")) == {1: "Rye", 2: "Ely", None: None}
+    assert facts.value("SELECT count(*) FROM shops") == 4
+    assert project.json("query", "sales", "--by", "town", "--where", "town=Rye")[0]["n"] == 8
+    project.run("prepare", "--mode", "refresh")
+    assert dict(facts.rows("SELECT shop, town FROM sales")) == {1: "Rye", 2: None, None: None}
+    cube.assert_right(facts)
+
+    facts.insert("shop", [(1, "Again")])
+    assert "more than one row for the key (id) = (1)" in project.run("prepare", expect=1).stderr
+    row, = project.json("status", "--table", "dimensions")
+    assert row["last_status"] != 0 and row["last_successful"] is not None
+    cube.assert_right(facts)
+
+
+def test_a_dimension_changes_its_columns_under_a_cube(project, facts):
+    cube = Cube(by=["shop"], measures={"n": "count(*)"}, keys={"dimensions": {"shops": "shop"}})
+    for columns, row in [("id, town", (1, "Ayr", 8)), ("id, town, 5 AS n", (1, "Ayr", 5, 8)),
+                         ("id, length(town) AS town", (1, 3, 8))]:
+        project.plan(facts, table("dimension", name="shops", query=f"SELECT {columns} FROM shop;",
+                                  key=["id"]), cube.toml())
+        project.run("prepare")
+        assert facts.rows("SELECT * FROM sales WHERE shop = 1") == [row]
+    assert work(project) == {1: "unchanged"}
+
+
+def test_virtual_cubes_follow_their_members(project, facts):
+    facts.execute("CREATE TABLE visits AS SELECT id, shop, price FROM facts WHERE shop = 1;"
+                  "INSERT INTO visits VALUES (99, 9, 1)")
+    visits = Cube("footfall", "visits", ["shop"], {"visits": "count(*)", "spend": "avg(price)"})
+    both = table("cube", name="overview", virtual=["sales", "footfall"], by=["shop"])
+    for measures in ({"n": "count(*)"}, {"top": "max(item)", "n": "count(*)"}):
+        project.plan(facts, Cube(measures=measures, keys={"optimization": 30}).toml(),
+                     visits.toml(), both)
+        project.run("prepare")
+        expected = [(1, 8, 8), (2, 8, None), (None, 8, None), (9, None, 1)]
+        assert_same_rows(facts.rows("SELECT shop, n, visits FROM overview"), expected, 1)
+    total, = project.json("query", "overview")
+    assert (total["n"], total["visits"], total["top"]) == (24, 9, "a")
+    assert project.json("query", "overview", "--by", "shop", "--where", "shop=9")[0]["n"] is None
+
+
+def test_a_cube_of_a_cube_runs_in_a_later_pass(project, facts):
+    upper = Cube("totals", "sales", ["shop"], {"best": "max(sold)"}, {"processing_key": None})
+    project.plan(facts, upper.toml(), Cube(keys=BY_ID).toml())
+    assert "lower `pass`" in project.run("prepare", expect=2).stderr
+    project.plan(facts, upper.toml(**{"pass": 1}), Cube(keys=BY_ID).toml(), top="jobs = 3")
+    for number in (30, 31):
+        add(facts, [number])
+        project.run("prepare")
+        upper.assert_right(facts)
+
+
+def test_query_reads_the_smallest_roll_up_that_can_answer(project, facts):
+    cube = Cube(by=["shop", "item", "day"], keys={"optimization": 40})
+    project.plan(facts, cube.toml())
+    assert "not been built" in project.run("query", "sales", expect=1).stderr
+    assert "estimated gain" in project.run("prepare").stderr
+    add(facts, range(26, 40))
+    project.run("prepare")
+
+    def read(*arguments):
+        row, = project.json("query", "sales", "--explain", *arguments)
+        return row["by"]
+
+    assert read("--by", "item") == "item"
+    assert read("--by", "item", "--where", "day=2020-01-02") == "shop, item, day"
+    for by in ([], ["item"], ["shop", "item"], ["day"]):
+        cube.assert_answers(project, facts, by)
+    cube.assert_answers(project, facts, ["item"], "--where", "shop=1", "--where-null", "shop",
+                        where="shop = 1 OR shop IS NULL")
+    assert project.json("query", "sales", "--where", "item=' OR 1=1 --")[0]["n"] == 0
+    for arguments in (["sale"], ["sales", "--by", "units"], ["sales", "--where", "shop"]):
+        project.run("query", *arguments, expect=2)
+
+
+def test_twelve_columns_reach_their_gain(project, warehouse, rng):
+    by = [f"c{i}" for i in range(12)]
+    warehouse.execute(f"CREATE TABLE facts (id integer, {' integer, '.join(by)} integer)")
+    warehouse.insert("facts", [[i, *(rng.randrange(2) for _ in by)] for i in range(600)])
+    cube = Cube(by=by, measures={"n": "count(*)"}, keys={"optimization": 15})
+    project.plan(warehouse, cube.toml())
+    project.run("prepare")
+    description = partitions(project)[1]["last_description"]
+    assert float(description.split("gain of ")[1].split("%")[0]) >= 15
+    cube.assert_answers(project, warehouse, by[3:5])
+
+
+def test_forget_drops_what_was_made_and_reset_starts_afresh(project, facts):
+    cube = Cube(keys=BY_ID | {"dimensions": {"shops": "shop"}, "optimization": 20,
+                              "recount": False})
+    load = table("fact", name="load", targets=["facts"],
+                 sql="INSERT INTO facts (id, units) SELECT 3, 77 WHERE NOT EXISTS "
+                     "(SELECT 1 FROM facts)")
+    project.plan(facts, load, SHOPS, cube.toml())
+    project.run("run", "--until", "2020-01-02")
+    project.run("reset", "--yes")
+    project.run("run", "--until", "2020-01-02")
+    assert facts.rows("SELECT n, sold FROM sales") == [(1, 77)]
+
+    project.plan(facts, load)
+    log = project.run("run", "--until", "2020-01-03").stderr
+    assert "cube/sales" in log and "dimension/shops" in log
+    project.run("forget", "dimension/shops", "--yes")
+    cube.assert_right(facts)
+    project.run("forget", "cube/sales", "--yes")
+    assert not {"sales", "shops"} & set(facts.tables()) and not own_tables(facts)
+    assert "cube/sales" not in project.run("run", "--until", "2020-01-04").stderr
+
+
+def test_a_build_that_fails_half_way_leaves_the_old_cube(project, facts):
+    old = Cube(keys=BY_ID)
+    project.plan(facts, old.toml())
+    project.run("prepare")
+    overflows_at_15 = "sum(abs(-9223372036854775807 - CASE id WHEN 15 THEN 1 END))"
+    for way_out in ([], ["discard", "--yes"]):
+        project.plan(facts, Cube(measures={"x": overflows_at_15}, keys=BY_ID).toml())
+        project.run("prepare", expect=1)
+        old.assert_right(facts)
+        old.assert_answers(project, facts, ["shop"])
+        if way_out:
+            project.run(*way_out)
+        add(facts, [40 + len(way_out)])
+        project.plan(facts, old.toml())
+        project.run("prepare")
+        old.assert_right(facts)
+        assert len(own_tables(facts)) == 1
+
+
+def test_checks_see_the_cube_as_readers_would(project, facts):
+    cube = Cube(keys=BY_ID | {"checks": ["SELECT * FROM sales WHERE least < 0"]})
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    add(facts, [26], price=-1)
+    project.run("prepare", expect=1)
+    assert facts.value("SELECT sum(n) FROM sales") == 24
+
+
+def test_check_names_the_missing_index(project, warehouse):
+    warehouse.execute(FACTS.replace(" PRIMARY KEY", ""))
+    project.plan(warehouse, Cube(keys={"partition_key": "day", "partition_size": "7d"}).toml())
+    advice = [line[line.index("CREATE INDEX"):]
+              for line in project.run("check").stderr.splitlines() if "CREATE INDEX" in line]
+    assert [line[line.index("("):] for line in advice] == ['("id")', '("day", "id")']
+    assert warehouse.tables() == ["facts"]
+    warehouse.execute(";".join(advice))
+    assert "CREATE INDEX" not in project.run("check").stderr
+
+
+@only("sqlite")
+def test_sqlite_groups_by_the_column_s_collation(project, warehouse):
+    warehouse.execute("CREATE TABLE facts (id INTEGER PRIMARY KEY, item TEXT COLLATE NOCASE)")
+    project.plan(warehouse, Cube(by=["item"], measures={"n": "count(*)"}).toml(),
+                 Cube("ends", by=[], measures={"least": "min(item)"}).toml())
+    for row in enumerate(["B", "b", "a"]):
+        warehouse.insert("facts", [row])
+        project.run("prepare")
+    assert warehouse.rows("SELECT lower(item), n FROM sales ORDER BY 1") == [("a", 1), ("b", 2)]
+    assert warehouse.value("SELECT least FROM ends") == "a"
+
+
+@only("postgres")
+def test_postgres_keeps_types_and_every_digit(project, warehouse):
+    warehouse.execute('CREATE TABLE facts (id bigint, "Odd ""name""" text, exact numeric, '
+                      "small smallint, big bigint, loose real, span interval)")
+    measures = {f"{function}_{column}": f"{function}({column})"
+                for function in ("sum", "avg", "min", "count")
+                for column in ("exact", "small", "big", "loose", "span")}
+    cube = Cube(by=['Odd "name"'], measures=measures)
+    project.plan(warehouse, cube.toml())
+    for number in range(1, 5):
+        warehouse.insert("facts", [(number, None, Decimal("1e25") / 3 + Decimal("0.001") * number,
+                                    32000, 2**63 - number, number / 4, f"{number} hours")])
+        project.run("prepare")
+    with closing(warehouse.connect()) as connection:
+        ours, theirs = connection.cursor(), connection.cursor()
+        ours.execute("SELECT * FROM sales")
+        theirs.execute(cube.group_by(['"Odd ""name"""']))
+        assert [c.type_code for c in ours.description] == [c.type_code for c in theirs.description]
+        assert ours.fetchall() == theirs.fetchall()
+
+
+@only("postgres")
+def test_postgres_a_widened_fact_column_rebuilds_the_cube(project, facts):
+    cube = Cube()
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    facts.execute("ALTER TABLE facts ALTER units TYPE numeric")
+    add(facts, [26], units=Decimal("0.5"))
+    project.run("prepare")
+    cube.assert_right(facts)
+
+
+@only("postgres")
+def test_postgres_users_views_and_grants_survive(project, facts):
+    def prepare(by, measures, expect=0):
+        project.plan(facts, Cube(by=by, measures=measures).toml())
+        return project.run("prepare", expect=expect).stderr
+
+    prepare(["shop"], {"n": "count(*)"})
+    facts.execute("GRANT SELECT ON sales TO PUBLIC")
+    prepare(["item"], {"n": "count(*)"})
+    assert facts.value("SELECT has_table_privilege('public', 'sales', 'SELECT')")
+    facts.execute("CREATE VIEW mine AS SELECT sum(n) FROM sales")
+    prepare(["shop", "item"], {"sold": "sum(units)", "n": "count(*)"})
+    assert "drop those that depend on it" in prepare(["shop"], {"sold": "sum(units)"}, expect=1)
+    assert facts.value("SELECT * FROM mine") == 24
+
+
+def test_a_reader_s_open_transaction_holds_up_no_mode(project, facts):
+    if facts.kind == "sqlite":
+        facts.execute("PRAGMA journal_mode = WAL")
+    cube = Cube(keys=BY_ID | {"dimensions": {"shops": "shop"}, "optimization": 20})
+    project.plan(facts, SHOPS, cube.toml())
+    project.run("prepare")
+    with closing(facts.connect()) as connection:
+        reader = connection.cursor()
+        reader.execute("BEGIN" + " ISOLATION LEVEL REPEATABLE READ" * (facts.kind == "postgres"))
+        for number, mode in enumerate(["incremental", "refresh", "full", "incremental"]):
+            reader.execute("SELECT sum(n) FROM sales")
+            assert reader.fetchall() == [(24,)]
+            add(facts, [30 + number])
+            project.run("prepare", "--mode", mode)
+            cube.assert_right(facts)
+
+
+@only("postgres")
+def test_postgres_waiting_to_change_the_view_locks_no_reader_out(project, facts):
+    project.plan(facts, Cube().toml())
+    project.run("prepare")
+    changed = Cube(by=["day"])
+    project.plan(facts, changed.toml())
+    with closing(facts.connect()) as connection:
+        connection.cursor().execute("BEGIN; SELECT * FROM sales")
+        run = project.start("prepare")
+        run.wait_until(lambda: facts.rows(
+            "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'sales'::regclass"))
+        assert facts.value("SET lock_timeout = '20s'; SELECT count(item) FROM sales") == 3
+    run.wait()
+    changed.assert_right(facts)
+
+
+@only("postgres")
+def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    add(facts, [26])
+    with closing(facts.connect()) as connection:
+        connection.cursor().execute(
+            "BEGIN; SELECT FROM windlass_partitions WHERE part = 3 FOR UPDATE")
+        run = project.start("prepare")
+        run.wait_until(lambda: facts.rows(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND wait_event_type = 'Lock'") and partitions(project)[3]["processing_state"] == 1)
+        run.kill()
+    project.run("run")
+    assert "refreshed from 7 facts: the last attempt was interrupted" in str(project.events())
+    assert partitions(project)[3]["processing_state"] == 0
+    cube.assert_right(facts)
