@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -193,15 +194,12 @@ def test_takes_an_edited_schedule_and_sql_file_without_waiting_for_a_tick(served
 
 
 def test_exits_when_the_journal_cannot_be_written(served):
-    served.write(schedule("1ms"), entry("fact", name="long", sql=f"SELECT '{os.urandom(9).hex()}'"))
-    service = Service(served.project, under=["env", "--ignore-signal=XFSZ"])
+    served.write(schedule())
+    service = Service(served.project, under=["prlimit", "--fsize=500000"])
     service.wait_for_metric(COMPLETED)
-    served.write(schedule("1ms"),
+    served.write(schedule(),
                  entry("fact", name="long", sql=f"SELECT '{os.urandom(400_000).hex()}'"))
-    subprocess.run(["prlimit", f"--pid={service.process.pid}", "--fsize=500000"], check=True)
-    served.write(schedule("1ms"),
-                 entry("fact", name="long", sql=f"SELECT '{os.urandom(400_000).hex()}'"))
-    assert "journal" in service.process.wait(expect=1).stderr
+    assert "the journal cannot be written" in service.process.wait(expect=1).stderr
 
 
 def test_keep_prunes_old_history(served):
@@ -241,39 +239,43 @@ def test_a_taken_port_and_a_bad_address_are_refused(served):
                                          expect=2).stderr
 
 
-def footprint(pid):
-    """Resident kilobytes, threads and open files: the least seen, since a load opens some."""
-    def sample():
-        status = Path(f"/proc/{pid}/status").read_text()
-        return (int(re.findall(r"RssAnon:\s+(\d+)", status)[0]),
-                int(re.findall(r"Threads:\s+(\d+)", status)[0]), len(os.listdir(f"/proc/{pid}/fd")))
-    return sample
+def footprint(service):
+    """Resident kilobytes, threads and open files, at a moment when the service is idle."""
+    folder = Path(f"/proc/{service.process.pid}")
+    samples = []
+    for _ in range(20):
+        status = (folder / "status").read_text()
+        samples.append([int(re.findall(rf"{name}:\s+(\d+)", status)[0])
+                        for name in ("RssAnon", "Threads")] + [len(os.listdir(folder / "fd"))])
+        time.sleep(0.01)
+    return [min(column) for column in zip(*samples)]
 
 
-@pytest.mark.parametrize("loads", [120, pytest.param(10_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("loads", [100, pytest.param(10_000, marks=pytest.mark.long)])
 def test_soak(served, loads, rng):
     """Loads milliseconds apart, with failures, alerts and visitors, leave nothing behind."""
     served.warehouse.execute("PRAGMA journal_mode = WAL")
     alerts = entry("alerts", command=["true"])
     served.write(schedule("1ms"), alerts)
-    service = Service(served.project, "--log-level", "info")
-    sample = footprint(service.process.pid)
-    samples = []
-    while (done := service.metrics().get(COMPLETED, 0)) < loads:
-        failures = service.metrics().get(FAILED, 0)
+    service = Service(served.project)
+    rounds = 10 if loads < 1000 else 100
+    footprints = []
+    for done in range(1, rounds + 1):
         served.fail(rng.choice("abc"))
-        service.wait_for_metric(FAILED, failures + 1)
+        service.wait_for_metric(FAILED, service.metrics()[FAILED] + 1)
         served.fix()
-        for path in ["/", "/loads", "/coverage", "/step?id=fact/b", f"/load?n={int(done) + 1}"]:
+        for path in ["/", "/loads", "/coverage", "/step?id=fact/b", "/load"]:
             service.page(path)
-        goal = done + loads / 20
-        wait_for(lambda: len(samples.append(sample()) or served.windows("c")) >= goal, "loads",
-                 timeout=5 * PATIENCE)
-    # An idle service holds only what it has failed to give back.
-    quarter = len(samples) // 4
-    early, late = ([min(column) for column in zip(*part)]
-                   for part in (samples[quarter:2 * quarter], samples[-quarter:]))
-    print(f"\n{done:.0f} loads, {failures:.0f} failures; kB, threads, files: {early} then {late}")
-    assert late[0] < early[0] + 16_000
-    assert late[1] <= early[1] + 4 and late[2] <= early[2] + 12
+        service.wait_for_metric(COMPLETED, loads * done // rounds)
+        if done % (rounds // 2) == 0:
+            served.write(alerts)
+            wait_for(lambda: "next_run_timestamp_seconds" not in (metrics := service.metrics())
+                     and metrics["running"] + metrics["alerts_waiting"] == 0, "a pause")
+            footprints.append(footprint(service))
+            served.write(schedule("1ms"), alerts)
+    metrics = service.metrics()
+    print(f"\n{metrics[COMPLETED]:.0f} loads and {metrics[FAILED]:.0f} failures; kB, threads and "
+          f"files at half-time and at the end: {footprints}")
+    (memory, threads, files), late = footprints
+    assert late[0] < memory + 16_000 and late[1] <= threads + 1 and late[2] <= files + 2
     finish(service, served)
