@@ -49,6 +49,8 @@ std::string ManLines(const std::string& lines) {
 
 std::string ManPage(const std::vector<Command>& commands) {
   std::string page = fmt::format(R"(.TH WINDLASS 1 "" "windlass {}"
+.nh
+.ad l
 .SH NAME
 windlass \- run a data warehouse's incremental loads exactly once
 .SH SYNOPSIS

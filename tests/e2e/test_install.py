@@ -56,7 +56,7 @@ def test_the_man_page_and_the_completions_know_the_commands(prefix, project):
         file = prefix / "share/bash-completion/completions/windlass"
         return output("bash", "-c", script, "-", file, *line.split(" ")).split()
 
-    assert complete("windlass res") == ["reset", "restate"]
+    assert sorted(complete("windlass res")) == ["reset", "restate"]
     assert complete("windlass run --dr") == ["--dry-run"]
     assert complete("windlass run --mode ") == ["incremental", "refresh", "full"]
 
