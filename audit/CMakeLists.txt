@@ -1,3 +1,3 @@
 windlass_folder(audit USES base schemas journal replay plan
-                LIBRARIES nlohmann_json::nlohmann_json PkgConfig::smartcols)
+                LIBRARIES nlohmann_json::nlohmann_json)
 include(html/embed.cmake)

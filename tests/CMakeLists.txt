@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
+find_library(PG_QUERY_LIBRARY pg_query REQUIRED)
 
 # Builds tests/<folder>/*.cc into the program <name>_test, linked with the further arguments.
 function(windlass_test name folder)

@@ -6,11 +6,12 @@
 program_packages=(
   g++ cmake make pkg-config tzdata flatbuffers-compiler libabsl-dev libcli11-dev
   libcpp-httplib-dev libcsv-dev libflatbuffers-dev libfmt-dev libkainjow-mustache-dev
-  libpg-query-dev libpq-dev librocksdb-dev libsmartcols-dev libspdlog-dev libsqlite3-dev libssl-dev
+  libpq-dev librocksdb-dev libspdlog-dev libsqlite3-dev libssl-dev
   libsystemd-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev unixodbc-dev zlib1g-dev
 )
 build_packages=(
   "${program_packages[@]}" ninja-build libgtest-dev libgmock-dev libbenchmark-dev librapidcheck-dev
+  libpg-query-dev
 )
 test_packages=(
   postgresql pgbouncer mariadb-server odbc-mariadb sqlite3 chromium chromium-driver prometheus
