@@ -73,8 +73,10 @@ absl::Status RunLoads(const Arguments& arguments, bool prepare) {
     return FormatOf(arguments) == audit::Format::kTable ? Print(ForecastText(forecast))
                                                         : Print(ForecastTable(forecast), arguments);
   }
-  WL_TRY(LogToStateFolder(plan));
-  return server::WithAlerts(plan, [&] { return engine::Run(context, options); });
+  return server::WithAlerts(plan, [&]() -> absl::Status {
+    WL_TRY(LogToStateFolder(plan));
+    return engine::Run(context, options);
+  });
 }
 
 }  // namespace

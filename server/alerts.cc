@@ -210,4 +210,17 @@ absl::StatusOr<int> SendAlerts(const plan::Plan& plan, const std::atomic<bool>& 
   return EditMailboxes(plan, [](Mailboxes&) {});
 }
 
+void SendUnkept(const plan::Plan& plan, const Problem& problem, Time now) {
+  const std::atomic<bool> never = false;
+  for (const plan::Alert& target : plan.service->alerts) {
+    Mailbox mailbox;
+    Enqueue(mailbox, plan, target, problem, now);
+    for (const Json& alert : mailbox.queue) {
+      if (const absl::Status sent = Deliver(target, Dump(alert), plan.folder, never); !sent.ok()) {
+        log::Warning("the alert did not reach {}: {}", target.shown, MessageOf(sent));
+      }
+    }
+  }
+}
+
 }  // namespace windlass::server

@@ -46,4 +46,8 @@ absl::StatusOr<int> QueueAlerts(const plan::Plan& plan, Time now,
 // Returns how many alerts still wait.
 absl::StatusOr<int> SendAlerts(const plan::Plan& plan, const std::atomic<bool>& stop);
 
+// For when the state folder cannot be written, which is itself worth an alert: sends one about
+// `problem` without remembering that, and logs what fails.
+void SendUnkept(const plan::Plan& plan, const Problem& problem, Time now);
+
 }  // namespace windlass::server

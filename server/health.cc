@@ -3,6 +3,7 @@
 #include "audit/html/words.h"
 #include "audit/status.h"
 #include "base/log.h"
+#include "journal/files.h"
 
 namespace windlass::server {
 namespace {
@@ -52,7 +53,7 @@ void AssessRun(const audit::Status& status, const Situation& situation, Health& 
   }
 }
 
-void QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outcome) {
+bool QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outcome) {
   const Time now = WallTime();
   // The plan is not owned.
   Situation situation{.plan = {std::shared_ptr<void>(), &plan}};
@@ -65,6 +66,7 @@ void QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outc
     return FindingsOf(Assess(*reader, situation, now), situation, now);
   });
   if (!queued.ok()) log::Warning("{}", MessageOf(queued.status()));
+  return queued.ok();
 }
 
 }  // namespace
@@ -131,15 +133,23 @@ std::optional<schemas::RunT> FailureOfRun(const absl::Status& outcome, Time now)
   return run;
 }
 
-absl::Status WithAlerts(const plan::Plan& plan, const std::function<absl::Status()>& run) {
-  if (plan.service->alerts.empty()) return run();
-  QueueAround(plan, std::nullopt);  // what a crash kept the last run from telling
-  absl::Status outcome = run();
-  QueueAround(plan, outcome);
+void AlertAtExit(const plan::Plan& plan, const absl::Status& outcome) {
+  if (!QueueAround(plan, outcome)) {
+    if (FailureOfRun(outcome, 0)) SendUnkept(plan, *Assess(outcome).run, WallTime());
+    return;
+  }
   const std::atomic<bool> never = false;  // a run that was stopped has to say so too
   if (const auto sent = SendAlerts(plan, never); !sent.ok()) {
     log::Warning("{}", MessageOf(sent.status()));
   }
+}
+
+absl::Status WithAlerts(const plan::Plan& plan, const std::function<absl::Status()>& run) {
+  if (plan.service->alerts.empty()) return run();
+  // What a crash kept the last run from telling. Before the first run there is no folder.
+  if (journal::Exists(plan.state)) QueueAround(plan, std::nullopt);
+  absl::Status outcome = run();
+  AlertAtExit(plan, outcome);
   return outcome;
 }
 

@@ -25,7 +25,7 @@ struct Health {
 };
 
 Health Assess(const audit::Reader& reader, const Situation& situation, Time now);
-// For a journal that cannot be read.
+// For a journal that cannot be used.
 Health Assess(const absl::Status& error);
 
 Findings FindingsOf(const Health& health, const Situation& situation, Time now);
@@ -35,6 +35,9 @@ absl::StatusOr<audit::Reader> ReadJournal(const plan::Plan& plan);
 
 // For Situation::own_failure. To find the lock taken is no failure.
 std::optional<schemas::RunT> FailureOfRun(const absl::Status& outcome, Time now);
+
+// Queues and sends the alerts of a process whose last run ended in `outcome`.
+void AlertAtExit(const plan::Plan& plan, const absl::Status& outcome);
 
 // Calls `run`, which is a run that no service started, and then sends the plan's alerts. Returns
 // what `run` does; trouble with the alerts is logged.

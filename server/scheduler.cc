@@ -8,6 +8,7 @@
 
 #include "audit/status.h"
 #include "base/log.h"
+#include "engine/prune.h"
 #include "engine/world.h"
 #include "server/health.h"
 
@@ -97,6 +98,7 @@ absl::Status Scheduler::RunOnce(const engine::Actor& actor) {
   });
   watcher_.Observe();
   if (fatal) return outcome;
+  if (outcome.ok()) WL_TRY(PruneIfDue(*plan));
 
   const std::lock_guard lock(mutex_);
   busy_ = false;
@@ -134,6 +136,21 @@ Schedule::Outcome Scheduler::Classify(const absl::Status& outcome) {
     }
   }
   return outage ? Schedule::Outcome::kUnreachable : Schedule::Outcome::kSettled;
+}
+
+absl::Status Scheduler::PruneIfDue(const plan::Plan& plan) {
+  const std::optional<Duration> keep = plan.service->keep;
+  const Time now = world_.Now();
+  if (!keep || std::abs(now - pruned_) < std::min(*keep / 10, kDay)) return absl::OkStatus();
+  pruned_ = now;
+  const auto pruned = engine::Prune({plan, world_, engine::LocalActor("keep")}, now - *keep);
+  if (engine::IsJournalFailure(pruned.status())) return pruned.status();
+  if (pruned.ok()) {
+    log::Debug("{}", *pruned);
+  } else {
+    log::Warning("cannot prune for now: {}", MessageOf(pruned.status()));
+  }
+  return absl::OkStatus();
 }
 
 bool Scheduler::PlanFileChanged() {

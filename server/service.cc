@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "engine/attempt.h"
 #include "engine/world.h"
-#include "server/alerts.h"
+#include "server/health.h"
 #include "server/http.h"
 #include "server/site.h"
 #include "server/verdict.h"
@@ -75,8 +75,8 @@ absl::Status Serve(const plan::Plan& plan, engine::World& world, const ServeOpti
       });
   if (outcome.ok()) {
     log::Info("Stopped");
-  } else if (const auto sent = SendAlerts(*board.Get().plan, world.stop); !sent.ok()) {
-    log::Warning("{}", MessageOf(sent.status()));
+  } else {
+    AlertAtExit(*board.Get().plan, outcome);
   }
   return outcome;
 }

@@ -75,7 +75,7 @@ List LoadFacts(const LoadDetail& detail, Time now) {
   }
   facts.push_back(Fact("Started", Moment(load.started)));
   facts.push_back(Fact(load.ended == 0 ? "So far" : "Took", FormatDuration(LengthOf(load, now))));
-  if (load.recoveries > 0) facts.push_back(Fact("Recovered", Counted(load.recoveries, "time")));
+  if (load.recoveries > 0) facts.push_back(Fact("Recoveries", Count(load.recoveries)));
   if (!load.note.empty()) facts.push_back(Fact("Note", load.note));
   for (const OperatorAction& action : detail.actions) {
     facts.push_back(

@@ -49,15 +49,15 @@ Object ProblemValues(const Visit& visit, const Verdict& verdict, const Status& s
 
 List TileValues(const Visit& visit, const Verdict& verdict, const Status& status) {
   List tiles;
-  const auto add = [&](const char* name, const std::string& figure, const std::string& detail,
-                       const std::string& href = "") {
+  const auto add = [&](const std::string& name, const std::string& figure,
+                       const std::string& detail, const std::string& href = "") {
     tiles.emplace_back(Object{
         {"name", name}, {"figure", figure}, {"detail", detail}, {"href", visit.live ? href : ""}});
   };
   if (verdict.loaded_to) add("Data age", Age(visit.now - *verdict.loaded_to), verdict.freshness);
   if (const auto& load = status.load) {
     const std::string length = FormatDuration(LengthOf(*load, visit.now));
-    add("Newest load", fmt::format("{} {}", load->number, replay::Name(load->state)),
+    add(fmt::format("Load {}, the newest", load->number), std::string(replay::Name(load->state)),
         load->ended == 0 ? "for " + length
                          : fmt::format("{} ago, took {}", Age(visit.now - load->ended), length),
         fmt::format("load?n={}", load->number));

@@ -72,6 +72,25 @@ def test_an_unreachable_warehouse_is_a_failure(project, hook):
     assert "hunter22" not in json.dumps(hook.alerts)
 
 
+def test_a_state_folder_that_cannot_be_written_is_reported_all_the_same(served, hook):
+    served.write(alert(hook))
+    served.run(1)
+    served.run(2, expect=1, under=["prlimit", "--fsize=64"])
+    assert hook.events == ["failure"]
+
+
+def test_a_restart_in_mid_load_is_no_news(served, hook):
+    served.write(schedule("1h"), alert(hook))
+    served.warehouse.insert("holds", [("b",)])
+    service = Service(served.project)
+    service.wait_for_metric('step_state{state="running",step="fact/b"}')
+    service.process.signal(signal.SIGTERM)
+    service.process.wait()
+    served.warehouse.execute("DELETE FROM holds")
+    served.project.run("run")
+    assert hook.calls == []
+
+
 def test_stale_data_is_reported_but_not_a_first_catch_up(served, hook):
     served.write('[schedule]\nstale_after = "1h"', alert(hook))
     served.run(1)
