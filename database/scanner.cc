@@ -129,29 +129,29 @@ size_t Scanner::ParameterEnd(size_t start) const {
 }
 
 std::pair<Token::Kind, size_t> Scanner::TokenAt(size_t start) const {
-  using Kind = Token::Kind;
   const bool postgres = syntax_ == Syntax::kPostgres;
   const char c = sql_[start];
   if (c == '\'' || c == '"')
-    return {Kind::kQuoted, QuoteEnd(start, c, syntax_ == Syntax::kMariaDb)};
-  if (c == '`' && !postgres) return {Kind::kQuoted, QuoteEnd(start, c, false)};
-  if (c == '[' && syntax_ == Syntax::kSqlite) return {Kind::kQuoted, QuoteEnd(start, ']', false)};
+    return {Token::Kind::kQuoted, QuoteEnd(start, c, syntax_ == Syntax::kMariaDb)};
+  if (c == '`' && !postgres) return {Token::Kind::kQuoted, QuoteEnd(start, c, false)};
+  if (c == '[' && syntax_ == Syntax::kSqlite)
+    return {Token::Kind::kQuoted, QuoteEnd(start, ']', false)};
   if (postgres && (c == 'e' || c == 'E') && At(start + 1) == '\'') {
-    return {Kind::kQuoted, EscapeStringEnd(start + 1)};
+    return {Token::Kind::kQuoted, EscapeStringEnd(start + 1)};
   }
   if (postgres && c == '$') {
-    if (const size_t end = DollarQuoteEnd(start); end != start) return {Kind::kQuoted, end};
+    if (const size_t end = DollarQuoteEnd(start); end != start) return {Token::Kind::kQuoted, end};
   }
   if (c == ':') {
-    if (At(start + 1) == ':') return {Kind::kSymbol, start + 2};
+    if (At(start + 1) == ':') return {Token::Kind::kSymbol, start + 2};
     if (const size_t end = ParameterEnd(start); end != start) {
-      return {At(start + 1) == '"' ? Kind::kName : Kind::kValue, end};
+      return {At(start + 1) == '"' ? Token::Kind::kName : Token::Kind::kValue, end};
     }
   }
-  if (!ContinuesName(c) && c != '$') return {Kind::kSymbol, start + 1};
+  if (!ContinuesName(c) && c != '$') return {Token::Kind::kSymbol, start + 1};
   size_t end = start + 1;
   while (ContinuesName(At(end)) || (At(end) == '$' && StartsName(c))) ++end;
-  return {Kind::kWord, end};
+  return {Token::Kind::kWord, end};
 }
 
 Token Scanner::Next() {

@@ -10,9 +10,9 @@ namespace windlass::engine {
 namespace {
 
 // An attempt that a loader may look at the databases through, and that runs nothing.
-class Inspection final : public loaders::Attempt {
+class CheckedAttempt final : public loaders::Attempt {
  public:
-  Inspection(const Context& context, const plan::Step& inspected, Lane& lane)
+  CheckedAttempt(const Context& context, const plan::Step& inspected, Lane& lane)
       : loaders::Attempt(context.plan, inspected, *lane.warehouse), context_(context), lane_(lane) {
     window = {step.start, step.start};
     bindings = BindingsOf(plan, step, window, mode);
@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (!step.enabled) continue;
-    Inspection inspection(context, step, lane);
+    CheckedAttempt inspection(context, step, lane);
     const absl::Status checked = loaders[i]->Check(inspection, warnings);
     if (checked.ok()) continue;
     if (absl::IsCancelled(checked) || absl::IsUnavailable(checked)) return checked;

@@ -8,11 +8,12 @@ namespace {
 
 using schemas::Verdict;
 
-// Reads every event: a run reads only those after the newest snapshot.
+// Reads every snapshot and event: a run starts from the newest snapshot alone.
 absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
   WL_ASSIGN(const auto recorder, confirmed ? Recorder::Open(context, "reconcile")
                                            : Recorder::Rehearse(context, "reconcile"));
   const journal::Journal& journal = recorder->journal();
+  WL_TRY(journal.Snapshots().status());
   return journal.Read(journal.first(), journal.last(),
                       [](const schemas::Event&) { return absl::OkStatus(); });
 }

@@ -134,6 +134,10 @@ absl::Status Recorder::Finish(absl::Status outcome) {
 
 absl::Status Recorder::Fail(const absl::Status& cause) {
   if (!failure_.ok()) return failure_;
+  if (absl::IsDataLoss(cause)) {
+    failure_ = With(DamagedJournal(context_.plan, cause), Detail::kCode, kJournalCode);
+    return failure_;
+  }
   const Diagnostic message{
       .headline = "the journal cannot be written",
       .place = context_.plan.state,

@@ -97,6 +97,29 @@ absl::Status CheckNothingUnfinished(const replay::State& state) {
                            .Text());
 }
 
+// Another host, or a journal since lost, may have left a load half done.
+absl::Status CheckNobodyLags(const replay::State& state, const std::string& id) {
+  const replay::Graph graph(state);
+  const auto& nodes = graph.nodes();
+  const auto own = std::ranges::find(nodes, id, &replay::Node::id) - nodes.begin();
+  const std::vector<bool> waits = graph.Dependants({static_cast<int>(own)});
+  const Receipt& receipt = state.Of(id).receipt;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const replay::Planned& planned = graph.PlannedOf(nodes[i]);
+    if (!waits[i] || planned.kind != replay::StepKind::Windowed) continue;
+    const Time watermark = replay::WatermarkOf(planned, state.Of(planned.id));
+    if (watermark < receipt.window.begin || watermark >= receipt.window.end) continue;
+    return NeedsOperator(
+        Diagnostic{.headline = fmt::format("`{}` has yet to follow `{}` over {}", planned.id, id,
+                                           FormatWindow(receipt.window)),
+                   .cause = "a restate could overwrite staged rows that have yet to be read",
+                   .safe = "nothing was changed",
+                   .next = "run `windlass run`, then restate"}
+            .Text());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions& options) {
@@ -133,6 +156,7 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
     }
     for (const plan::Step* step : steps) {
       WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart));
+      WL_TRY(CheckNobodyLags(state, step->id));
     }
     if (options.restart) {
       WL_TRY(ClearProgress(session, goal.steps));

@@ -94,7 +94,15 @@ std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
   StepsById steps(plan);
   for (const plan::Step& step : plan.steps) {
     if (step.was.empty() || receipts.contains(step.id)) continue;
-    for (const std::string& former : step.was) steps.AddFormerId(former, step);
+    // Another host may have carried the receipt on from one former id to the next.
+    std::int64_t newest = 0;
+    for (const std::string& former : step.was) {
+      if (receipts.contains(former)) newest = std::max(newest, receipts.at(former).counter);
+    }
+    for (const std::string& former : step.was) {
+      if (receipts.contains(former) || state.Of(former).receipt.counter >= newest)
+        steps.AddFormerId(former, step);
+    }
   }
   std::vector<Finding> findings;
   const auto judge = [&](const std::string& id, const Receipt& found) {

@@ -18,6 +18,7 @@ class History {
   void Play() {
     for (int episodes = 2 + dice_.Below(5); episodes > 0; --episodes) {
       RunAndAnswer();
+      if (universe_.restores == 0 && dice_.OneIn(12)) person_.Verify(AnyHost());
       if (dice_.OneIn(edit_rate_)) EditPlan();
       if (dice_.OneIn(mishap_rate_)) Mishap();
       if (dice_.OneIn(4)) person_.Restate(AnyHost());
@@ -121,7 +122,10 @@ class History {
     for (int runs = 1;; ++runs) {
       const absl::Status outcome = person_.Run(host);
       if (outcome.ok()) break;
-      if (ExitCode(outcome) != 3 || runs == kMostRuns) {
+      // A step that an earlier `requeue` left out stays failed, and the next run says so.
+      const bool left_failed =
+          runs == 1 && ExitCode(outcome) == 1 && universe_.author.plan()->manual_resume;
+      if ((ExitCode(outcome) != 3 && !left_failed) || runs == kMostRuns) {
         Violation("the load does not finish: " + MessageOf(outcome));
       }
       person_.Answer(host, outcome);
@@ -139,6 +143,7 @@ class History {
       if (!done) Violation(step.id + " has not caught up");
     }
     for (const Host& each : universe_.hosts) CheckReplay(each);
+    if (dice_.OneIn(3)) person_.Verify(host);
   }
 
   Universe universe_;

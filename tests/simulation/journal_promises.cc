@@ -30,7 +30,9 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   if (load.kind > schemas::LoadKind::CatchUp || load.window.empty()) return;
   // A window that another journal has begun is finished as it is.
   for (const auto& [step, receipt] : universe.warehouse.contents().receipts.by_step) {
-    if (receipt.window.end == load.window.end || receipt.watermark == load.window.end) return;
+    if (receipt.watermark == load.window.end || receipt.window.end == load.window.end ||
+        (receipt.pending && receipt.window.end > load.window.end))
+      return;
   }
   if (universe.Disturbed(errand)) return;
   const plan::Plan& plan = *errand.plan;
@@ -38,7 +40,9 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   if (load.window.end > std::min(safe, errand.until)) {
     Violation(fmt::format("the window {} ends past the target", Show(load.window)));
   }
-  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever)) {
+  const auto windowed = [](const plan::Step& step) { return step.enabled && step.has_watermark(); };
+  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever) &&
+      std::ranges::any_of(plan.steps, windowed)) {
     Violation(fmt::format("the window {} is longer than `max_window`", Show(load.window)));
   }
 }
@@ -58,6 +62,16 @@ void CheckCompletion(const Universe& universe, const Errand& errand, const LoadM
       Violation(fmt::format("load {} is completed without {}", load.number, step.id));
     }
   }
+}
+
+void CheckRetry(const Errand& errand, const LoadMark& load, const schemas::AttemptEnded& ended) {
+  if (ended.state() != schemas::StepStatus::Queued || ended.move() == schemas::Move::Lost) return;
+  const std::string code = flatbuffers::GetString(ended.failure()->code());
+  if (code != "08006" && code != "40P01" && code != "exit:75")
+    Violation(ended.step()->str() + " is retried after the error " + code);
+  if (++errand.retries[{load.number, ended.step()->str()}] > errand.plan->retry.retries)
+    Violation(ended.step()->str() + " is retried too often");
+  ++counts["retries"];
 }
 
 void CheckCoverage(const Universe& universe, const plan::Step& step,
@@ -123,14 +137,25 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     }
     ++counts["attempts"];
     return;
+  } else if (const auto* attempt = event.body_as_AttemptEnded()) {
+    return CheckRetry(errand, load, *attempt);
+  } else if (event.body_type() == schemas::Body::LoadResumed) {
+    if (errand.plan->manual_resume && !load.released)
+      Violation("a load resumed without an operator");
+    load.released = false;
+    ++counts["loads resumed"];
   } else if (const auto* ended = event.body_as_LoadEnded()) {
     if (ended->state() != schemas::LoadStatus::Completed) return;
     CheckCompletion(universe, errand, load);
     load.over = true;
   } else if (const auto* settled = event.body_as_ReceiptSettled()) {
-    if (settled->verdict() == schemas::Verdict::Lost) ++counts["lost commits found"];
+    if (settled->verdict() == schemas::Verdict::Lost) {
+      ++counts["lost commits found"];
+      errand.retries.erase({load.number, settled->step()->str()});
+    }
     if (settled->verdict() == schemas::Verdict::Adopted) {
       ++counts["receipts adopted"];
+      errand.retries.erase({load.number, settled->step()->str()});
     } else if (settled->verdict() != schemas::Verdict::Rewound) {
       return;
     }
@@ -139,10 +164,11 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
   } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
     using schemas::Action;
     const Action action = amendment->action();
+    errand.completing = action == Action::Complete;
+    load.released |= action == Action::Requeue || action == Action::Complete;
     load.over |= action == Action::Discard || action == Action::Reset ||
                  action == Action::AskReset || action == Action::Reconcile;
   } else {
-    if (event.body_type() == schemas::Body::LoadResumed) ++counts["loads resumed"];
     return;
   }
   marks.push_back(load);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/verify.h"
 #include "replay/view.h"
 #include "tests/simulation/process.h"
 #include "tests/simulation/promises.h"
@@ -34,6 +35,13 @@ bool HasUnacknowledgedEffect(Universe& universe, int index) {
              return gap.begin < execution->window.end && execution->window.begin < gap.end;
            });
   });
+}
+
+// The operator's word for one draft, or with -1 for all. It holds only for what has had no effect.
+void Excuse(Universe& universe, int draft) {
+  for (Execution& execution : universe.executions) {
+    if ((draft < 0 || draft == execution.draft) && !execution.effective) execution.harmless = true;
+  }
 }
 
 void CheckRestated(const Universe& universe, int draft, Window range) {
@@ -164,6 +172,7 @@ void Operator::DealWithLoad(Host& host) {
 
   if (choice == 4 && load != nullptr) {
     const bool confirmed = !dice_.OneIn(5);
+    if (confirmed) Excuse(universe_, -1);
     Give({.command = confirmed ? "discard" : "discard (preview)", .host = &host},
          [=](const Context& context) { return engine::Discard(context, confirmed).status(); })
         .IgnoreError();
@@ -178,11 +187,7 @@ void Operator::DealWithLoad(Host& host) {
   } else {
     std::vector<std::string> steps;
     if (choice == 2 && !troubled.empty()) steps.push_back(dice_.Pick(troubled).id);
-    // The operator's word, which holds only for what has had no effect.
-    for (Execution& execution : universe_.executions) {
-      const bool named = steps.empty() || DraftOf(steps[0]) == execution.draft;
-      if (named && !execution.effective) execution.harmless = true;
-    }
+    Excuse(universe_, steps.empty() ? -1 : DraftOf(steps[0]));
     Give({.command = "requeue", .host = &host}, [&](const Context& context) {
       return engine::Requeue(context, steps).status();
     }).IgnoreError();
@@ -216,6 +221,19 @@ void Operator::Restate(Host& host) {
     if (status.ok() && restores == universe_.restores) CheckRestated(universe_, index, range);
     if (dice_.OneIn(2)) return;
   }
+}
+
+void Operator::Verify(Host& host) {
+  if (host.disk.damaged()) return;
+  const std::int64_t restores = universe_.restores;
+  Give({.command = "verify", .host = &host}, [&](const Context& context) -> absl::Status {
+    WL_ASSIGN(const auto observations, engine::Verify(context));
+    for (const auto& [check, result, detail] : observations) {
+      if (result == engine::Observation::Result::kFault && restores == universe_.restores)
+        Violation(fmt::format("a false alarm of `verify`, on {}: {}", check, detail));
+    }
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 void Operator::Reset(Host& host) {

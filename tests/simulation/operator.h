@@ -21,6 +21,8 @@ class Operator {
   void Answer(Host& host, const absl::Status& outcome);
   void Restate(Host& host);
   void Reset(Host& host);
+  // Unless the journal is damaged, `verify` must find no fault.
+  void Verify(Host& host);
 
  private:
   using Command = std::function<absl::Status(const engine::Context&)>;

@@ -15,12 +15,10 @@ void AddWorkByHand(const Universe& universe, Transaction& transaction) {
   const Draft& draft = universe.author.drafts()[errand.by_hand];
   for (const database::ReceiptMove& move : transaction.moves) {
     const Receipt& old = universe.warehouse.contents().ReceiptOf(move.step);
-    const bool renamed = std::ranges::any_of(transaction.moves, [&](const auto& other) {
-      return DraftOf(other.step) == errand.by_hand && !other.to.exists();
-    });
-    if (DraftOf(move.step) != errand.by_hand || renamed || move.to.commits <= old.commits) continue;
+
     Change change{.table = errand.by_hand, .value = static_cast<int>(Origin::kByHand)};
     change.window = {old.watermark.value_or(draft.start), errand.host->marks.back().window.end};
+    if (old.pending) change.window = old.window;
     if (draft.work == Work::kStage) change.kind = Change::Kind::kStage;
     if (draft.phase == plan::Phase::kSetup) {
       change = {Change::Kind::kSetUp, errand.by_hand, draft.version};
@@ -88,7 +86,8 @@ void Universe::CutPower(Host& host) {
 }
 
 void Universe::Commit(Transaction transaction) {
-  if (transaction.errand->by_hand >= 0) AddWorkByHand(*this, transaction);
+  if (transaction.errand->by_hand >= 0 && transaction.errand->completing)
+    AddWorkByHand(*this, transaction);
   WL_TRACE("    commit {} by {}{}", warehouse.log().size() + 1, transaction.errand->host->name,
            transaction.durability == database::Durability::kLater ? ", not yet durable" : "");
   for (const auto& [step, from_counter, from_token, to] : transaction.moves) {
@@ -98,7 +97,7 @@ void Universe::Commit(Transaction transaction) {
   CheckBeforeCommit(*this, transaction);
   ++upheavals;
   ++transaction.errand->upheavals;
-  transaction.errand->committed |= !transaction.changes.empty();
+
   warehouse.Commit(std::move(transaction));
   for (const database::ReceiptMove& move : warehouse.log().back().moves) {
     if (move.to.exists()) CheckTiling(*this, move.step);

@@ -42,6 +42,8 @@ struct LoadMark {
   Window window;
   // It was completed or given up, or another host has overtaken it.
   bool over = true;
+  // An operator has queued or completed steps since it last ran.
+  bool released = false;
 };
 
 struct Host {
@@ -65,10 +67,12 @@ struct Errand {
   // For `complete`: the draft and partition whose work the operator has done.
   int by_hand = -1;
   int by_hand_part = 0;
+  mutable bool completing = false;  // it has settled, and its next commit is the completion
 
   // The number of Universe::upheavals that came before it or were its own commits.
   mutable std::int64_t upheavals = 0;
-  mutable bool committed = false;
+  // By load and step.
+  mutable std::map<std::pair<std::int64_t, std::string>, int> retries;
 };
 
 // One run of a command step.
