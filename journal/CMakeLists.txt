@@ -1,1 +1,1 @@
-windlass_folder(journal USES base schemas LIBRARIES RocksDB::rocksdb-shared)
+windlass_folder(journal USES base schemas LIBRARIES RocksDB::rocksdb-shared Threads::Threads)

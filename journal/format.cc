@@ -16,14 +16,17 @@ std::int64_t NumberIn(std::string_view key) {
 
 // Null unless `bytes` are a sound buffer of that table.
 template <typename Table>
-const Table* VerifiedCopy(std::string_view bytes, std::vector<std::uint64_t>& aligned) {
+const Table* Verified(std::string_view bytes, std::vector<std::uint64_t>& aligned) {
   if (bytes.size() < 2 * sizeof(flatbuffers::uoffset_t) ||
       bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     return nullptr;
   }
-  if (aligned.size() * sizeof(std::uint64_t) < bytes.size()) aligned.resize(bytes.size() / 8 + 1);
-  std::memcpy(aligned.data(), bytes.data(), bytes.size());
-  const auto* data = reinterpret_cast<const std::uint8_t*>(aligned.data());
+  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
+  if (reinterpret_cast<std::uintptr_t>(data) % alignof(std::uint64_t) != 0) {
+    aligned.resize(bytes.size() / sizeof(std::uint64_t) + 1);
+    std::memcpy(aligned.data(), bytes.data(), bytes.size());
+    data = reinterpret_cast<const std::uint8_t*>(aligned.data());
+  }
   // No table is smaller than four bytes, unless one is shared to blow the work up.
   const auto most_tables = static_cast<flatbuffers::uoffset_t>(bytes.size() / 4);
   flatbuffers::Verifier verifier(data, bytes.size(), 16, most_tables);
@@ -99,7 +102,7 @@ std::string EncodeLoad(const schemas::LoadT& load) {
 absl::StatusOr<schemas::LoadT> DecodeLoad(std::int64_t number, std::string_view value) {
   std::vector<std::uint64_t> aligned;
   const auto bytes = Unseal(Key(Space::kLoad, number), value);
-  const auto* stored = bytes ? VerifiedCopy<schemas::Load>(*bytes, aligned) : nullptr;
+  const auto* stored = bytes ? Verified<schemas::Load>(*bytes, aligned) : nullptr;
   if (stored == nullptr || stored->number() != number) {
     return Damaged(fmt::format("the index's entry for load {} fails its checksum", number));
   }
@@ -129,7 +132,7 @@ absl::StatusOr<Base> ReadBase(const Store& store) {
 
 absl::StatusOr<const schemas::Event*> EventDecoder::Decode(std::int64_t number,
                                                            std::string_view bytes) {
-  const auto* event = VerifiedCopy<schemas::Event>(bytes, aligned_);
+  const auto* event = Verified<schemas::Event>(bytes, aligned_);
   if (event == nullptr || event->body() == nullptr || event->body_type() == schemas::Body::NONE ||
       event->body_type() > schemas::Body::MAX) {
     return Damaged(fmt::format("event {} is malformed, or of an unknown kind", number));
@@ -138,26 +141,6 @@ absl::StatusOr<const schemas::Event*> EventDecoder::Decode(std::int64_t number,
     return Damaged(fmt::format("event {} is in the place of event {}", event->number(), number));
   }
   return event;
-}
-
-absl::Status ScanChain(const Store& store, std::int64_t previous, Digest hash, std::int64_t to,
-                       const ChainVisitor& visit) {
-  const auto missing = [&] { return Damaged(fmt::format("event {} is missing", previous + 1)); };
-  Sha256 sha;
-  EventDecoder decoder;
-  WL_TRY(ScanSpace(store, Space::kEvent, previous + 1, to, Direction::kForward,
-                   [&](std::int64_t number, std::string_view value) -> absl::StatusOr<bool> {
-                     if (number != previous + 1) return missing();
-                     sha.Add(Bytes(hash));
-                     if (!TakeHash(value, hash) || sha.Add(value).Finish() != hash) {
-                       return Damaged(fmt::format("event {} does not match the chain", number));
-                     }
-                     WL_ASSIGN(const schemas::Event* event, decoder.Decode(number, value));
-                     WL_TRY(visit(*event, value));
-                     previous = number;
-                     return true;
-                   }));
-  return to == kHighestNumber || previous >= to ? absl::OkStatus() : missing();
 }
 
 }  // namespace windlass::journal

@@ -66,7 +66,7 @@ std::string EncodeBase(const Digest& hash, std::string_view snapshot);
 // Event 0, with a hash of zeros, if nothing was pruned.
 absl::StatusOr<Base> ReadBase(const Store& store);
 
-// Checks stored events. What it returns is valid until the next call.
+// Checks stored events. What it returns is valid until the next call, and as long as `bytes`.
 class EventDecoder {
  public:
   absl::StatusOr<const schemas::Event*> Decode(std::int64_t number, std::string_view bytes);
@@ -74,12 +74,6 @@ class EventDecoder {
  private:
   std::vector<std::uint64_t> aligned_;  // RocksDB's values are not
 };
-
-// Visits the events after `previous` up to `to`, or up to the newest if that is kHighestNumber,
-// each checked against the chain. `hash` is the chain's at `previous`.
-using ChainVisitor = std::function<absl::Status(const schemas::Event&, std::string_view bytes)>;
-absl::Status ScanChain(const Store& store, std::int64_t previous, Digest hash, std::int64_t to,
-                       const ChainVisitor& visit);
 
 absl::Status Damaged(std::string_view what);
 

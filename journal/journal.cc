@@ -8,6 +8,7 @@
 #include <deque>
 #include <mutex>
 
+#include "journal/chain.h"
 #include "journal/format.h"
 
 namespace windlass::journal {
@@ -366,11 +367,8 @@ absl::Status Journal::CopyTo(Store& target) const {
                    }));
   std::vector<EventNumber> marks;
   WL_TRY(ScanChain(*impl.store, impl.base.event, impl.base.hash, last(),
-                   [&](const schemas::Event& event, std::string_view bytes) {
+                   [&](const schemas::Event& event, std::string_view record) {
                      if (IsMarked(event)) marks.push_back(event.number());
-                     // The event's hash lies before it, in the same value.
-                     const std::string_view record(bytes.data() - sizeof(Digest),
-                                                   bytes.size() + sizeof(Digest));
                      return Put(target, Key(Space::kEvent, event.number()), record);
                    }));
   WL_TRY(Put(target, kFormatKey, std::to_string(kFormatVersion)));

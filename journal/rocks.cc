@@ -40,6 +40,7 @@ rocksdb::Options Tuned(rocksdb::Env* env) {
   rocksdb::Options options;
   if (env != nullptr) options.env = env;
   options.info_log = std::make_shared<SilentLogger>();
+  options.db_host_id.clear();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   // The default mode silently drops all that follows a damaged record.

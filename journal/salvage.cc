@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/time.h"
+#include "journal/chain.h"
 #include "journal/files.h"
 #include "journal/folder.h"
 #include "journal/format.h"
@@ -21,7 +22,7 @@ class Salvage {
     if (kept_ == 0 && !Begin(source).ok()) return false;
     const absl::Status read = ScanChain(
         source, last(), hash_, kHighestNumber,
-        [&](const schemas::Event& event, std::string_view bytes) { return Keep(event, bytes); });
+        [&](const schemas::Event& event, std::string_view record) { return Keep(event, record); });
     if (kept_ > 0) TakeIndex(source).IgnoreError();
     WL_TRY(written_);
     return read.ok();
@@ -55,7 +56,7 @@ class Salvage {
     return replayer_ != nullptr ? replayer_->start(base_.snapshot) : absl::OkStatus();
   }
 
-  absl::Status Keep(const schemas::Event& event, std::string_view bytes) {
+  absl::Status Keep(const schemas::Event& event, std::string_view record) {
     WL_TRY(refused_);
     if (replayer_ != nullptr) {
       const auto closed = replayer_->apply(event);
@@ -70,10 +71,11 @@ class Salvage {
         WL_TRY(Put(Key(Space::kBase, base_.event), EncodeBase(base_.hash, base_.snapshot)));
       }
     }
-    hash_ = sha_.Add(Bytes(hash_)).Add(bytes).Finish();
     ++kept_;
     if (IsMarked(event)) WL_TRY(Put(Key(Space::kMark, last()), ""));
-    return Put(Key(Space::kEvent, last()), std::string(Bytes(hash_)).append(bytes));
+    WL_TRY(Put(Key(Space::kEvent, last()), record));
+    WL_CHECK(TakeHash(record, hash_));
+    return absl::OkStatus();
   }
 
   // The entries that no replay has rebuilt.
@@ -94,7 +96,6 @@ class Salvage {
   std::vector<std::pair<std::string, std::string>> plans_;
   EventNumber kept_ = 0;
   Digest hash_ = {};
-  Sha256 sha_;
   absl::Status refused_;  // by the replayer, whose state is then of no further use
   absl::Status written_;
 };

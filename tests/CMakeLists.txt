@@ -28,9 +28,9 @@ windlass_test(database unit/database windlass_database SQLite::SQLite3 ${PG_QUER
 
 windlass_test(loaders unit/loaders windlass_loaders)
 
-windlass_test(audit unit/audit windlass_audit)
+windlass_test(audit unit/audit windlass_audit nlohmann_json::nlohmann_json)
 
 windlass_test(server unit/server windlass_server)
 
 add_subdirectory(simulation)
-windlass_test(sweep sweep windlass_engine)
+windlass_test(sweep sweep windlass_engine RocksDB::rocksdb-shared)
