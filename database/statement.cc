@@ -110,6 +110,10 @@ class OpenStatement {
 }  // namespace
 
 absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, std::string_view script) {
+  return Split(dialect, SyntaxOf(dialect), script);
+}
+
+absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax, std::string_view script) {
   if (const size_t nul = script.find('\0'); nul != std::string_view::npos) {
     return RefusalAt(nul, "the SQL holds a NUL byte", "save it as UTF-8");
   }
@@ -117,7 +121,7 @@ absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, std::string_view s
   int line = 1;
   int column = 1;
   size_t counted = 0;
-  Scanner scanner(SyntaxOf(dialect), script);
+  Scanner scanner(syntax, script);
   OpenStatement open(dialect);
   while (true) {
     const Token token = scanner.Next();

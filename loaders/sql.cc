@@ -20,10 +20,10 @@ absl::Status RefusedSql(const plan::Step& step, const absl::Status& error) {
                       .Text());
 }
 
-absl::Status CheckParameters(const Bindings& vars, database::Dialect dialect,
+absl::Status CheckParameters(const Bindings& vars, database::Syntax syntax,
                              const std::string& sql) {
   if (sql.find(':') == std::string::npos) return absl::OkStatus();
-  database::Scanner scanner(database::SyntaxOf(dialect), sql);
+  database::Scanner scanner(syntax, sql);
   for (database::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (!token.parameter() || vars.contains(token.name()) ||
         std::ranges::count(kBuiltInNames, token.name()) > 0) {
@@ -88,10 +88,13 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
                                                    const plan::Database& database,
                                                    std::span<const plan::Script> scripts) {
   WL_ASSIGN(const database::Dialect dialect, database::DialectOf(database.url));
+  // An ODBC warehouse is MariaDB or MySQL.
+  const database::Syntax syntax = dialect == database::Dialect::kOdbc && database.url == plan.warehouse.url
+                                      ? database::Syntax::kMariaDb : database::SyntaxOf(dialect);
   std::vector<Sequence> sequences;
   for (const plan::Script& script : scripts) {
     absl::StatusOr<std::vector<database::Statement>> statements =
-        database::Split(dialect, script.text);
+        database::Split(dialect, syntax, script.text);
     if (!statements.ok()) {
       return RefusedSql(step, At(statements.status(), {script.text, script.file, script.line,
                                                        script.line == 1 ? 1 : 0}));
@@ -101,7 +104,7 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
       const int column = statement.line == 1 && script.line > 1 ? 0 : statement.column;
       sequences.push_back(
           {std::move(statement.sql), script.file, script.line + statement.line - 1, column});
-      const absl::Status bound = CheckParameters(plan.VarsOf(step), dialect, sequences.back().sql);
+      const absl::Status bound = CheckParameters(plan.VarsOf(step), syntax, sequences.back().sql);
       if (!bound.ok()) return RefusedSql(step, At(bound, sequences.back()));
     }
   }

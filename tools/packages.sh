@@ -14,7 +14,8 @@ build_packages=(
   libpg-query-dev
 )
 test_packages=(
-  postgresql pgbouncer mariadb-server odbc-mariadb sqlite3 chromium chromium-driver prometheus
+  postgresql pgbouncer mariadb-server odbc-mariadb libsqliteodbc sqlite3
+  chromium chromium-driver prometheus
   python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium
   python3-jsonschema lintian time
 )

@@ -74,6 +74,7 @@ class OdbcConnection final : public Connection {
 
   absl::Status Begin(std::span<const ReceiptMove> moves, Durability /*durability*/) override {
     atomic_tables_.clear();
+    session_->TakeTemporary();
     WL_TRY(session_->watch().Check());
     if (absl::Status begun = Control("START"); !begun.ok()) {
       session_->Close();
@@ -173,9 +174,9 @@ class OdbcConnection final : public Connection {
   absl::StatusOr<BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
     WL_ASSIGN(BoundSql bound,
               Bind(session_->syntax(), Placeholders::kQuestionMarks, sql, bindings));
-    altered_ |= session_->mysql_family() && EffectOf(bound.sql) == Effect::kSession;
+    const Effect effect = EffectOf(bound.sql);
+    altered_ |= effect == Effect::kSession || effect == Effect::kTemporary;
     if (!in_transaction_) return bound;
-    ran_sql_ = true;
     const std::string written = TableWrittenBy(bound.sql);
     if (written.empty() || !ParseTableName(written).ok() || !atomic_tables_.insert(written).second)
       return bound;
@@ -186,9 +187,9 @@ class OdbcConnection final : public Connection {
   }
 
   // A trigger, a view or a procedure may have written to such a table. The server tells of it
-  // only in a warning, when it rolls something back.
+  // only in a warning, when it rolls something back; a temporary table brings the same warning.
   absl::Status RefuseStrayWrites() {
-    if (!std::exchange(ran_sql_, false)) return session_->watch().Check();
+    if (session_->TakeTemporary()) return session_->watch().Check();
     WL_TRY(session_->Run("SAVEPOINT windlass_probe").status());
     WL_TRY(session_->Run("ROLLBACK TO SAVEPOINT windlass_probe").status());
     WL_ASSIGN(const Rows warnings, session_->Query("SHOW WARNINGS"));
@@ -204,7 +205,6 @@ class OdbcConnection final : public Connection {
   // A new connection is the one sure way to drop what a step has left in the old one.
   void Ended() {
     in_transaction_ = false;
-    ran_sql_ = false;
     if (!altered_ || fenced_ || !session_->alive()) return;
     altered_ = false;
     session_->Reopen().IgnoreError();  // the outcome stands, and alive() tells of the failure
@@ -214,7 +214,6 @@ class OdbcConnection final : public Connection {
   std::unique_ptr<Tables> tables_;
   std::set<std::string> atomic_tables_;  // that the open transaction has looked up
   bool in_transaction_ = false;
-  bool ran_sql_ = false;
   bool altered_ = false;
   bool fenced_ = false;
 };

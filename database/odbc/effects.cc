@@ -15,7 +15,7 @@ Effect EffectOf(std::string_view sql) {
   Token object = scanner.Next();
   const bool replaces = object.Is("or") && scanner.Next().Is("replace");
   if (replaces) object = scanner.Next();
-  if (object.Is("temporary")) return Effect::kSession;
+  if (object.Is("temporary")) return Effect::kTemporary;
   if (!first.Is("create")) return Effect::kCommits;
   if (object.Is("view")) return Effect::kMakesTable;
   if (replaces) return Effect::kCommits;

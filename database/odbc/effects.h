@@ -9,7 +9,8 @@ namespace windlass::database::odbc {
 
 enum class Effect : std::uint8_t {
   kPlain,
-  kSession,     // leaves something in the connection: a setting, a temporary table
+  kSession,     // leaves a setting in the connection
+  kTemporary,  // makes or drops a temporary table
   kMakesTable,  // commits, but only makes an empty table, or a view
   kMakesIndex,  // commits, and waits for whoever has used the table
   kCommits,     // any other statement that commits the open transaction

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/secrets.h"
 #include "database/odbc/cursor.h"
+#include "database/odbc/effects.h"
 #include "database/value_text.h"
 
 namespace windlass::database::odbc {
@@ -293,8 +294,11 @@ absl::Status Session::Watched(SQLHSTMT statement, const std::function<SQLRETURN(
 }
 
 absl::Status Session::Checked(SQLRETURN code, SQLHSTMT statement) {
-  if (SQL_SUCCEEDED(code) || code == SQL_NO_DATA) return absl::OkStatus();
+  if (code == SQL_SUCCESS || code == SQL_NO_DATA) return absl::OkStatus();
   absl::Status error = Diagnose(SQL_HANDLE_STMT, statement, mysql_family());
+  // MariaDB's driver calls it success when the server refuses a statement with an SQLSTATE of the
+  // class of warnings, as in "Data truncated". Only the server's errors have such numbers.
+  if (code == SQL_SUCCESS_WITH_INFO && NativeCode(error) < 1000) return absl::OkStatus();
   if (absl::IsUnavailable(error)) alive_ = false;
   return error;
 }
@@ -330,6 +334,7 @@ absl::Status Session::Execute(SQLHSTMT statement, const std::string* sql,
 absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
                                           const std::vector<Scalar>& values) {
   WL_ASSIGN(const Handle statement, NewStatement());
+  temporary_ |= EffectOf(sql) == Effect::kTemporary;
   WL_TRY(Execute(statement.get(), &sql, values));
   SQLLEN rows = 0;
   SQLRowCount(statement.get(), &rows);

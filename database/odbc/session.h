@@ -10,6 +10,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "database/binding.h"
@@ -62,6 +63,9 @@ class Session {
   const std::string& database() const { return database_; }
   const std::string& id() const { return id_; }
 
+  // Whether a statement has made or dropped a temporary table since the last call.
+  bool TakeTemporary() { return std::exchange(temporary_, false); }
+
   absl::StatusOr<Handle> NewStatement();
   absl::StatusOr<Handle> Prepare(const std::string& sql);
 
@@ -91,6 +95,7 @@ class Session {
   Handle environment_;
   Handle link_;
   bool alive_ = false;
+  bool temporary_ = false;
   Server server_ = Server::kOther;
   std::string database_;
   std::string id_;

@@ -38,7 +38,14 @@ class ArrayWriter : public RowWriter {
   absl::StatusOr<std::int64_t> Finish() override {
     WL_TRY(Flush());
     insert_.reset();
-    for (const std::string& sql : merge_) WL_TRY(session_.Run(sql).status());
+    for (const std::string& sql : merge_) {
+      // The server refuses an INSERT that leaves a needed column out, even of no rows.
+      if (sql.starts_with("INSERT")) {
+        WL_ASSIGN(const Rows left, session_.Query("SELECT 1 FROM windlass_stage LIMIT 1"));
+        if (left.values.empty()) continue;
+      }
+      WL_TRY(session_.Run(sql).status());
+    }
     // The server counts an updated row twice, and one that stays the same not at all.
     return sent_;
   }

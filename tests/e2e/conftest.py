@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from harness import BINARY, Pgbouncer, Postgres, Project, Proxy, SqliteDatabase
+from harness import BINARY, MariaDb, Pgbouncer, Postgres, Project, Proxy, SqliteDatabase
 
 pytest.register_assert_rewrite("ledger")
 
@@ -61,6 +61,12 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def mariadb():
+    with MariaDb() as server:
+        yield server
+
+
 @pytest.fixture
 def new_postgres(cleanup):
     """Starts a server for this test alone; takes the arguments of `Postgres`."""
@@ -69,14 +75,14 @@ def new_postgres(cleanup):
 
 @pytest.fixture
 def new_database(request, tmp_path, cleanup):
-    """Makes an empty database of the kind "sqlite" or "postgres"."""
+    """Makes an empty database of the kind "sqlite", "postgres" or "mariadb"."""
     numbers = itertools.count(1)
 
     def make(kind):
         if kind == "sqlite":
             return SqliteDatabase(tmp_path / f"db{next(numbers)}.sqlite")
-        assert kind == "postgres"
-        database = request.getfixturevalue("postgres").create_database()
+        assert kind in ("postgres", "mariadb")
+        database = request.getfixturevalue(kind).create_database()
         cleanup.callback(database.drop)
         return database
 

@@ -1,6 +1,7 @@
 """Servers, databases and project folders for the tests and the benchmarks. No pytest in here."""
 
 from harness.databases import Database, PostgresDatabase, SqliteDatabase
+from harness.mariadb import MariaDb
 from harness.pgbouncer import Pgbouncer
 from harness.postgres import Postgres
 from harness.project import BINARY, ROOT, Process, Project, Result
@@ -8,6 +9,6 @@ from harness.proxy import Proxy
 from harness.system import free_port, wait_for
 
 __all__ = [
-    "BINARY", "ROOT", "Database", "Pgbouncer", "Postgres", "PostgresDatabase", "Process",
-    "Project", "Proxy", "Result", "SqliteDatabase", "free_port", "wait_for",
+    "BINARY", "ROOT", "Database", "MariaDb", "Pgbouncer", "Postgres", "PostgresDatabase",
+    "Process", "Project", "Proxy", "Result", "SqliteDatabase", "free_port", "wait_for",
 ]

@@ -1,0 +1,30 @@
+"""What the tests of copies, CSV files and ODBC share."""
+
+import pytest
+
+from ledger import day, entry
+
+KINDS = ["sqlite", "postgres", "mariadb"]
+
+on_all_warehouses = pytest.mark.parametrize("warehouse", KINDS, indirect=True)
+
+
+def series(database, count):
+    """A table expression `s` whose column `n` counts from 1."""
+    return {"sqlite": "(WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r "
+                      f"WHERE n < {count}) SELECT n FROM r) AS s",
+            "postgres": f"generate_series(1, {count}) AS s(n)",
+            "mariadb": f"(SELECT seq AS n FROM seq_1_to_{count}) AS s"}[database.kind]
+
+
+def load(project, warehouse, until=1, expect=0, source=None, source_options="", options="", **keys):
+    """Runs a plan of one step, `fact/t`, into the table `t`. Returns what windlass logged."""
+    sources = f'[sources.s]\nurl = "{source.url}"\n{source_options}' if source else ""
+    step = entry("fact", **{"name": "t", "into": "t", **({"source": "s"} if source else {}), **keys})
+    project.plan(warehouse, sources, step, options=options)
+    return project.run("run", "--until", day(until), expect=expect).stderr
+
+
+def assert_says(log, *parts):
+    for part in parts:
+        assert part in log, f"`{part}` is not in:\n{log}"
