@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "journal/chain.h"
 #include "journal/format.h"
 #include "tests/simulation/operator.h"
 #include "tests/simulation/promises.h"

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kPlan = R"(
+constexpr std::string_view kPlan = R"toml(
 name = "sweep"
 start = 2005-05-01T00:00:00Z
 max_window = "1d"
@@ -61,7 +61,7 @@ sql = "INSERT OR IGNORE INTO marks VALUES (:window_end)"
 transaction = false
 idempotent = true
 targets = ["marks"]
-)";
+)toml";
 
 constexpr std::string_view kDump = R"(
 SELECT 'copied ' || id FROM copied UNION ALL SELECT 'window ' || began || ' ' || ended FROM windows

@@ -1,0 +1,211 @@
+"""Citus as the warehouse: a coordinator and two workers. Needs --citus, and the extension."""
+
+import signal
+import time
+from contextlib import closing, contextmanager
+
+import pytest
+
+from harness import PostgresDatabase, wait_for
+from ledger import Ledger, day, entry
+
+pytestmark = pytest.mark.citus
+
+SETTINGS = {
+    "shared_preload_libraries": "citus", "max_prepared_transactions": 50, "citus.shard_count": 4,
+    "citus.node_conninfo": "sslmode=disable", "citus.local_hostname": "127.0.0.1",
+    # Neither Citus's own recovery nor the server's own setting may be what saves a test.
+    "citus.recover_2pc_interval": -1, "synchronous_commit": "off", "client_min_messages": "error"}
+PATIENT = '[retry]\nretries = 1000\ninterval = "100ms"'
+CRASHES = 50
+SALES = [(number, day(number / 8)[:-1].replace("T", " "), number % 3, number * 7 % 100)
+         for number in range(8 * 3000)]
+WINDOW = "at >= :window_begin AND at < :window_end"
+
+
+class Cluster:
+    def __init__(self, new_postgres):
+        self.servers = [new_postgres({**SETTINGS, "synchronous_commit": commit}, tcp=True)
+                        for commit in ("off", "on", "on")]
+        self.nodes = [PostgresDatabase(server, "postgres") for server in self.servers]
+        self.warehouse, *self.workers = self.nodes
+        for node in self.nodes:
+            node.execute("CREATE EXTENSION citus")
+        self.execute(f"SELECT citus_set_coordinator_host('127.0.0.1', {self.servers[0].port})")
+        for worker in self.servers[1:]:
+            self.execute(f"SELECT citus_add_node('127.0.0.1', {worker.port})")
+
+    def execute(self, script):
+        self.warehouse.execute(f"SET synchronous_commit = on; {script}")
+
+    def distribute(self, table, columns):
+        self.execute(f"CREATE TABLE {table} ({columns}); "
+                     f"SELECT create_distributed_table('{table}', '{columns.split()[0]}')")
+
+    def key_on(self, worker, table):
+        return self.warehouse.value(f"""
+            SELECT min(n) FROM generate_series(1, 100) n JOIN pg_dist_shard_placement
+            ON shardid = get_shard_id_for_distribution_column('{table}', n)
+            WHERE nodeport = {worker.server.port}""")
+
+
+@pytest.fixture
+def cluster(new_postgres):
+    return Cluster(new_postgres)
+
+
+@pytest.fixture
+def shop(sqlite_warehouse):
+    sqlite_warehouse.execute("""
+        CREATE TABLE sale (id integer, at text, store integer, cents integer);
+        CREATE INDEX sale_at ON sale (at)""")
+    sqlite_warehouse.insert("sale", SALES)
+    return sqlite_warehouse
+
+
+def test_every_action_fills_distributed_tables(project, cluster, shop):
+    tables = {"sale": "id int PRIMARY KEY, at timestamp, store int, cents int",
+              "latest": "store int PRIMARY KEY, cents int", "keyless": "store int, cents int",
+              "staged": "id int", "daily": "store int, cents bigint", "price": "id int, cents int"}
+    setup = [f"CREATE TABLE {name} ({columns}); "
+             f"SELECT create_distributed_table('{name}', '{columns.split()[0]}')"
+             for name, columns in tables.items()]
+
+    def copy(into, columns, **keys):
+        return entry("fact", name=into, source="shop", into=into, **keys,
+                     query=f"SELECT {columns} FROM sale WHERE {WINDOW} ORDER BY id")
+
+    project.write("prices.csv", "id,cents\n1,10\n2,20\n")
+    project.plan(
+        cluster.warehouse, f'[sources.shop]\nurl = "{shop.url}"',
+        entry("setup", name="tables", sql=setup), copy("sale", "*"),
+        copy("latest", "store, cents", key=["store"]),
+        copy("keyless", "store, cents", key=["store"]),
+        copy("staged", "id", write="replace"),
+        entry("fact", name="prices", csv="prices.csv", into="price"),
+        entry("fact", name="daily", targets=["daily"],
+              checks=["SELECT id FROM sale WHERE cents < 0"],
+              sql=f"""INSERT INTO daily
+                      SELECT store, sum(cents) FROM sale WHERE {WINDOW} GROUP BY 1"""),
+        entry("dimension", name="stores", query="SELECT store, cents AS last FROM latest",
+              key=["store"]),
+        entry("cube", name="revenue", fact="sale", by=["store"], dimensions={"stores": "store"},
+              measures={"total": "sum(cents)"}, processing_key="id", partition_key="id",
+              partition_size=10),
+        top='max_window = "1d"')
+    rows = cluster.warehouse.rows
+    for until in (2, 4, "again"):
+        if until == "again":
+            until = 4
+            project.run("reset", "--yes")
+        project.run("run", "--until", day(until))
+        sold = SALES[:8 * until]
+        totals = [(store, sum(row[3] for row in sold if row[2] == store)) for store in range(3)]
+        latest = sorted({store: cents for _, _, store, cents in sold}.items())
+        assert rows("SELECT id, at::text, store, cents FROM sale ORDER BY id") == sold
+        assert rows("SELECT * FROM latest ORDER BY 1") == latest
+        assert rows("SELECT * FROM keyless ORDER BY 1") == latest
+        assert rows("SELECT * FROM staged ORDER BY 1") == [row[:1] for row in sold[-8:]]
+        assert rows("SELECT * FROM price ORDER BY 1") == [(1, 10), (2, 20)]
+        assert rows("SELECT store, sum(cents) FROM daily GROUP BY 1 ORDER BY 1") == totals
+        assert rows("SELECT store, total FROM revenue ORDER BY 1") == totals
+    project.run("check")
+    project.run("verify")
+
+
+@contextmanager
+def held_in_commit(project, cluster, worker, key):
+    """Yields a run whose commit waits, on `worker`, for a rival's row with the same key."""
+    with closing(worker.connect()) as rival:
+        rival.cursor().execute(f"BEGIN; INSERT INTO t VALUES ({key})")
+        process = project.start("run", "--until", day(1))
+        process.wait_until(lambda: worker.rows(
+            "SELECT FROM pg_stat_activity WHERE wait_event = 'transactionid'"))
+        yield process
+
+
+def test_a_write_to_one_shard_does_not_commit_without_its_receipt(project, cluster):
+    cluster.distribute("t", "id int UNIQUE INITIALLY DEFERRED")
+    worker = cluster.workers[0]
+    key = cluster.key_on(worker, "t")
+    project.plan(cluster.warehouse, entry("fact", name="f", sql=f"INSERT INTO t VALUES ({key})"))
+    with held_in_commit(project, cluster, worker, key) as process:
+        process.signal(signal.SIGSTOP)
+        cluster.warehouse.server.crash()
+        process.kill()
+    wait_for(lambda: not worker.rows("SELECT FROM pg_stat_activity WHERE query ~ '^(COMMIT|PREP)'"))
+    cluster.warehouse.server.start()
+    assert cluster.warehouse.column("SELECT id FROM t") == []
+    project.run("run", "--until", day(1))
+    assert cluster.warehouse.column("SELECT id FROM t") == [key]
+
+
+def test_a_worker_that_missed_the_commit_catches_up_before_the_next_step(project, cluster):
+    cluster.distribute("t", "id int UNIQUE INITIALLY DEFERRED")
+    quick, slow = cluster.workers
+    keys = [cluster.key_on(worker, "t") for worker in cluster.workers]
+    project.plan(cluster.warehouse, PATIENT,
+                 entry("fact", name="write", sql=f"INSERT INTO t VALUES ({keys[0]}), ({keys[1]})"),
+                 entry("fact", name="read", sql="CREATE TABLE seen AS SELECT id FROM t"))
+    with held_in_commit(project, cluster, slow, keys[1]) as process:
+        process.wait_until(lambda: quick.rows("SELECT FROM pg_prepared_xacts"))
+        quick.server.crash()
+        quick.server.start()
+    process.wait()
+    assert sorted(cluster.warehouse.column("SELECT id FROM seen")) == sorted(keys)
+
+
+def test_a_role_that_may_not_recover_is_told_what_to_grant(project, cluster):
+    cluster.execute("CREATE ROLE loader LOGIN; GRANT CREATE ON SCHEMA public TO loader")
+    project.plan(cluster.warehouse.server.url(user="loader"), entry("setup", name="s", sql="""
+        CREATE TABLE t (id int); SELECT create_distributed_table('t', 'id')"""),
+                 entry("fact", name="f", sql="INSERT INTO t VALUES (1)"))
+    assert "GRANT EXECUTE" in project.run("run", expect=1).stderr
+    cluster.execute("GRANT EXECUTE ON FUNCTION recover_prepared_transactions() TO loader")
+    project.run("run")
+    assert cluster.warehouse.column("SELECT id FROM t") == [1]
+
+
+def test_crashes_lose_nothing_double_nothing_and_show_nothing_late(project, cluster, shop, rng):
+    cluster.distribute("ledger", "step text, n bigint, since timestamptz, till timestamptz")
+    cluster.distribute("sale", "id int, at timestamp, store int, cents int")
+    cluster.distribute("spread", "id int, at timestamptz")
+    cluster.execute("CREATE TABLE seen (ones bigint, sales bigint, spread bigint)")
+    project.plan(
+        cluster.warehouse, f'[sources.shop]\nurl = "{shop.url}"', PATIENT,
+        entry("fact", name="one", sql="""
+              INSERT INTO ledger VALUES ('one', 0, :window_begin, :window_end)"""),
+        entry("fact", name="sales", source="shop", into="sale",
+              query=f"SELECT * FROM sale WHERE {WINDOW}"),
+        entry("fact", name="spread", sql="""
+              INSERT INTO spread SELECT n, :window_begin FROM generate_series(1, 20) n"""),
+        entry("fact", name="read", sql=f"""INSERT INTO seen SELECT
+              (SELECT count(*) FROM ledger WHERE since = :window_begin),
+              (SELECT count(*) FROM sale WHERE {WINDOW}),
+              (SELECT count(*) FROM spread WHERE {WINDOW})"""),
+        top='max_window = "1d"')
+    warehouse = cluster.warehouse
+
+    def loads():
+        return warehouse.value("SELECT count(*) FROM seen")
+
+    process = project.start("run", "--until", day(2100))
+    for _ in range(CRASHES):
+        before = loads()
+        process.wait_until(lambda: loads() > before, "the run to go on")
+        time.sleep(rng.uniform(0, 0.1))
+        server = rng.choice([cluster.servers[0], *cluster.servers])
+        server.crash()
+        server.start()
+    assert process.running, process.stderr[-3000:]
+    process.kill()
+    until = loads() + 3
+    project.run("run", "--until", day(until))
+
+    Ledger(project, warehouse).assert_exactly_once(["one"], until)
+    sales = warehouse.rows("SELECT id, at::text, store, cents FROM sale ORDER BY id")
+    assert sales == SALES[:8 * until]
+    assert warehouse.column("SELECT count(*) FROM spread GROUP BY at") == [20] * until
+    assert warehouse.rows("SELECT * FROM seen") == [(1, 8, 20)] * until
+    assert not any(node.rows("SELECT FROM pg_prepared_xacts") for node in cluster.nodes)
+    print(f"{CRASHES} crashes in {until} loads")
