@@ -35,6 +35,8 @@ struct Receipt {
   std::int32_t parts = 0;
   // The loader's own record of the last commit; opaque to the engine.
   std::string note;
+  // The counter of its last `reset`, by which a journal that missed one can tell.
+  std::int64_t reset_counter = 0;
 
   bool exists() const { return counter != 0; }
   bool SameMove(const Receipt& other) const {

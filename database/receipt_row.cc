@@ -14,7 +14,7 @@ namespace {
 
 using ColumnType = ReceiptColumn::Type;
 
-constexpr std::array<ReceiptColumn, 14> kReceiptColumns{{{"counter", ColumnType::kInteger},
+constexpr std::array<ReceiptColumn, 15> kReceiptColumns{{{"counter", ColumnType::kInteger},
                                                          {"token", ColumnType::kInteger},
                                                          {"commits", ColumnType::kInteger},
                                                          {"watermark", ColumnType::kTime},
@@ -27,7 +27,8 @@ constexpr std::array<ReceiptColumn, 14> kReceiptColumns{{{"counter", ColumnType:
                                                          {"restated_end", ColumnType::kTime},
                                                          {"digest", ColumnType::kText},
                                                          {"parts", ColumnType::kInteger},
-                                                         {"note", ColumnType::kText}}};
+                                                         {"note", ColumnType::kText},
+                                                         {"reset_counter", ColumnType::kInteger}}};
 
 Scalar BoundOf(Window window, Time bound) {
   return window == Window{} ? Scalar() : Scalar(Instant{bound});
@@ -121,7 +122,8 @@ std::vector<Scalar> ReceiptToRow(const Receipt& receipt) {
           BoundOf(receipt.restated, receipt.restated.end),
           receipt.digest,
           std::int64_t{receipt.parts},
-          receipt.note};
+          receipt.note,
+          receipt.reset_counter};
 }
 
 absl::StatusOr<Receipt> ReceiptFromRow(std::string_view step, std::span<const Scalar> row) {
@@ -141,6 +143,7 @@ absl::StatusOr<Receipt> ReceiptFromRow(std::string_view step, std::span<const Sc
   receipt.digest = fields.Text();
   receipt.parts = static_cast<std::int32_t>(fields.Integer());
   receipt.note = fields.Text();
+  receipt.reset_counter = fields.Integer();
   if (fields.bad_column().empty()) return receipt;
   return With(
       NeedsOperator(fmt::format("the receipt of `{}` in `windlass_receipts` has a `{}` that "

@@ -72,8 +72,11 @@ absl::Status CarryOutReset(Session& session) {
     if (!step.has_watermark()) continue;
     // Also a step without a receipt gets one, so that another host's first attempt at it loses.
     const Receipt moved = replay::Moved(session.state().Of(step.id), context.world.Random());
-    amendment.changes.push_back(
-        {step.id, {.counter = moved.counter, .token = moved.token, .commits = moved.commits + 1}});
+    amendment.changes.push_back({step.id,
+                                 {.counter = moved.counter,
+                                  .token = moved.token,
+                                  .commits = moved.commits + 1,
+                                  .reset_counter = moved.counter}});
   }
   amendment.changes.push_back({std::string(replay::kResetId)});
   log::Info("Resetting: emptying {}", TargetsOf(context.plan));

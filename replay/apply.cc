@@ -258,12 +258,21 @@ absl::Status On(State& state, StepState& step, const schemas::AttemptEnded& even
   return absl::OkStatus();
 }
 
+// Covers what a receipt stands for and the journal has not seen. Across a `reset`, that is all.
+void CoverUnseen(StepState& step, const Receipt& receipt, Time start) {
+  std::optional<Time> seen = step.receipt.watermark;
+  if (receipt.reset_counter != step.receipt.reset_counter) {
+    step.coverage.clear();
+    seen.reset();
+  }
+  if (receipt.watermark <= seen) return;
+  const Time begin = seen.value_or(std::min(start, *receipt.watermark));
+  AddCoverage(step, SpanOf({begin, *receipt.watermark}, Cover::Adopted, receipt.load), 0);
+}
+
 void Adopt(State& state, StepState& step, Receipt&& receipt, Time start) {
   NoteOvertaking(state, step, receipt);
-  if (receipt.watermark > step.receipt.watermark) {
-    const Time begin = step.receipt.watermark.value_or(std::min(start, *receipt.watermark));
-    AddCoverage(step, SpanOf({begin, *receipt.watermark}, Cover::Adopted, receipt.load), 0);
-  }
+  CoverUnseen(step, receipt, start);
   if (!IsReport(step.id)) state.data_event = state.event;
   if (receipt.commits > step.receipt.commits) step.failure.reset();
   if (step.status != StepStatus::Completed && !step.failure) Queue(step);
@@ -288,6 +297,7 @@ absl::Status On(State& state, const schemas::ReceiptSettled& event) {
       return absl::OkStatus();
     case Verdict::Rewound:
       NoteOvertaking(state, step, receipt);
+      CoverUnseen(step, receipt, event.start());
       [[fallthrough]];
     case Verdict::Lost:
     case Verdict::Dropped:

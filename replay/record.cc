@@ -74,6 +74,7 @@ std::unique_ptr<schemas::ReceiptT> Pack(const Receipt& receipt) {
   stored->counter = receipt.counter;
   stored->token = receipt.token;
   stored->commits = receipt.commits;
+  stored->reset_counter = receipt.reset_counter;
   stored->watermark = receipt.watermark;
   stored->load = receipt.load;
   stored->window_begin = receipt.window.begin;
@@ -94,6 +95,7 @@ Receipt Unpack(const schemas::Receipt* stored) {
   receipt.counter = stored->counter();
   receipt.token = stored->token();
   receipt.commits = stored->commits();
+  receipt.reset_counter = stored->reset_counter();
   receipt.watermark = stored->watermark();
   receipt.load = stored->load();
   receipt.window = {stored->window_begin(), stored->window_end()};

@@ -93,6 +93,7 @@ class History {
       case 4:
         ++counts["old journals put back"];
         disk.Keep(dice_.Below(disk.size() + 1));
+        host.old_journal = true;
         WL_TRACE("! {} gets an old journal back, of {} writes", host.name, disk.size());
         return;
       case 5:

@@ -51,6 +51,7 @@ struct Host {
   Disk disk;
   std::vector<LoadMark> marks = {{}};
   bool locked = false;
+  bool old_journal = false;  // one was put back, which `verify` may rightly report
   Duration skew = 0;
 };
 
