@@ -96,9 +96,9 @@ absl::Status AddHistory(const std::string& file, std::int64_t events) {
     const Receipt& old = before.Of(step.id).receipt;
     if (!old.SameMove(step.receipt)) moves.push_back(engine::MoveOf(step.id, old, step.receipt));
   }
-  WL_ASSIGN(const auto warehouse,
-            world->Connect(loaders::SettingsOf(plan, plan.warehouse, database::Role::kWarehouse),
-                           {}));
+  WL_ASSIGN(
+      const auto warehouse,
+      world->Connect(loaders::SettingsOf(plan, plan.warehouse, database::Role::kWarehouse), {}));
   WL_TRY(engine::CommitMoves(*warehouse, moves));
   return warehouse->Flush({state.binding.journal, state.event, Hex(journal->head())});
 }

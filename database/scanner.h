@@ -70,7 +70,8 @@ class Scanner {
 };
 
 // As the Split of database/statement.h, for a database whose syntax is known.
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax, std::string_view script);
+absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
+                                             std::string_view script);
 
 // `name` as a quoted identifier.
 std::string QuoteName(Syntax syntax, std::string_view name);

@@ -113,7 +113,8 @@ absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, std::string_view s
   return Split(dialect, SyntaxOf(dialect), script);
 }
 
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax, std::string_view script) {
+absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
+                                             std::string_view script) {
   if (const size_t nul = script.find('\0'); nul != std::string_view::npos) {
     return RefusalAt(nul, "the SQL holds a NUL byte", "save it as UTF-8");
   }

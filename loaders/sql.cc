@@ -89,8 +89,10 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
                                                    std::span<const plan::Script> scripts) {
   WL_ASSIGN(const database::Dialect dialect, database::DialectOf(database.url));
   // An ODBC warehouse is MariaDB or MySQL.
-  const database::Syntax syntax = dialect == database::Dialect::kOdbc && database.url == plan.warehouse.url
-                                      ? database::Syntax::kMariaDb : database::SyntaxOf(dialect);
+  const database::Syntax syntax =
+      dialect == database::Dialect::kOdbc && database.url == plan.warehouse.url
+          ? database::Syntax::kMariaDb
+          : database::SyntaxOf(dialect);
   std::vector<Sequence> sequences;
   for (const plan::Script& script : scripts) {
     absl::StatusOr<std::vector<database::Statement>> statements =

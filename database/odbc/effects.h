@@ -10,7 +10,7 @@ namespace windlass::database::odbc {
 enum class Effect : std::uint8_t {
   kPlain,
   kSession,     // leaves a setting in the connection
-  kTemporary,  // makes or drops a temporary table
+  kTemporary,   // makes or drops a temporary table
   kMakesTable,  // commits, but only makes an empty table, or a view
   kMakesIndex,  // commits, and waits for whoever has used the table
   kCommits,     // any other statement that commits the open transaction

@@ -54,8 +54,8 @@ class Host final : public engine::World {
   std::unique_ptr<Store> store() { return Must(OpenStore(plan_.state)); }
 
   std::vector<std::string> Rows() {
-    const auto warehouse = Must(
-        Connect(loaders::SettingsOf(plan_, plan_.warehouse, database::Role::kInspector), {}));
+    const auto warehouse =
+        Must(Connect(loaders::SettingsOf(plan_, plan_.warehouse, database::Role::kInspector), {}));
     const auto rows = Must(
         warehouse->Query("SELECT step || ' ' || since || ' ' || till FROM t ORDER BY 1", {}, 99));
     std::vector<std::string> texts;

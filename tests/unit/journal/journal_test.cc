@@ -180,12 +180,11 @@ TEST_F(JournalTest, DamagedFilesAreNoticedAndSetAside) {
     std::function<void()> damage;
     EventNumber least_kept;
   };
-  const std::array cases = {
-      Case{"log", [&] { Scribble(LargestFile(".log"), 0.5); }, 1200},
-      Case{"table", [&] { Scribble(LargestFile(".sst"), 0.5); }, 300},
-      Case{"no table", [&] { fs::remove(LargestFile(".sst")); }, 0},
-      Case{"no CURRENT", [&] { fs::remove(path_ + "/CURRENT"); }, 1500},
-      Case{"CURRENT", [&] { Scribble(path_ + "/CURRENT", 0); }, 1500}};
+  const std::array cases = {Case{"log", [&] { Scribble(LargestFile(".log"), 0.5); }, 1200},
+                            Case{"table", [&] { Scribble(LargestFile(".sst"), 0.5); }, 300},
+                            Case{"no table", [&] { fs::remove(LargestFile(".sst")); }, 0},
+                            Case{"no CURRENT", [&] { fs::remove(path_ + "/CURRENT"); }, 1500},
+                            Case{"CURRENT", [&] { Scribble(path_ + "/CURRENT", 0); }, 1500}};
   for (const Case& test : cases) {
     SCOPED_TRACE(test.name);
     AppendMany(*Open(), 1000);
