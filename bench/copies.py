@@ -7,8 +7,10 @@ from typing import Callable
 from bench.frame import Bench, Sample, measure, windlass
 from harness import Database, PostgresDatabase, SqliteDatabase
 
-TABLE = ("CREATE TABLE t (id bigint, customer integer, amount numeric(9,2), ratio double precision, "
-         "at timestamp, code text, note text)")
+Load = Callable[[Database], Sample]
+
+TABLE = ("CREATE TABLE t (id bigint, customer integer, amount numeric(9,2), "
+         "ratio double precision, at timestamp, code text, note text)")
 # One note in eight needs quotes.
 ROWS = """SELECT n, n % 9973, n % 99991 / 100.0, n % 1009 / 8.0,
                  timestamp '2020-01-01' + n * interval '1 second', 'C' || n % 977,
@@ -33,7 +35,7 @@ class Data:
         self._source.drop()
         self._file.unlink()
 
-    def into(self, kind: str, work: Callable[[Database], Sample]) -> Callable[[], Sample]:
+    def into(self, kind: str, work: Load) -> Callable[[], Sample]:
         """A trial that does `work` on a new table."""
         def trial() -> Sample:
             target = (self._bench.postgres.create_database() if kind == "PostgreSQL"
@@ -64,25 +66,28 @@ class Data:
 
     def pipe(self, target: Database) -> Sample:
         psql = " ".join(PSQL)
-        return measure(["sh", "-c", f'{psql} "$0" -c "COPY t TO STDOUT" | {psql} "$1" -c "COPY t FROM STDIN"',
+        return measure(["sh", "-c",
+                        f'{psql} "$0" -c "COPY t TO STDOUT" | {psql} "$1" -c "COPY t FROM STDIN"',
                         self._source.url, target.url])
 
     def psql_copy(self, target: Database) -> Sample:
         return measure([*PSQL, target.url, "-c", f"\\copy t FROM '{self._file}' CSV HEADER"])
 
     def sqlite_import(self, target: Database) -> Sample:
-        return measure(["sqlite3", target.url.removeprefix("sqlite:"), f".import --csv --skip 1 {self._file} t"])
+        return measure(["sqlite3", target.url.removeprefix("sqlite:"),
+                        f".import --csv --skip 1 {self._file} t"])
 
 
 def run(bench: Bench) -> None:
     rows = bench.size(1_000_000, 50_000)
     data = Data(bench, rows)
     peaks = []
-    for work, kind, ours, peer, theirs, must in [
+    races: list[tuple[str, str, Load, str, Load, float]] = [
         ("PostgreSQL", "PostgreSQL", data.copy, "psql COPY pipe", data.pipe, 1.1),
         ("CSV", "PostgreSQL", data.csv, "psql \\copy", data.psql_copy, 1.1),
         ("CSV", "SQLite", data.csv, "sqlite3 .import", data.sqlite_import, 1.0),
-    ]:
+    ]
+    for work, kind, ours, peer, theirs, must in races:
         mine, other = bench.interleave(data.into(kind, ours), data.into(kind, theirs))
         bench.compare(f"{work} to {kind}, {rows:,} rows", mine, peer, other, must=must)
         peaks.append(mine.peak_mb)
@@ -91,7 +96,7 @@ def run(bench: Bench) -> None:
     data.close()
 
     data = Data(bench, rows * 10)
-    peaks = [data.into(kind, load)().peak_mb
-             for kind in ("PostgreSQL", "SQLite") for load in (data.copy, data.csv)]
+    loads: list[Load] = [data.copy, data.csv]
+    peaks = [data.into(kind, load)().peak_mb for kind in ("PostgreSQL", "SQLite") for load in loads]
     bench.figure(f"most memory of a copy or a file, {rows * 10:,} rows", max(peaks), "MB", must=64)
     data.close()

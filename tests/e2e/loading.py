@@ -20,7 +20,8 @@ def series(database, count):
 def load(project, warehouse, until=1, expect=0, source=None, source_options="", options="", **keys):
     """Runs a plan of one step, `fact/t`, into the table `t`. Returns what windlass logged."""
     sources = f'[sources.s]\nurl = "{source.url}"\n{source_options}' if source else ""
-    step = entry("fact", **{"name": "t", "into": "t", **({"source": "s"} if source else {}), **keys})
+    step = entry("fact",
+                 **{"name": "t", "into": "t", **({"source": "s"} if source else {}), **keys})
     project.plan(warehouse, sources, step, options=options)
     return project.run("run", "--until", day(until), expect=expect).stderr
 

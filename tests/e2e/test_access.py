@@ -124,7 +124,8 @@ def test_buttons_are_journaled_like_their_commands(served):
 
 def test_requests_are_bounded(served):
     service = Service(served.project)
-    get, post = b"GET / HTTP/1.1\r\nHost: localhost\r\n", b"POST /run HTTP/1.1\r\nHost: localhost\r\n"
+    get = b"GET / HTTP/1.1\r\nHost: localhost\r\n"
+    post = b"POST /run HTTP/1.1\r\nHost: localhost\r\n"
     for request, statuses in [
             (post + b"Content-Length: 9000\r\n\r\n" + b"x" * 9000, [413]),
             (post + b"Content-Length: 99999999999\r\n\r\n", [413]),

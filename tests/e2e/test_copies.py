@@ -16,25 +16,29 @@ def test_of_equal_keys_the_last_wins(project, new_database, warehouse, index):
     for until, count in enumerate([9, 3000], 1):
         keys = count // 3
         load(project, warehouse, until, source=source, key=["B", "a"],
-             query=f"SELECT n AS v, 'x' AS b, n % {keys} AS A FROM {series(source, count)} ORDER BY n DESC")
+             query=f"SELECT n AS v, 'x' AS b, n % {keys} AS A FROM {series(source, count)} "
+                   "ORDER BY n DESC")
         assert warehouse.rows("SELECT a, v, kept FROM t ORDER BY a") == [
             (-1, -1, "old"), (0, keys, "old"), *((n, n, None) for n in range(1, keys))]
 
 
 @on_all_warehouses
 def test_an_upsert_may_name_only_some_columns_or_only_the_key(project, warehouse):
-    warehouse.execute("""CREATE TABLE t (id integer PRIMARY KEY, v integer, needed integer NOT NULL);
+    warehouse.execute("""CREATE TABLE t (id integer PRIMARY KEY, v integer,
+                                         needed integer NOT NULL);
                          INSERT INTO t VALUES (1, 0, 7); CREATE TABLE u (id text)""")
     load(project, warehouse, 1, query="SELECT 1 AS id, 5 AS v", key=["id"])
     assert warehouse.rows("SELECT * FROM t") == [(1, 5, 7)]
     for until in 2, 3:
-        load(project, warehouse, until, query="SELECT 'k' AS id UNION ALL SELECT 'k'", key=["id"], into="u")
+        load(project, warehouse, until, query="SELECT 'k' AS id UNION ALL SELECT 'k'", key=["id"],
+             into="u")
     assert warehouse.rows("SELECT * FROM u") == [("k",)]
 
 
 @on_all_warehouses
 def test_an_upsert_does_not_take_over_a_row_by_another_unique_key(project, warehouse):
-    warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY, mail varchar(9) UNIQUE); INSERT INTO t VALUES (1, 'a')")
+    warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY, mail varchar(9) UNIQUE); "
+                      "INSERT INTO t VALUES (1, 'a')")
     load(project, warehouse, expect=1, query="SELECT 2 AS id, 'a' AS mail", key=["id"])
     assert warehouse.rows("SELECT * FROM t") == [(1, "a")]
 
@@ -46,9 +50,11 @@ def test_a_copy_within_the_warehouse_sees_its_clear_and_not_its_own_rows(project
     warehouse.execute(f"""CREATE TABLE t (n integer, pad varchar(99));
                           INSERT INTO t SELECT n, '{"x" * 60}' FROM {series(warehouse, count)}""")
     source = warehouse if named else None
-    load(project, warehouse, 1, source=source, clear="DELETE FROM t WHERE n = 1", query="SELECT * FROM t")
+    load(project, warehouse, 1, source=source, clear="DELETE FROM t WHERE n = 1",
+         query="SELECT * FROM t")
     assert warehouse.rows("SELECT count(*), min(n) FROM t") == [(2 * count - 2, 2)]
-    load(project, warehouse, 2, source=source, write="replace", query="SELECT DISTINCT n FROM t WHERE n < 5")
+    load(project, warehouse, 2, source=source, write="replace",
+         query="SELECT DISTINCT n FROM t WHERE n < 5")
     assert warehouse.column("SELECT n FROM t ORDER BY n") == [2, 3, 4]
 
 
@@ -66,15 +72,18 @@ def test_vars_stay_values_in_a_query(project, new_database, sqlite_warehouse, so
     text = "it's \\' ); -- $1 ? :x\n"
     source = new_database(source_kind)
     source.execute("CREATE TABLE t (id integer, at timestamp NULL)")
-    source.insert("t", [(1, "2019-12-31 23:59:59"), (2, "2020-01-01 00:00:00"), (3, "2020-01-02 00:00:00")])
+    source.insert("t", [(1, "2019-12-31 23:59:59"), (2, "2020-01-01 00:00:00"),
+                        (3, "2020-01-02 00:00:00")])
     sqlite_warehouse.execute("CREATE TABLE t (id integer, word text, less integer, ends timestamp)")
-    project.plan(sqlite_warehouse, f'[sources.s]\nurl = "{source.url}"', '[vars]\nword = ""\nn = -2\ntable = "t"',
+    project.plan(sqlite_warehouse, f'[sources.s]\nurl = "{source.url}"',
+                 '[vars]\nword = ""\nn = -2\ntable = "t"',
                  entry("fact", name="t", source="s", into="t", query="""
                        SELECT id, :word AS word, 1-:n AS less, :window_end AS ends FROM :"table"
                        WHERE at >= :window_begin AND at < :window_end -- a comment"""))
     project.run("check")
     project.run("run", "--until", day(1), "--var", f"word={text}")
-    assert sqlite_warehouse.rows("SELECT id, word, less, date(ends) FROM t") == [(2, text, 3, "2020-01-02")]
+    assert sqlite_warehouse.rows("SELECT id, word, less, date(ends) FROM t") == [
+        (2, text, 3, "2020-01-02")]
 
 
 @on_all_warehouses
@@ -82,7 +91,8 @@ def test_schema_drift(project, new_database, warehouse):
     source = new_database("sqlite")
     source.execute("VACUUM")  # makes the file
     query = "SELECT 1 AS id, 2.5 AS extra"
-    assert_says(load(project, warehouse, expect=1, source=source, query=query), "no table `t`", "create = true")
+    assert_says(load(project, warehouse, expect=1, source=source, query=query), "no table `t`",
+                "create = true")
     load(project, warehouse, 1, source=source, query="SELECT 0 AS id", create=True)
     assert_says(load(project, warehouse, 2, expect=1, source=source, query=query),
                 "`extra`", "ALTER TABLE", "ADD COLUMN", "new_columns")
@@ -98,17 +108,21 @@ def test_tables_are_found_as_people_write_them(project, warehouse):
     for until, name in enumerate(['"My.Table"', "`my.table`", f'{schema}."My.Table"'], 1):
         load(project, warehouse, until, query=f"SELECT {until} AS id", into=name)
     assert sorted(warehouse.column('SELECT * FROM "My.Table"')) == [1, 2, 3]
-    assert_says(load(project, warehouse, 4, expect=2, query="SELECT 1", into="a.b.c"), "not a table's name")
+    assert_says(load(project, warehouse, 4, expect=2, query="SELECT 1", into="a.b.c"),
+                "not a table's name")
 
 
 @on_all_warehouses
 def test_a_bad_query_or_row_is_named_and_leaves_nothing(project, new_database, warehouse):
     source = new_database("postgres")
-    warehouse.execute("CREATE TABLE t (id integer, v integer CHECK (v <> 20000)); INSERT INTO t VALUES (0, 0)")
+    warehouse.execute(
+        "CREATE TABLE t (id integer, v integer CHECK (v <> 20000)); INSERT INTO t VALUES (0, 0)")
     rows = f"FROM {series(source, 30000)}"
     for keys, parts in [
-        ({"query": f"SELECT n AS id, 1 / (n - 29000) AS v {rows}", "write": "replace"}, ["division by zero"]),
-        ({"query": f"SELECT nullif(n, 25000) AS id {rows}", "key": ["id"]}, ["row 25000 ", "`id` is NULL"]),
+        ({"query": f"SELECT n AS id, 1 / (n - 29000) AS v {rows}", "write": "replace"},
+         ["division by zero"]),
+        ({"query": f"SELECT nullif(n, 25000) AS id {rows}", "key": ["id"]},
+         ["row 25000 ", "`id` is NULL"]),
         ({"query": f"SELECT n AS id, n AS v {rows}"}, ["row 20000 "]),
         ({"query": "SELECT 1 AS v", "key": ["id"]}, ["no column `id`"]),
         ({"query": "SELECT 1 AS id, 2 AS id"}, ["`id` twice"]),
@@ -122,14 +136,17 @@ def test_a_bad_query_or_row_is_named_and_leaves_nothing(project, new_database, w
 def test_a_copy_obeys_its_timeout(project, new_database, postgres_warehouse, source_kind):
     source = new_database(source_kind)
     postgres_warehouse.execute("CREATE TABLE t (n integer)")
-    slow = {"sqlite": f"SELECT n FROM {series(source, 10**12)}", "mariadb": "SELECT sleep(600) AS n",
+    slow = {"sqlite": f"SELECT n FROM {series(source, 10**12)}",
+            "mariadb": "SELECT sleep(600) AS n",
             "postgres": "SELECT generate_series(1, 2000000000) AS n"}[source_kind]
-    assert_says(load(project, postgres_warehouse, expect=1, source=source, query=slow, timeout="300ms"), "timeout")
+    assert_says(load(project, postgres_warehouse, expect=1, source=source, query=slow,
+                     timeout="300ms"), "timeout")
     assert postgres_warehouse.rows("SELECT * FROM t") == []
 
 
 def test_rows_read_and_written_are_journaled(project, postgres_warehouse):
     postgres_warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY)")
-    load(project, postgres_warehouse, query="SELECT n % 7 AS id FROM generate_series(1, 1234) AS n", key=["id"])
+    load(project, postgres_warehouse, query="SELECT n % 7 AS id FROM generate_series(1, 1234) AS n",
+         key=["id"])
     events = project.run("events").stdout.replace(" ", "")
     assert_says(events, '"rows_read":1234', '"rows":7')

@@ -40,9 +40,11 @@ SAVED = {
     "title": ('Day\nThe "best" id, of 2020,,,\n\n' + CLEAN, {}),
     "empty rows": (CLEAN.replace("\n2,", '\n\n,,,,\n  \n"","","","",""\n2,') + ",,,,\n\n", {}),
     "header": (CLEAN.replace("id,code,amount", ' ID ,"Code",AMOUNT'), {}),
-    "reordered": ('note,day,id,code,amount,\n"é, ""b""\nc",2020-03-25,1,007,1234.5,\n x ,2020-12-31,2,"",,\n', {}),
+    "reordered": ('note,day,id,code,amount,\n"é, ""b""\nc",2020-03-25,1,007,1234.5,\n'
+                  ' x ,2020-12-31,2,"",,\n', {}),
     "dates": (CLEAN.replace("2020-03-25", "25 Mar 2020").replace("2020-12-31", "12/31/2020"), {}),
-    "more dates": (CLEAN.replace("2020-03-25", "2020/3/25 12:00 AM").replace("2020-12-31", '"December 31, 2020"'), {}),
+    "more dates": (CLEAN.replace("2020-03-25", "2020/3/25 12:00 AM")
+                   .replace("2020-12-31", '"December 31, 2020"'), {}),
     "date format": (CLEAN.replace("2020-03-25", "25.03.20"), {"date_format": "%d.%m.%y"}),
     "numbers": (CLEAN.replace("1234.5", '" 1,234.50"').replace("\n2,", "\n+2.0,"), {}),
     "decimal comma": (separated(";").replace("1234.5", "1.234,5"), {"decimal": ","}),
@@ -88,9 +90,12 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_place(project, sqlite_w
     for row, parts in REFUSED.items():
         write(project, "a.csv", f"{CLEAN}{row}\n".encode(errors="surrogateescape"))
         assert_says(load(project, sqlite_warehouse, expect=1, csv="a.csv"), "a.csv:5", *parts)
-    for content, part in [("1,2\n3,4\n", "no header"), ("id,ID\n1,2\n", "twice"), ("id,more\n1,2\n", "ALTER TABLE"),
-                          ("id,\n1,2\n", "no name"), (gzip.compress(CLEAN.encode())[:-4], "cut short"),
-                          ('id\n"' + ("x" * 999 + "\n") * 17000, "after 16 MB"), ("id\n" + "1" * 2**25, "longer than")]:
+    for content, part in [("1,2\n3,4\n", "no header"), ("id,ID\n1,2\n", "twice"),
+                          ("id,more\n1,2\n", "ALTER TABLE"),
+                          ("id,\n1,2\n", "no name"),
+                          (gzip.compress(CLEAN.encode())[:-4], "cut short"),
+                          ('id\n"' + ("x" * 999 + "\n") * 17000, "after 16 MB"),
+                          ("id\n" + "1" * 2**25, "longer than")]:
         write(project, "a.csv", content)
         assert_says(load(project, sqlite_warehouse, expect=1, csv="a.csv"), "a.csv", part)
     assert contents(sqlite_warehouse) == []
@@ -99,7 +104,8 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_place(project, sqlite_w
 @on_all_warehouses
 def test_a_row_that_the_warehouse_refuses_is_found_in_the_file(project, warehouse):
     warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY, note text)")
-    write(project, "a.csv", "title\nid,note\n" + "".join(f'{n % 2500},"a\nb"\n' for n in range(3000)))
+    write(project, "a.csv",
+          "title\nid,note\n" + "".join(f'{n % 2500},"a\nb"\n' for n in range(3000)))
     assert_says(load(project, warehouse, expect=1, csv="a.csv"), f"a.csv:{3 + 2 * 2500}")
     assert warehouse.rows("SELECT * FROM t") == []
 
@@ -110,7 +116,8 @@ def test_each_file_is_loaded_once(project, warehouse):
     first = write(project, "in/a.csv", CLEAN)
     write(project, "in/empty.csv", "")
     load(project, warehouse, 1, csv="in/*")
-    assert_says(project.run("show", 1).stdout, "in/a.csv", hashlib.sha256(CLEAN.encode()).hexdigest())
+    assert_says(project.run("show", 1).stdout, "in/a.csv",
+                hashlib.sha256(CLEAN.encode()).hexdigest())
 
     first.rename(first.with_name("b.csv"))
     write(project, "in/c.csv.gz", gzip.compress(CLEAN.encode()))
@@ -120,7 +127,8 @@ def test_each_file_is_loaded_once(project, warehouse):
     assert contents(warehouse) == ROWS
 
     write(project, "in/b.csv", CLEAN + "3,,,,\n")
-    assert_says(load(project, warehouse, 4, expect=1, csv="in/*", name="renamed"), "in/b.csv", "`key`")
+    assert_says(load(project, warehouse, 4, expect=1, csv="in/*", name="renamed"), "in/b.csv",
+                "`key`")
     load(project, warehouse, 4, csv="in/*", name="renamed", key=["id"])
     assert warehouse.column("SELECT id FROM t ORDER BY id") == [1, 2, 3]
 
@@ -175,7 +183,8 @@ def test_characters_and_line_ends_may_straddle_any_boundary(project, sqlite_ware
     text = "id,note\r\n" + "".join(f"{n},{note}\r\n" for n, note in rows)
     for until, encoding in enumerate(["UTF-8", "UTF-16"], 1):
         write(project, "a.csv", (text + "x,y").encode(encoding))
-        assert_says(load(project, sqlite_warehouse, until, expect=1, csv="a.csv", write="replace", encoding=encoding),
+        assert_says(load(project, sqlite_warehouse, until, expect=1, csv="a.csv", write="replace",
+                         encoding=encoding),
                     "a.csv:30002")
         write(project, "a.csv", text.encode(encoding))
         load(project, sqlite_warehouse, until, csv="a.csv", write="replace", encoding=encoding)

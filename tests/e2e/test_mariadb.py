@@ -33,8 +33,8 @@ def windows(warehouse, name):
 
 
 def sleepers(warehouse):
-    return warehouse.column(f"SELECT id FROM information_schema.processlist WHERE db = '{warehouse.name}' "
-                            "AND state = 'User sleep'")
+    return warehouse.column("SELECT id FROM information_schema.processlist "
+                            f"WHERE db = '{warehouse.name}' AND state = 'User sleep'")
 
 
 def test_the_kill_storm(project, new_database, rng, long):
@@ -48,7 +48,8 @@ def test_the_kill_storm(project, new_database, rng, long):
         step("a"), step("b", pause=0.005),
         entry("fact", name="copy", source="s", into="copied", create=True,
               query="SELECT * FROM t WHERE at >= :window_begin AND at < :window_end"),
-        entry("fact", name="files", csv="*.csv", into="filed", create=True), top='max_window = "6h"')
+        entry("fact", name="files", csv="*.csv", into="filed", create=True),
+        top='max_window = "6h"')
     kills = 200 if long else 25
     landed = 0
     for n in range(kills):
@@ -57,10 +58,11 @@ def test_the_kill_storm(project, new_database, rng, long):
         process.wait_until(lambda: not process.running or process.stderr, "its first line")
         time.sleep(rng.uniform(0, 2 / kills))
         if n % 3 == 0:
-            ids = warehouse.column(f"SELECT id FROM information_schema.processlist WHERE db = '{warehouse.name}' "
-                                   "AND id <> connection_id()")
+            ids = warehouse.column("SELECT id FROM information_schema.processlist "
+                                   f"WHERE db = '{warehouse.name}' AND id <> connection_id()")
             for number in ids:
-                warehouse.execute(f"BEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1094 DO 0; KILL {number}; END")
+                warehouse.execute(
+                    f"BEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1094 DO 0; KILL {number}; END")
             time.sleep(rng.uniform(0, 0.05))
         landed += process.kill().returncode == -signal.SIGKILL
     project.run("run", "--until", day(31))
@@ -78,7 +80,8 @@ def test_a_crash_of_the_server_is_retried(project):
     with MariaDb() as server:
         warehouse = server.create_database()
         warehouse.execute(TABLES)
-        project.plan(warehouse, '[retry]\ninterval = "300ms"\nretries = 100', step("a"), step("b", pause=1))
+        project.plan(warehouse, '[retry]\ninterval = "300ms"\nretries = 100', step("a"),
+                     step("b", pause=1))
         process = project.start("run", "--until", day(1))
         process.wait_until(lambda: windows(warehouse, "a") and sleepers(warehouse))
         server.crash()
@@ -99,7 +102,8 @@ def test_two_hosts_load_each_window_once(new_project, warehouse):
 
 def test_the_operators_commands(project, warehouse):
     clear = "DELETE FROM ledger WHERE step = 'b' AND since >= :window_begin AND since < :window_end"
-    project.plan(warehouse, step("a"), step("b", clear=clear), top='resume = "manual"\nmax_window = "1d"')
+    project.plan(warehouse, step("a"), step("b", clear=clear),
+                 top='resume = "manual"\nmax_window = "1d"')
     project.run("check")
     assert "windlass_receipts" not in warehouse.tables()
     warehouse.insert("faults", [("b",)])
@@ -141,28 +145,36 @@ def test_what_mariadb_cannot_do_is_a_plan_error(project, warehouse):
         ("fact", {"sql": "DELETE FROM faults; CREATE TABLE u (n integer)"}, "transaction = false"),
         ("fact", {"sql": "SELECT 1", "clear": "TRUNCATE ledger"}, "commit the open transaction"),
         ("setup", {"sql": "CREATE TABLE u AS SELECT 1 AS n"}, "transaction = false"),
-        ("setup", {"sql": "DELETE FROM faults; CREATE INDEX i ON faults (step)"}, "before the step writes"),
+        ("setup", {"sql": "DELETE FROM faults; CREATE INDEX i ON faults (step)"},
+         "before the step writes"),
         ("dimension", {"query": "SELECT 1 AS id", "key": ["id"]}, "dimensions and cubes"),
     ]:
         project.plan(warehouse, entry(table, name="x", **keys))
         assert_says(project.run("run", expect=2).stderr, part, "windlass.toml:")
-    project.plan(warehouse, entry("fact", name="x", sql="CREATE TABLE u (n integer)", transaction=False))
+    project.plan(warehouse,
+                 entry("fact", name="x", sql="CREATE TABLE u (n integer)", transaction=False))
     project.run("run", "--until", day(1))
     assert "u" in warehouse.tables()
 
 
 def test_what_would_part_data_from_its_receipt_is_refused(project, warehouse):
     warehouse.execute("""CREATE TABLE t (n integer) ENGINE = MyISAM; CREATE TABLE front (n integer);
-                         CREATE TRIGGER through AFTER INSERT ON front FOR EACH ROW INSERT INTO t VALUES (1);
-                         CREATE PROCEDURE commits() BEGIN INSERT INTO faults VALUES ('x'); COMMIT; END""")
-    assert_says(load(project, warehouse, expect=1, query="SELECT 1 AS n"), "MyISAM", "cannot roll back")
-    for sql, part in [("CALL commits()", "would commit"), ("INSERT IGNORE INTO `t` VALUES (1)", "MyISAM")]:
+                         CREATE TRIGGER through AFTER INSERT ON front
+                             FOR EACH ROW INSERT INTO t VALUES (1);
+                         CREATE PROCEDURE commits()
+                             BEGIN INSERT INTO faults VALUES ('x'); COMMIT; END""")
+    assert_says(load(project, warehouse, expect=1, query="SELECT 1 AS n"), "MyISAM",
+                "cannot roll back")
+    for sql, part in [("CALL commits()", "would commit"),
+                      ("INSERT IGNORE INTO `t` VALUES (1)", "MyISAM")]:
         project.plan(warehouse, entry("fact", name="t", sql=sql))
-        assert_says(project.run("run", "--until", day(1), expect=1).stderr, part, "transaction = false")
+        assert_says(project.run("run", "--until", day(1), expect=1).stderr, part,
+                    "transaction = false")
     assert warehouse.rows("SELECT * FROM faults UNION ALL SELECT * FROM t") == []
     project.plan(warehouse, entry("fact", name="t", sql="INSERT INTO front VALUES (1)"))
     assert_says(project.run("run", "--until", day(1), expect=1).stderr, "those rows stay")
-    assert_says(load(project, warehouse, expect=1, query="SELECT 1 AS n", into="front"), "those rows stay")
+    assert_says(load(project, warehouse, expect=1, query="SELECT 1 AS n", into="front"),
+                "those rows stay")
     assert warehouse.rows("SELECT * FROM front") == []
 
 
@@ -226,15 +238,20 @@ def test_receipts_that_another_connection_holds_mean_busy(project, warehouse):
         project.run("run", "--until", day(2), expect=4)
 
 
-def test_a_large_result_keeps_its_order_with_or_without_the_right_to_page_it(new_project, new_database):
+def test_a_large_result_keeps_its_order_with_or_without_the_right_to_page_it(
+        new_project, new_database):
     source = new_database("mariadb")
-    source.execute(f"""CREATE TABLE t (n integer PRIMARY KEY); INSERT INTO t SELECT n FROM {series(source, 25000)};
-                       CREATE USER reader@localhost IDENTIFIED BY 'hunter22'; GRANT SELECT ON t TO reader@localhost""")
-    for user, url in {"root": source.url, "reader": source.server.url(source.name, "reader") + ";PWD=hunter22"}.items():
+    source.execute(f"""CREATE TABLE t (n integer PRIMARY KEY);
+                       INSERT INTO t SELECT n FROM {series(source, 25000)};
+                       CREATE USER reader@localhost IDENTIFIED BY 'hunter22';
+                       GRANT SELECT ON t TO reader@localhost""")
+    for user, url in {"root": source.url,
+                      "reader": source.server.url(source.name, "reader") + ";PWD=hunter22"}.items():
         source.url = url
         warehouse = new_database("sqlite")
         log = load(new_project(user), warehouse, source=source, create=True,
-                   query="WITH c AS (SELECT n FROM t WHERE :first_window) SELECT n FROM c ORDER BY n DESC")
+                   query="WITH c AS (SELECT n FROM t WHERE :first_window) "
+                         "SELECT n FROM c ORDER BY n DESC")
         assert warehouse.column("SELECT n FROM t ORDER BY rowid") == list(range(25000, 0, -1))
         assert ("held in memory" in log) == (user == "reader") and "hunter22" not in log
 
@@ -242,11 +259,13 @@ def test_a_large_result_keeps_its_order_with_or_without_the_right_to_page_it(new
 def test_types_of_mariadb_alone_pass_between_two_of_them(project, new_database):
     source, warehouse = new_database("mariadb"), new_database("mariadb")
     for database in source, warehouse:
-        database.execute("""CREATE TABLE t (id integer AUTO_INCREMENT PRIMARY KEY, u bigint unsigned, b bit(1),
-                            bits bit(12), y year, e enum('a', 'b'), f float, span time(3), at timestamp(6) NULL,
+        database.execute("""CREATE TABLE t (id integer AUTO_INCREMENT PRIMARY KEY,
+                            u bigint unsigned, b bit(1), bits bit(12), y year, e enum('a', 'b'),
+                            f float, span time(3), at timestamp(6) NULL,
                             flag boolean, nul varchar(9))""")
-    source.execute("""INSERT INTO t VALUES (1, 18446744073709551615, 1, 2049, 2020, 'b', 1.2345678, '-838:59:58.5',
-                      '2020-01-01 00:00:00.000001', 2, 'a\\0b'), (2, 0, 0, 0, 1901, 'a', 0.1, '00:00', NULL, 0, '');
+    source.execute("""INSERT INTO t VALUES (1, 18446744073709551615, 1, 2049, 2020, 'b',
+                      1.2345678, '-838:59:58.5', '2020-01-01 00:00:00.000001', 2, 'a\\0b'),
+                      (2, 0, 0, 0, 1901, 'a', 0.1, '00:00', NULL, 0, '');
                       UPDATE t SET id = 0 WHERE id = 2""")
     load(project, warehouse, source=source, query="SELECT * FROM t")
     query = "SELECT *, CAST(f AS double) FROM t ORDER BY id"
@@ -259,8 +278,10 @@ def test_any_driver_is_a_source_and_no_other_a_warehouse(project, new_database, 
     source.execute("CREATE TABLE t (id bigint PRIMARY KEY, note text, f double, b blob)")
     source.insert("t", rows)
     source.url = f"odbc:DRIVER=SQLite3;Database={source.path}"
-    load(project, postgres_warehouse, source=source, query="SELECT * FROM t WHERE :project IS NULL OR 1", create=True)
-    assert [(*row[:3], row[3] and bytes(row[3])) for row in postgres_warehouse.rows("SELECT * FROM t")] == rows
+    load(project, postgres_warehouse, source=source,
+         query="SELECT * FROM t WHERE :project IS NULL OR 1", create=True)
+    assert [(*row[:3], row[3] and bytes(row[3]))
+            for row in postgres_warehouse.rows("SELECT * FROM t")] == rows
     assert_says(load(project, source, expect=1, query="SELECT 1"), "only MariaDB and MySQL")
     source.url = "odbc:DRIVER=None;PWD=hunter22"
     log = load(project, postgres_warehouse, 2, expect=1, source=source, query="SELECT 1")

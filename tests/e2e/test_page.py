@@ -143,7 +143,8 @@ def test_every_view_keeps_text_as_text_and_fits_a_phone(served, browser):
             (f"{service.url}/", MARKUP), (f"{service.url}/load?n=2", MARKUP),
             (f"{service.url}/step?id=procedure/{'x' * 60}", MARKUP),
             (f"{service.url}/coverage", MARKUP), (f"{service.url}/loads", "discarded"),
-            (f"{service.url}/cubes", "cube/counts/2"), (f"{service.url}/step?id={MARKUP}", "no step"),
+            (f"{service.url}/cubes", "cube/counts/2"),
+            (f"{service.url}/step?id={MARKUP}", "no step"),
             (f"{service.url}/?q=\">{MARKUP}", "No step matches"),
             ((served.project.folder / "report.html").as_uri(), MARKUP)]:
         browser.get(url)

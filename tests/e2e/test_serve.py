@@ -101,7 +101,8 @@ def test_without_a_schedule_it_watches_the_runs_of_others(served):
     metrics = service.metrics()
     assert (metrics[FAILED], metrics[COMPLETED], metrics["recoveries_total"]) == (1, 2, 1)
     assert metrics['step_failures_total{step="fact/b"}'] == 1
-    assert metrics['step_rows_total{step="fact/b"}'] == metrics['step_rows_total{step="fact/a"}'] > 0
+    assert (metrics['step_rows_total{step="fact/b"}']
+            == metrics['step_rows_total{step="fact/a"}'] > 0)
     assert metrics['step_duration_seconds_count{step="fact/b"}'] == 3
     assert 0 <= metrics['step_watermark_age_seconds{step="fact/c"}'] < 3600
     assert "next_run_timestamp_seconds" not in metrics

@@ -11,7 +11,8 @@ import pytest
 from loading import KINDS, assert_says, load, on_all_warehouses
 
 UTC = datetime.timezone.utc
-TEXTS = ["", " ", "NULL", "\\N", "\\.", "a\tb\nc\rd\\e\x08\x0b\x0c", "'; -- \"?\" :x $1", "007", "1e3",
+TEXTS = ["", " ", "NULL", "\\N", "\\.", "a\tb\nc\rd\\e\x08\x0b\x0c", "'; -- \"?\" :x $1", "007",
+         "1e3",
          "ends in a space ", "é漢字🎉\u200f\ufeff", "long " * 3000, "é" * 128, "x" * 255, "x" * 256]
 
 
@@ -43,25 +44,32 @@ def time_of_day_from(value):
 
 
 TIMES = [datetime.datetime(1970, 1, 1), datetime.datetime(1969, 12, 31, 23, 59, 59, 999999),
-         datetime.datetime(9999, 12, 31, 23, 59, 59, 999999), datetime.datetime(2024, 2, 29, 0, 0, 0, 10)]
+         datetime.datetime(9999, 12, 31, 23, 59, 59, 999999),
+         datetime.datetime(2024, 2, 29, 0, 0, 0, 10)]
 
 # Name: the types on SQLite, PostgreSQL and MariaDB, edge cases, a generator, and a normaliser.
 COLUMNS = {
     "select": (("integer", "bigint", "bigint"), [0, -1, 2**63 - 1, -2**63, 2**53 + 1],
                lambda rng: rng.randint(-2**63, 2**63 - 1), lambda value: (type(value), value)),
     "Long Decimal": (("text", "numeric(60,25)", "decimal(60,25)"),
-                     [Decimal("0"), Decimal("-0.0000000000000000000000001"), Decimal("9" * 35 + "." + "9" * 25)],
+                     [Decimal("0"), Decimal("-0.0000000000000000000000001"),
+                      Decimal("9" * 35 + "." + "9" * 25)],
                      lambda rng: Decimal(f"{rng.randint(-10**59, 10**59)}e-25"), Decimal),
-    "money": (("numeric(12,2)", "numeric(12,2)", "decimal(12,2)"), [Decimal("0.10"), Decimal("-9999999999.99")],
-              lambda rng: Decimal(rng.randint(-10**11, 10**11)) / 100, lambda value: Decimal(str(value))),
-    "float": (("real", "double precision", "double"), [0.1, 0.1 + 0.2, 5e-324, 1.7976931348623157e308, -1e22, 3.0],
+    "money": (("numeric(12,2)", "numeric(12,2)", "decimal(12,2)"),
+              [Decimal("0.10"), Decimal("-9999999999.99")],
+              lambda rng: Decimal(rng.randint(-10**11, 10**11)) / 100,
+              lambda value: Decimal(str(value))),
+    "float": (("real", "double precision", "double"),
+              [0.1, 0.1 + 0.2, 5e-324, 1.7976931348623157e308, -1e22, 3.0],
               any_float, repr),
     'a"b': (("text", "text", "longtext"), TEXTS, any_text, lambda value: (type(value), value)),
-    "order": (("blob", "bytea", "longblob"), [b"", b"\0", b"\\x00", bytes(range(256)), b"\xff" * 70000],
+    "order": (("blob", "bytea", "longblob"),
+              [b"", b"\0", b"\\x00", bytes(range(256)), b"\xff" * 70000],
               lambda rng: rng.randbytes(rng.randrange(30)), bytes),
     "true": (("boolean",) * 3, [True, False], lambda rng: rng.random() < 0.5, int),
     "date": (("date",) * 3, [time.date() for time in TIMES], lambda rng: any_time(rng).date(), str),
-    "time": (("time", "time", "time(6)"), [time.time() for time in TIMES], lambda rng: any_time(rng).time(),
+    "time": (("time", "time", "time(6)"), [time.time() for time in TIMES],
+             lambda rng: any_time(rng).time(),
              time_of_day_from),
     "local": (("timestamp", "timestamp", "datetime(6)"), TIMES, any_time, time_from),
     "zoned": (("timestamp", "timestamptz", "datetime(6)"), TIMES, any_time, time_from),
@@ -77,7 +85,8 @@ NAMES = ", ".join('"' + name.replace('"', '""') + '"' for name in COLUMNS)
 def create(database, reverse=False):
     columns = ['"{}" {}'.format(name.replace('"', '""'), types[KINDS.index(database.kind)])
                for name, (types, *_) in COLUMNS.items()]
-    database.execute(f"CREATE TABLE t (id integer PRIMARY KEY, {', '.join(columns[::-1 if reverse else 1])})")
+    database.execute(
+        f"CREATE TABLE t (id integer PRIMARY KEY, {', '.join(columns[::-1 if reverse else 1])})")
 
 
 def stored(database, value):
@@ -87,18 +96,21 @@ def stored(database, value):
 
 
 def normalised(rows):
-    return [[None if value is None else column[3](value) for value, column in zip(row, COLUMNS.values())]
+    return [[None if value is None else column[3](value)
+             for value, column in zip(row, COLUMNS.values())]
             for row in rows]
 
 
 @pytest.mark.parametrize("source_kind", KINDS)
 @on_all_warehouses
-def test_awkward_values_arrive_exactly(new_project, new_database, warehouse, source_kind, rng, long):
+def test_awkward_values_arrive_exactly(new_project, new_database, warehouse, source_kind, rng,
+                                       long):
     source = new_database(source_kind)
     create(source)
     rows = [[edges[n] if n < len(edges) else None if rng.random() < 0.1 else make(rng)
              for _, edges, make, _ in COLUMNS.values()] for n in range(12000 if long else 300)]
-    source.insert("t", [[n, *(stored(source, value) for value in row)] for n, row in enumerate(rows)])
+    source.insert("t",
+                  [[n, *(stored(source, value) for value in row)] for n, row in enumerate(rows)])
 
     ways = {"append": {}, "upsert": {"key": ["id"]}, "create": {"key": ["id"], "create": True}}
     for way, keys in ways.items():
@@ -113,14 +125,17 @@ def test_awkward_values_arrive_exactly(new_project, new_database, warehouse, sou
 
 
 @pytest.mark.parametrize("source_kind", KINDS)
-def test_a_few_awkward_rows_are_upserted_exactly(project, new_database, postgres_warehouse, source_kind):
+def test_a_few_awkward_rows_are_upserted_exactly(project, new_database, postgres_warehouse,
+                                                 source_kind):
     """So few rows reach PostgreSQL as one statement, and MariaDB's driver gives them in arrays."""
     source = new_database(source_kind)
-    rows = [(n, text, 0.1 * n, time) for n, (text, time) in enumerate(zip(TEXTS, TIMES * 4)) if len(text) < 300]
+    rows = [(n, text, 0.1 * n, time) for n, (text, time) in enumerate(zip(TEXTS, TIMES * 4))
+            if len(text) < 300]
     source.execute("CREATE TABLE t (id integer, a varchar(300), b double precision, c {})".format(
         "datetime(6)" if source_kind == "mariadb" else "timestamp"))
     source.insert("t", [[stored(source, value) for value in row] for row in rows])
-    postgres_warehouse.execute("CREATE TABLE t (id integer, a text, b double precision, c timestamp)")
+    postgres_warehouse.execute(
+        "CREATE TABLE t (id integer, a text, b double precision, c timestamp)")
     load(project, postgres_warehouse, source=source, query="SELECT * FROM t", key=["id"])
     assert postgres_warehouse.rows("SELECT * FROM t ORDER BY id") == rows
 
@@ -167,22 +182,27 @@ def test_a_value_that_does_not_fit_names_its_row_and_column(project, new_databas
     for value, column, why in MISFITS[warehouse.kind]:
         warehouse.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (n integer, misfit {column})")
         log = load(project, warehouse, expect=1, source=source,
-                   query=f"SELECT n, CASE n WHEN 3 THEN {value} END AS misfit FROM generate_series(1, 5) AS n")
+                   query=f"SELECT n, CASE n WHEN 3 THEN {value} END AS misfit "
+                         "FROM generate_series(1, 5) AS n")
         assert_says(log, "row 3 of the query", "misfit", why)
         assert warehouse.value("SELECT count(*) FROM t") == 0
 
 
 @pytest.mark.parametrize("options, instant, local", [
     ("", "2005-05-25 10:00:00", "2005-05-25 14:00:00.25"),
-    ('time_format = "iso"\ntimezone = "Europe/Berlin"', "2005-05-25T12:00:00", "2005-05-25T16:00:00.25"),
+    ('time_format = "iso"\ntimezone = "Europe/Berlin"', "2005-05-25T12:00:00",
+     "2005-05-25T16:00:00.25"),
     ('time_format = "unix"', 1117015200, 1117029600.25),
     ('time_format = "unix_ms"', 1117015200000, 1117029600250),
 ])
-def test_times_go_into_sqlite_in_its_format_and_come_back(new_project, new_database, options, instant, local):
-    source, middle, back = new_database("postgres"), new_database("sqlite"), new_database("postgres")
+def test_times_go_into_sqlite_in_its_format_and_come_back(new_project, new_database, options,
+                                                          instant, local):
+    source, middle, back = map(new_database, ("postgres", "sqlite", "postgres"))
     middle.execute("CREATE TABLE t (instant timestamp, local timestamp)")
-    load(new_project("in"), middle, options=options, source=source, source_options='timezone = "America/New_York"',
-         query="SELECT timestamptz '2005-05-25 10:00Z' AS instant, timestamp '2005-05-25 10:00:00.25' AS local")
+    load(new_project("in"), middle, options=options, source=source,
+         source_options='timezone = "America/New_York"',
+         query="SELECT timestamptz '2005-05-25 10:00Z' AS instant, "
+               "timestamp '2005-05-25 10:00:00.25' AS local")
     assert middle.rows("SELECT * FROM t") == [(instant, local)]
     back.execute("CREATE TABLE t (instant timestamptz, local timestamp)")
     load(new_project("out"), back, source=middle, source_options=options, query="SELECT * FROM t")
@@ -202,10 +222,12 @@ def test_types_of_postgres_alone_pass_between_two_of_them(project, new_database)
     for database in source, warehouse:
         database.execute("""
             CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE DOMAIN cents AS numeric(6,2);
-            CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, a text[], m mood, c cents, i interval,
-                            far timestamptz, n numeric, f real, twice int GENERATED ALWAYS AS (id * 2) STORED)""")
+            CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, a text[], m mood, c cents,
+                            i interval, far timestamptz, n numeric, f real,
+                            twice int GENERATED ALWAYS AS (id * 2) STORED)""")
     source.execute(f"""
-        INSERT INTO t (a, m, c, i, far, n, f) VALUES ('{{"a b",NULL}}', 'ok', 1.5, '-1 day 2 hours', 'infinity', 'NaN', 0.1),
+        INSERT INTO t (a, m, c, i, far, n, f) VALUES
+            ('{{"a b",NULL}}', 'ok', 1.5, '-1 day 2 hours', 'infinity', 'NaN', 0.1),
             (NULL, NULL, NULL, NULL, '0044-03-15 BC', 1.500, 1.2345678);
         ALTER DATABASE {source.name} SET extra_float_digits = -3;
         ALTER DATABASE {source.name} SET IntervalStyle = sql_standard""")

@@ -44,7 +44,8 @@ class MariaDb:
         self._process.wait()
 
     def url(self, database: str, user: str = "root") -> str:
-        return f"odbc:DRIVER={{MariaDB Unicode}};SOCKET={self.socket};UID={user};DATABASE={database}"
+        return (f"odbc:DRIVER={{MariaDB Unicode}};SOCKET={self.socket};"
+                f"UID={user};DATABASE={database}")
 
     def create_database(self) -> "MariaDbDatabase":
         name = f"db{next(self._numbers)}"
