@@ -69,6 +69,12 @@ void MarkCompleted(State& state, StepState& step) {
     state.data_event = state.event;
   } else if (IsCubeDefinition(step.id)) {
     ++state.revision;  // its partitions may have changed
+    // Defined a second time in one load, its partitions are new ones, and have not failed.
+    if (step.attempts <= 1) return;
+    const std::string prefix = step.id + "/";
+    for (StepState& other : state.steps) {
+      if (other.status == StepStatus::Failed && other.id.starts_with(prefix)) Queue(other);
+    }
   }
 }
 
@@ -104,6 +110,22 @@ void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt)
        receipt.window.end != load->window_end)) {
     state.overtaken = true;
   }
+}
+
+// The same danger, from steps that were switched back on during the load: one of them is about to
+// move on, while a later step has yet to load the time that it has.
+bool ReturnedAhead(const State& state) {
+  const Load& load = *state.load;
+  std::optional<Time> ahead;
+  for (const Planned& planned : state.outline->steps) {
+    if (!planned.enabled || planned.kind != StepKind::Windowed) continue;
+    const StepState& step = state.Of(planned.id);
+    if (WatermarkOf(planned, step) < ahead) return true;
+    if (step.sat_out == load.number && step.receipt.watermark < load.window_end) {
+      ahead = std::max(ahead, step.receipt.watermark);
+    }
+  }
+  return false;
 }
 
 void EndLoad(State& state, LoadStatus status, bool closed, std::string_view note) {
@@ -170,6 +192,11 @@ absl::Status On(State& state, const schemas::LoadOpened& event) {
   }
   load.restate_begin = event.restate_begin();
   load.restate_end = event.restate_end();
+  for (const Planned& planned : state.outline->steps) {
+    if (!planned.enabled && state.Find(planned.id) != nullptr) {
+      state.FindOrAdd(planned.id).sat_out = load.number;
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -184,6 +211,7 @@ absl::Status On(State& state, const schemas::LoadResumed& event) {
   load.released = false;
   load.note.clear();
   ++load.recoveries;
+  if (HasNewWindow(load) && ReturnedAhead(state)) state.overtaken = true;
   for (StepState& step : state.steps) {
     // In doubt is the receipt's to say, and the plan may have become idempotent since.
     const bool waits = !event.requeue() && step.status == StepStatus::Failed;
@@ -261,7 +289,8 @@ absl::Status On(State& state, StepState& step, const schemas::AttemptEnded& even
 // Covers what a receipt stands for and the journal has not seen. Across a `reset`, that is all.
 void CoverUnseen(StepState& step, const Receipt& receipt, Time start) {
   std::optional<Time> seen = step.receipt.watermark;
-  if (receipt.reset_counter != step.receipt.reset_counter) {
+  const bool below_all = !step.coverage.empty() && receipt.watermark <= step.coverage.front().begin;
+  if (receipt.reset_counter != step.receipt.reset_counter || below_all) {
     step.coverage.clear();
     seen.reset();
   }

@@ -33,9 +33,8 @@ Decision Continue(const plan::Plan& plan, const State& state, const Moment& mome
     if (unsettled || !agenda.all_done()) return End(load, LoadStatus::Interrupted);
   }
   if (state.overtaken && agenda.running() == 0 && AnyWindowDue(state, agenda.graph())) {
-    return End(
-        load, LoadStatus::Discarded,
-        "the receipts have moved to other windows, so new loads take over; no time is skipped");
+    return End(load, LoadStatus::Discarded,
+               "the steps stand at other windows, so new loads take over; no time is skipped");
   }
   if (agenda.running() >= plan.jobs) return decision::Wait{};
   if (const auto node = agenda.Pick()) return decision::Start{*node};

@@ -118,6 +118,10 @@ std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
   for (const auto& [id, found] : receipts) {
     if (state.Find(id) == nullptr) judge(id, found);
   }
+  // A report that this journal committed may be older than facts that it is about to adopt.
+  std::ranges::stable_partition(findings, [](const Finding& finding) {
+    return finding.verdict == schemas::Verdict::Committed;
+  });
   return findings;
 }
 

@@ -40,6 +40,7 @@ schemas::StepSnapshotT SnapshotOf(const StepState& step) {
   stored.last_successful = step.last_successful;
   stored.completed_event = step.completed_event;
   stored.cut_short = step.cut_short;
+  stored.sat_out = step.sat_out;
   for (const auto& span : step.coverage) {
     stored.coverage.push_back(std::make_unique<schemas::CoverageT>(span));
   }
@@ -65,6 +66,7 @@ void RestoreStep(const schemas::StepSnapshot& stored, StepState& step) {
   step.last_successful = stored.last_successful();
   step.completed_event = stored.completed_event();
   step.cut_short = stored.cut_short();
+  step.sat_out = stored.sat_out();
   if (stored.coverage() == nullptr) return;
   for (const auto* span : *stored.coverage()) span->UnPackTo(&step.coverage.emplace_back());
 }

@@ -56,6 +56,7 @@ struct StepState {
   std::int64_t completed_event = 0;
   // The newest attempt has no outcome of its own, and no receipt shows that it committed.
   bool cut_short = false;
+  std::int64_t sat_out = 0;  // the newest load that was opened while it was disabled
 
   std::vector<schemas::CoverageT> coverage;  // since the last reset, oldest first
 };
@@ -102,7 +103,7 @@ struct State {
 
   // An attempt lost its connection or its receipt: nothing may start before the next settling.
   bool unsettled = false;
-  // Another host has moved steps of the unfinished load to an end other than the load's.
+  // Steps stand at windows other than the unfinished load's, so that it must give way to new loads.
   bool overtaken = false;
 
   std::string command;  // of the process that holds or last held the lock; empty once it has ended

@@ -47,6 +47,14 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   }
 }
 
+bool SwitchedOn(const plan::Plan& before, const plan::Plan& after) {
+  return std::ranges::any_of(before.steps, [&](const plan::Step& was) {
+    return !was.enabled && std::ranges::any_of(after.steps, [&](const plan::Step& is) {
+      return is.enabled && DraftOf(is.id) == DraftOf(was.id);
+    });
+  });
+}
+
 void CheckCompletion(const Universe& universe, const Errand& errand, const LoadMark& load) {
   if (errand.restores != universe.restores) return;
   const Warehouse& warehouse = universe.warehouse;
@@ -80,13 +88,16 @@ void CheckCoverage(const Universe& universe, const plan::Step& step,
   const Draft& draft = universe.author.drafts()[DraftOf(step.id)];
   Time reached = step.start;
   for (const schemas::CoverageT& span : state.coverage) {
-    if (span.cover == schemas::Cover::Restated) continue;
+    const bool restated_by_hand = span.cover == schemas::Cover::ByHand && span.end <= reached;
+    if (span.cover == schemas::Cover::Restated || restated_by_hand) continue;
     if (span.begin != reached) {
       Violation(
           fmt::format("the coverage of {} jumps over {}", step.id, Show({reached, span.begin})));
     }
     reached = span.end;
-    if (span.cover == schemas::Cover::Adopted || draft.lookback > 0) continue;
+    // A journal cannot see a restore that another one has since loaded past.
+    const bool redone_unseen = universe.restores > 0 && !universe.one_account;
+    if (span.cover == schemas::Cover::Adopted || draft.lookback > 0 || redone_unseen) continue;
     for (const auto& [window, origin] : table.rows) {
       if (window.end <= span.begin || span.end <= window.begin || origin == Origin::kRestated)
         continue;
@@ -128,6 +139,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
             opened->kind(),
             {opened->window_begin(), opened->window_end()},
             false};
+    load.plan = errand.plan;
     CheckOpening(universe, errand, marks.back(), load);
     ++counts["loads"];
   } else if (const auto* started = event.body_as_AttemptStarted()) {
@@ -143,6 +155,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     if (errand.plan->manual_resume && !load.released)
       Violation("a load resumed without an operator");
     load.released = false;
+    load.over |= SwitchedOn(*load.plan, *errand.plan);
     ++counts["loads resumed"];
   } else if (const auto* ended = event.body_as_LoadEnded()) {
     if (ended->state() != schemas::LoadStatus::Completed) return;

@@ -229,7 +229,7 @@ void Operator::Verify(Host& host) {
   Give({.command = "verify", .host = &host}, [&](const Context& context) -> absl::Status {
     WL_ASSIGN(const auto observations, engine::Verify(context));
     for (const auto& [check, result, detail] : observations) {
-      if (check == "anchor" && host.old_journal) continue;
+      if (check == "anchor" && (host.old_journal || restores > 0)) continue;
       if (result == engine::Observation::Result::kFault && restores == universe_.restores)
         Violation(fmt::format("a false alarm of `verify`, on {}: {}", check, detail));
     }

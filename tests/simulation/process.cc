@@ -139,8 +139,9 @@ Fault Process::Draw() {
       universe_.CrashWarehouse();
       break;
     case Fault::kFailover:
-      // A restore takes back what commands did, which cannot be said of one that still runs.
-      if (commits > 1 && universe_.warehouse.fences.empty() &&
+      // A restore takes back what commands did, which cannot be said of one that still runs,
+      // and would make the word of an operator who has just looked untrue.
+      if (commits > 1 && errand_->command != "complete" && universe_.warehouse.fences.empty() &&
           std::ranges::none_of(universe_.executions, &Execution::session)) {
         universe_.Restore(commits - 1 - universe_.dice.Below(std::min<size_t>(commits - 1, 4)));
       }
@@ -196,6 +197,7 @@ absl::StatusOr<std::string> Process::SetAside(const std::string& /*folder*/) {
   Disk& disk = errand_->host->disk;
   if (!disk.damaged()) Violation("a sound journal was set aside");
   disk.Keep(*disk.damaged());
+  errand_->host->old_journal = true;
   ++counts["journals set aside"];
   return "The damaged journal was set aside.";
 }

@@ -44,6 +44,7 @@ struct LoadMark {
   bool over = true;
   // An operator has queued or completed steps since it last ran.
   bool released = false;
+  std::shared_ptr<const plan::Plan> plan;  // when it was opened
 };
 
 struct Host {
@@ -51,7 +52,7 @@ struct Host {
   Disk disk;
   std::vector<LoadMark> marks = {{}};
   bool locked = false;
-  bool old_journal = false;  // one was put back, which `verify` may rightly report
+  bool old_journal = false;  // put back or salvaged, which `verify` may rightly report
   Duration skew = 0;
 };
 
