@@ -21,6 +21,8 @@ def check_rows(warehouse: Database, expected: int) -> None:
 def new_warehouse(bench: Bench, kind: str) -> Database:
     warehouse = (bench.postgres.create_database() if kind == "PostgreSQL"
                  else SqliteDatabase(bench.project().folder / "warehouse.db"))
+    if kind == "SQLite":  # as in a warehouse that windlass makes
+        warehouse.execute("PRAGMA journal_mode = WAL")
     warehouse.execute(TABLE)
     return warehouse
 

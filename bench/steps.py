@@ -28,8 +28,8 @@ def _script(bench: Bench, kind: str, steps: int, proxy: Proxy | None = None) -> 
     script = bench.project().write("inserts.sql", "".join(
         insert(n, f"'{START.isoformat()}'") + ";\n" for n in range(steps)))
     if isinstance(warehouse, SqliteDatabase):
-        sample = measure(["sqlite3", "-bail", warehouse.path, "PRAGMA journal_mode = WAL",
-                          "PRAGMA synchronous = FULL", f".read {script}"])
+        sample = measure(["sqlite3", "-bail", warehouse.path, "PRAGMA synchronous = FULL",
+                          f".read {script}"])
     else:
         sample = measure(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1",
                           "--file", script, _url(warehouse, proxy)])
