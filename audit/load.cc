@@ -373,15 +373,4 @@ absl::StatusOr<LoadDetail> ReadLoad(const Reader& reader, const replay::Load& lo
   return detail;
 }
 
-absl::StatusOr<std::vector<SeriesPoint>> ReadSeries(const Reader& reader, std::string_view step,
-                                                    const std::vector<replay::Load>& loads) {
-  std::vector<SeriesPoint> series;
-  for (const replay::Load& load : loads) {
-    WL_ASSIGN(const LoadDetail detail, ReadLoad(reader, load, Depth::kAttempts));
-    const auto result = std::ranges::find(detail.steps, step, &StepResult::id);
-    if (result != detail.steps.end()) series.push_back({load, *result});
-  }
-  return series;
-}
-
 }  // namespace windlass::audit

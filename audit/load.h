@@ -80,14 +80,6 @@ enum class Depth { kAttempts, kSequences };
 absl::StatusOr<LoadDetail> ReadLoad(const Reader& reader, const replay::Load& load,
                                     Depth depth = Depth::kSequences);
 
-// One step over several loads; those whose plan lacked it are left out.
-struct SeriesPoint {
-  replay::Load load;
-  StepResult result;
-};
-absl::StatusOr<std::vector<SeriesPoint>> ReadSeries(const Reader& reader, std::string_view step,
-                                                    const std::vector<replay::Load>& loads);
-
 // A row of `status --table last-update`.
 struct LastUpdate {
   std::string project;

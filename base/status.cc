@@ -48,7 +48,7 @@ int ExitCode(const absl::Status& status) {
   }
 }
 
-std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
+std::string MessageOf(const absl::Status& status) { return std::string{status.message()}; }
 
 absl::Status Reworded(const absl::Status& status, std::string_view message) {
   absl::Status result(status.code(), ToAbsl(message));
@@ -64,7 +64,7 @@ absl::Status With(absl::Status status, Detail detail, std::string_view text) {
 
 std::string DetailOf(const absl::Status& status, Detail detail) {
   const auto payload = status.GetPayload(PayloadKey(detail));
-  return payload ? std::string(*payload) : std::string();
+  return payload ? std::string{*payload} : std::string();
 }
 
 std::string Diagnostic::Text() const {

@@ -19,7 +19,6 @@ struct Decimal {
   // A finite `value`, rounded to `significant` digits; 0 is the fewest that tell it from others.
   static Decimal Of(double value, int significant = 0);
 
-  std::int64_t whole_digits() const { return point > 0 ? point : 0; }
   std::int64_t fraction_digits() const { return size() > point ? size() - point : 0; }
   std::int64_t size() const { return static_cast<std::int64_t>(digits.size()); }
   std::string Text() const;  // without an exponent

@@ -12,9 +12,9 @@
 #include <deque>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/secrets.h"
 #include "base/sha256.h"
-#include "loaders/process.h"
 
 namespace windlass::loaders {
 namespace {

@@ -1,28 +1,18 @@
 #include "server/delivery.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
-#include <fcntl.h>
 #include <httplib.h>
-#include <poll.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "base/process.h"
 #include "base/secrets.h"
 #include "base/version.h"
 #include "base/watch.h"
 
 namespace windlass::server {
 namespace {
-
-absl::Status SystemError(std::string_view what, int error) {
-  return Failed(fmt::format("{}: {}", what, std::generic_category().message(error)));
-}
 
 absl::Status GaveUp(const plan::Alert& target, const Watch& watch) {
   return Failed(*watch.stop ? "windlass is stopping"
@@ -92,85 +82,25 @@ absl::Status CallWebhook(const plan::Alert& target, const std::string& alert, co
   return !status.ok() && !watch.Check().ok() ? GaveUp(target, watch) : status;
 }
 
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// In a process group of its own, with no descriptors but `input` and `output`.
-absl::StatusOr<pid_t> Spawn(std::vector<std::string> argv, const std::string& alert,
-                            const std::string& folder, int input, int output) {
-  const auto fields = nlohmann::json::parse(alert);
-  std::vector<std::string> environment;
-  for (const std::string name : {"id", "event", "plan", "message"}) {
-    environment.push_back(
-        fmt::format("WINDLASS_ALERT_{}={}", absl::AsciiStrToUpper(name), fields.value(name, "")));
-  }
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  sigset_t all;
-  sigfillset(&all);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0].c_str(), &actions, &attributes,
-                                 Pointers(argv).data(), Pointers(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return SystemError("cannot start it", error);
-  return child;
-}
-
 absl::Status CallCommand(const plan::Alert& target, const std::string& alert,
                          const std::string& folder, const Watch& watch) {
-  // A file, unlike a pipe, takes the whole alert even if the command never reads it.
-  const int input = memfd_create("alert", MFD_CLOEXEC);
-  std::array<int, 2> output = {-1, -1};
-  const absl::Cleanup close_all = [&] {
-    for (const int descriptor : {input, output[0], output[1]}) {
-      if (descriptor >= 0) close(descriptor);
-    }
-  };
-  if (input < 0 || pwrite(input, alert.data(), alert.size(), 0) != std::ssize(alert) ||
-      pipe2(output.data(), O_CLOEXEC) != 0) {
-    return SystemError("cannot start it", errno);
+  Program program{.argv = target.command, .folder = folder, .input = alert, .may_detach = true};
+  const auto fields = nlohmann::json::parse(alert);
+  for (const std::string name : {"id", "event", "plan", "message"}) {
+    program.variables.push_back(
+        fmt::format("WINDLASS_ALERT_{}={}", absl::AsciiStrToUpper(name), fields.value(name, "")));
   }
-  WL_ASSIGN(const pid_t child, Spawn(target.command, alert, folder, input, output[1]));
-
-  constexpr size_t kKept = size_t{16} * 1024;
+  constexpr size_t kKept = size_t{16} << 10;
   std::string said;
-  int status = 0;
-  for (bool ended = false; !ended;) {
-    ended = waitpid(child, &status, WNOHANG) != 0;
-    if (!ended && !watch.Check().ok()) {
-      kill(-child, SIGKILL);
-      waitpid(child, &status, 0);
-      return GaveUp(target, watch);
-    }
-    pollfd readable{output[0], POLLIN, 0};
-    if (poll(&readable, 1, ended ? 0 : 10) > 0) {
-      std::array<char, 4096> buffer{};
-      const ssize_t count = read(output[0], buffer.data(), buffer.size());
-      if (count > 0 && said.size() < kKept) said.append(buffer.data(), count);
-    }
-  }
-  if (status == 0) return absl::OkStatus();
+  WL_ASSIGN(const Exit exit, RunProgram(program, watch, [&said](std::string_view output) {
+              if (said.size() < kKept) said += output;
+            }));
+  if (!exit.stopped.ok()) return GaveUp(target, watch);
+  if (exit.code == 0 && exit.signal == 0) return absl::OkStatus();
   said = Shorten(ToStd(absl::StripAsciiWhitespace(Redact(said))), 500);
-  return Failed(fmt::format("it {} {}{}{}", WIFEXITED(status) ? "exited" : "died of signal",
-                            WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
-                            said.empty() ? "" : ": ", said));
+  return Failed(fmt::format("it {} {}{}{}", exit.signal == 0 ? "exited" : "died of signal",
+                            exit.signal == 0 ? exit.code : exit.signal, said.empty() ? "" : ": ",
+                            said));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ List Prose(std::string_view text) {
   }
   List parts;
   for (const absl::string_view part : absl::StrSplit(ToAbsl(text), '`')) {
-    parts.emplace_back(Object{{"text", std::string(part)}, {"code", parts.size() % 2 == 1}});
+    parts.emplace_back(Object{{"text", std::string{part}}, {"code", parts.size() % 2 == 1}});
   }
   return parts;
 }

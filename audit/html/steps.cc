@@ -119,6 +119,15 @@ Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
       {{"bars", bars}, {"summary", gaps > 0 ? Counted(gaps, "gap") : "to " + Moment(own.end)}});
 }
 
+// Time keys are spelt like the page's other times.
+std::string KeyRange(const ReportObject& partition) {
+  const std::optional<Time> from = ParseTime(partition.key_from);
+  const std::optional<Time> to = ParseTime(partition.key_to);
+  if (from && to) return Span({*from, *to});
+  if (partition.key_from.empty() && partition.key_to.empty()) return "all";
+  return fmt::format("{} → {}", partition.key_from, partition.key_to);
+}
+
 Data ReportTable(const Visit& visit, const std::vector<ReportObject>& objects, bool keyed,
                  const std::map<std::string, std::string_view>& states) {
   const auto state_of = [&](const ReportObject& object) {
@@ -131,11 +140,11 @@ Data ReportTable(const Visit& visit, const std::vector<ReportObject>& objects, b
   }
   List rows;
   for (const ReportObject* object : PageOf(visit, kept)) {
-    const bool bounded = !object->key_from.empty() || !object->key_to.empty();
+    const std::optional<Time> last_time = ParseTime(object->last_key);
     rows.emplace_back(Merged(
         StepValues(object->id, state_of(*object)),
-        {{"keys", bounded ? fmt::format("{} → {}", object->key_from, object->key_to) : "all"},
-         {"last_key", object->last_key},
+        {{"keys", KeyRange(*object)},
+         {"last_key", last_time ? Moment(*last_time) : object->last_key},
          {"last_successful", object->last_successful ? Moment(*object->last_successful) : "never"},
          {"description", object->last_description}}));
   }

@@ -185,6 +185,14 @@ def test_dead_targets_do_not_keep_a_live_one_waiting(served, hook):
     assert "private-path" not in log + (served.project.state / "alerts.json").read_text()
 
 
+def test_a_command_may_leave_its_delivery_to_a_child(served):
+    served.write(entry("alerts", command="(until [ -e go ]; do sleep 0.05; done; touch sent) &"))
+    served.fail("b")
+    served.run(1, expect=1)
+    served.project.write("go", "")
+    wait_for((served.project.folder / "sent").exists, "the child")
+
+
 def test_a_command_gets_the_alert_as_data_and_only_what_it_asks_for(served):
     script = 'cat >> "$0"; echo >> "$0"; printf %s "$WINDLASS_ALERT_MESSAGE" >> "$0.messages"'
     words = "$(touch ran) <!channel>"

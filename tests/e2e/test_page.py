@@ -151,6 +151,8 @@ def test_every_view_keeps_text_as_text_and_fits_a_phone(served, browser):
         assert words in browser.texts("main")[0], url
         assert browser.texts("img") == [], url
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360, url
+        assert browser.execute_script(
+            "return [...document.querySelectorAll('.stacks')].every(t => t.offsetWidth < 360)"), url
 
 
 def test_pages_through_many_loads_and_steps(served, browser):

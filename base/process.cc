@@ -1,10 +1,11 @@
-#include "loaders/process.h"
+#include "base/process.h"
 
 #include <absl/time/clock.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@
 #include "base/log.h"
 #include "base/secrets.h"
 
-namespace windlass::loaders {
+namespace windlass {
 namespace {
 
 // From SIGTERM to SIGKILL.
@@ -92,6 +93,12 @@ absl::Status AwaitPredecessor(int lock, const std::string& path, const Watch& wa
 }
 
 absl::StatusOr<pid_t> Spawn(const Program& program, int output, int lock) {
+  // A file, unlike a pipe, takes the whole input even if the program never reads it.
+  const OwnedDescriptor input(memfd_create("input", MFD_CLOEXEC));
+  if (input.get() < 0 || pwrite(input.get(), program.input.data(), program.input.size(), 0) !=
+                             std::ssize(program.input)) {
+    return SystemFailure("store a program's input", errno);
+  }
   std::vector<std::string> environment = program.variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
@@ -102,13 +109,13 @@ absl::StatusOr<pid_t> Spawn(const Program& program, int output, int lock) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  // The lock waits in the input's place while all else is closed.
-  posix_spawn_file_actions_adddup2(&actions, lock, STDIN_FILENO);
+  // The lock waits in the errors' place while all else is closed.
+  if (lock >= 0) posix_spawn_file_actions_adddup2(&actions, lock, STDERR_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, kInheritedLock);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (lock >= 0) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, kInheritedLock);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -151,9 +158,13 @@ bool Relay(OwnedDescriptor& pipe, Duration wait,
 
 absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
                                 const std::function<void(std::string_view)>& output) {
-  const OwnedDescriptor lock(open(program.lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (lock.get() < 0) return SystemFailure("open " + program.lock_file, errno);
-  WL_TRY(AwaitPredecessor(lock.get(), program.lock_file, watch));
+  const bool locking = !program.lock_file.empty();
+  const OwnedDescriptor lock(
+      locking ? open(program.lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1);
+  if (locking) {
+    if (lock.get() < 0) return SystemFailure("open " + program.lock_file, errno);
+    WL_TRY(AwaitPredecessor(lock.get(), program.lock_file, watch));
+  }
   WL_TRY(watch.Check());
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemFailure("make a pipe", errno);
@@ -161,7 +172,8 @@ absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
   OwnedDescriptor to_parent(ends[1]);
   WL_ASSIGN(const pid_t pid, Spawn(program, to_parent.get(), lock.get()));
   to_parent.Close();
-  if (!(std::ofstream(program.lock_file) << pid << ' ' << IdentityOf(pid) << std::endl)) {
+  if (locking &&
+      !(std::ofstream(program.lock_file) << pid << ' ' << IdentityOf(pid) << std::endl)) {
     log::Warning("cannot write {}", program.lock_file);
   }
 
@@ -177,7 +189,7 @@ absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
     }
     Relay(from_child, from_child.get() >= 0 ? Watch::kInterval : 2 * kMillisecond, output);
   }
-  kill(-pid, SIGKILL);
+  if (!program.may_detach || !exit.stopped.ok()) kill(-pid, SIGKILL);
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) WL_CHECK(errno == EINTR);
   // A pipe holds one buffer; any more comes from a process that has left the group.
@@ -188,8 +200,8 @@ absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
     exit.code = WEXITSTATUS(status);
   }
   // A daemon that a finished command has started (an ssh master, say) is no attempt of the step.
-  if (exit.stopped.ok() && exit.signal == 0) flock(lock.get(), LOCK_UN);
+  if (locking && exit.stopped.ok() && exit.signal == 0) flock(lock.get(), LOCK_UN);
   return exit;
 }
 
-}  // namespace windlass::loaders
+}  // namespace windlass

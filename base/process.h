@@ -1,8 +1,6 @@
 // Child processes that can be ended whole, and that never run beside their predecessor.
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <string>
 #include <string_view>
@@ -11,14 +9,18 @@
 #include "base/status.h"
 #include "base/watch.h"
 
-namespace windlass::loaders {
+namespace windlass {
 
 struct Program {
   std::vector<std::string> argv;       // the first is looked up in PATH unless it has a slash
   std::vector<std::string> variables;  // "NAME=value", over this process's own
   std::string folder;
-  // Programs with the same lock file never overlap, even if whoever started one was killed.
+  // Optional. Programs with the same lock file never overlap, even if whoever started one was
+  // killed.
   std::string lock_file;
+  std::string input;
+  // What it leaves running when it exits lives on, as the `sendmail` behind `mail` must.
+  bool may_detach = false;
 };
 
 struct Exit {
@@ -28,10 +30,10 @@ struct Exit {
   absl::Status stopped;
 };
 
-// Runs the program in a process group of its own, without input, and passes on its output and
-// errors as they come. When this returns, nothing of that group is left. An error means that the
-// program was not started.
+// Runs the program in a process group of its own, and passes on its output and errors as they
+// come. When this returns, nothing of that group is left, `may_detach` aside. An error means that
+// the program was not started.
 absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
                                 const std::function<void(std::string_view)>& output);
 
-}  // namespace windlass::loaders
+}  // namespace windlass
