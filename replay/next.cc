@@ -173,6 +173,7 @@ bool IsRetryable(const plan::Retry& policy, std::string_view code) {
   constexpr size_t kClassLength = 2;
   constexpr size_t kStateLength = 5;
   return std::ranges::any_of(policy.errors, [code](const std::string& listed) {
+    if (listed.starts_with("SQLITE_") && code.starts_with(listed + "_")) return true;
     return code == listed || (listed.size() == kClassLength && code.size() == kStateLength &&
                               code.starts_with(listed));
   });

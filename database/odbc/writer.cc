@@ -111,7 +111,10 @@ class ArrayWriter : public RowWriter {
         return status != SQL_PARAM_SUCCESS && status != SQL_PARAM_SUCCESS_WITH_INFO;
       });
       if (failed) sent_singly_ = SQL_SUCCEEDED(code);
-      return failed ? SQL_ERROR : code;
+      if (failed) return SQL_ERROR;
+      // Of an array that the server refused with "Data truncated", MariaDB's driver reports plain
+      // success for every row. Only its diagnostics tell, so they are always read.
+      return code == SQL_SUCCESS ? SQL_SUCCESS_WITH_INFO : code;
     });
   }
 

@@ -46,7 +46,8 @@ class SqliteConnection final : public Connection {
     const char* sql = fresh ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode";
     absl::StatusOr<Scalar> mode = Ask(sql);
     // Of two processes that switch at once, SQLite refuses one without waiting.
-    while (DetailOf(mode.status(), Detail::kCode) == "SQLITE_BUSY" && SteadyTime() < deadline) {
+    while (DetailOf(mode.status(), Detail::kCode).starts_with("SQLITE_BUSY") &&
+           SteadyTime() < deadline) {
       absl::SleepFor(absl::Milliseconds(5));
       mode = Ask(sql);
     }
@@ -118,7 +119,7 @@ class SqliteConnection final : public Connection {
     const absl::Cleanup roll_back = [this] { Rollback(); };
     const bool writer = session_->settings().role == Role::kWarehouse;
     const absl::Status begun = Control(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN");
-    if (DetailOf(begun, Detail::kCode) == "SQLITE_BUSY") {
+    if (DetailOf(begun, Detail::kCode).starts_with("SQLITE_BUSY")) {
       return With(With(Busy(fmt::format("another process has been writing to the warehouse for {}",
                                         FormatDuration(session_->settings().lock_timeout))),
                        Detail::kCode, "SQLITE_BUSY"),

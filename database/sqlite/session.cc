@@ -5,27 +5,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "base/secrets.h"
 #include "database/binding.h"
+#include "database/sqlite/codes.h"
 
 namespace windlass::database::sqlite {
 namespace {
 
 constexpr int kInstructionsPerCheck = 20000;
-
-std::string CodeName(int code) {
-  static constexpr std::array kNames{
-      "OK",       "ERROR",    "INTERNAL",  "PERM",   "ABORT",   "BUSY",       "LOCKED",
-      "NOMEM",    "READONLY", "INTERRUPT", "IOERR",  "CORRUPT", "NOTFOUND",   "FULL",
-      "CANTOPEN", "PROTOCOL", "EMPTY",     "SCHEMA", "TOOBIG",  "CONSTRAINT", "MISMATCH",
-      "MISUSE",   "NOLFS",    "AUTH",      "FORMAT", "RANGE",   "NOTADB"};
-  return fmt::format("SQLITE_{}",
-                     static_cast<size_t>(code) < kNames.size() ? kNames[code] : "ERROR");
-}
 
 std::int64_t FloorDivide(Time time, Duration unit) {
   return time / unit - (time % unit < 0 ? 1 : 0);
@@ -91,7 +81,8 @@ int Session::OnProgress(void* self) {
 absl::Status Session::Error() const {
   const int code = sqlite3_errcode(handle_) & 0xff;
   if (code == SQLITE_INTERRUPT || code == SQLITE_BUSY) WL_TRY(watch_.Check());
-  absl::Status error = With(Failed(Redact(sqlite3_errmsg(handle_))), Detail::kCode, CodeName(code));
+  absl::Status error = With(Failed(Redact(sqlite3_errmsg(handle_))), Detail::kCode,
+                            CodeName(sqlite3_extended_errcode(handle_)));
   if (code == SQLITE_BUSY) {
     return With(error, Detail::kNext,
                 fmt::format("end the transaction that another program has open on the file of "

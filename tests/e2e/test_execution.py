@@ -120,6 +120,7 @@ def test_check_prints_the_graph(ledger, flag, head, arrow):
     ("", {"errors": CONSTRAINTS}, 4),
     ("retries = 1", {"errors": CONSTRAINTS}, 2),
     ('errors = ["23514", "SQLITE_CONSTRAINT_CHECK"]', {"retries": 2}, 3),
+    ('errors = ["23505", "SQLITE_CONSTRAINT_UNIQUE"]', {}, 1),
     ('errors = ["23", "SQLITE_CONSTRAINT"]', {"errors": ["40001"]}, 1),
 ])
 def test_only_listed_errors_are_retried(ledger, plan_retry, step_retry, attempts):

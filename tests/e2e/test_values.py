@@ -172,16 +172,18 @@ MISFITS = {
         ("'abcd'::text", "varchar(3)", "has 4 characters"),
         ("'漢'::text", "varchar(9) CHARACTER SET latin1", "Incorrect string value"),
         ("'c'::text", "enum('a', 'b')", "truncated"),
+        ("'a,c'::text", "set('a', 'b')", "truncated"),
     ],
 }
 
 
 @on_all_warehouses
-def test_a_value_that_does_not_fit_names_its_row_and_column(project, new_database, warehouse):
+@pytest.mark.parametrize("keys", [{}, {"key": ["n"]}], ids=["append", "upsert"])
+def test_a_value_that_does_not_fit_names_its_row_and_column(project, new_database, warehouse, keys):
     source = new_database("postgres")
     for value, column, why in MISFITS[warehouse.kind]:
         warehouse.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (n integer, misfit {column})")
-        log = load(project, warehouse, expect=1, source=source,
+        log = load(project, warehouse, expect=1, source=source, **keys,
                    query=f"SELECT n, CASE n WHEN 3 THEN {value} END AS misfit "
                          "FROM generate_series(1, 5) AS n")
         assert_says(log, "row 3 of the query", "misfit", why)

@@ -84,7 +84,7 @@ TEST_F(SqliteWarehouse, NothingRunsAfterSqliteEndedTheTransaction) {
   ASSERT_TRUE(db_->Begin({&move, 1}, Durability::kNow).ok());
   EXPECT_EQ(DetailOf(db_->Execute("INSERT OR ROLLBACK INTO t VALUES (1), (1)", {}).status(),
                      Detail::kCode),
-            "SQLITE_CONSTRAINT");
+            "SQLITE_CONSTRAINT_UNIQUE");
   EXPECT_FALSE(db_->Execute("INSERT INTO t VALUES (2)", {}).ok());
   EXPECT_FALSE(db_->Commit().ok());
   db_->Rollback();

@@ -65,7 +65,7 @@ TEST(LoadEnd, AlwaysReachesTheTargetWithoutEndingInARepeatedHour) {
 
 TEST(IsRetryable, MatchesCodesAndClassesOnly) {
   const plan::Retry policy{.errors = {"08", "40P01", "exit:3", "SQLITE_BUSY"}};
-  for (const char* code : {"08006", "40P01", "exit:3", "SQLITE_BUSY"}) {
+  for (const char* code : {"08006", "40P01", "exit:3", "SQLITE_BUSY", "SQLITE_BUSY_SNAPSHOT"}) {
     EXPECT_TRUE(IsRetryable(policy, code)) << code;
   }
   for (const char* code : {"", "40001", "exit:30", "timeout", "080"}) {
