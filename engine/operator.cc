@@ -1,6 +1,7 @@
 #include "engine/operator.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/messages.h"
 #include "replay/graph.h"
@@ -29,6 +30,14 @@ bool NeedsRequeue(StepStatus status) {
 const replay::Load* LoadToFinish(const replay::State& state) {
   const replay::Load* load = state.unfinished();
   return load != nullptr && load->kind != replay::LoadKind::Restate ? load : nullptr;
+}
+
+std::set<std::string> SeeminglyDone(const replay::State& state) {
+  std::set<std::string> ids;
+  for (const replay::StepState& step : state.steps) {
+    if (step.status == StepStatus::Completed || step.work_ended) ids.insert(step.id);
+  }
+  return ids;
 }
 
 Receipt NoLongerPending(const replay::StepState& step, World& world) {
@@ -68,6 +77,7 @@ absl::StatusOr<std::string> Operate(
 
 absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<std::string>& steps) {
   return Operate(context, "requeue", false, [&](Session& session) -> absl::StatusOr<std::string> {
+    const std::set<std::string> seemed_done = SeeminglyDone(session.state());
     WL_TRY(session.Settle());
     WL_TRY(session.FollowRenames(false));
     const bool has_load = LoadToFinish(session.state()) != nullptr;
@@ -93,6 +103,10 @@ absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<st
       if (!has_load && view.status != StepStatus::InDoubt) continue;
       amendment.steps.push_back(view.id);
       if (view.status == StepStatus::InDoubt) {
+        // Settling has only now cast the doubt, so the operator cannot have looked into it.
+        if (!is_named && seemed_done.contains(view.id)) {
+          return StepsInDoubt(session.state(), {view.id});
+        }
         amendment.changes.push_back({view.id, NoLongerPending(*view.state, context.world)});
       }
     }

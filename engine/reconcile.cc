@@ -35,7 +35,14 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
     const auto is_former = [&step](const replay::Finding& finding) {
       return finding.found.watermark && std::ranges::count(step.was, finding.step) > 0;
     };
-    if (std::ranges::any_of(findings, is_former)) continue;
+    // A `reconcile` that was killed may have adopted it already.
+    const auto is_adopted = [&](const std::string& former) {
+      return session.state().Of(former).receipt.watermark &&
+             std::ranges::count(findings, former, &replay::Finding::step) == 0;
+    };
+    if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
+      continue;
+    }
     for (const std::string& table : step.targets) {
       const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
       if (!holds.ok()) return Unreachable(context.plan.warehouse, holds.status());

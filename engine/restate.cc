@@ -9,14 +9,16 @@
 namespace windlass::engine {
 namespace {
 
-bool HasKey(const plan::Step& step) {
+bool Writes(const plan::Step& step, plan::Write how) {
   const auto* copy = std::get_if<plan::Copy>(&step.action);
   const auto* csv = std::get_if<plan::Csv>(&step.action);
   const plan::Destination* into = copy != nullptr  ? &copy->into
                                   : csv != nullptr ? &csv->into
                                                    : nullptr;
-  return into != nullptr && into->write == plan::Write::kUpsert;
+  return into != nullptr && into->write == how;
 }
+
+bool HasKey(const plan::Step& step) { return Writes(step, plan::Write::kUpsert); }
 
 absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
     const plan::Plan& plan, const std::vector<std::string>& names) {
@@ -76,6 +78,26 @@ absl::Status ClearProgress(Session& session, const std::vector<std::string>& ids
     Receipt receipt = replay::Moved(own, session.context().world.Random());
     receipt.restated = {};
     amendment.changes.push_back({id, std::move(receipt)});
+  }
+  return amendment.changes.empty() ? absl::OkStatus() : session.Amend(std::move(amendment));
+}
+
+// A step that was a piece ahead, and has loaded another window since, no longer holds that piece in
+// its staging table. It goes back to `level`, where its readers stand.
+absl::Status DrawLevel(Session& session, const std::vector<const plan::Step*>& steps, Time from,
+                       Time level) {
+  replay::Amendment amendment{.action = schemas::Action::EndRestate};
+  for (const plan::Step* step : steps) {
+    const replay::StepState& own = session.state().Of(step->id);
+    const bool repeatable = !step->clear.empty() || Writes(*step, plan::Write::kReplace);
+    if (!repeatable || replay::RestatedUpTo(own, from) <= level ||
+        own.receipt.window.end == own.receipt.restated.end) {
+      continue;
+    }
+    Receipt receipt = replay::Moved(own, session.context().world.Random());
+    receipt.restated = level > from ? Window{from, level} : Window();
+    amendment.steps.push_back(step->id);
+    amendment.changes.push_back({step->id, std::move(receipt)});
   }
   return amendment.changes.empty() ? absl::OkStatus() : session.Amend(std::move(amendment));
 }
@@ -160,8 +182,11 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
     }
     if (options.restart) {
       WL_TRY(ClearProgress(session, goal.steps));
-    } else if (resume_at > options.from) {
-      log::Info("Resuming the restate at {}; `--restart` would begin again", FormatTime(resume_at));
+    } else {
+      WL_TRY(DrawLevel(session, steps, options.from, resume_at));
+      if (resume_at > options.from) {
+        log::Info("Resuming the restate at {}; `--restart` would begin again", FormatTime(resume_at));
+      }
     }
     WL_TRY(runner.Pursue(goal));
     WL_TRY(ClearProgress(session, goal.steps));

@@ -379,9 +379,13 @@ void ApplyChange(State& state, const Amendment& amendment, const Amendment::Chan
     step.receipt.counter = 0;
     // What was adopted while no step had that id went back only to its last window.
     const auto planned = std::ranges::find(state.outline->steps, change.step, &Planned::id);
-    if (planned != state.outline->steps.end() && !step.coverage.empty() &&
-        step.coverage.front().cover == Cover::Adopted) {
-      step.coverage.front().begin = std::min(step.coverage.front().begin, planned->start);
+    if (planned != state.outline->steps.end() && step.receipt.watermark > planned->start) {
+      if (step.coverage.empty()) {
+        const Window all{planned->start, *step.receipt.watermark};
+        step.coverage.push_back(SpanOf(all, Cover::Adopted, step.receipt.load));
+      } else if (step.coverage.front().cover == Cover::Adopted) {
+        step.coverage.front().begin = std::min(step.coverage.front().begin, planned->start);
+      }
     }
   }
   SetReceipt(step, Receipt(change.receipt));

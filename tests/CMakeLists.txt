@@ -34,3 +34,9 @@ windlass_test(server unit/server windlass_server)
 
 add_subdirectory(simulation)
 windlass_test(sweep sweep windlass_engine RocksDB::rocksdb-shared)
+
+# Other projects and presets build these. Naming them here gives tools/lint their compiler flags.
+file(GLOB elsewhere CONFIGURE_DEPENDS fuzz/*.cc library/*.cc ${PROJECT_SOURCE_DIR}/examples/*/*.cc)
+add_library(built_elsewhere OBJECT EXCLUDE_FROM_ALL ${elsewhere})
+set_target_properties(built_elsewhere PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(built_elsewhere PRIVATE windlass_library windlass_engine)

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from cubes import FACTS, Cube, work
 from harness import PostgresDatabase, wait_for
 from ledger import Ledger, day, entry
 
@@ -111,6 +112,80 @@ def test_every_action_fills_distributed_tables(project, cluster, shop):
         assert rows("SELECT store, total FROM revenue ORDER BY 1") == totals
     project.run("check")
     project.run("verify")
+
+
+@pytest.mark.parametrize("constraint", ["PRIMARY KEY", ""])
+def test_bulk_copies_and_upserts_reach_the_shards(project, cluster, postgres_warehouse, constraint):
+    source, warehouse = postgres_warehouse, cluster.warehouse
+    source.execute("CREATE TABLE t AS SELECT n AS id, 'old' AS v FROM generate_series(1, 5000) n")
+    for name in ("appended", "upserted", "within", "filed"):
+        cluster.distribute(name, f"id int {constraint}, v text")
+    cluster.execute(f"CREATE TABLE everywhere (id int {constraint}, v text); "
+                    "SELECT create_reference_table('everywhere')")
+    whole = {"source": "s", "query": "SELECT * FROM t"}
+    project.plan(
+        warehouse, f'[sources.s]\nurl = "{source.url}"',
+        entry("fact", name="a", into="appended", write="replace", **whole),
+        entry("fact", name="u", into="upserted", key=["id"], **whole),
+        entry("fact", name="e", into="everywhere", key=["id"], **whole),
+        entry("fact", name="w", into="within", key=["id"], query="SELECT * FROM upserted"),
+        entry("fact", name="f", into="filed", key=["id"], csv="*.csv"),
+        entry("procedure", name="p", sql="VACUUM ANALYZE filed", transaction=False))
+    for until in (1, 2):
+        expected = source.rows("SELECT * FROM t ORDER BY id")
+        project.write(f"{until}.csv", "id,v\n" + "".join(f"{n},{v}\n" for n, v in expected))
+        project.run("run", "--until", day(until))
+        for name in ("appended", "upserted", "everywhere", "within", "filed"):
+            assert warehouse.rows(f"SELECT * FROM {name} ORDER BY id") == expected, name
+        source.execute("UPDATE t SET v = 'new' WHERE id % 2 = 0; "
+                       "INSERT INTO t SELECT id + 5000, v FROM t")
+
+
+def test_cubes_of_a_distributed_table_equal_group_by(project, cluster):
+    warehouse = cluster.warehouse
+    cluster.execute(f"{FACTS}; SELECT create_distributed_table('facts', 'id')")
+
+    def add(numbers):
+        cluster.execute(f"""
+            INSERT INTO facts SELECT n, nullif(n % 4, 0), 'i' || n % 7, date '2020-01-01' + n / 50,
+                                     n % 5, nullif(n % 90, 0) / 4.0
+            FROM generate_series({numbers}) n""")
+
+    cubes = [Cube(keys={"partition_key": "id", "partition_size": 400, "optimization": 40,
+                        "dimensions": {"shops": "shop"}}),
+             Cube("daily", by=["shop", "day"], measures={"rows": "count(*)"},
+                  keys={"partition_key": "day", "partition_size": "10d"}),
+             Cube("whole", by=[])]
+    plan = [entry("dimension", name="shops", key=["shop"],
+                  query="SELECT shop, max(item) AS best FROM facts WHERE shop > 0 GROUP BY shop"),
+            *(cube.toml() for cube in cubes),
+            entry("cube", name="side", virtual=["sales", "daily"], by=["shop"])]
+    project.plan(warehouse, *plan, top="jobs = 2")
+
+    def prepare(*arguments):
+        project.run(*(arguments or ["prepare"]))
+        for cube in cubes:
+            cube.assert_right(warehouse)
+        cubes[0].assert_answers(project, warehouse, ["item"])
+        assert (warehouse.value("SELECT sum(n) FROM side")
+                == warehouse.value("SELECT count(*) FROM facts"))
+
+    add("2, 1000, 2")
+    prepare()
+    add("1001, 1100")
+    prepare()
+    assert work(project) == {1: "unchanged", 2: "unchanged", 3: "merged"}
+    add("401, 401")
+    cluster.execute("DELETE FROM facts WHERE id = 2")
+    prepare()
+    assert work(project) == {1: "refreshed", 2: "refreshed", 3: "unchanged"}
+    project.plan(warehouse, *plan, entry("fact", name="reprice", into="facts", key=["id"],
+                                         query="SELECT 4::bigint AS id, 99 AS price"))
+    prepare("run", "--until", day(1))
+    assert warehouse.value("SELECT price FROM facts WHERE id = 4") == 99
+    prepare("prepare", "--mode", "refresh")
+    prepare("prepare", "--mode", "full")
+    project.run("check")
 
 
 @contextmanager

@@ -95,8 +95,8 @@ void CheckCoverage(const Universe& universe, const plan::Step& step,
           fmt::format("the coverage of {} jumps over {}", step.id, Show({reached, span.begin})));
     }
     reached = span.end;
-    // A journal cannot see a restore that another one has since loaded past.
-    const bool redone_unseen = universe.restores > 0 && !universe.one_account;
+    // A journal cannot see lost commits that another one has since loaded past.
+    const bool redone_unseen = universe.restores + universe.crashes > 0 && !universe.one_account;
     if (span.cover == schemas::Cover::Adopted || draft.lookback > 0 || redone_unseen) continue;
     for (const auto& [window, origin] : table.rows) {
       if (window.end <= span.begin || span.end <= window.begin || origin == Origin::kRestated)
@@ -147,6 +147,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     if (started->load() != load.number || (windowed && started->window_end() > load.window.end)) {
       Violation(started->step()->str() + " was started outside its load's window");
     }
+    // A cube that is defined again has new partitions.
+    std::erase_if(errand.retries, [prefix = started->step()->str() + "/"](const auto& entry) {
+      return entry.first.second.starts_with(prefix);
+    });
     ++counts["attempts"];
     return;
   } else if (const auto* attempt = event.body_as_AttemptEnded()) {
@@ -177,7 +181,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
   } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
     using schemas::Action;
     const Action action = amendment->action();
-    errand.completing = action == Action::Complete;
+    if (action == Action::Complete) errand.completed_to = load.window.end;
     load.released |= action == Action::Requeue || action == Action::Complete;
     load.over |= action == Action::Discard || action == Action::Reset ||
                  action == Action::AskReset || action == Action::Reconcile;

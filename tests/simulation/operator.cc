@@ -18,7 +18,8 @@ using engine::Context;
 const Receipt& ReceiptOfDraft(const Universe& universe, int draft) {
   const Contents& contents = universe.warehouse.contents();
   for (const auto& [step, receipt] : contents.receipts.by_step) {
-    if (DraftOf(step) == draft) return receipt;
+    // A renamed command that only ever failed leaves a receipt that stands for nothing.
+    if (DraftOf(step) == draft && (receipt.commits > 0 || receipt.watermark)) return receipt;
   }
   return contents.ReceiptOf("");
 }
@@ -132,7 +133,11 @@ void Operator::MendNames(Host& host) {
   std::vector<std::string> removed;
   for (const auto& [step, receipt] : universe_.warehouse.contents().receipts.by_step) {
     const int draft = DraftOf(step);
-    if (draft >= 0 && universe_.author.drafts()[draft].removed) removed.push_back(step);
+    if (draft < 0) continue;
+    // After a `reset` under a step's new name, its former receipt is of no use.
+    const std::string id = universe_.author.IdOf(draft);
+    const bool outdated = step != id && universe_.warehouse.contents().ReceiptOf(id).commits > 0;
+    if (outdated || universe_.author.drafts()[draft].removed) removed.push_back(step);
   }
   for (const std::string& step : removed) {
     Give({.command = "forget", .host = &host}, [&](const Context& context) {

@@ -17,7 +17,7 @@ void AddWorkByHand(const Universe& universe, Transaction& transaction) {
     const Receipt& old = universe.warehouse.contents().ReceiptOf(move.step);
 
     Change change{.table = errand.by_hand, .value = static_cast<int>(Origin::kByHand)};
-    change.window = {old.watermark.value_or(draft.start), errand.host->marks.back().window.end};
+    change.window = {old.watermark.value_or(draft.start), *errand.completed_to};
     if (old.pending) change.window = old.window;
     if (draft.work == Work::kStage) change.kind = Change::Kind::kStage;
     if (draft.phase == plan::Phase::kSetup) {
@@ -86,7 +86,7 @@ void Universe::CutPower(Host& host) {
 }
 
 void Universe::Commit(Transaction transaction) {
-  if (transaction.errand->by_hand >= 0 && transaction.errand->completing)
+  if (transaction.errand->by_hand >= 0 && transaction.errand->completed_to)
     AddWorkByHand(*this, transaction);
   WL_TRACE("    commit {} by {}{}", warehouse.log().size() + 1, transaction.errand->host->name,
            transaction.durability == database::Durability::kLater ? ", not yet durable" : "");

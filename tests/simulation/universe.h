@@ -69,7 +69,8 @@ struct Errand {
   // For `complete`: the draft and partition whose work the operator has done.
   int by_hand = -1;
   int by_hand_part = 0;
-  mutable bool completing = false;  // it has settled, and its next commit is the completion
+  // Its load's end, once it has settled and its next commit is the completion.
+  mutable std::optional<Time> completed_to;
 
   // The number of Universe::upheavals that came before it or were its own commits.
   mutable std::int64_t upheavals = 0;
