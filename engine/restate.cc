@@ -185,7 +185,8 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
     } else {
       WL_TRY(DrawLevel(session, steps, options.from, resume_at));
       if (resume_at > options.from) {
-        log::Info("Resuming the restate at {}; `--restart` would begin again", FormatTime(resume_at));
+        log::Info("Resuming the restate at {}; `--restart` would begin again",
+                  FormatTime(resume_at));
       }
     }
     WL_TRY(runner.Pursue(goal));
