@@ -4,6 +4,9 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
+#include <algorithm>
+#include <initializer_list>
+
 #include "base/secrets.h"
 
 namespace windlass::database::postgres {
@@ -20,6 +23,28 @@ size_t ByteOffset(std::string_view text, size_t position) {
     if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80 && --position == 0) return i;
   }
   return text.size();
+}
+
+// Whether Citus has lost a worker. It mostly says so without a SQLSTATE of that meaning, so the
+// function that raised the error has to tell, or else the words that it passes on.
+bool LostWorker(const PGresult* result, const std::string& code, const std::string& words) {
+  const std::string function = ErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+  const auto raised_in = [&function](std::initializer_list<std::string_view> names) {
+    return std::ranges::find(names, function) != names.end();
+  };
+  if (raised_in({"ReportResultError", "ReportCopyError"})) {
+    if (code != "XX000") return code.starts_with("57P0") || words.starts_with("failed to complete");
+    return std::ranges::any_of(
+        std::initializer_list<std::string_view>{
+            "terminating connection", "server closed the connection", "no connection to the server",
+            "could not receive data", "could not send data", "connection not open", "SSL "},
+        [&words](std::string_view start) { return words.starts_with(start); });
+  }
+  return raised_in({"ReportConnectionError", "CheckConnectionTimeout",
+                    "MarkRemoteTransactionFailed", "CheckRemoteTransactionsHealth",
+                    "FinishRemoteTransactionPrepare", "ScheduleNextPlacementExecution",
+                    "SendCopyDataToPlacement", "EndRemoteCopy", "fetch_intermediate_results"}) ||
+         words == "could not connect to any active placements";
 }
 
 // What to do about a parameter where PostgreSQL takes none. `at` is the error's offset, if known.
@@ -54,12 +79,14 @@ absl::Status ServerError(const PGresult* result, const BoundSql* request) {
     words = std::string(absl::StripAsciiWhitespace(PQresultErrorMessage(result)));
     return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
   }
+  const bool lost_worker = LostWorker(result, code, words);
   for (const auto& [field, label] : {std::pair{PG_DIAG_MESSAGE_DETAIL, "detail"},
                                      {PG_DIAG_MESSAGE_HINT, "hint"},
                                      {PG_DIAG_CONTEXT, "context"}}) {
     const std::string text = ErrorField(result, field);
     if (!text.empty()) words += fmt::format("\n{}: {}", label, text);
   }
+  if (lost_worker) return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
   const std::string severity = ErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
   const bool fatal =
       severity.empty() ? ErrorField(result, PG_DIAG_SEVERITY) == "FATAL" : severity != "ERROR";

@@ -189,8 +189,9 @@ def test_cubes_of_a_distributed_table_equal_group_by(project, cluster):
 
 
 @contextmanager
-def held_in_commit(project, cluster, worker, key):
-    """Yields a run whose commit waits, on `worker`, for a rival's row with the same key."""
+def held_by_rival(project, worker, key):
+    """Yields a run that waits, on `worker`, for a rival's row with the same key: in its
+    commit, if the constraint is deferred."""
     with closing(worker.connect()) as rival:
         rival.cursor().execute(f"BEGIN; INSERT INTO t VALUES ({key})")
         process = project.start("run", "--until", day(1))
@@ -204,7 +205,7 @@ def test_a_write_to_one_shard_does_not_commit_without_its_receipt(project, clust
     worker = cluster.workers[0]
     key = cluster.key_on(worker, "t")
     project.plan(cluster.warehouse, entry("fact", name="f", sql=f"INSERT INTO t VALUES ({key})"))
-    with held_in_commit(project, cluster, worker, key) as process:
+    with held_by_rival(project, worker, key) as process:
         process.signal(signal.SIGSTOP)
         cluster.warehouse.server.crash()
         process.kill()
@@ -222,12 +223,55 @@ def test_a_worker_that_missed_the_commit_catches_up_before_the_next_step(project
     project.plan(cluster.warehouse, PATIENT,
                  entry("fact", name="write", sql=f"INSERT INTO t VALUES ({keys[0]}), ({keys[1]})"),
                  entry("fact", name="read", sql="CREATE TABLE seen AS SELECT id FROM t"))
-    with held_in_commit(project, cluster, slow, keys[1]) as process:
+    with held_by_rival(project, slow, keys[1]) as process:
         process.wait_until(lambda: quick.rows("SELECT FROM pg_prepared_xacts"))
         quick.server.crash()
         quick.server.start()
     process.wait()
     assert sorted(cluster.warehouse.column("SELECT id FROM seen")) == sorted(keys)
+
+
+WRITES = {"insert": {"sql": "INSERT INTO t VALUES (:key)"},
+          "select": {"sql": "INSERT INTO t SELECT generate_series(:key, :key)"},
+          "copy": {"query": "SELECT :key AS id", "into": "t"}}
+
+
+@pytest.mark.parametrize("mode", ["immediate", "fast"])
+def test_a_worker_that_stops_is_retried_like_a_lost_connection(new_project, cluster, mode):
+    cluster.distribute("t", "id int UNIQUE")
+    worker = cluster.workers[0]
+    key = cluster.key_on(worker, "t")
+    for name, write in WRITES.items():
+        project = new_project(name)
+        project.plan(cluster.warehouse, PATIENT, entry("fact", name="f", **write),
+                     name=name, top=f"vars = {{ key = {key} }}")
+        with held_by_rival(project, worker, key) as process:
+            worker.server.stop(mode)
+        process.wait_for_log("worker is not answering")
+        worker.server.start()
+        process.wait()
+        assert cluster.warehouse.column("DELETE FROM t RETURNING id") == [key], name
+
+
+def test_a_worker_lost_outside_a_transaction_leaves_the_step_in_doubt(project, cluster):
+    cluster.distribute("t", "id int UNIQUE")
+    worker = cluster.workers[0]
+    key = cluster.key_on(worker, "t")
+    project.plan(cluster.warehouse, PATIENT,
+                 entry("fact", name="f", sql=f"INSERT INTO t VALUES ({key})", transaction=False))
+    with held_by_rival(project, worker, key) as process:
+        worker.server.crash()
+    worker.server.start()
+    process.wait(expect=3)
+    assert project.states() == {"fact/f": "in_doubt"}
+
+
+def test_a_row_that_a_worker_refuses_is_not_retried(project, cluster):
+    cluster.distribute("t", "id int CHECK (id > 0)")
+    for write in WRITES.values():
+        project.plan(cluster.warehouse, entry("fact", name="f", **write), top="vars = { key = 0 }")
+        error = project.run("run", expect=1).stderr
+        assert "violates check constraint" in error and "08006" not in error
 
 
 def test_a_role_that_may_not_recover_is_told_what_to_grant(project, cluster):
@@ -245,30 +289,39 @@ def test_crashes_lose_nothing_double_nothing_and_show_nothing_late(project, clus
     cluster.distribute("ledger", "step text, n bigint, since timestamptz, till timestamptz")
     cluster.distribute("sale", "id int, at timestamp, store int, cents int")
     cluster.distribute("spread", "id int, at timestamptz")
+    cluster.distribute("latest", "store int PRIMARY KEY, cents int")
+    cluster.distribute("filed", "id int")
     cluster.execute("CREATE TABLE seen (ones bigint, sales bigint, spread bigint)")
+    cube = Cube("revenue", "sale", ["store"], {"n": "count(*)", "total": "sum(cents)"},
+                keys={"partition_key": "id", "partition_size": 400})
     project.plan(
         cluster.warehouse, f'[sources.shop]\nurl = "{shop.url}"', PATIENT,
         entry("fact", name="one", sql="""
               INSERT INTO ledger VALUES ('one', 0, :window_begin, :window_end)"""),
         entry("fact", name="sales", source="shop", into="sale",
               query=f"SELECT * FROM sale WHERE {WINDOW}"),
+        entry("fact", name="latest", into="latest", key=["store"],
+              query=f"SELECT store, cents FROM sale WHERE {WINDOW} ORDER BY id"),
+        entry("fact", name="files", csv="*.csv", into="filed"),
         entry("fact", name="spread", sql="""
               INSERT INTO spread SELECT n, :window_begin FROM generate_series(1, 20) n"""),
         entry("fact", name="read", sql=f"""INSERT INTO seen SELECT
               (SELECT count(*) FROM ledger WHERE since = :window_begin),
               (SELECT count(*) FROM sale WHERE {WINDOW}),
               (SELECT count(*) FROM spread WHERE {WINDOW})"""),
-        top='max_window = "1d"')
+        cube.toml(), top='max_window = "1d"')
     warehouse = cluster.warehouse
 
     def loads():
         return warehouse.value("SELECT count(*) FROM seen")
 
     process = project.start("run", "--until", day(2100))
-    for _ in range(CRASHES):
+    for crash in range(CRASHES):
         before = loads()
         process.wait_until(lambda: loads() > before, "the run to go on")
-        time.sleep(rng.uniform(0, 0.1))
+        rows = "".join(f"{10 * crash + n}\n" for n in range(10))
+        project.write("partial", f"id\n{rows}").rename(project.folder / f"{crash}.csv")
+        time.sleep(rng.uniform(0, 0.4))
         server = rng.choice([cluster.servers[0], *cluster.servers])
         server.crash()
         server.start()
@@ -280,6 +333,9 @@ def test_crashes_lose_nothing_double_nothing_and_show_nothing_late(project, clus
     Ledger(project, warehouse).assert_exactly_once(["one"], until)
     sales = warehouse.rows("SELECT id, at::text, store, cents FROM sale ORDER BY id")
     assert sales == SALES[:8 * until]
+    assert dict(warehouse.rows("SELECT * FROM latest")) == {row[2]: row[3] for row in sales}
+    assert warehouse.column("SELECT id FROM filed ORDER BY id") == list(range(10 * CRASHES))
+    cube.assert_right(warehouse)
     assert warehouse.column("SELECT count(*) FROM spread GROUP BY at") == [20] * until
     assert warehouse.rows("SELECT * FROM seen") == [(1, 8, 20)] * until
     assert not any(node.rows("SELECT FROM pg_prepared_xacts") for node in cluster.nodes)
