@@ -51,6 +51,10 @@ class LoadFollower {
       EndWork(*work);
     } else if (const auto* settled = event.body_as_ReceiptSettled()) {
       Settle(*settled);
+    } else if (event.body_type() == schemas::Body::LoadOpened ||
+               event.body_type() == schemas::Body::LoadResumed) {
+      foretold_at_ = time_;
+      foretold_plan_ = detail_.plan;
     } else if (event.body_type() == schemas::Body::RunEnded) {
       Interrupt();
     } else if (event.body_type() == schemas::Body::PlanRecorded) {
@@ -167,7 +171,7 @@ class LoadFollower {
     if (event.window_begin() != 0 || event.window_end() != 0) {
       attempt.window = {event.window_begin(), event.window_end()};
     }
-    attempt.started = time_;
+    attempt.started = foretold_at_ = time_;
     attempt.plan = detail_.plan;
   }
 
@@ -222,6 +226,8 @@ class LoadFollower {
       if (found.pending || track.work_failed) return;
       attempt->outcome = Outcome::kCompleted;
       attempt->failure.reset();
+    } else if (event.verdict() == Verdict::Committed && found.load == detail_.load.number) {
+      AddLostStart(event, found);
     } else if (event.verdict() == Verdict::Adopted) {
       const bool pending = attempt != nullptr && attempt->outcome != Outcome::kCompleted;
       if ((attempt == nullptr || pending) && replay::HasNewWindow(detail_.load) &&
@@ -232,6 +238,19 @@ class LoadFollower {
     } else if (event.verdict() != Verdict::NotCommitted) {
       Retract(event);
     }
+  }
+
+  // Of a foretold attempt whose events a power cut took, the receipt is all that is known.
+  void AddLostStart(const schemas::ReceiptSettled& event, const Receipt& found) {
+    Track& track = TrackOf(event);
+    track = {.attempts = {detail_.attempts.size()}, .commits = found.commits};
+    Attempt& attempt = detail_.attempts.emplace_back();
+    attempt.step = Text(event.step());
+    attempt.number = 1;
+    if (!found.window.empty()) attempt.window = found.window;
+    attempt.ended = attempt.started = foretold_at_;
+    attempt.outcome = Outcome::kCompleted;
+    attempt.plan = foretold_plan_;
   }
 
   void Retract(const schemas::ReceiptSettled& event) {
@@ -298,6 +317,9 @@ class LoadFollower {
   LoadDetail& detail_;
   const Depth depth_;
   Time time_ = 0;
+  // The earliest time of a lost start, and its plan.
+  Time foretold_at_ = 0;
+  std::shared_ptr<const PlanVersion> foretold_plan_;
   std::unordered_map<std::string, Track> tracks_;
   std::set<size_t> running_;
   std::optional<replay::Amendment> amendment_;

@@ -1,6 +1,7 @@
 #include "base/secrets.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -35,6 +36,14 @@ bool StandsAt(std::string_view text, size_t at, std::string_view value) {
 }  // namespace
 
 void RegisterSecret(std::string_view value, std::string_view label) {
+  // Output is redacted line by line. A short line, such as a brace, gives nothing away.
+  if (value.find('\n') != std::string_view::npos) {
+    constexpr size_t kShortestLine = 8;
+    for (const absl::string_view line :
+         absl::StrSplit(std::string(value), absl::ByAnyChar("\r\n"))) {
+      if (line.size() >= kShortestLine) RegisterSecret({line.data(), line.size()}, label);
+    }
+  }
   const std::lock_guard lock(secrets_mutex);
   auto& secrets = Secrets();
   if (value.empty() || std::ranges::find(secrets, value, &Secret::value) != secrets.end()) return;
@@ -46,6 +55,10 @@ void RegisterSecret(std::string_view value, std::string_view label) {
 std::string Redact(std::string_view text) {
   const std::lock_guard lock(secrets_mutex);
   const auto& secrets = Secrets();
+  const auto occurs = [text](const Secret& s) {
+    return text.find(s.value) != std::string_view::npos;
+  };
+  if (std::ranges::none_of(secrets, occurs)) return std::string(text);
   std::string result;
   for (size_t at = 0; at < text.size();) {
     const auto found =

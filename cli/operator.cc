@@ -1,6 +1,5 @@
 #include <absl/strings/ascii.h>
 
-#include "base/secrets.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "engine/engine.h"
@@ -27,10 +26,9 @@ Option NeedlessYesOption() {
 std::function<absl::Status(const Arguments&)> Operating(Operation operation,
                                                         bool previews = false) {
   return [operation = std::move(operation), previews](const Arguments& arguments) {
-    constexpr size_t kReasonLimit = 4096;
     WL_ASSIGN(const plan::Plan plan, arguments.ReadPlan());
     if (!previews || arguments.Has("--yes")) WL_TRY(LogToStateFolder(plan));
-    const std::string reason = Shorten(Redact(arguments.Get("--reason")), kReasonLimit);
+    const std::string reason = arguments.Get("--reason");
     WL_ASSIGN(const std::string answer,
               operation({plan, ProcessWorld(), engine::LocalActor(reason)}, arguments));
     return Print(audit::Printable(answer));

@@ -9,6 +9,7 @@
 #include "engine/messages.h"
 #include "engine/session.h"
 #include "replay/move.h"
+#include "replay/settle.h"
 #include "replay/view.h"
 
 namespace windlass::engine {
@@ -62,7 +63,9 @@ Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph
 
   const Window span = graph.WindowOf(state, node);
   before_ = own.receipt;
-  pending_ = replay::Begun(own, current, span, context.world.Random());
+  foretold_ = plan.warehouse.async_commit && replay::IsForetold(state, own, step);
+  pending_ =
+      replay::Begun(own, current, span, foretold_ ? state.load_token : context.world.Random());
   after_ = replay::Finished(pending_, graph.PlannedOf(node));
 
   window = step.has_watermark() ? span : Window{current.window_begin, current.window_end};
@@ -95,8 +98,8 @@ absl::Status Attempt::Start() {
 }
 
 void Attempt::Run() {
-  // The start is on disk before anything can commit.
-  if (!recorder_.Sync().ok()) return;
+  // The start is on disk, or foretold there, before anything can commit.
+  if (!(foretold_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
   const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
   unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
   End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
@@ -167,7 +170,7 @@ Attempt::Outcome Attempt::RunOutside() {
   }
   Outcome outcome = Work();
   if (warehouse.alive()) {
-    warehouse.SetWatch({});
+    warehouse.SetWatch(Watch::Patient(context_.world.stop));
     // A connection that cannot release the fence is replaced, which does.
     if (!warehouse.Unfence(id_).ok()) log::Debug("`{}` could not release its fence", id_);
   }
@@ -205,7 +208,7 @@ Attempt::Outcome Attempt::Work() {
   ended.failure = FailureOf(status);
   absl::Status closed = recorder_.Record(ended);
   if (closed.ok()) closed = recorder_.Sync();
-  warehouse.SetWatch({});  // what is done is recorded, also after a signal
+  warehouse.SetWatch(Watch::Patient(context_.world.stop));
   if (closed.ok()) closed = commit(pending_, closing);
   if (closed.ok()) return {Move::Committed, std::move(status)};
   return {Move::Unknown, status.ok() ? std::move(closed) : std::move(status)};
@@ -215,11 +218,11 @@ std::unique_ptr<schemas::FailureT> Attempt::FailureOf(const absl::Status& error)
   if (error.ok()) return nullptr;
   auto failure = std::make_unique<schemas::FailureT>();
   failure->code = DetailOf(error, Detail::kCode);
-  failure->cause = Shorten(MessageOf(error), kStoredTextLimit);
-  failure->sql = Shorten(DetailOf(error, Detail::kSql), kStoredTextLimit);
+  failure->cause = Shorten(Redact(MessageOf(error)), kStoredTextLimit);
+  failure->sql = Shorten(Redact(DetailOf(error, Detail::kSql)), kStoredTextLimit);
   failure->place = DetailOf(error, Detail::kPlace);
   if (failure->place.empty()) failure->place = fmt::format("{}:{}", plan.file, step.line);
-  failure->next = Shorten(DetailOf(error, Detail::kNext), kStoredTextLimit);
+  failure->next = Shorten(Redact(DetailOf(error, Detail::kNext)), kStoredTextLimit);
   if (!failure->sql.empty()) failure->sequence = sequences_ + 1;
   return failure;
 }
@@ -275,9 +278,9 @@ absl::Status Attempt::Ran(const loaders::SequenceReport& report) {
   event.rows = report.rows;
   event.rows_read = report.rows_read;
   event.duration = now - std::exchange(sequence_began_, now);
-  event.sql = Shorten(report.sql, kStoredTextLimit);
+  event.sql = Shorten(Redact(report.sql), kStoredTextLimit);
   event.place = report.place;
-  event.note = Shorten(report.note, kStoredTextLimit);
+  event.note = Shorten(Redact(report.note), kStoredTextLimit);
   rows_ += report.rows;
   log::Debug("{}: sequence {}, {} rows: {}", id_, sequences_, report.rows, event.sql);
   return recorder_.Record(event);

@@ -70,6 +70,7 @@ class Attempt final : public loaders::Attempt {
   std::string id_;
   int number_ = 0;
   int retries_ = 0;
+  bool foretold_ = false;
 
   Receipt before_;
   Receipt pending_;  // outside a transaction

@@ -33,7 +33,7 @@ class Forecaster {
         forecast_.cut = forecast_.attempts.size() >= kMostAttempts;
         if (forecast_.cut) break;
         WL_TRY(recorder.Record(*opened));
-        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(state);
+        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(plan, state);
       } else if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
         goal_.recovered = true;
         WL_TRY(recorder.Record(*resumed));

@@ -26,7 +26,7 @@ struct Actor {
 };
 
 // This process's user and host.
-Actor LocalActor(std::string reason = {});
+Actor LocalActor(std::string_view reason = {});
 
 struct Context {
   const plan::Plan& plan;

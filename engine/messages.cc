@@ -223,6 +223,21 @@ absl::Status ReceiptsBehind(const replay::State& state,
   return With(NeedsOperator(message.Text()), Detail::kCode, kBehindCode);
 }
 
+absl::Status SeveralReceipts(const replay::State& state, const std::vector<std::string>& ids) {
+  std::vector<std::string> lines;
+  lines.reserve(ids.size());
+  for (const std::string& id : ids) {
+    lines.push_back(fmt::format("the receipt of `{}` is {}", id, Position(state.Of(id).receipt)));
+  }
+  return NeedsOperator(Diagnostic{
+      .headline = "by its `was`, a step could carry on from more than one receipt",
+      .cause = absl::StrJoin(lines, "\n"),
+      .safe = "nothing was run",
+      .next = "keep the one that says how far its tables are loaded, and drop each other with "
+              "`windlass forget STEP`"}
+                           .Text());
+}
+
 absl::Status PossibleRename(const replay::Unmatched& unmatched) {
   const std::string& old_id = unmatched.receipts.front();
   return NeedsOperator(Diagnostic{

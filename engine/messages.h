@@ -34,5 +34,6 @@ absl::Status OtherWarehouse(const plan::Plan& plan, bool has_receipts);
 inline constexpr std::string_view kBehindCode = "behind";
 absl::Status ReceiptsBehind(const replay::State& state, const std::vector<replay::Finding>& behind);
 absl::Status PossibleRename(const replay::Unmatched& unmatched);
+absl::Status SeveralReceipts(const replay::State& state, const std::vector<std::string>& ids);
 
 }  // namespace windlass::engine

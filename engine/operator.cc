@@ -133,6 +133,13 @@ absl::StatusOr<std::string> Complete(const Context& context, const std::string& 
     if (own.receipt.pending) {
       begun = replay::Moved(own, context.world.Random());
     } else if (load != nullptr && graph.IsDue(state, node)) {
+      if (state.overtaken) {
+        return BadInput(fmt::format(
+            "the steps no longer stand at the window of load {}, so what was done by hand may not "
+            "be what `{}` lacks. Nothing was changed; undo it, then run `windlass requeue` and "
+            "`windlass run`, which draws the steps level",
+            load->number, id));
+      }
       begun = replay::Begun(own, *load, graph.WindowOf(state, node), context.world.Random());
     } else if (planned.kind == replay::StepKind::Setup && own.receipt.digest != planned.digest) {
       begun = replay::Begun(own, {}, {}, context.world.Random());
@@ -195,6 +202,9 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     const replay::Unmatched unmatched = replay::FindUnmatched(context.plan, state);
     std::vector<std::string> gone = unmatched.receipts;
     gone.insert(gone.end(), unmatched.reports.begin(), unmatched.reports.end());
+    for (const std::string& rival : replay::RivalReceipts(context.plan, state)) {
+      if (std::ranges::count(gone, rival) == 0) gone.push_back(rival);
+    }
     if (state.Of(replay::kResetId).receipt.exists()) gone.emplace_back(replay::kResetId);
     const absl::StatusOr<std::string> id = ResolveStep(step, gone);
     if (!id.ok() && ResolveStep(step, planned).ok()) {

@@ -9,6 +9,7 @@
 #include <deque>
 #include <thread>
 
+#include "base/secrets.h"
 #include "engine/engine.h"
 #include "engine/world.h"
 #include "replay/snapshot.h"
@@ -136,7 +137,8 @@ std::unique_ptr<World> MakeRealWorld(loaders::Functions functions) {
   return std::make_unique<RealWorld>(std::move(functions));
 }
 
-Actor LocalActor(std::string reason) {
+Actor LocalActor(std::string_view reason) {
+  constexpr size_t kReasonLimit = 4096;
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> buffer{};
@@ -147,7 +149,7 @@ Actor LocalActor(std::string reason) {
   WL_CHECK(uname(&system) == 0);
   return {.user = named ? entry.pw_name : std::to_string(geteuid()),
           .host = system.nodename,
-          .reason = std::move(reason)};
+          .reason = Shorten(Redact(reason), kReasonLimit)};
 }
 
 }  // namespace windlass::engine

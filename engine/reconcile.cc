@@ -2,6 +2,8 @@
 
 #include "engine/messages.h"
 #include "engine/operator.h"
+#include "engine/reset.h"
+#include "loaders/flow.h"
 
 namespace windlass::engine {
 namespace {
@@ -43,10 +45,11 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
     if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
       continue;
     }
-    for (const std::string& table : step.targets) {
-      const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
-      if (!holds.ok()) return Unreachable(context.plan.warehouse, holds.status());
-      if (!*holds) continue;
+    for (const std::string& table : HasUnnamedTargets(context, step)
+                                        ? loaders::AppendedTables(context.plan, step)
+                                        : step.targets) {
+      WL_ASSIGN(const bool holds, TargetHoldsRows(session, step, table));
+      if (!holds) continue;
       return NeedsOperator(Diagnostic{
           .headline = fmt::format("`{}` would load from its start into `{}`, which holds rows",
                                   step.id, table),

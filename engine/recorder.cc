@@ -109,7 +109,15 @@ absl::Status Recorder::Sync() {
     return Fail(synced);
   }
   synced_ = covered;
+  synced_at_ = Now();
   return absl::OkStatus();
+}
+
+absl::Status Recorder::SyncIfDue() {
+  const Duration age = Now() - synced_at_;
+  if (age < 0 || age >= context_.world.sync_interval) return Sync();
+  const std::lock_guard lock(mutex_);
+  return failure_;
 }
 
 absl::Status Recorder::Start() {

@@ -1,6 +1,7 @@
 // The journal of a locked state folder, and the state that it adds up to.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,7 +15,7 @@
 
 namespace windlass::engine {
 
-// Record and Sync are thread-safe. While attempts run, read state() only under Hold().
+// Record and the syncs are thread-safe. While attempts run, read state() only under Hold().
 class Recorder {
  public:
   // Takes the lock and replays the journal. Writes no event.
@@ -35,6 +36,8 @@ class Recorder {
     return Append(replay::Encode(builder_, state_.event + 1, Now(), body));
   }
   absl::Status Sync();
+  // Syncs unless the last sync ended within the world's `sync_interval`.
+  absl::Status SyncIfDue();
 
   // Records RunStarted.
   absl::Status Start();
@@ -71,6 +74,7 @@ class Recorder {
 
   std::mutex sync_mutex_;  // taken before mutex_
   journal::EventNumber synced_ = 0;
+  std::atomic<Time> synced_at_ = 0;
 };
 
 }  // namespace windlass::engine

@@ -6,6 +6,7 @@
 
 #include "engine/messages.h"
 #include "engine/operator.h"
+#include "loaders/flow.h"
 #include "replay/move.h"
 
 namespace windlass::engine {
@@ -14,20 +15,16 @@ namespace {
 absl::Status CheckResettable(const Context& context) {
   std::vector<std::string> blind;
   for (const plan::Step& step : context.plan.steps) {
-    if (step.has_watermark() && step.targets.empty() &&
-        std::holds_alternative<plan::Sql>(step.action) &&
-        context.world.UsesWindow(context.plan, step)) {
-      blind.push_back(step.id);
-    }
+    if (HasUnnamedTargets(context, step)) blind.push_back(step.id);
   }
   if (blind.empty()) return absl::OkStatus();
-  return BadInput(
-      Diagnostic{.headline = "a reset would load some rows twice",
-                 .cause = fmt::format(
-                     "these steps use the window and name no `targets` to empty: {}", Names(blind)),
-                 .safe = "nothing was changed",
-                 .next = "give each of them `targets = [\"table\", …]`, then run the command again"}
-          .Text());
+  return BadInput(Diagnostic{
+      .headline = "a reset would load some rows twice",
+      .cause = fmt::format("these steps load by the window and name no `targets` to empty: {}",
+                           Names(blind)),
+      .safe = "nothing was changed",
+      .next = "give each of them `targets = [\"table\", …]`, then run the command again"}
+                      .Text());
 }
 
 std::string TargetsOf(const plan::Plan& plan) {
@@ -39,6 +36,35 @@ std::string TargetsOf(const plan::Plan& plan) {
 }
 
 }  // namespace
+
+bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
+  return step.has_watermark() && step.targets.empty() &&
+         std::holds_alternative<plan::Sql>(step.action) &&
+         (context.world.UsesWindow(context.plan, step) ||
+          (!loaders::AppendedTables(context.plan, step).empty() &&
+           !loaders::StagingOf(context.plan, step).empty()));
+}
+
+absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
+                                     const std::string& table) {
+  const Context& context = session.context();
+  const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
+  if (holds.ok()) return *holds;
+  if (!absl::IsNotFound(holds.status())) return Unreachable(context.plan.warehouse, holds.status());
+  if (!std::holds_alternative<plan::Sql>(step.action) ||
+      loaders::NamesTable(context.plan, step, table) ||
+      loaders::AppendedTables(context.plan, step).empty()) {
+    return false;
+  }
+  return BadInput(Diagnostic{
+      .headline = fmt::format("the target `{}` of `{}` seems to be misspelt", table, step.id),
+      .place = fmt::format("{}:{}", context.plan.file, step.line),
+      .cause =
+          "it is neither in the warehouse nor in the step's SQL, whose rows would be loaded twice",
+      .safe = "nothing was changed",
+      .next = "correct `targets`, then run the command again"}
+                      .Text());
+}
 
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
   WL_TRY(CheckResettable(context));
@@ -52,6 +78,12 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
           WL_TRY(session.Settle(context.plan.retry, [](const auto&) { return absl::OkStatus(); }));
         }
         WL_TRY(session.FollowRenames(true));
+        for (const plan::Step& step : context.plan.steps) {
+          if (!session.state().Of(step.id).receipt.watermark) continue;
+          for (const std::string& table : step.targets) {
+            WL_TRY(TargetHoldsRows(session, step, table).status());
+          }
+        }
         // The request is a receipt, so that it outlives the journal and reaches a standby host.
         const std::string id(replay::kResetId);
         WL_TRY(session.Amend(

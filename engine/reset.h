@@ -8,4 +8,11 @@ namespace windlass::engine {
 // Empties the targets and takes every watermark back to its start, in one transaction.
 absl::Status CarryOutReset(Session& session);
 
+// Whether the step's SQL loads by the window, itself or from a staging table, and has no `targets`.
+bool HasUnnamedTargets(const Context& context, const plan::Step& step);
+
+// False also for a table that has yet to be made; BadInput for one that seems to be misspelt.
+absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
+                                     const std::string& table);
+
 }  // namespace windlass::engine

@@ -1,24 +1,19 @@
 #include <algorithm>
+#include <set>
 
 #include "engine/messages.h"
 #include "engine/operator.h"
 #include "engine/runner.h"
+#include "loaders/flow.h"
 #include "replay/move.h"
 #include "replay/window.h"
 
 namespace windlass::engine {
 namespace {
 
-bool Writes(const plan::Step& step, plan::Write how) {
-  const auto* copy = std::get_if<plan::Copy>(&step.action);
-  const auto* csv = std::get_if<plan::Csv>(&step.action);
-  const plan::Destination* into = copy != nullptr  ? &copy->into
-                                  : csv != nullptr ? &csv->into
-                                                   : nullptr;
-  return into != nullptr && into->write == how;
+bool HasKey(const plan::Step& step) {
+  return step.into() != nullptr && step.into()->write == plan::Write::kUpsert;
 }
-
-bool HasKey(const plan::Step& step) { return Writes(step, plan::Write::kUpsert); }
 
 absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
     const plan::Plan& plan, const std::vector<std::string>& names) {
@@ -40,9 +35,30 @@ absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
   return steps;
 }
 
+// The steps that stage rows for any of `steps` must be among them. Returns those that replace their
+// table, and so need no `clear`.
+absl::StatusOr<std::set<const plan::Step*>> StagingAmong(
+    const plan::Plan& plan, const std::vector<const plan::Step*>& steps) {
+  std::set<const plan::Step*> staging;
+  for (const plan::Step* reader : steps) {
+    for (const plan::Step* step : loaders::StagingOf(plan, *reader)) {
+      if (step->into() != nullptr && step->into()->write == plan::Write::kReplace)
+        staging.insert(step);
+      if (std::ranges::count(steps, step) > 0) continue;
+      return BadInput(Diagnostic{
+          .headline = fmt::format("`{}` cannot be restated without `{}`", reader->id, step->id),
+          .cause = "it reads that step's staging table, which now holds another window",
+          .safe = "nothing was changed",
+          .next = fmt::format("name both: `windlass restate {} {} --from …`", step->id, reader->id)}
+                          .Text());
+    }
+  }
+  return staging;
+}
+
 // Running the step again over what is left of `range` must replace its rows, not add to them.
 absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& own, Window range,
-                             bool restart) {
+                             bool restart, bool stages) {
   const Time watermark = own.receipt.watermark.value_or(step.start);
   if (!own.receipt.watermark || range.end > watermark) {
     return BadInput(
@@ -51,7 +67,13 @@ absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& ow
                     step.id, FormatTime(watermark), FormatTime(range.end)));
   }
   const Window rest{restart ? range.begin : replay::RestatedUpTo(own, range.begin), range.end};
-  if (rest.empty() || !step.clear.empty() || replay::IsGap(own.receipt, rest) ||
+  if (rest.begin > rest.end) {
+    return BadInput(fmt::format(
+        "an unfinished restate of `{}` from this time has already passed {}; add `--restart` to "
+        "begin again",
+        step.id, FormatTime(range.end)));
+  }
+  if (rest.empty() || stages || !step.clear.empty() || replay::IsGap(own.receipt, rest) ||
       (HasKey(step) && range.end == watermark)) {
     return absl::OkStatus();
   }
@@ -84,12 +106,12 @@ absl::Status ClearProgress(Session& session, const std::vector<std::string>& ids
 
 // A step that was a piece ahead, and has loaded another window since, no longer holds that piece in
 // its staging table. It goes back to `level`, where its readers stand.
-absl::Status DrawLevel(Session& session, const std::vector<const plan::Step*>& steps, Time from,
-                       Time level) {
+absl::Status DrawLevel(Session& session, const std::vector<const plan::Step*>& steps,
+                       const std::set<const plan::Step*>& staging, Time from, Time level) {
   replay::Amendment amendment{.action = schemas::Action::EndRestate};
   for (const plan::Step* step : steps) {
     const replay::StepState& own = session.state().Of(step->id);
-    const bool repeatable = !step->clear.empty() || Writes(*step, plan::Write::kReplace);
+    const bool repeatable = !step->clear.empty() || staging.contains(step);
     if (!repeatable || replay::RestatedUpTo(own, from) <= level ||
         own.receipt.window.end == own.receipt.restated.end) {
       continue;
@@ -146,6 +168,7 @@ absl::Status CheckNobodyLags(const replay::State& state, const std::string& id) 
 
 absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions& options) {
   WL_ASSIGN(const auto steps, StepsToRestate(context.plan, options.steps));
+  WL_ASSIGN(const auto staging, StagingAmong(context.plan, steps));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
   return Operate(context, "restate", false, [&](Session& session) -> absl::StatusOr<std::string> {
     Runner runner(session, loaders);
@@ -177,13 +200,14 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
       }
     }
     for (const plan::Step* step : steps) {
-      WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart));
+      WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart,
+                             staging.contains(step)));
       WL_TRY(CheckNobodyLags(state, step->id));
     }
     if (options.restart) {
       WL_TRY(ClearProgress(session, goal.steps));
     } else {
-      WL_TRY(DrawLevel(session, steps, options.from, resume_at));
+      WL_TRY(DrawLevel(session, steps, staging, options.from, resume_at));
       if (resume_at > options.from) {
         log::Info("Resuming the restate at {}; `--restart` would begin again",
                   FormatTime(resume_at));

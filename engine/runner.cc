@@ -118,7 +118,14 @@ Runner::Verdict Runner::Do(const decision::FindTarget& /*decision*/) {
   return std::nullopt;
 }
 
-Runner::Verdict Runner::Do(const schemas::LoadResumedT& event) {
+template <typename Event>
+absl::Status Runner::Foretell(Event& event) {
+  event.token = context_.world.Random();
+  WL_TRY(recorder_.Record(event));
+  return recorder_.Sync();
+}
+
+Runner::Verdict Runner::Do(schemas::LoadResumedT event) {
   const replay::State& state = session_.state();
   const std::vector<replay::StepView> views = replay::Describe(state);
   const auto first = std::ranges::find_if(views, [](const replay::StepView& view) {
@@ -129,7 +136,7 @@ Runner::Verdict Runner::Do(const schemas::LoadResumedT& event) {
             FormatWindow({state.load->window_begin, state.load->window_end}),
             first == views.end() ? "with no step left" : "from step " + first->id);
   goal_.recovered = true;
-  return IfError(recorder_.Record(event));
+  return IfError(Foretell(event));
 }
 
 Runner::Verdict Runner::Do(schemas::LoadOpenedT event) {
@@ -139,10 +146,10 @@ Runner::Verdict Runner::Do(schemas::LoadOpenedT event) {
     event.reason = context_.actor.reason;
   }
   goal_.opened = true;
-  if (absl::Status recorded = recorder_.Record(event); !recorded.ok()) return recorded;
+  if (absl::Status recorded = Foretell(event); !recorded.ok()) return recorded;
   log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
             FormatWindow({event.window_begin, event.window_end}));
-  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(session_.state());
+  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(context_.plan, session_.state());
   return std::nullopt;
 }
 

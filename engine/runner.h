@@ -33,7 +33,7 @@ class Runner {
   Verdict Do(const replay::decision::Settle& decision);
   Verdict Do(const replay::decision::Reset& decision);
   Verdict Do(const replay::decision::FindTarget& decision);
-  Verdict Do(const schemas::LoadResumedT& event);
+  Verdict Do(schemas::LoadResumedT event);
   Verdict Do(schemas::LoadOpenedT event);
   Verdict Do(const replay::decision::Start& decision);
   Verdict Do(const replay::decision::Wait& decision);
@@ -41,6 +41,9 @@ class Runner {
   Verdict Do(const replay::decision::AskOperator& decision);
   Verdict Do(const replay::decision::Done& decision);
 
+  // Journals a load's opening or resumption with a new token, and syncs.
+  template <typename Event>
+  absl::Status Foretell(Event& event);
   // Frees the slots of attempts that have ended. Returns how many still run.
   int Reap();
   // Ends the running load, which cannot go on, and returns the run's error.

@@ -113,7 +113,7 @@ class Surveyor {
       copy.remarks.emplace_back("it is a view");
       return absl::OkStatus();
     }
-    const absl::Status readable =
+    absl::Status readable =
         source_.Query(fmt::format("SELECT * FROM {} WHERE 1 = 0", table.sql), {}, 1).status();
     if (absl::IsUnavailable(readable) || absl::IsCancelled(readable)) return readable;
     if (!readable.ok()) {

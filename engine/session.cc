@@ -181,7 +181,8 @@ absl::Status Session::RecordFindings(std::vector<replay::Finding> findings) {
     WL_TRY(recorder_.Record(event));
   }
   LogFindings(findings);
-  return absl::OkStatus();
+  // What a load foretells builds on these.
+  return findings.empty() ? absl::OkStatus() : recorder_.Sync();
 }
 
 absl::Status Session::FollowRenames(bool guard) {
@@ -205,6 +206,9 @@ absl::Status Session::FollowRenames(bool guard) {
     }));
   }
   if (!guard) return absl::OkStatus();
+  if (const auto rivals = replay::RivalReceipts(plan, state()); !rivals.empty()) {
+    return SeveralReceipts(state(), rivals);
+  }
   const replay::Unmatched unmatched = replay::FindUnmatched(plan, state());
   if (!unmatched.steps.empty() && !unmatched.receipts.empty()) return PossibleRename(unmatched);
   for (const std::string& id : unmatched.reports) {
@@ -217,8 +221,7 @@ absl::Status Session::FollowRenames(bool guard) {
 absl::Status Session::Flush() {
   if (recorder_.rehearsing()) return absl::OkStatus();
   WL_TRY(recorder_.Sync());
-  // Also after a signal; the connection's own time-outs bound it.
-  warehouse().SetWatch({});
+  warehouse().SetWatch(Watch::Patient(context_.world.stop));
   absl::Status flushed = warehouse().Flush({.journal = state().binding.journal,
                                             .event = state().event,
                                             .hash = Hex(recorder_.journal().head())});

@@ -1,5 +1,6 @@
 #include "engine/world.h"
 
+#include "loaders/flow.h"
 #include "loaders/upkeep.h"
 
 namespace windlass::engine {

@@ -68,6 +68,8 @@ class World {
   std::atomic<bool> stop = false;
   // The fewest events between two snapshots; a large plan has more.
   std::int64_t snapshot_interval = 1000;
+  // Foretold attempts that start within this time of a sync do not wait for another.
+  Duration sync_interval = 10 * kMillisecond;
 };
 
 // The machine's own clock, disk, databases and threads.

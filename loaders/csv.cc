@@ -30,6 +30,9 @@ class CsvLoader : public Loader {
 
   absl::Status Run(Attempt& attempt) const override {
     if (attempt.restating && csv_.into.key.empty()) {
+      // A gap's files are simply those not yet loaded.
+      attempt.restating = false;
+      if (attempt.step.clear.empty()) return Run(attempt);
       return With(
           Failed("files belong to no window, so only a step with `key` can load them again"),
           Detail::kNext, "give the step a `key`, or load all anew with `windlass reset`");
@@ -46,7 +49,7 @@ class CsvLoader : public Loader {
     bool replace = csv_.into.write == plan::Write::kReplace;
     for (const std::string& name : names) {
       WL_TRY(attempt.watch.Check());
-      WL_ASSIGN(const bool taken, Take(attempt, name, replace, loaded));
+      WL_ASSIGN(const bool taken, Take(attempt, name, names.size() == 1, replace, loaded));
       replace &= !taken;
     }
     return absl::OkStatus();
@@ -105,8 +108,9 @@ class CsvLoader : public Loader {
     return FileRecord{name, file->Hash(), file->size(), stamp};
   }
 
-  // Loads the file unless its content was loaded before. Returns whether it did.
-  absl::StatusOr<bool> Take(Attempt& attempt, const std::string& name, bool replace,
+  // Loads the file unless its content was loaded before. Returns whether it did. `alone`: no other
+  // file matches.
+  absl::StatusOr<bool> Take(Attempt& attempt, const std::string& name, bool alone, bool replace,
                             LoadedFiles& loaded) const {
     WL_ASSIGN(const auto file, Open(name));
     const std::string stamp = StampOf(file->opened_as());
@@ -123,6 +127,12 @@ class CsvLoader : public Loader {
         WL_TRY(loaded.Record(*before, attempt.load));
         return false;
       }
+    }
+    if (loaded.HasName(name) && csv_.into.write == plan::Write::kReplace && !alone) {
+      return With(Failed(fmt::format("{} was loaded before with other content, and replacing the "
+                                     "table by it would drop the rows of the other files",
+                                     name)),
+                  Detail::kNext, "give the step a `key` in place of `write = \"replace\"`");
     }
     if (loaded.HasName(name) && csv_.into.write == plan::Write::kAppend) {
       return With(
@@ -144,6 +154,11 @@ class CsvLoader : public Loader {
     }
     const FileRecord record{name, file->Hash(), file->size(), stamp};
     if (before && before->hash != record.hash) return file->Changed();
+    if (replace && Literal()) {
+      // The earlier content has left the table, so it is new if it comes back.
+      WL_TRY(ForgetFiles(attempt.warehouse, attempt.plan.name, attempt.step.id));
+      WL_ASSIGN(loaded, LoadedFiles::Read(attempt.warehouse, attempt.plan.name, attempt.step.id));
+    }
     WL_TRY(loaded.Record(record, attempt.load));
     WL_TRY(attempt.Ran({.sql = fmt::format("-- a CSV file into {}", csv_.into.table),
                         .place = name,
@@ -163,6 +178,12 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeCsvLoader(const plan::Plan& plan,
                                                       const plan::Step& step) {
   const auto& csv = std::get<plan::Csv>(step.action);
   absl::Status valid = CheckEncoding(csv.encoding);
+  if (step.project > 0 && csv.into.write == plan::Write::kAppend && step.clear.empty()) {
+    valid.Update(BadInput(fmt::format(
+        "step `{}` would append each file once for each project; make it a `configuration` step, "
+        "or a `fact` step without `each_project`",
+        step.id)));
+  }
   valid.Update(database::ParseTableName(csv.into.table).status());
   WL_TRY(With(valid, Detail::kPlace, fmt::format("{}:{}", plan.file, step.line)));
   return std::make_unique<CsvLoader>(plan, csv);

@@ -11,6 +11,7 @@
 #include "loaders/command.h"
 #include "loaders/copy.h"
 #include "loaders/csv.h"
+#include "loaders/flow.h"
 #include "loaders/mariadb_sql.h"
 #include "loaders/report/loaders.h"
 #include "loaders/sql.h"
@@ -74,6 +75,21 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const
   return BadInput(fmt::format("step `{}` has an action that this build cannot run", step.id));
 }
 
+// Unless a later step of the same project moves them on, only the last project's rows stay.
+void WarnOfSharedReplace(const plan::Plan& plan, const plan::Step& step,
+                         std::vector<std::string>& warnings) {
+  const plan::Destination* into = step.into();
+  if (step.project != 1 || into == nullptr || into->write != plan::Write::kReplace) return;
+  for (const plan::Step& later : std::span(&step + 1, plan.steps.data() + plan.steps.size())) {
+    if (later.project != step.project) break;
+    if (NamesTable(plan, later, into->table)) return;
+  }
+  warnings.push_back(fmt::format(
+      "`{}` replaces the rows that the project before it put in `{}`; to keep every project's, "
+      "use `key`, or a `clear` that names the project",
+      step.id, into->table));
+}
+
 // A step's `clear`, action and checks, one after the other.
 class StepLoader final : public Loader {
  public:
@@ -91,11 +107,16 @@ class StepLoader final : public Loader {
 
   absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
     for (const std::unique_ptr<Loader>& part : parts_) WL_TRY(part->Check(attempt, warnings));
+    WarnOfSharedReplace(attempt.plan, attempt.step, warnings);
     if (!attempt.step.atomic()) return absl::OkStatus();
     for (const std::string& target : attempt.step.targets) {
       WL_ASSIGN(const std::optional<database::Table> table,
                 attempt.warehouse.tables().Describe(target));
-      if (table && table->unlogged) {
+      if (!table && !NamesTable(attempt.plan, attempt.step, target)) {
+        warnings.push_back(
+            fmt::format("the target `{}` of `{}` is neither in the warehouse nor in the step's SQL",
+                        target, attempt.step.id));
+      } else if (table && table->unlogged) {
         warnings.push_back(fmt::format(
             "`{}` is UNLOGGED: a crash of the server empties it, and its receipt stays", target));
       } else if (table && !table->not_atomic.empty()) {
@@ -169,26 +190,6 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const
   parts.push_back(std::move(action));
   if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));
   return RecordingRewrites(plan, step, std::make_unique<StepLoader>(std::move(parts)));
-}
-
-bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
-  const auto binds_window = [](const plan::Database& database, const plan::Script& script) {
-    const absl::StatusOr<database::Dialect> dialect = database::DialectOf(database.url);
-    return !dialect.ok() ||
-           std::ranges::any_of(
-               database::ParameterNames(*dialect, script.text),
-               [](const auto& name) { return name == "window_begin" || name == "window_end"; });
-  };
-  const auto in_warehouse = [&](const plan::Script& script) {
-    return binds_window(plan.warehouse, script);
-  };
-  if (std::ranges::any_of(step.clear, in_warehouse)) return true;
-  if (const auto* copy = std::get_if<plan::Copy>(&step.action)) {
-    return binds_window(copy->source.empty() ? plan.warehouse : plan.sources.at(copy->source),
-                        copy->query);
-  }
-  const auto* sql = std::get_if<plan::Sql>(&step.action);
-  return sql != nullptr && std::ranges::any_of(sql->scripts, in_warehouse);
 }
 
 database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,

@@ -27,7 +27,7 @@ struct Sequence {
 
 // What one sequence did, for the journal.
 struct SequenceReport {
-  std::string_view sql;    // as it ran; it must hold no secret and no row's values
+  std::string_view sql;    // as it ran; it must hold no row's values
   std::string_view place;  // "file:line", or empty for SQL that windlass wrote
   std::int64_t rows = 0;   // changed or written
   std::int64_t rows_read = 0;
@@ -111,9 +111,6 @@ using Functions = std::map<std::string, std::function<absl::Status(Attempt&)>>;
 // warehouse cannot do. The plan outlives the loader.
 absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
                                                    const Functions& functions);
-
-// Whether the step's SQL binds `:window_begin` or `:window_end`.
-bool UsesWindow(const plan::Plan& plan, const plan::Step& step);
 
 database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,
                               database::Role role);

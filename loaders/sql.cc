@@ -54,7 +54,9 @@ class SequenceLoader final : public Loader {
           attempt.warehouse.Execute(sequence.sql, attempt.bindings);
       if (!rows.ok()) {
         absl::Status error = At(rows.status(), sequence);
-        const bool nothing_done = &sequence == sequences_.data() && !CutShort(error, attempt);
+        // A procedure may commit before it fails.
+        const bool nothing_done = &sequence == sequences_.data() && !CutShort(error, attempt) &&
+                                  !StartsWithWord(sequence, {"call", "do"});
         return atomic_ || nothing_done ? error : InDoubt(error);
       }
       const absl::Status journaled =
@@ -143,6 +145,12 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
                                                       const plan::Step& step) {
   const auto& sql = std::get<plan::Sql>(step.action);
   WL_ASSIGN(std::vector<Sequence> sequences, SplitScripts(plan, step, plan.warehouse, sql.scripts));
+  if (sequences.empty()) {
+    const absl::Status error = With(BadInput("it has no statement, and would still count as done"),
+                                    Detail::kNext, "write its SQL, or say `enabled = false`");
+    return RefusedSql(step,
+                      With(error, Detail::kPlace, fmt::format("{}:{}", plan.file, step.line)));
+  }
   for (const Sequence& sequence : sequences) {
     if (sql.transaction || !StartsWithWord(sequence, {"savepoint"})) continue;
     return RefusedSql(step, At(With(BadInput("a savepoint needs a transaction"), Detail::kNext,

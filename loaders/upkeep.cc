@@ -71,7 +71,7 @@ absl::Status Rename(const plan::Plan& plan, const std::string& from, const std::
 
 absl::StatusOr<bool> HoldsRows(const std::string& table, database::Connection& warehouse) {
   WL_ASSIGN(const std::optional<database::Table> found, warehouse.tables().Describe(table));
-  if (!found) return false;
+  if (!found) return absl::NotFoundError(fmt::format("there is no table `{}`", table));
   WL_ASSIGN(const database::Rows rows,
             warehouse.Query(fmt::format("SELECT 1 FROM {} LIMIT 1", found->sql), {}, 1));
   return !rows.values.empty();

@@ -21,7 +21,7 @@ absl::Status Forget(const plan::Plan& plan, const std::string& step,
 absl::Status Rename(const plan::Plan& plan, const std::string& from, const std::string& to,
                     database::Connection& warehouse);
 
-// False also for a table that does not exist.
+// NotFound for a table that does not exist.
 absl::StatusOr<bool> HoldsRows(const std::string& table, database::Connection& warehouse);
 
 }  // namespace windlass::loaders

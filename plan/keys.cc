@@ -202,7 +202,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {.name = "targets", .places = in::kStep, .type = Type::kTexts,
      .meaning = "The tables that it fills, which `reset` empties.",
      .example = R"(["daily"])"},
-    {.name = "clear", .places = in::kActing | in::kDimension, .type = Type::kTexts,
+    {.name = "clear", .places = in::kStep, .type = Type::kTexts,
      .meaning = "SQL run before its action, in its transaction.",
      .example = R"("DELETE FROM daily")", .without = "command"},
     {.name = "was", .places = in::kActing, .type = Type::kTexts,

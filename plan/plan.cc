@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "base/secrets.h"
 #include "plan/measure.h"
 
 namespace windlass::plan {
@@ -111,7 +110,7 @@ std::string Definition(const Step& step) {
   describer.Scripts("clear", step.clear);
   std::visit(describer, step.action);
   describer.Scripts("check", step.checks);
-  return Redact(describer.text);
+  return std::move(describer.text);
 }
 
 }  // namespace windlass::plan

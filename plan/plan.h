@@ -131,6 +131,12 @@ struct Step {
   bool rerun_on_change = false;
 
   bool has_watermark() const { return phase != Phase::kSetup && phase < Phase::kDimension; }
+  // Null unless it is a copy or a CSV step.
+  const Destination* into() const {
+    if (const auto* copy = std::get_if<Copy>(&action)) return &copy->into;
+    const auto* csv = std::get_if<Csv>(&action);
+    return csv == nullptr ? nullptr : &csv->into;
+  }
   // Whether its work commits in one transaction with its receipt.
   bool atomic() const {
     const auto* sql = std::get_if<Sql>(&action);
@@ -181,8 +187,8 @@ struct Plan {
 
 std::string_view PhaseName(Phase phase);
 
-// What the step does, as text for people: its `clear`, action and checks, without any secret.
-// Two steps that do the same have the same text, wherever they stand in the plan.
+// What the step does, as text for people: its `clear`, action and checks. Redact it before it is
+// shown. Two steps that do the same have the same text, wherever they stand in the plan.
 std::string Definition(const Step& step);
 
 }  // namespace windlass::plan

@@ -135,6 +135,27 @@ std::vector<ProjectDraft> ReadProjects(Section& top, const ReadOptions& options,
   return drafts;
 }
 
+// A `--var` that is neither declared nor bound is a typing mistake, which leaves the default.
+void CheckOverrides(const Value& document, const ReadOptions& options, Reading& reading) {
+  for (const std::string& argument : options.vars) {
+    const std::string name = argument.substr(0, argument.find('='));
+    const auto declares = [&name](const Value& table) {
+      return table.Find("vars") != nullptr && table.Find("vars")->Find(name) != nullptr;
+    };
+    const auto may_bind = [&name](const Step& step) {
+      return std::holds_alternative<Function>(step.action) ||
+             Definition(step).find(name) != std::string::npos;
+    };
+    const Value* projects = document.Find("projects");
+    if (declares(document) ||
+        (projects != nullptr && std::ranges::any_of(projects->items, declares)) ||
+        std::ranges::any_of(reading.plan.steps, may_bind)) {
+      continue;
+    }
+    reading.mistakes.Add(0, "--var {} is not in the plan's `vars`, and no step binds it", name);
+  }
+}
+
 void ReadSettings(Section& top, Reading& reading) {
   Plan& plan = reading.plan;
   plan.name = top.Text("name");
@@ -166,6 +187,7 @@ absl::StatusOr<Plan> ParseBytes(std::string bytes, const std::string& file,
     reading.plan.service = std::make_shared<const Service>(ReadService(top, reading));
     const std::vector<ProjectDraft> projects = ReadProjects(top, options, reading);
     ArrangeSteps(ReadSteps(top, reading), projects, reading);
+    if (reading.mistakes.ToStatus().ok()) CheckOverrides(*document, options, reading);
   }
   WL_TRY(reading.mistakes.ToStatus());
   if (!options.state.empty()) reading.plan.state = AbsolutePath("", options.state);

@@ -113,12 +113,6 @@ Action ReadAction(Section& section, Reading& reading) {
   return ReadSql(section, reading);
 }
 
-const Destination* DestinationOf(const Step& step) {
-  if (const auto* copy = std::get_if<Copy>(&step.action)) return &copy->into;
-  const auto* csv = std::get_if<Csv>(&step.action);
-  return csv == nullptr ? nullptr : &csv->into;
-}
-
 // The rules that depend on values; the table of keys has those that depend on keys alone.
 void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
   if (!step.clear.empty() && !step.atomic() && !section.Has("command")) {
@@ -131,7 +125,7 @@ void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
                  "`idempotent` is for a `command` or `transaction = false`; this step already "
                  "commits with its receipt");
   }
-  const Destination* into = DestinationOf(step);
+  const Destination* into = step.into();
   if (step.lookback > 0 && step.clear.empty() && (section.Has("clear") || section.Has("key")) &&
       (into == nullptr || into->write == Write::kAppend)) {
     mistakes.Add(section.Line("lookback"),
@@ -166,7 +160,7 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   section.Set("timeout", step.timeout);
   section.SetDuration("lookback", step.lookback);
   section.Set("targets", step.targets);
-  const Destination* into = DestinationOf(step);
+  const Destination* into = step.into();
   if (into != nullptr && std::ranges::count(step.targets, into->table) == 0) {
     step.targets.push_back(into->table);
   }

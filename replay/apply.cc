@@ -113,17 +113,16 @@ void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt)
 }
 
 // The same danger, from steps that were switched back on during the load: one of them is about to
-// move on, while a later step has yet to load the time that it has.
+// move on, while a later one has yet to load the time that it has.
 bool ReturnedAhead(const State& state) {
   const Load& load = *state.load;
   std::optional<Time> ahead;
   for (const Planned& planned : state.outline->steps) {
     if (!planned.enabled || planned.kind != StepKind::Windowed) continue;
     const StepState& step = state.Of(planned.id);
+    if (step.sat_out != load.number) continue;
     if (WatermarkOf(planned, step) < ahead) return true;
-    if (step.sat_out == load.number && step.receipt.watermark < load.window_end) {
-      ahead = std::max(ahead, step.receipt.watermark);
-    }
+    if (step.receipt.watermark < load.window_end) ahead = std::max(ahead, step.receipt.watermark);
   }
   return false;
 }
@@ -179,6 +178,7 @@ absl::Status On(State& state, const schemas::LoadOpened& event) {
   if (state.load && HasNewWindow(*state.load)) state.previous_window_load = state.load->number;
   Load& load = state.load.emplace();
   load.number = state.highest_load = event.load();
+  state.load_token = event.token();
   load.kind = event.kind();
   load.mode = event.mode();
   load.window_begin = event.window_begin();
@@ -193,7 +193,7 @@ absl::Status On(State& state, const schemas::LoadOpened& event) {
   load.restate_begin = event.restate_begin();
   load.restate_end = event.restate_end();
   for (const Planned& planned : state.outline->steps) {
-    if (!planned.enabled && state.Find(planned.id) != nullptr) {
+    if (!planned.enabled && planned.kind == StepKind::Windowed) {
       state.FindOrAdd(planned.id).sat_out = load.number;
     }
   }
@@ -211,6 +211,7 @@ absl::Status On(State& state, const schemas::LoadResumed& event) {
   load.released = false;
   load.note.clear();
   ++load.recoveries;
+  state.load_token = event.token();
   if (HasNewWindow(load) && ReturnedAhead(state)) state.overtaken = true;
   for (StepState& step : state.steps) {
     // In doubt is the receipt's to say, and the plan may have become idempotent since.
@@ -315,6 +316,11 @@ absl::Status On(State& state, const schemas::ReceiptSettled& event) {
   state.unsettled = false;
   switch (event.verdict()) {
     case Verdict::Committed:
+      if (state.load && step.load != state.load->number && receipt.token == state.load_token) {
+        JoinLoad(step, state.load->number);  // by a foretold attempt, whose start was lost
+        step.attempts = 1;
+        step.started = step.ended = state.load->ended;
+      }
       TakeMove(state, step, std::move(receipt));
       return absl::OkStatus();
     case Verdict::NotCommitted:

@@ -1,5 +1,6 @@
 #include "replay/record.h"
 
+#include "base/secrets.h"
 #include "base/sha256.h"
 
 namespace windlass::replay {
@@ -28,9 +29,11 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
   planned->atomic = step.atomic();
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
-  planned->definition = plan::Definition(step);
+  // What is redacted depends on the environment, and the digest must not.
+  const std::string definition = plan::Definition(step);
+  planned->definition = Redact(definition);
   constexpr size_t kDigestLength = 24;
-  planned->digest = Hex(hasher.Add(planned->definition).Finish()).substr(0, kDigestLength);
+  planned->digest = Hex(hasher.Add(definition).Finish()).substr(0, kDigestLength);
   return planned;
 }
 

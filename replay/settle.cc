@@ -33,14 +33,35 @@ bool StandsForWork(const Receipt& receipt) {
   return receipt.commits > 0 || receipt.watermark || receipt.pending;
 }
 
-std::optional<Finding> Judge(const std::string& id, const StepState& step, const Receipt& found,
+std::vector<std::string> FormerReceipts(const StepsById& steps, const State& state,
+                                        const plan::Step& step) {
+  std::vector<std::string> ids;
+  std::ranges::copy_if(step.was, std::back_inserter(ids), [&](const std::string& id) {
+    return steps.Find(id) == nullptr && StandsForWork(state.Of(id).receipt);
+  });
+  return ids;
+}
+
+bool IsUntried(const State& state, const StepState& step) {
+  return state.unfinished() != nullptr && step.load != state.load->number &&
+         step.highest_counter == step.receipt.counter;
+}
+
+// Whether `found` is the move of a foretold attempt that the journal does not hold.
+bool IsLostStart(const State& state, const StepState& step, const Receipt& found) {
+  return IsUntried(state, step) && found.token == state.load_token &&
+         found.counter == step.receipt.counter + 1 && found.commits == step.receipt.commits + 1;
+}
+
+std::optional<Finding> Judge(const State& state, const std::string& id, const Receipt& found,
                              const plan::Step* planned, bool same_warehouse) {
   using schemas::Verdict;
+  const StepState& step = state.Of(id);
   const Receipt& ours = step.receipt;
   if (found.SameMove(ours) && !step.proposed) return std::nullopt;
   Finding finding{.step = id, .found = found};
   finding.start = planned != nullptr ? planned->start : found.window.begin;
-  if (step.proposed && found.SameMove(*step.proposed)) {
+  if (step.proposed ? found.SameMove(*step.proposed) : IsLostStart(state, step, found)) {
     finding.verdict = Verdict::Committed;
   } else if (found.SameMove(ours)) {
     finding.verdict = step.work_ended ? Verdict::Committed : Verdict::NotCommitted;
@@ -74,6 +95,11 @@ std::optional<Finding> Judge(const std::string& id, const StepState& step, const
 
 }  // namespace
 
+bool IsForetold(const State& state, const StepState& step, const plan::Step& planned) {
+  // A report that was cut short is refreshed in full, which only its start can tell.
+  return planned.atomic() && !IsReport(planned.id) && IsUntried(state, step);
+}
+
 bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts) {
   const auto stands = [&receipts](const Amendment::Change& change) {
     const auto found = receipts.find(change.step);
@@ -106,7 +132,7 @@ std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
   }
   std::vector<Finding> findings;
   const auto judge = [&](const std::string& id, const Receipt& found) {
-    if (auto finding = Judge(id, state.Of(id), found, steps.Find(id), same_warehouse)) {
+    if (auto finding = Judge(state, id, found, steps.Find(id), same_warehouse)) {
       findings.push_back(*std::move(finding));
     }
   };
@@ -131,12 +157,27 @@ std::vector<Rename> Renames(const plan::Plan& plan, const State& state) {
   for (const plan::Step& step : plan.steps) {
     if (step.was.empty() || IsReport(step.id) || StandsForWork(state.Of(step.id).receipt)) continue;
     if (!steps) steps.emplace(plan);
-    const auto former = std::ranges::find_if(step.was, [&](const std::string& id) {
-      return steps->Find(id) == nullptr && StandsForWork(state.Of(id).receipt);
-    });
-    if (former != step.was.end()) renames.push_back({*former, step.id});
+    const std::vector<std::string> former = FormerReceipts(*steps, state, step);
+    if (former.size() == 1) renames.push_back({former.front(), step.id});
   }
   return renames;
+}
+
+std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& state) {
+  std::optional<StepsById> steps;
+  for (const plan::Step& step : plan.steps) {
+    if (step.was.empty() || !step.enabled || IsReport(step.id)) continue;
+    if (!steps) steps.emplace(plan);
+    std::vector<std::string> rivals = FormerReceipts(*steps, state, step);
+    if (const Receipt& own = state.Of(step.id).receipt; StandsForWork(own)) {
+      std::erase_if(rivals, [&](const std::string& id) {
+        return state.Of(id).receipt.watermark <= own.watermark;
+      });
+      rivals.push_back(step.id);
+    }
+    if (rivals.size() > 1) return rivals;
+  }
+  return {};
 }
 
 Unmatched FindUnmatched(const plan::Plan& plan, const State& state) {

@@ -23,6 +23,11 @@ struct Finding {
   Time start = 0;
 };
 
+// Whether the step's next attempt can move its receipt in one way only, which the journal has
+// foretold by the load's token. Settling knows that move even if a power cut takes the attempt's
+// start, so the start need not wait for a sync of its own.
+bool IsForetold(const State& state, const StepState& step, const plan::Step& planned);
+
 // Whether the amendment, whose fate the journal does not know, was committed.
 bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts);
 
@@ -35,8 +40,12 @@ struct Rename {
   std::string from;
   std::string to;
 };
-// The steps that have no receipt, and whose `was` names one that no step of the plan has.
+// The steps that have no receipt, and whose `was` names just one that no step of the plan has.
 std::vector<Rename> Renames(const plan::Plan& plan, const State& state);
+
+// The receipts, its own or named by `was`, of the first enabled step that could carry on from
+// several, and would load something twice from the wrong one. Empty if there is none.
+std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& state);
 
 // The enabled steps without a receipt, and the receipts without a step; reports aside.
 struct Unmatched {

@@ -86,6 +86,7 @@ std::string EncodeSnapshot(const State& state) {
   }
   stored.plan_event = state.plan_event;
   stored.load = Boxed(state.load);
+  stored.load_token = state.load_token;
   stored.highest_load = state.highest_load;
   stored.previous_window_load = state.previous_window_load;
   stored.data_event = state.data_event;
@@ -122,6 +123,7 @@ absl::StatusOr<State> DecodeSnapshot(std::string_view bytes) {
   if (!IsSound(*state.outline)) return damaged();
   state.plan_event = stored.plan_event();
   state.load = Unboxed(stored.load());
+  state.load_token = stored.load_token();
   state.highest_load = stored.highest_load();
   state.previous_window_load = stored.previous_window_load();
   state.data_event = stored.data_event();

@@ -91,13 +91,14 @@ struct State {
   std::shared_ptr<const Outline> outline = std::make_shared<Outline>();
   std::int64_t plan_event = 0;
 
-  std::optional<Load> load;  // the newest
+  std::optional<Load> load;     // the newest
+  std::int64_t load_token = 0;  // since it was last opened or resumed
   std::int64_t highest_load = 0;
   std::int64_t previous_window_load = 0;  // the regular or catch-up load before the newest
   // The last event at which facts may have changed. Reports prepared before it are stale.
   std::int64_t data_event = 0;
 
-  // Every step that was ever tried or had a receipt, in order of first appearance.
+  // Every step that was ever tried, sat out or had a receipt, in order of first appearance.
   std::vector<StepState> steps;
   std::optional<Amendment> amendment;  // started, and of unknown fate
 

@@ -64,7 +64,7 @@ class QueryReader : public RowReader {
     if (rows != kPageRows) return Fetch(std::move(prepared_));  // its own LIMIT may allow more
 
     SQLFreeStmt(prepared_.get(), SQL_CLOSE);
-    const absl::Status kept = KeepOnServer();
+    absl::Status kept = KeepOnServer();
     if (kept.ok()) return NextPage();
     // No right to make the table, or a column whose name no table may have.
     if (const int code = NativeCode(kept); code != 1044 && code != 1166) return kept;

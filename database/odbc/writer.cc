@@ -114,7 +114,7 @@ class ArrayWriter : public RowWriter {
       if (failed) return SQL_ERROR;
       // Of an array that the server refused with "Data truncated", MariaDB's driver reports plain
       // success for every row. Only its diagnostics tell, so they are always read.
-      return code == SQL_SUCCESS ? SQL_SUCCESS_WITH_INFO : code;
+      return code == SQL_SUCCESS ? SQLRETURN{SQL_SUCCESS_WITH_INFO} : code;
     });
   }
 

@@ -158,10 +158,11 @@ class RewriteRecorder : public Loader {
   Reach reach_;
 };
 
-// Whether SQL of these words can take rows away, and so put others in their place unnoticed.
+// Whether SQL of these words can put other rows in the place of old ones, unnoticed.
 bool Removes(const Strings& words) {
   for (size_t i = 0; i < words.size(); ++i) {
-    if (words[i] == "delete" || words[i] == "truncate") return true;
+    if (words[i] == "delete" || words[i] == "truncate" || words[i] == "merge") return true;
+    if (i > 0 && words[i - 1] == "do" && words[i] == "update") return true;
     if (i > 0 && words[i - 1] == "replace" && words[i] == "into") return true;
     if (i > 0 && words[i - 1] == "drop" && words[i] == "table") return true;
   }
@@ -170,9 +171,7 @@ bool Removes(const Strings& words) {
 
 std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step,
                              database::Dialect dialect) {
-  const plan::Destination* into = nullptr;
-  if (const auto* copy = std::get_if<plan::Copy>(&step.action)) into = &copy->into;
-  if (const auto* csv = std::get_if<plan::Csv>(&step.action)) into = &csv->into;
+  const plan::Destination* into = step.into();
   const bool declared =
       !step.clear.empty() || (into != nullptr && into->write != plan::Write::kAppend);
   Reach reach{.tables = step.targets, .everything = !step.clear.empty() && step.targets.empty()};

@@ -229,3 +229,16 @@ def test_what_cannot_be_seen_is_warned_of(project, new_postgres, sqlite_warehous
     plan = project.folder / "windlass.toml"
     plan.write_text(plan.read_text().replace(str(server.folder), str(standby.folder)))
     assert "is a standby" in project.run("run").stderr
+
+
+def test_secrets_in_sql_output_and_reasons_are_redacted(project, warehouse):
+    project.env["KEY"] = "first-line\nsecond-line"
+    project.env["WORD"] = "hunter2"
+    project.plan(warehouse, '[vars]\nkey = "${KEY}"\nword = "${WORD}"',
+                 entry("fact", name="a", command='echo "$KEY"'),
+                 entry("fact", name="b", sql="SELECT 'hunter2'; SELECT 'hunter2' FROM missing"))
+    log = project.run("run", "--until", day(1), "--log-level", "debug", expect=1).stderr
+    project.run("requeue", "--reason", "hunter2")
+    everything = (log + project.run("events").stdout).encode() + files_of(project)
+    assert b"${WORD}" in everything
+    assert b"hunter2" not in everything and b"second-line" not in everything

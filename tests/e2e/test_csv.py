@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from ledger import day
+from ledger import day, entry
 from loading import assert_says, load, on_all_warehouses
 
 TABLE = "CREATE TABLE t (id integer, code varchar(9), amount numeric(8,2), day date, note text)"
@@ -189,3 +189,40 @@ def test_characters_and_line_ends_may_straddle_any_boundary(project, sqlite_ware
         write(project, "a.csv", text.encode(encoding))
         load(project, sqlite_warehouse, until, csv="a.csv", write="replace", encoding=encoding)
         assert sqlite_warehouse.rows("SELECT * FROM t") == rows
+
+
+def test_a_file_that_replaces_the_table_may_go_back_to_earlier_content(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+    for until, number in enumerate([1, 2, 1], start=1):
+        project.write("a.csv", f"id\n{number}\n")
+        load(project, sqlite_warehouse, until, csv="a.csv", write="replace")
+        assert sqlite_warehouse.column("SELECT id FROM t") == [number]
+
+
+def test_one_changed_file_does_not_replace_the_rows_of_the_others(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+    project.write("a.csv", "id\n1\n")
+    project.write("b.csv", "id\n2\n")
+    load(project, sqlite_warehouse, csv="*.csv", write="replace")
+    project.write("a.csv", "id\n3\n")
+    log = load(project, sqlite_warehouse, 2, expect=1, csv="*.csv", write="replace")
+    assert_says(log, "a.csv", "the rows of the other files")
+    assert sqlite_warehouse.column("SELECT id FROM t") == [1, 2]
+
+
+def test_files_are_not_appended_once_for_each_project(project, sqlite_warehouse):
+    project.plan(sqlite_warehouse, entry("projects", name="A"), entry("projects", name="B"),
+                 entry("metadata", name="t", csv="a.csv", into="t"))
+    assert_says(project.run("run", expect=2).stderr, "once for each project")
+
+
+def test_a_discarded_windows_files_fill_its_gap(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+    project.write("a.csv", "id\n1\n")
+    load(project, sqlite_warehouse, csv="*.csv")
+    project.write("b.csv", "id\ntwo\n")
+    load(project, sqlite_warehouse, 2, expect=1, csv="*.csv")
+    project.run("discard", "--yes")
+    project.write("b.csv", "id\n2\n")
+    project.run("restate", "t", "--from", day(1))
+    assert sqlite_warehouse.column("SELECT id FROM t") == [1, 2]

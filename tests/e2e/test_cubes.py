@@ -161,6 +161,9 @@ def test_what_took_the_place_of_ours_is_never_replaced_or_dropped(project, facts
     ({"query": "SELECT * FROM edits", "into": "facts", "key": ["id"]}, [2]),
     ({"clear": "DELETE FROM facts WHERE id IN (SELECT id FROM edits)",
       "sql": "INSERT INTO facts SELECT * FROM edits"}, [2]),
+    ({"sql": """CREATE UNIQUE INDEX one ON facts (id);
+                INSERT INTO facts SELECT * FROM edits WHERE true
+                ON CONFLICT (id) DO UPDATE SET units = excluded.units"""}, [2]),
     ({"sql": "DELETE FROM facts WHERE id IN (SELECT id + 10 FROM edits)"}, [3]),
     ({"query": "SELECT * FROM edits", "into": "facts", "write": "replace"}, [1, 2, 3]),
     ({"query": "SELECT 1 AS id, 'Rye' AS town", "into": "shop", "key": ["id"]}, []),

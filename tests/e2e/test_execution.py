@@ -299,3 +299,12 @@ def test_clear_rolls_back_with_its_step(ledger):
     ledger.fix()
     ledger.run(2)
     assert ledger.windows("a") == [(1, 2)]
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+def test_a_procedure_that_fails_after_its_own_commit_is_in_doubt(ledger):
+    sql = "DO $$ BEGIN INSERT INTO holds VALUES ('x'); COMMIT; RAISE 'late'; END $$"
+    ledger.plan(entry("fact", name="p", sql=sql, transaction=False))
+    for _ in range(2):
+        ledger.run(1, expect=3)
+    assert ledger.warehouse.value("SELECT count(*) FROM holds") == 1

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import time
+from contextlib import closing
 
 import pytest
 
@@ -253,3 +254,34 @@ def test_a_full_disk_under_sqlite_fails_the_step(project, run_short_of_space):
     assert ledger.entries() == over("abc", 0, 1)
     assert ledger.warehouse.value("SELECT count(*) FROM big") == 1
     project.run("verify")
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+def test_a_signal_ends_a_run_that_is_stuck_at_the_end_of_its_load(ledger):
+    ledger.plan(ledger.step("a"))
+    ledger.run(1)
+    with closing(ledger.warehouse.connect()) as other:
+        with ledger.held("a", 2) as process:
+            other.cursor().execute("BEGIN; LOCK windlass_heads IN SHARE MODE")
+        process.wait_until(lambda: ledger.windows("a") == [(0, 1), (1, 2)])
+        process.signal(signal.SIGTERM)
+        process.wait(expect=1)
+    ledger.run(3)
+    ledger.assert_exactly_once("a", 3)
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+def test_a_power_cut_that_takes_attempts_starts_leaves_the_load_whole(ledger, tmp_path):
+    ledger.plan(*ledger.steps("abc"))
+    ledger.fail("c")
+    with ledger.held("a", 1) as process:
+        shutil.copytree(ledger.project.state, tmp_path / "on disk")
+    process.wait(expect=1)
+    ledger.lose_journal()
+    shutil.copytree(tmp_path / "on disk", ledger.project.state)
+    ledger.fix()
+    assert "adopting" not in ledger.run(2).stderr
+    assert ledger.entries() == over("abc", 0, 1) + over("abc", 1, 2)
+    assert [(attempt["step"], attempt["state"])
+            for attempt in ledger.project.json("show", 1)["attempts"]] == [
+                (f"fact/{name}", "completed") for name in "abc"]

@@ -348,3 +348,31 @@ def test_a_command_killed_and_given_again_has_its_effect_once(ledger, tmp_path, 
         again = project.run(*command, expect=None)
         assert again.returncode in (0, 2), again  # 2: the killed one had done it all
         assert outcome() == expected
+
+
+def test_a_shorter_restate_does_not_count_an_earlier_ones_work_as_its_own(ledger):
+    last_day_fails = (f"INSERT INTO trap SELECT 1 FROM faults, ledger WHERE till >= '{day(3)[:10]}' "
+                      "AND :window_end = till")
+    ledger.plan(ledger.step("a", clear=CLEAR.format("a"),
+                            sql=[ledger.sequences("a")[0], last_day_fails]),
+                top='max_window = "1d"')
+    ledger.run(3)
+    ledger.fail("a")
+    ledger.project.run("restate", "a", "--from", day(0), expect=1)
+    shorter = ["restate", "a", "--from", day(0), "--to", day(1)]
+    assert "--restart" in ledger.project.run(*shorter, expect=2).stderr
+    ledger.project.run(*shorter, "--restart")
+    assert ledger.windows("a")[-1] == (0, 1)
+
+
+def test_complete_is_refused_once_another_host_has_loaded_part_of_the_window(ledger, other_host):
+    for host in ledger, other_host:
+        host.plan(*host.steps("ab"))
+    ledger.fail("a")
+    ledger.run(2, expect=1)
+    ledger.fix()
+    other_host.run(1)
+    refusal = ledger.project.run("complete", "a", "--reason", "by hand", expect=2).stderr
+    assert "no longer stand at the window of load 1" in refusal
+    ledger.run(2)
+    ledger.assert_exactly_once("ab", 2)

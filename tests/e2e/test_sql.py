@@ -171,3 +171,8 @@ def test_check_warns_of_targets_that_do_not_commit_with_a_receipt(project, postg
 def test_an_unregistered_function_is_refused(project, sqlite_warehouse):
     project.plan(sqlite_warehouse, entry("fact", name="f", function="enrich"))
     assert "`enrich`" in run(project, expect=2).stderr
+
+
+def test_sql_that_is_only_comments_is_refused(project, sqlite_warehouse):
+    project.plan(sqlite_warehouse, entry("fact", name="f", sql="-- INSERT INTO t VALUES (1);"))
+    assert "no statement" in project.run("run", expect=2).stderr

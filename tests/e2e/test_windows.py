@@ -257,3 +257,29 @@ def test_a_step_may_not_end_its_transaction(ledger, statement):
     ledger.plan(ledger.step("a"), ledger.step("b", sql=f"{record}; {statement}; {record}"))
     assert "fact/b" in ledger.run(1, expect=2).stderr
     assert ledger.entries() == []
+
+
+def test_a_rename_onto_an_old_receipt_is_refused_until_one_is_forgotten(ledger):
+    ledger.plan(*ledger.steps("ab"))
+    ledger.run(1)
+    ledger.plan(ledger.step("a"))
+    ledger.run(2)
+    ledger.plan(entry("fact", name="b", was="a", sql=ledger.sequences("a")))
+    assert "more than one receipt" in ledger.run(3, expect=3).stderr
+    ledger.project.run("forget", "fact/b")
+    ledger.run(3)
+    assert ledger.windows("a") == [(0, 1), (1, 2), (2, 3)]
+
+
+def test_the_environment_does_not_change_a_setup_steps_text(ledger):
+    setup = entry("setup", name="s", rerun="on_change", sql="INSERT INTO holds VALUES ('north')")
+    ledger.plan('[vars]\nsite = "${SITE}"', setup, ledger.step("a"))
+    ledger.run(1, env={"SITE": "north"})
+    ledger.run(2, env={"SITE": "south"})
+    assert ledger.warehouse.value("SELECT count(*) FROM holds") == 1
+
+
+def test_a_mistyped_var_is_refused(ledger):
+    ledger.plan("[vars]\nstore = 1", ledger.step("a"))
+    assert "--var stroe" in ledger.run(1, "--var", "stroe=2", expect=2).stderr
+    ledger.run(1, "--var", "store=2")

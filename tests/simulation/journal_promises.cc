@@ -82,6 +82,16 @@ void CheckRetry(const Errand& errand, const LoadMark& load, const schemas::Attem
   ++counts["retries"];
 }
 
+// A journal knows its own moves, also one whose start a power cut took.
+void CheckOwnMove(const Universe& universe, const Errand& errand, const LoadMark& load,
+                  const schemas::ReceiptSettled& settled) {
+  if (settled.receipt() == nullptr || settled.receipt()->token() != load.token) return;
+  if (settled.verdict() == schemas::Verdict::Adopted && !errand.host->old_journal &&
+      universe.restores == 0) {
+    Violation("the journal took its own move of " + settled.step()->str() + " for another's");
+  }
+}
+
 void CheckCoverage(const Universe& universe, const plan::Step& step,
                    const replay::StepState& state) {
   const Table& table = universe.warehouse.contents().TableOf(DraftOf(step.id));
@@ -140,6 +150,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
             {opened->window_begin(), opened->window_end()},
             false};
     load.plan = errand.plan;
+    load.token = opened->token();
     CheckOpening(universe, errand, marks.back(), load);
     ++counts["loads"];
   } else if (const auto* started = event.body_as_AttemptStarted()) {
@@ -155,7 +166,8 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     return;
   } else if (const auto* attempt = event.body_as_AttemptEnded()) {
     return CheckRetry(errand, load, *attempt);
-  } else if (event.body_type() == schemas::Body::LoadResumed) {
+  } else if (const auto* resumed = event.body_as_LoadResumed()) {
+    load.token = resumed->token();
     if (errand.plan->manual_resume && !load.released)
       Violation("a load resumed without an operator");
     load.released = false;
@@ -166,6 +178,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     CheckCompletion(universe, errand, load);
     load.over = true;
   } else if (const auto* settled = event.body_as_ReceiptSettled()) {
+    CheckOwnMove(universe, errand, load, *settled);
     if (settled->verdict() == schemas::Verdict::Lost) {
       ++counts["lost commits found"];
       errand.retries.erase({load.number, settled->step()->str()});

@@ -135,8 +135,10 @@ void Operator::MendNames(Host& host) {
     const int draft = DraftOf(step);
     if (draft < 0) continue;
     // After a `reset` under a step's new name, its former receipt is of no use.
-    const std::string id = universe_.author.IdOf(draft);
-    const bool outdated = step != id && universe_.warehouse.contents().ReceiptOf(id).commits > 0;
+    bool outdated = false;
+    for (std::string id = step; id != universe_.author.IdOf(draft) && !outdated;) {
+      outdated = universe_.warehouse.contents().ReceiptOf(id += 'x').commits > 0;
+    }
     if (outdated || universe_.author.drafts()[draft].removed) removed.push_back(step);
   }
   for (const std::string& step : removed) {

@@ -100,6 +100,7 @@ Process::Process(Universe& universe, Errand errand, int fault_rate)
       errand_(std::make_shared<const Errand>(std::move(errand))),
       fault_rate_(fault_rate) {
   snapshot_interval = universe.snapshot_interval;
+  sync_interval = universe.sync_interval;
 }
 
 void Process::Note(std::string_view fault) {

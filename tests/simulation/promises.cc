@@ -111,7 +111,7 @@ void CheckBeforeSending(const Transaction& transaction) {
     // A pending receipt stands for no work yet; CheckBeforeCommand looks for its start.
     if (move.to.exists() && !move.to.pending &&
         !transaction.errand->host->disk.HoldsSynced(move.to.token)) {
-      Violation("COMMIT was sent before the start of " + move.step + " was on disk");
+      Violation("COMMIT was sent before the token of " + move.step + " was on disk");
     }
   }
 }

@@ -42,6 +42,7 @@ Universe::Universe(std::uint64_t seed) : dice(seed), sqlite(dice.OneIn(8)) {
     }
   }
   snapshot_interval = dice.Among({7, 30, 100});
+  sync_interval = dice.Among({0, 1, 1000}) * kSecond;
   clock_offset = kPlanStart + dice.Between(0, 150) * kSecond;
 }
 

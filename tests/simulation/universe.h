@@ -45,6 +45,7 @@ struct LoadMark {
   // An operator has queued or completed steps since it last ran.
   bool released = false;
   std::shared_ptr<const plan::Plan> plan;  // when it was opened
+  std::int64_t token = 0;
 };
 
 struct Host {
@@ -121,6 +122,7 @@ struct Universe {
   // Only some kinds of fault occur in one history, so that each gets its chance to go deep.
   std::vector<Fault> faults;
   std::int64_t snapshot_interval = 0;
+  Duration sync_interval = 0;
   Time clock_offset = 0;
   // Another client's transaction has been open since then.
   std::optional<Time> open_since;

@@ -98,7 +98,7 @@ std::string Story::StartRun(const std::string& target) {
 }
 
 std::string Story::Decide() {
-  const Decision next = Next(plan_, state_, goal_, {}, agenda_);
+  Decision next = Next(plan_, state_, goal_, {}, agenda_);
 
   // Snapshots and the agenda are caches: without them, the decision is the same.
   const State restored = *DecodeSnapshot(EncodeSnapshot(state_));
@@ -115,7 +115,10 @@ std::string Story::Decide() {
     const Planned& planned = agenda_.graph().PlannedOf(node);
     const StepState& step = state_.Of(node.id);
     const Window window = agenda_.graph().WindowOf(state_, node);
-    const Receipt begun = Begun(step, *state_.load, window, ++token_);
+    const bool foretold = IsForetold(state_, step, plan_.steps[node.planned]);
+    const Receipt begun =
+        Begun(step, *state_.load, window, foretold ? state_.load_token : ++token_);
+    if (!foretold) synced_.reset();
     schemas::AttemptStartedT event;
     event.step = started_ = node.id;
     event.load = state_.load->number;
@@ -125,15 +128,19 @@ std::string Story::Decide() {
     return fmt::format("start {} attempt={}{}\n", started_, event.attempt,
                        window.empty() ? "" : " window=" + Days(window));
   }
-  if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
+  if (auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
+    opened->token = ++token_;
     goal_.opened = true;
     Record(*opened);
+    synced_ = state_;
     return fmt::format("open load={} {} window={}\n", opened->load, Name(opened->kind),
                        Days({opened->window_begin, opened->window_end}));
   }
-  if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
+  if (auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
+    resumed->token = ++token_;
     goal_.recovered = true;
     Record(*resumed);
+    synced_ = state_;
     return fmt::format("recover load={} window={}\n", resumed->load,
                        Days({state_.load->window_begin, state_.load->window_end}));
   }
@@ -232,6 +239,8 @@ std::string Story::Play(const std::string& line) {
     backup_ = warehouse_;
   } else if (command == "restore") {
     warehouse_ = backup_;
+  } else if (command == "power-cut") {
+    state_ = synced_.value();
   } else if (command == "lose-journal") {
     state_ = {};
   } else {

@@ -1,8 +1,7 @@
 // Plays a recovery story, written as plain text, through Apply and Next.
 //
 //   plan [KEY=VALUE…] STEP…   jobs, max_window, resume; a STEP is an id, then any of :off,
-//   :command,
-//                             :idempotent, :after=ID,…; `name{3}` stands for name0, name1 and name2
+//                             :command, :idempotent, :after=ID,…; `name{2}` is name0 and name1
 //   run TARGET                a process starts, and settles the journal against the warehouse
 //   next                      journals one decision
 //   advance [STEP]            journals decisions and commits attempts, up to the start of STEP
@@ -10,6 +9,7 @@
 //   fail STEP SEQUENCE        it fails for good
 //   commit-unheard STEP       the warehouse commits it, and the journal never hears
 //   backup, restore           keeps the warehouse's receipts, and puts them back
+//   power-cut                 the journal loses the foretold attempts since the load's token
 //   lose-journal
 //   status                    the steps' states
 //
@@ -17,6 +17,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,7 @@ class Story {
 
   plan::Plan plan_;
   State state_;
+  std::optional<State> synced_;
   Goal goal_;
   Agenda agenda_;
   ReceiptsByStep warehouse_;

@@ -1,0 +1,93 @@
+"""A staging table holds one window, and the operator's commands must not read it for another."""
+
+import pytest
+
+from ledger import day, entry
+
+WINDOW = "at >= :window_begin AND at < :window_end"
+STAGES = {
+    "copy": {"query": f"SELECT id FROM sale WHERE {WINDOW}", "into": "staged", "write": "replace"},
+    "clear": {"sql": f"INSERT INTO staged SELECT id FROM sale WHERE {WINDOW}",
+              "clear": "DELETE FROM Staged", "targets": ["staged"]},
+}
+
+
+@pytest.fixture
+def plan(ledger):
+    """Sale N is on day N. The step `read` moves it from `staged` to `fact`, unless it fails."""
+    ledger.warehouse.execute("""CREATE TABLE sale (id integer, at timestamptz);
+                                CREATE TABLE staged (id integer); CREATE TABLE fact (id integer)""")
+    ledger.warehouse.insert("sale", [(n, day(n + 0.5)[:-1].replace("T", " ")) for n in range(3)])
+
+    def write(stage="copy", **keys):
+        sql = ["INSERT INTO fact SELECT id FROM staged", ledger.sequences("read")[-1]]
+        ledger.plan(entry("fact", name="stage", **STAGES[stage]),
+                    entry("fact", name="read", sql=sql, **keys))
+
+    return write
+
+
+def facts(ledger):
+    return ledger.warehouse.column("SELECT id FROM fact ORDER BY id")
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_reader_is_restated_together_with_its_staging_step(ledger, plan, stage):
+    plan(stage)
+    ledger.run(1)
+    ledger.fail("read")
+    ledger.run(2, expect=1)
+    ledger.project.run("discard", "--yes")
+    ledger.fix()
+    ledger.run(3)
+    gap = ["--from", day(1), "--to", day(2)]
+    refusal = ledger.project.run("restate", "read", *gap, expect=2).stderr
+    assert "windlass restate fact/stage fact/read" in refusal
+    ledger.project.run("restate", "stage", "read", *gap)
+    assert facts(ledger) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("keys, words", [({}, "name no `targets`"),
+                                         ({"targets": ["fcat"]}, "misspelt")])
+def test_reset_must_know_the_readers_target(ledger, plan, keys, words):
+    plan(**keys)
+    ledger.run(2)
+    assert ("fcat" in ledger.project.run("check").stderr) == bool(keys)
+    assert words in ledger.project.run("reset", "--yes", expect=2).stderr
+    plan(targets=["fact"])
+    ledger.project.run("reset", "--yes")
+    ledger.run(3)
+    assert facts(ledger) == [0, 1, 2]
+
+
+def test_reconcile_looks_into_the_tables_of_a_step_without_targets(ledger, plan):
+    plan()
+    ledger.run(2)
+    ledger.warehouse.execute("DELETE FROM windlass_receipts; DELETE FROM staged")
+    assert "`fact`, which holds rows" in ledger.project.run("reconcile", "--yes", expect=3).stderr
+    ledger.warehouse.execute("DELETE FROM fact")
+    ledger.project.run("reconcile", "--yes")
+    ledger.run(3)
+    assert facts(ledger) == [0, 1, 2]
+
+
+def test_a_reader_that_has_missed_staged_windows_is_warned_of(ledger, plan):
+    plan()
+    ledger.run(1)
+    plan(enabled=False)
+    ledger.run(2)
+    plan()
+    assert "staging table" not in ledger.run(2, "--dry-run").stderr
+    plan(enabled=False)
+    ledger.run(3)
+    plan()
+    assert f"restate fact/stage fact/read --from {day(1)}" in ledger.run(3, "--dry-run").stderr
+
+
+def test_check_warns_when_projects_replace_each_others_rows(ledger, plan):
+    steps = [entry("projects", name="A"), entry("projects", name="B"),
+             entry("metadata", name="stage", **STAGES["copy"])]
+    ledger.plan(*steps)
+    assert "the project before it" in ledger.project.run("check").stderr
+    ledger.plan(*steps, entry("metadata", name="read", sql="INSERT INTO fact SELECT * FROM staged"))
+    assert "the project before it" not in ledger.project.run("check").stderr
