@@ -1,5 +1,6 @@
 #include "cli/parser.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
 #include <CLI/CLI.hpp>
@@ -7,6 +8,7 @@
 
 #include "base/version.h"
 #include "cli/output.h"
+#include "plan/mistakes.h"
 
 namespace windlass::cli {
 namespace {
@@ -21,6 +23,19 @@ Exit codes:
   3  an operator must decide; the message names the command
   4  another windlass is at work on this plan)";
 
+// Takes a choice in any letter case, and gives it as declared.
+CLI::Validator OneOf(const std::vector<std::string>& choices) {
+  const auto choose = [choices](std::string& value) {
+    const std::string lower = absl::AsciiStrToLower(value);
+    if (std::ranges::find(choices, lower) == choices.end()) {
+      return fmt::format("`{}` is not one of {}", value, absl::StrJoin(choices, ", "));
+    }
+    value = lower;
+    return std::string();
+  };
+  return {choose, ""};
+}
+
 CLI::Option* Declare(CLI::App& app, const Option& option) {
   const bool positional = !option.name.starts_with('-');
   if (!positional && option.value.empty()) {
@@ -33,8 +48,30 @@ CLI::Option* Declare(CLI::App& app, const Option& option) {
     if (positional) declared->expected(1, -1)->allow_extra_args();
   }
   if (!option.bare.empty()) declared->expected(0, 1)->default_str(option.bare);
-  if (!option.choices.empty()) declared->transform(CLI::IsMember(option.choices, CLI::ignore_case));
+  if (!option.choices.empty()) {
+    declared->transform(OneOf(option.choices))
+        ->description(
+            fmt::format("{}\nOne of: {}", option.help, absl::StrJoin(option.choices, ", ")));
+  }
   return declared;
+}
+
+// Names the first argument that `app` had no use for, and the nearest thing that it knows.
+std::string Unexpected(const CLI::App& app) {
+  const std::string typed = app.remaining(true).front();
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  const plan::Mistakes spelling("");
+  std::vector<std::string> known;
+  if (typed.starts_with('-')) {
+    for (const CLI::Option* option : (chosen.empty() ? &app : chosen.front())->get_options()) {
+      if (option->nonpositional()) known.push_back(option->get_name());
+    }
+    const std::string name = typed.substr(0, typed.find('='));
+    return fmt::format("unknown option `{}`{}", name, spelling.Suggest(name, known));
+  }
+  if (!chosen.empty()) return fmt::format("unexpected argument `{}`", typed);
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  return fmt::format("unknown command `{}`{}", typed, spelling.Suggest(typed, known));
 }
 
 }  // namespace
@@ -94,9 +131,11 @@ absl::StatusOr<std::optional<Invocation>> Parse(const std::vector<Command>& comm
     WL_TRY(Print(fmt::format("{}\n", version.what())));
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    return BadInput(
-        Diagnostic{.headline = error.what(), .next = fmt::format("see `{} --help`", help_command())}
-            .Text());
+    const bool extras =
+        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !app.remaining(true).empty();
+    return BadInput(Diagnostic{.headline = extras ? Unexpected(app) : error.what(),
+                               .next = fmt::format("see `{} --help`", help_command())}
+                        .Text());
   }
   if (app.get_subcommands().empty()) return BadInput("a command is needed\n\n" + app.help());
 

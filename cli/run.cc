@@ -90,7 +90,7 @@ Command RunCommand() {
               "  windlass run --until 2005-06-01 --dry-run",
           .options = {{.name = "--until",
                        .value = "TIME",
-                       .help = "Load no further than this; without a zone, it is in the plan's"},
+                       .help = "Load no further than this (default zone: the plan's timezone)"},
                       ModeOption(),
                       DryRunOption(),
                       FormatOption()},

@@ -1,6 +1,7 @@
 #include "engine/messages.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 
@@ -12,6 +13,7 @@ namespace {
 
 constexpr size_t kMostNamed = 5;
 constexpr size_t kShownSqlLimit = 2000;
+constexpr const char* kRun = "`windlass run`";
 
 Diagnostic FailureOf(const replay::StepState& step, std::string headline) {
   Diagnostic message{.headline = std::move(headline)};
@@ -23,8 +25,11 @@ Diagnostic FailureOf(const replay::StepState& step, std::string headline) {
   message.sql = Shorten(step.failure->sql, kShownSqlLimit);
   message.cause = step.failure->cause;
   if (!step.failure->code.empty() && message.cause.find(step.failure->code) == std::string::npos) {
-    const size_t line_end = std::min(message.cause.find('\n'), message.cause.size());
-    message.cause.insert(line_end, fmt::format(" ({})", step.failure->code));
+    const std::string line = message.cause.substr(0, message.cause.find('\n'));
+    // A last clause that announces the lines below stays last.
+    const size_t end =
+        line.ends_with(':') ? std::min(line.rfind(';'), line.size() - 1) : line.size();
+    message.cause.insert(end, fmt::format(" ({})", step.failure->code));
   }
   return message;
 }
@@ -63,10 +68,14 @@ std::string FailureText(const plan::Plan& plan, const replay::Load& load,
   }
   const std::string remedy =
       step.failure && !step.failure->next.empty() ? step.failure->next : "remove the cause";
-  message.next = fmt::format("{}{}then run {}", remedy, remedy.size() > 40 ? "\n" : ", ",
-                             restating            ? "the same `windlass restate`, which resumes"
-                             : plan.manual_resume ? "`windlass requeue` and `windlass run`"
-                                                  : "`windlass run`");
+  const char* const again = restating            ? "the same `windlass restate`, which resumes"
+                            : plan.manual_resume ? "`windlass requeue` and `windlass run`"
+                                                 : kRun;
+  // A loader's remedy may name the run itself, without knowing what this load needs.
+  message.next =
+      remedy.find(kRun) != std::string::npos
+          ? absl::StrReplaceAll(remedy, {{kRun, again}})
+          : fmt::format("{}{}then run {}", remedy, remedy.size() > 40 ? "\n" : ", ", again);
   return message.Text();
 }
 
