@@ -48,7 +48,7 @@ std::string StatusJson(const Status& status) {
 }
 
 Row ObjectRow(const ReportObject& object) {
-  return {object.name, TimeOrNull(object.last_successful), TimeOrNull(object.last_processed),
+  return {object.name, StampOrNull(object.last_successful), StampOrNull(object.last_processed),
           object.last_status ? Cell(*object.last_status) : Cell(),
           TextOrNull(object.last_description)};
 }
@@ -98,8 +98,8 @@ Table HistoryTable(const std::vector<replay::Load>& loads) {
   for (const replay::Load& load : loads) {
     table.rows.push_back({load.number, std::string(replay::Name(load.kind)),
                           std::string(replay::Name(load.state)), Instant{load.window_begin},
-                          Instant{load.window_end}, Instant{load.started},
-                          load.ended != 0 ? Instant{load.ended} : Cell(), load.recoveries,
+                          Instant{load.window_end}, Stamp{load.started},
+                          load.ended != 0 ? Stamp{load.ended} : Cell(), load.recoveries,
                           std::string(replay::Name(load.mode)), TextOrNull(load.note)});
   }
   return table;
@@ -110,7 +110,7 @@ Table LastUpdateTable(const std::vector<LastUpdate>& rows) {
       {"project", "item", "window_begin", "window_end", "process_begin", "process_end", "status"}};
   for (const LastUpdate& row : rows) {
     table.rows.push_back({row.project, row.item, Instant{row.window.begin}, Instant{row.window.end},
-                          TimeOrNull(row.process_begin), TimeOrNull(row.process_end),
+                          StampOrNull(row.process_begin), StampOrNull(row.process_end),
                           row.done ? 1 : 0});
   }
   return table;
@@ -151,7 +151,7 @@ Table ActionTable(const std::vector<OperatorAction>& actions) {
   Table table{
       {"event", "time", "action", "applied", "user", "host", "load", "reason", "steps", "note"}};
   for (const OperatorAction& action : actions) {
-    table.rows.push_back({action.event, Instant{action.time}, action.action,
+    table.rows.push_back({action.event, Stamp{action.time}, action.action,
                           action.applied ? Cell(*action.applied) : Cell(), TextOrNull(action.user),
                           TextOrNull(action.host), CountOrNull(action.load),
                           TextOrNull(action.reason), TextOrNull(absl::StrJoin(action.steps, " ")),

@@ -107,7 +107,7 @@ std::string AttemptText(const Attempt& attempt, bool with_definition) {
   std::string text = fmt::format("\n{}, attempt {}: {}", Printable(attempt.step), attempt.number,
                                  Name(attempt.outcome));
   if (attempt.ended) text += " after " + FormatDuration(attempt.duration());
-  text += fmt::format("\n  started {}", FormatTime(attempt.started));
+  text += fmt::format("\n  started {}", FormatTime(attempt.started / kSecond * kSecond));
   if (attempt.window) text += ", window " + FormatWindow(*attempt.window);
   text += '\n';
   for (const Sequence& sequence : attempt.sequences) {

@@ -27,6 +27,7 @@ struct Spelling {
   std::string operator()(double value) const { return fmt::format("{}", value); }
   std::string operator()(const std::string& value) const { return value; }
   std::string operator()(Instant value) const { return FormatTime(value.time); }
+  std::string operator()(Stamp value) const { return FormatTime(value.time); }
   std::string operator()(const Decimal& value) const { return value.digits; }
   std::string operator()(Elapsed value) const {
     return fmt::format("{:.6f}", static_cast<double>(value.duration) / kSecond);
@@ -73,6 +74,8 @@ std::string RenderJson(const Table& table) {
 
 std::string ShownCell(const Cell& cell) {
   if (const auto* elapsed = std::get_if<Elapsed>(&cell)) return FormatDuration(elapsed->duration);
+  if (const auto* stamp = std::get_if<Stamp>(&cell))
+    return FormatTime(stamp->time / kSecond * kSecond);
   if (std::holds_alternative<std::monostate>(cell)) return "-";
   return Escape(std::visit(Spelling(), cell), Escaping::kLine);
 }
@@ -118,6 +121,8 @@ Cell ToCell(const Scalar& value) {
 Cell TextOrNull(std::string_view text) { return text.empty() ? Cell() : std::string(text); }
 
 Cell TimeOrNull(std::optional<Time> time) { return time ? Instant{*time} : Cell(); }
+
+Cell StampOrNull(std::optional<Time> time) { return time ? Stamp{*time} : Cell(); }
 
 std::string Render(const Table& table, Format format) {
   for (const Row& row : table.rows) WL_CHECK(row.size() == table.columns.size());

@@ -26,15 +26,21 @@ struct Elapsed {
   Duration duration = 0;
 };
 
+// When something happened: to the second in a table, and exact in JSON and CSV.
+struct Stamp {
+  Time time = 0;
+};
+
 // std::monostate is NULL.
 using Cell = std::variant<std::monostate, bool, std::int64_t, double, std::string, Instant, Decimal,
-                          Elapsed>;
+                          Elapsed, Stamp>;
 using Row = std::vector<Cell>;
 
 Cell ToCell(const Scalar& value);
 // NULL for empty text, and for an absent time.
 Cell TextOrNull(std::string_view text);
 Cell TimeOrNull(std::optional<Time> time);
+Cell StampOrNull(std::optional<Time> time);
 
 struct Table {
   std::vector<std::string> columns;

@@ -29,13 +29,17 @@ absl::StatusOr<loaders::CubeQuestion> QuestionOf(const Arguments& arguments) {
   return question;
 }
 
-audit::Table ExplanationOf(const loaders::CubeAnswerPlan& answer) {
+absl::Status Explain(const loaders::CubeAnswerPlan& answer, const Arguments& arguments) {
   audit::Table table{{"cube", "table", "roll_up", "by", "rows", "cube_rows", "sql"}};
   for (const loaders::CubeAnswerPlan::Read& read : answer.reads) {
     table.rows.push_back({read.cube, read.table, read.roll_up, absl::StrJoin(read.by, ", "),
                           read.rows, read.cube_rows, answer.sql});
   }
-  return table;
+  if (FormatOf(arguments) != audit::Format::kTable) return Print(table, arguments);
+  table.columns.pop_back();
+  for (audit::Row& row : table.rows) row.pop_back();
+  WL_TRY(Print(table, arguments));
+  return Print(fmt::format("\n{}\n", audit::Printable(answer.sql)));
 }
 
 audit::Cell AnswerCell(const Scalar& value, database::Kind kind, const std::string& zone) {
@@ -53,7 +57,7 @@ absl::Status RunQuery(const Arguments& arguments) {
   const bool explain = arguments.Has("--explain");
   WL_ASSIGN(const engine::CubeAnswer answer,
             engine::QueryCube(ProcessWorld(), plan, question, explain));
-  if (explain) return Print(ExplanationOf(answer.plan), arguments);
+  if (explain) return Explain(answer.plan, arguments);
   audit::Table table{answer.rows.columns};
   for (const std::vector<Scalar>& values : answer.rows.values) {
     audit::Row& row = table.rows.emplace_back();

@@ -29,7 +29,9 @@ class Judge {
     DescribeService();
     if (health_.loaded_to && state_.load) {
       verdict_.loaded_to = health_.loaded_to;
-      verdict_.why = fmt::format("Every step has loaded up to {}.", Moment(*health_.loaded_to));
+      const std::int64_t gaps = Gaps();
+      verdict_.why = fmt::format("Every step has loaded up to {}{}.", Moment(*health_.loaded_to),
+                                 gaps > 0 ? ", apart from " + Counted(gaps, "gap") : "");
     }
     if (load_ != nullptr && load_->state == LoadStatus::Running) {
       JudgeRunning();
@@ -60,6 +62,13 @@ class Judge {
 
   std::int64_t Count(replay::StepStatus state) const {
     return std::ranges::count(status_.steps, state, &audit::StepStanding::state);
+  }
+  std::int64_t Gaps() const {
+    std::int64_t gaps = 0;
+    for (const audit::StepStanding& step : status_.steps) {
+      gaps += std::ssize(state_.Of(step.id).receipt.gaps);
+    }
+    return gaps;
   }
   bool Discarded() const {
     return state_.load && state_.load->state == LoadStatus::Discarded && state_.last_run &&
@@ -145,10 +154,7 @@ class Judge {
   }
 
   void JudgeData() {
-    std::int64_t gaps = 0;
-    for (const audit::StepStanding& step : status_.steps) {
-      gaps += std::ssize(state_.Of(step.id).receipt.gaps);
-    }
+    const std::int64_t gaps = Gaps();
     const bool limited = situation_.plan && situation_.plan->service->stale_after;
     if (health_.stale) {
       Explain(fmt::format("`{}` is furthest behind.", health_.laggard));

@@ -1,6 +1,7 @@
 #include "audit/html/parts.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 
 #include "replay/view.h"
 
@@ -102,10 +103,16 @@ Object LoadValues(const replay::Load& load, Time now) {
   const Window window{load.window_begin, load.window_end};
   std::string kind(replay::Name(load.kind));
   if (load.mode != schemas::Mode::Incremental) kind += fmt::format(", {}", replay::Name(load.mode));
+  const std::string span = window.empty() ? "–" : Span(window);
+  List words;  // for where a line may not break at a date's hyphens
+  for (const absl::string_view word : absl::StrSplit(span, ' ')) {
+    words.emplace_back("word", std::string(word));
+  }
   return {{"number", std::to_string(load.number)},
           {"state", std::string(replay::Name(load.state))},
           {"kind", kind},
-          {"window", window.empty() ? "–" : Span(window)},
+          {"window", span},
+          {"window_words", words},
           {"started", Moment(load.started)},
           {"took", FormatDuration(LengthOf(load, now))},
           {"recoveries", load.recoveries == 0 ? "" : Count(load.recoveries)}};
@@ -118,8 +125,11 @@ Data FailureValues(const std::optional<schemas::FailureT>& failure) {
     place = fmt::format("sequence {}{}{}", failure->sequence, place.empty() ? "" : ", ", place);
   }
   const bool code_named = failure->cause.find(failure->code) != std::string::npos;
+  const std::pair<std::string, std::string> lines =
+      absl::StrSplit(failure->cause, absl::MaxSplits('\n', 1));
   return Object{
-      {"cause", failure->cause},
+      {"cause", lines.first},
+      {"cause_detail", lines.second},
       {"error_code", code_named ? "" : failure->code},
       {"place", place},
       {"sql", failure->sql},

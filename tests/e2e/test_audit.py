@@ -154,6 +154,17 @@ def test_filters(failed):
         ("loaded", 1, 2, 2, 2), ("loaded", 2, 3, 3, 3)]
 
 
+def test_a_table_cuts_to_seconds_what_json_has_exactly(ledger):
+    ledger.plan(*ledger.steps("a"), top='align = "1ms"')
+    until = "2020-01-01T00:00:01.250000Z"
+    ledger.project.run("run", "--until", until)
+    load, = ledger.project.json("history")
+    assert "." in load["started"] + load["ended"]
+    assert ledger.project.run("history").stdout.splitlines()[1].split()[4:7] == [
+        load["window_end"], load["started"][:19] + "Z", load["ended"][:19] + "Z"]
+    assert datetime.fromisoformat(load["window_end"]) == datetime.fromisoformat(until)
+
+
 def test_bad_arguments_name_their_cause(failed):
     for *arguments, cause in [
             ("show", 9, "the newest is load 4"), ("show", "1.5", "whole number"),

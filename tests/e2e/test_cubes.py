@@ -289,6 +289,8 @@ def test_query_reads_the_smallest_roll_up_that_can_answer(project, facts):
         return row["by"]
 
     assert read("--by", "item") == "item"
+    assert project.run("query", "sales", "--explain").stdout.endswith(
+        "\n\n" + project.json("query", "sales", "--explain")[0]["sql"] + "\n")
     assert read("--by", "item", "--where", "day=2020-01-02") == "shop, item, day"
     for by in ([], ["item"], ["shop", "item"], ["day"]):
         cube.assert_answers(project, facts, by)

@@ -119,6 +119,7 @@ def test_an_update_spares_a_half_typed_reason(served, browser):
     served.fix()
     browser.switch_to.active_element.send_keys("lost it\n")
     browser.wait_for(".verdict.warn", "gap")
+    browser.wait_for(".verdict.warn", "apart from 2 gaps")
     browser.press("Coverage")
     browser.wait_for("#spans", "the source lost it")
     assert len(browser.texts(".bar.gap")) == 2
@@ -153,6 +154,9 @@ def test_every_view_keeps_text_as_text_and_fits_a_phone(served, browser):
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360, url
         assert browser.execute_script(
             "return [...document.querySelectorAll('.stacks')].every(t => t.offsetWidth < 360)"), url
+    browser.get(service.url)
+    assert MARKUP not in browser.texts(".problem .words b")[0]
+    assert MARKUP in browser.texts(".problem .words pre")[0]
 
 
 def test_pages_through_many_loads_and_steps(served, browser):
