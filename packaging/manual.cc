@@ -32,12 +32,11 @@ std::string Roff(const std::string& text) {
 std::string ManOptions(const std::vector<Option>& options) {
   std::string text;
   for (const Option& option : options) {
-    const std::string value = !option.choices.empty()
-                                  ? fmt::format("{}", fmt::join(option.choices, "|"))
-                              : IsPositional(option) ? ""
-                                                     : option.value;
-    text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}{}\n", Roff(option.name), Roff(value),
-                        Roff(option.help), option.required ? " (required)" : "");
+    std::string help = option.help + (option.required ? " (required)" : "");
+    if (!option.choices.empty())
+      help += fmt::format(". One of: {}", fmt::join(option.choices, ", "));
+    text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", Roff(option.name),
+                        Roff(IsPositional(option) ? "" : option.value), Roff(help));
   }
   return text;
 }

@@ -122,7 +122,7 @@ def test_fetch_content_gives_the_target(tmp_path, long):
 
 def test_the_package(tmp_path, project):
     package = output(ROOT / "tools" / "package", BUILD).strip()
-    output("lintian", "--fail-on", "error", package)
+    assert "groff-message" not in output("lintian", "--fail-on", "error", package)
     depends = output("dpkg-deb", "--field", package, "Depends")
     assert "librocksdb" in depends and "-dev" not in depends
     output("dpkg-deb", "--extract", package, tmp_path / "root")
