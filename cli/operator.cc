@@ -119,7 +119,9 @@ Command RestateCommand() {
 Command ForgetCommand() {
   return {.name = "forget",
           .summary = "Drop the receipt of a step that has left the plan",
-          .details = "For a dimension or a cube, it also drops the tables and views made for it.",
+          .details =
+              "For a dimension or a cube, it also drops the tables and views made for it.\n"
+              "`windlass forget reset` calls off a reset that no run has carried out.",
           .options = {{.name = "STEP", .help = "The old step", .required = true},
                       ReasonOption(),
                       NeedlessYesOption()},

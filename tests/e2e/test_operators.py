@@ -172,6 +172,15 @@ def test_a_reset_whose_journal_is_lost_before_the_run_doubles_nothing(ledger):
     ledger.assert_exactly_once("abc", 3)
 
 
+def test_a_reset_is_called_off(ledger):
+    ledger.plan(*ledger.steps("a"))
+    ledger.run(1)
+    assert "`windlass forget reset`" in ledger.project.run("reset", "--yes").stdout
+    operate(ledger, "forget", "reset")
+    ledger.run(2)
+    assert ledger.windows("a") == [(0, 1), (1, 2)]
+
+
 def test_another_host_follows_a_reset(ledger, other_host):
     for host in (other_host, ledger):
         host.plan(*host.steps("ab"))
