@@ -7,15 +7,16 @@
 namespace windlass::library {
 namespace {
 
+TimePoint ConvertTime(Instant instant) { return ToTimePoint(instant.time); }
+Instant ConvertTime(TimePoint time) { return Instant{time.time_since_epoch().count()}; }
+
 // Converts between Scalar and Value, which differ only in their type for times.
 template <typename To, typename From>
 To ConvertValue(From from) {
   return std::visit(
       []<typename T>(T& held) -> To {
-        if constexpr (std::is_same_v<T, Instant>) {
-          return ToTimePoint(held.time);
-        } else if constexpr (std::is_same_v<T, TimePoint>) {
-          return Instant{held.time_since_epoch().count()};
+        if constexpr (std::is_same_v<T, Instant> || std::is_same_v<T, TimePoint>) {
+          return ConvertTime(held);
         } else {
           return std::move(held);
         }

@@ -162,7 +162,7 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
 absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
                          std::span<const Column> offered, const std::string& origin,
                          std::vector<std::string>& warnings) {
-  const absl::Status status = [&]() -> absl::Status {
+  absl::Status status = [&]() -> absl::Status {
     const database::Tables& tables = attempt.warehouse.tables();
     WL_ASSIGN(std::optional<Table> table, FindTable(attempt, into));
     if (table && table->unlogged) {

@@ -103,7 +103,7 @@ std::string SelectFolded(const Build& build, size_t table, const std::string& fr
 
 std::string Answer(const Measure& measure, const std::string& table, bool grouped) {
   const std::string column = table + "." + measure.column;
-  const std::string merged = Merged(measure, column);
+  std::string merged = Merged(measure, column);
   switch (measure.kind) {
     case Aggregate::kAvg:
       return fmt::format("{} / sum({}_n)", merged, column);

@@ -163,7 +163,12 @@ class PartitionProcessor {
     if (partition_.seen == report_.high) return 0;
     const Strings conditions =
         SelectFacts(session_, build(), partition_, Facts::kBetween, partition_.seen, report_.high);
+    // New facts fall into few groups, those of the last days, say. PostgreSQL expects the spread of
+    // the whole table, and would sort them, in over twice the time that hashing takes.
+    const bool hashed = session_.postgres() && build().plain;
+    if (hashed) WL_TRY(session_.Do("SET LOCAL enable_sort = off"));
     WL_ASSIGN(const std::int64_t facts, AddBatch(conditions));
+    if (hashed) WL_TRY(session_.Do("SET LOCAL enable_sort TO DEFAULT"));
     if (facts == 0) return 0;
     session_.Set("batch", std::to_string(++partition_.batch));
     for (size_t table = 0; table < tables_.size(); ++table) {
