@@ -303,6 +303,15 @@ absl::Status Session::Checked(SQLRETURN code, SQLHSTMT statement) {
   return error;
 }
 
+absl::Status Session::HiddenError() {
+  WL_ASSIGN(const Rows errors, Query("SHOW ERRORS LIMIT 1"));
+  if (errors.values.empty()) return absl::OkStatus();
+  const std::vector<Scalar>& row = errors.values[0];  // level, number, message
+  absl::Status error = With(Failed(Redact(std::get<std::string>(row[2]))), Detail::kCode, "01000");
+  error.SetPayload(kNativePayload, absl::Cord(std::to_string(std::get<std::int64_t>(row[1]))));
+  return error;
+}
+
 absl::StatusOr<Handle> Session::NewStatement() {
   SQLHANDLE raw = nullptr;
   if (alive_ && SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, link_.get(), &raw)))

@@ -84,6 +84,10 @@ class Session {
   // The statement's error, unless `code` is success or the end of the data.
   absl::Status Checked(SQLRETURN code, SQLHSTMT statement);
 
+  // Asks MariaDB or MySQL itself whether it refused the last statement. When it refuses an array of
+  // rows with "Data truncated", MariaDB's driver reports success and keeps no diagnostics.
+  absl::Status HiddenError();
+
  private:
   absl::StatusOr<Handle> Dial() const;
   absl::Status Configure();

@@ -104,18 +104,16 @@ class ArrayWriter : public RowWriter {
                            &array.lengths[first]),
           insert));
     }
-    return session_.Watched(insert, [&]() -> SQLRETURN {
+    WL_TRY(session_.Watched(insert, [&]() -> SQLRETURN {
       const SQLRETURN code = SQLExecute(insert);
       // A driver that sends the rows one by one reports success if only some of them fail.
       const bool failed = std::ranges::any_of(statuses_, [](SQLUSMALLINT status) {
         return status != SQL_PARAM_SUCCESS && status != SQL_PARAM_SUCCESS_WITH_INFO;
       });
       if (failed) sent_singly_ = SQL_SUCCEEDED(code);
-      if (failed) return SQL_ERROR;
-      // Of an array that the server refused with "Data truncated", MariaDB's driver reports plain
-      // success for every row. Only its diagnostics tell, so they are always read.
-      return code == SQL_SUCCESS ? SQLRETURN{SQL_SUCCESS_WITH_INFO} : code;
-    });
+      return failed ? SQLRETURN{SQL_ERROR} : code;
+    }));
+    return count > 1 ? session_.HiddenError() : absl::OkStatus();
   }
 
   // A refused array leaves nothing, and does not say which row it was, so each is tried alone.

@@ -360,8 +360,8 @@ def test_a_command_killed_and_given_again_has_its_effect_once(ledger, tmp_path, 
 
 
 def test_a_shorter_restate_does_not_count_an_earlier_ones_work_as_its_own(ledger):
-    last_day_fails = (f"INSERT INTO trap SELECT 1 FROM faults, ledger WHERE till >= '{day(3)[:10]}' "
-                      "AND :window_end = till")
+    last_day_fails = ("INSERT INTO trap SELECT 1 FROM faults, ledger "
+                      f"WHERE till >= '{day(3)[:10]}' AND :window_end = till")
     ledger.plan(ledger.step("a", clear=CLEAR.format("a"),
                             sql=[ledger.sequences("a")[0], last_day_fails]),
                 top='max_window = "1d"')

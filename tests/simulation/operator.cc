@@ -136,7 +136,7 @@ void Operator::MendNames(Host& host) {
     if (draft < 0) continue;
     // After a `reset` under a step's new name, its former receipt is of no use.
     bool outdated = false;
-    for (std::string id = step; id != universe_.author.IdOf(draft) && !outdated;) {
+    for (std::string id = step; id.size() < universe_.author.IdOf(draft).size() && !outdated;) {
       outdated = universe_.warehouse.contents().ReceiptOf(id += 'x').commits > 0;
     }
     if (outdated || universe_.author.drafts()[draft].removed) removed.push_back(step);

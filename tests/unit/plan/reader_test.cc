@@ -239,17 +239,18 @@ TEST(Reader, RefusesWithTheReason) {
 }
 
 TEST(Reader, TypesOnlyPlainArguments) {
+  constexpr char kBinds[] = "[[fact]]\nname = 'a'\nsql = 'SELECT :v'";
   const std::vector<std::pair<std::string, Scalar>> cases = {{"7", std::int64_t{7}},
                                                              {"-7", std::int64_t{-7}},
                                                              {"1.50", 1.5},
                                                              {"-0.5", -0.5},
                                                              {"true", true}};
   for (const auto& [text, value] : cases) {
-    EXPECT_EQ(Good("", {.vars = {"v=" + text}}).vars.at("v"), value) << text;
+    EXPECT_EQ(Good(kBinds, {.vars = {"v=" + text}}).vars.at("v"), value) << text;
   }
   for (const std::string text :
        {"007", "+1", "1e5", "1.", "00.5", "nan", "", "a=b", "1.2.3", "99999999999999999999"}) {
-    EXPECT_EQ(Good("", {.vars = {"v=" + text}}).vars.at("v"), Scalar(text)) << text;
+    EXPECT_EQ(Good(kBinds, {.vars = {"v=" + text}}).vars.at("v"), Scalar(text)) << text;
   }
   const Plan plan = Good("[[projects]]\nname = 'A'\nvars = { v = 'x', at = 2020-01-01 }",
                          {.vars = {"v=7", "at=1970-01-02"}});
