@@ -35,7 +35,9 @@ const replay::Load* LoadToFinish(const replay::State& state) {
 std::set<std::string> SeeminglyDone(const replay::State& state) {
   std::set<std::string> ids;
   for (const replay::StepState& step : state.steps) {
-    if (step.status == StepStatus::Completed || step.work_ended) ids.insert(step.id);
+    // An adopted pending receipt leaves the status of the step's last attempt in this journal.
+    const bool completed = step.status == StepStatus::Completed && !step.receipt.pending;
+    if (completed || step.work_ended) ids.insert(step.id);
   }
   return ids;
 }

@@ -181,7 +181,7 @@ class Arranger {
     if (const auto* sql = std::get_if<Sql>(&step.action)) {
       bytes += sql->scripts.size() * sizeof(Script);
     }
-    for (const std::string& target : step.targets) bytes += sizeof(target) + target.size();
+    for (const std::string& target : step.targets) bytes += sizeof(std::string) + target.size();
     return bytes + (step.clear.size() + step.checks.size()) * sizeof(Script);
   }
 
@@ -234,7 +234,7 @@ class Arranger {
     bool room = true;
     const auto add = [&](std::string_view phase, std::string_view project, std::string_view name) {
       const std::string id = IdOf(phase, project, name);
-      room = room && reading_.Spend(sizeof(id) + id.size(), step.line);
+      room = room && reading_.Spend(sizeof(std::string) + id.size(), step.line);
       if (room && id != step.id) ids.insert(id);
     };
     for (const std::string& project : projects) add(PhaseName(step.phase), project, step.name);

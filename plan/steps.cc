@@ -150,7 +150,7 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   step.retry = retry;
   if (const Value* own = section.Get("retry")) {
     size_t bytes = 0;
-    for (const std::string& code : retry->errors) bytes += sizeof(code) + code.size();
+    for (const std::string& code : retry->errors) bytes += sizeof(std::string) + code.size();
     if (reading.Spend(bytes, own->line)) {
       step.retry = std::make_shared<Retry>(ReadRetry(*own, *retry, reading));
     }
@@ -198,7 +198,7 @@ Retry ReadRetry(const Value& table, Retry retry, Reading& reading) {
 }
 
 std::string ReadSourceName(Section& section, Reading& reading) {
-  const std::string name = section.Text("source");
+  std::string name = section.Text("source");
   const auto& sources = reading.plan.sources;
   if (name.empty() || name == "warehouse") return "";
   if (!sources.contains(name)) {

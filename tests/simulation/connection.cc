@@ -46,6 +46,7 @@ void Linger(Universe& universe, Session& session, std::optional<Transaction> sen
   universe.scheduler.Sleep(universe.dice.Between(0, longest));
   if (sent && universe.warehouse.Serves(session) && !universe.dice.OneIn(3)) {
     if (session.open) session.open = *sent;
+    universe.late_request |= !session.open;
     if (session.open || TakeReceipts(universe, session, std::move(*sent)).ok()) {
       ++counts["commits after their client had gone"];
       WL_TRACE("  ! a session without a client commits");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "journal/chain.h"
 #include "journal/format.h"
@@ -121,12 +122,12 @@ class History {
     Host& host = AnyHost();
     const Time began = universe_.Clock(host);
     constexpr int kMostRuns = 8;
+    bool may_fail = universe_.author.plan()->manual_resume;
     for (int runs = 1;; ++runs) {
       const absl::Status outcome = person_.Run(host);
       if (outcome.ok()) break;
       // A step that an earlier `requeue` left out stays failed, and the next run says so.
-      const bool left_failed =
-          runs == 1 && ExitCode(outcome) == 1 && universe_.author.plan()->manual_resume;
+      const bool left_failed = ExitCode(outcome) == 1 && std::exchange(may_fail, false);
       if ((ExitCode(outcome) != 3 && !left_failed) || runs == kMostRuns) {
         Violation("the load does not finish: " + MessageOf(outcome));
       }

@@ -82,12 +82,13 @@ void CheckRetry(const Errand& errand, const LoadMark& load, const schemas::Attem
   ++counts["retries"];
 }
 
-// A journal knows its own moves, also one whose start a power cut took.
+// A journal knows its own moves, also one whose start a power cut took. Only a request that
+// reaches the server after settling has looked for it may be adopted like a stranger's.
 void CheckOwnMove(const Universe& universe, const Errand& errand, const LoadMark& load,
                   const schemas::ReceiptSettled& settled) {
   if (settled.receipt() == nullptr || settled.receipt()->token() != load.token) return;
   if (settled.verdict() == schemas::Verdict::Adopted && !errand.host->old_journal &&
-      universe.restores == 0) {
+      universe.restores == 0 && !universe.late_request) {
     Violation("the journal took its own move of " + settled.step()->str() + " for another's");
   }
 }

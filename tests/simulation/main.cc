@@ -87,6 +87,7 @@ void Violation(std::string_view what) {
 
 }  // namespace windlass::simulation
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an abort prints how to repeat the history.
 int main(int argc, char** argv) {
   std::uint64_t seed = 1;
   std::uint64_t histories = 5000;

@@ -69,7 +69,7 @@ absl::Status Operator::Give(Errand errand, const Command& command) {
   const Errand& given = *process.errand();
   WL_TRACE("{}$ windlass {}   # at {}", process.name(), given.command,
            universe_.Clock(*given.host) / kSecond);
-  const absl::Status status = command({*given.plan, process, {"operator", process.name(), "why"}});
+  absl::Status status = command({*given.plan, process, {"operator", process.name(), "why"}});
   if (process.dead()) return Failed("killed");
   WL_TRACE("{}: exit {} {}", process.name(), ExitCode(status), MessageOf(status));
   if (!status.ok()) return status;
@@ -84,11 +84,10 @@ absl::Status Operator::Give(Errand errand, const Command& command) {
 }
 
 absl::Status Operator::Run(Host& host, const engine::RunOptions& options) {
-  const absl::Status status =
-      Give({.command = options.prepare ? "prepare" : "run",
-            .host = &host,
-            .until = options.until.value_or(kNever)},
-           [&](const Context& context) { return engine::Run(context, options); });
+  absl::Status status = Give({.command = options.prepare ? "prepare" : "run",
+                              .host = &host,
+                              .until = options.until.value_or(kNever)},
+                             [&](const Context& context) { return engine::Run(context, options); });
   if (ExitCode(status) == 2 && !options.until) Violation("a sound plan was refused");
   return status;
 }

@@ -132,6 +132,8 @@ struct Universe {
   bool reset_asked = false;
   // No journal has had to adopt a receipt, or to rewind to one.
   bool one_account = true;
+  // A whole transaction has reached the server only after its client had gone.
+  bool late_request = false;
 };
 
 }  // namespace windlass::simulation

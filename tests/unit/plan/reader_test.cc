@@ -72,6 +72,7 @@ TEST(Reader, ACopyTakesItsProjectsSourceUnlessItNamesOne) {
   const Plan plan = Good(kTwoProjects + ("[[metadata]]\nname = 'a'\n" + copy) +
                          "[[metadata]]\nname = 'b'\nsource = 'warehouse'\n" + copy);
   std::vector<std::string> sources;
+  sources.reserve(plan.steps.size());
   for (const Step& step : plan.steps) sources.push_back(std::get<Copy>(step.action).source);
   EXPECT_THAT(sources, ElementsAre("shop", "", "", ""));
   EXPECT_EQ(std::get<Copy>(plan.steps[0].action).into.write, Write::kUpsert);
