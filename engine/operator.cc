@@ -32,14 +32,15 @@ const replay::Load* LoadToFinish(const replay::State& state) {
   return load != nullptr && load->kind != replay::LoadKind::Restate ? load : nullptr;
 }
 
-std::set<std::string> SeeminglyDone(const replay::State& state) {
-  std::set<std::string> ids;
+// The tokens of the work outside a transaction that the journal shows as begun and not ended.
+std::set<std::int64_t> TokensCutShort(const replay::State& state) {
+  std::set<std::int64_t> tokens;
   for (const replay::StepState& step : state.steps) {
-    // An adopted pending receipt leaves the status of the step's last attempt in this journal.
-    const bool completed = step.status == StepStatus::Completed && !step.receipt.pending;
-    if (completed || step.work_ended) ids.insert(step.id);
+    if (step.work_ended) continue;
+    if (step.receipt.pending) tokens.insert(step.receipt.token);
+    if (step.proposed && step.proposed->pending) tokens.insert(step.proposed->token);
   }
-  return ids;
+  return tokens;
 }
 
 Receipt NoLongerPending(const replay::StepState& step, World& world) {
@@ -79,8 +80,9 @@ absl::StatusOr<std::string> Operate(
 
 absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<std::string>& steps) {
   return Operate(context, "requeue", false, [&](Session& session) -> absl::StatusOr<std::string> {
-    const std::set<std::string> seemed_done = SeeminglyDone(session.state());
+    const std::set<std::int64_t> known = TokensCutShort(session.state());
     WL_TRY(session.Settle());
+    const bool new_doubt = !std::ranges::includes(known, TokensCutShort(session.state()));
     WL_TRY(session.FollowRenames(false));
     const bool has_load = LoadToFinish(session.state()) != nullptr;
     const std::vector<replay::StepView> views = replay::Describe(session.state());
@@ -106,9 +108,7 @@ absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<st
       amendment.steps.push_back(view.id);
       if (view.status == StepStatus::InDoubt) {
         // Settling has only now cast the doubt, so the operator cannot have looked into it.
-        if (!is_named && seemed_done.contains(view.id)) {
-          return StepsInDoubt(session.state(), {view.id});
-        }
+        if (!is_named && new_doubt) return StepsInDoubt(session.state(), {view.id});
         amendment.changes.push_back({view.id, NoLongerPending(*view.state, context.world)});
       }
     }

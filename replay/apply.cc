@@ -103,7 +103,9 @@ void TakeMove(State& state, StepState& step, Receipt&& receipt) {
 // holds another window. Such a load gives way to new ones, which draw level first.
 void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt) {
   const Load* load = state.unfinished();
-  if (load == nullptr || !HasNewWindow(*load)) return;
+  if (load == nullptr || load->kind > LoadKind::CatchUp) return;
+  // In a load of reports alone, only a step that falls behind its end has a window to load.
+  if (!HasNewWindow(*load) && receipt.watermark >= load->window_end) return;
   const bool moved = receipt.watermark != step.receipt.watermark;
   if ((moved && receipt.watermark != load->window_end) ||
       (receipt.pending && receipt.watermark < receipt.window.end && !receipt.window.empty() &&

@@ -224,6 +224,18 @@ def test_a_command_cut_short_is_in_doubt(ledger, gate, cut, decision, starts):
     ledger.assert_exactly_once("b", 1)
 
 
+def test_requeue_of_all_does_not_answer_a_doubt_that_nobody_has_seen(ledger, gate):
+    ledger.plan(entry("fact", name="x", command=GATED))
+    start_gated(ledger).kill()
+    gate.unlink()
+    ledger.lose_journal()
+    assert "fact/x" in ledger.project.run("requeue", expect=3).stderr
+    assert ledger.project.states() == {"fact/x": "in_doubt"}
+    ledger.project.run("requeue")
+    ledger.run(1)
+    assert len(lines(ledger.project, "starts")) == 2
+
+
 def test_an_idempotent_command_runs_again_but_never_beside_its_survivor(ledger, gate):
     script = f"exec 9> busy; flock --nonblock 9 || echo overlap >> overlaps; {GATED}"
     ledger.plan(entry("fact", name="x", command=script, idempotent=True))

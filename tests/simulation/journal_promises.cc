@@ -187,7 +187,8 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     if (settled->verdict() == schemas::Verdict::Adopted) {
       ++counts["receipts adopted"];
       errand.retries.erase({load.number, settled->step()->str()});
-    } else if (settled->verdict() != schemas::Verdict::Rewound) {
+    } else if (settled->verdict() != schemas::Verdict::Rewound &&
+               settled->verdict() != schemas::Verdict::Dropped) {
       return;
     }
     universe.one_account = false;

@@ -80,6 +80,11 @@ class CommandLoader final : public SimulatedLoader {
   absl::Status Run(loaders::Attempt& attempt) const override {
     if (process_.dead()) return loaders::InDoubt(Failed("killed"));
     const Warehouse& warehouse = universe_.warehouse;
+    // A restore that takes the pending receipt back takes the command's effect with it.
+    if (process_.errand()->restores != universe_.restores &&
+        !warehouse.contents().ReceiptOf(attempt.step.id).pending) {
+      return loaders::InDoubt(Watch{.stop = &process_.stop, .deadline = 0}.Check());
+    }
     Execution begun{.draft = index_,
                     .window = draft_.windowed() ? attempt.window : Window{0, 1},
                     .epoch = warehouse.contents().TableOf(index_).epoch,

@@ -173,6 +173,12 @@ void Operator::DealWithLoad(Host& host) {
     return view.status != StepStatus::Failed && view.status != StepStatus::Interrupted &&
            view.status != StepStatus::InDoubt;
   });
+  // Nobody answers a doubt that another host has since settled, which a restore could bring back.
+  const auto outdated = [&](const replay::StepView& view) {
+    return view.status == replay::StepStatus::InDoubt &&
+           !universe_.warehouse.contents().ReceiptOf(view.id).pending;
+  };
+  if (!calm_ && std::ranges::any_of(troubled, outdated)) return;
   const replay::Load* load = state->unfinished();
   const int choice = calm_ ? 0 : dice_.Below(5);
 

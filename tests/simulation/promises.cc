@@ -2,6 +2,7 @@
 #include "tests/simulation/promises.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tests/simulation/trace.h"
 
@@ -100,8 +101,12 @@ Window BoundWindow(const Bindings& bindings) {
 }
 
 Time WatermarkOf(const Universe& universe, int draft) {
-  for (const auto& [step, receipt] : universe.warehouse.contents().receipts.by_step) {
-    if (receipt.watermark && DraftOf(step) == draft) return *receipt.watermark;
+  // Newest name first: a `reset` under it outdates the receipts of former ones.
+  for (const auto& [step, receipt] :
+       std::views::reverse(universe.warehouse.contents().receipts.by_step)) {
+    if (DraftOf(step) != draft) continue;
+    if (receipt.watermark) return *receipt.watermark;
+    if (receipt.reset_counter > 0) break;
   }
   return universe.author.drafts()[draft].start;
 }
