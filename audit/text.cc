@@ -60,8 +60,10 @@ std::string Escape(std::string_view text, Escaping escaping) {
     const char byte = text[0];
     if (byte >= ' ' && byte <= '~') {
       if (escaping == Escaping::kJson && (byte == '"' || byte == '\\')) out += '\\';
-      out += byte;
-      text.remove_prefix(1);
+      const auto special = [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
+      const size_t plain = std::find_if(text.begin() + 1, text.end(), special) - text.begin();
+      out += text.substr(0, plain);
+      text.remove_prefix(plain);
       continue;
     }
     const std::string_view before = text;

@@ -1,4 +1,6 @@
 // The front page: the verdict, what has failed, and the grid of loads by steps.
+#include <absl/strings/str_cat.h>
+
 #include "audit/html/parts.h"
 #include "audit/status.h"
 #include "replay/view.h"
@@ -78,15 +80,17 @@ List TileValues(const Visit& visit, const Verdict& verdict, const Status& status
   return tiles;
 }
 
-Data CellValues(const replay::Load& load, const Results::ByStep& results, const std::string& id) {
-  const auto found = results.find(id);
-  if (found == results.end()) return Object{{"state", false}};
-  const Result& result = found->second;
-  std::string tip = fmt::format("Load {}: {}", load.number, StateName(result.state));
-  if (result.attempts > 1) tip += fmt::format(" · attempt {}", result.attempts);
-  if (result.duration > 0) tip += " · " + Effort(result.state, result.duration, result.rows);
-  return Object{
-      {"state", std::string(result.state)}, {"number", std::to_string(load.number)}, {"tip", tip}};
+// A grid has thousands of cells, which a template takes ten times as long to write. `key` is
+// percent-encoded, and the rest is numbers and windlass's own words, so nothing needs escaping.
+void AppendCell(std::string& cells, const Visit& visit, const std::string& load,
+                const Results::ByStep& results, const std::string& id, const std::string& key) {
+  cells += "<td>";
+  if (const auto found = results.find(id); found != results.end()) {
+    absl::StrAppend(&cells, "<a class=\"mark ", ToAbsl(found->second.state));
+    if (visit.live) absl::StrAppend(&cells, "\" href=\"load?n=", load, "&amp;q=", key);
+    absl::StrAppend(&cells, "\" title=\"Load ", load, ": ", found->second.summary, "\"></a>");
+  }
+  cells += "</td>";
 }
 
 absl::StatusOr<Data> GridValues(const Visit& visit, const Status& status) {
@@ -115,12 +119,17 @@ absl::StatusOr<Data> GridValues(const Visit& visit, const Status& status) {
   }
   List rows;
   for (const StepStanding* step : PageOf(visit, kept)) {
-    Data row = Merged(StepValues(step->id, replay::Name(step->state)),
-                      {{"age", step->watermark ? Age(visit.now - *step->watermark) : ""},
-                       {"watermark", step->watermark ? "up to " + Moment(*step->watermark) : ""}});
-    Data& cells = row["cells"] = Data(Data::type::list);
-    for (size_t i = 0; i < loads.size(); ++i) cells << CellValues(loads[i], *results[i], step->id);
-    rows.push_back(std::move(row));
+    Object row =
+        Merged(StepValues(step->id, replay::Name(step->state)),
+               {{"age", step->watermark ? Age(visit.now - *step->watermark) : ""},
+                {"watermark", step->watermark ? "up to " + Moment(*step->watermark) : ""}});
+    const std::string& key = row.at("key").string_value();
+    std::string cells;
+    for (size_t i = 0; i < loads.size(); ++i) {
+      AppendCell(cells, visit, std::to_string(loads[i].number), *results[i], step->id, key);
+    }
+    row.emplace("cells", cells);
+    rows.emplace_back(row);
   }
   return Data(Object{{"columns", columns},
                      {"long", !loads.empty() && loads.front().number > 999},

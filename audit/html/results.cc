@@ -1,5 +1,6 @@
 #include "audit/html/results.h"
 
+#include "audit/html/parts.h"
 #include "audit/load.h"
 #include "replay/view.h"
 
@@ -32,7 +33,11 @@ absl::StatusOr<std::shared_ptr<const Results::ByStep>> Results::Of(const Reader&
   for (const StepResult& step : detail.steps) {
     const std::string_view state = StateIn(load, step);
     if (state == "completed" && step.attempts == 0) continue;
-    results->emplace(step.id, Result{state, step.attempts, step.duration, step.rows});
+    std::string summary = StateName(state);
+    if (step.attempts > 1) summary += fmt::format(" · attempt {}", step.attempts);
+    if (step.duration > 0) summary += " · " + Effort(state, step.duration, step.rows);
+    results->emplace(step.id,
+                     Result{state, step.attempts, step.duration, step.rows, std::move(summary)});
   }
   if (load.closed) {
     entries_.push_back({load.number, load.started, results});

@@ -18,6 +18,7 @@ struct Result {
   int attempts = 0;
   Duration duration = 0;
   std::int64_t rows = 0;
+  std::string summary;  // of the above, in words
 };
 
 // Its memory is bounded. Not thread-safe.
