@@ -7,6 +7,12 @@
 namespace windlass::audit {
 namespace {
 
+// The first line, with a mark if it only announces the others.
+std::string Headline(const std::string& cause) {
+  const std::string line = cause.substr(0, cause.find('\n'));
+  return line.ends_with(':') ? line + " …" : line;
+}
+
 Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   Table table{{"id", "state", "watermark", "attempts", "sequence", "error"}};
   const bool full = format != Format::kTable;
@@ -16,10 +22,9 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   }
   for (const StepStanding& step : steps) {
     const schemas::FailureT failure = step.failure.value_or(schemas::FailureT());
-    Row& row = table.rows.emplace_back(
-        Row{step.id, std::string(replay::Name(step.state)), TimeOrNull(step.watermark),
-            step.attempts, CountOrNull(step.sequence),
-            TextOrNull(full ? failure.cause : failure.cause.substr(0, failure.cause.find('\n')))});
+    Row& row = table.rows.emplace_back(Row{
+        step.id, std::string(replay::Name(step.state)), TimeOrNull(step.watermark), step.attempts,
+        CountOrNull(step.sequence), TextOrNull(full ? failure.cause : Headline(failure.cause))});
     if (!full) continue;
     row.insert(row.end(), {TextOrNull(failure.code), TextOrNull(failure.place),
                            TimeOrNull(step.retry_at), TimeOrNull(step.last_successful)});

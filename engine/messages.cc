@@ -109,6 +109,10 @@ std::string Position(const Receipt& receipt) {
   return fmt::format("of load {}", receipt.load);
 }
 
+bool LacksAmendment(const Receipt& known, const Receipt& found) {
+  return found.watermark && found.watermark == known.watermark;
+}
+
 absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state) {
   const std::vector<replay::StepView> views = replay::Describe(state);
   const size_t completed = std::ranges::count_if(views, [](const replay::StepView& view) {
@@ -219,8 +223,12 @@ absl::Status ReceiptsBehind(const replay::State& state,
       lines.push_back(fmt::format("and {} more", behind.size() - kMostNamed));
       break;
     }
-    lines.push_back(fmt::format("`{}`: the receipt is {}, the journal's is {}", finding.step,
-                                Position(finding.found), Position(state.Of(finding.step).receipt)));
+    const Receipt& known = state.Of(finding.step).receipt;
+    lines.push_back(fmt::format(
+        "`{}`: the receipt is {}, {}", finding.step, Position(finding.found),
+        LacksAmendment(known, finding.found)
+            ? "but from before a `restate` or another operator's command, which you must repeat"
+            : "the journal's is " + Position(known)));
   }
   const Diagnostic message{
       .headline = "the warehouse is behind loads that had finished: it was restored or swapped",

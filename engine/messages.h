@@ -20,6 +20,8 @@ std::string Names(const std::vector<std::string>& ids);
 std::string Count(size_t count, std::string_view noun);
 // "at 2005-05-25T00:00:00Z", "missing", …
 std::string Position(const Receipt& receipt);
+// For a receipt that is behind the `known` one: whether its watermark is not, so no run mends it.
+bool LacksAmendment(const Receipt& known, const Receipt& found);
 
 // For the newest load, which has just failed: each failed step, and each in doubt.
 absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state);

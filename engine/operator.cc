@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/messages.h"
+#include "engine/reset.h"
 #include "replay/graph.h"
 #include "replay/move.h"
 #include "replay/view.h"
@@ -47,6 +48,26 @@ Receipt NoLongerPending(const replay::StepState& step, World& world) {
   Receipt receipt = replay::Moved(step, world.Random());
   receipt.pending = false;
   return receipt;
+}
+
+// What forgetting the receipt of `id` costs: its gaps, and the rename guard for `new_steps`.
+absl::Status WarnOfForgetting(Session& session, const std::string& id,
+                              const std::vector<std::string>& new_steps) {
+  const Receipt receipt = session.state().Of(id).receipt;
+  if (!receipt.watermark) return absl::OkStatus();
+  for (const Window gap : receipt.gaps) {
+    log::Warning("`{}` never loaded {}, which `coverage` will no longer show", id,
+                 FormatWindow(gap));
+  }
+  const std::set<std::string> is_new(new_steps.begin(), new_steps.end());
+  for (const plan::Step& step : session.context().plan.steps) {
+    if (!step.has_watermark() || !is_new.contains(step.id)) continue;
+    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(session, step));
+    for (const std::string& line : lines) {
+      log::Warning("{}; delete any that it would load again before the next run", line);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -219,6 +240,7 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
       return BadInput(fmt::format("`{}` names no single receipt without a step; {}", step,
                                   gone.empty() ? "there is none" : "these are " + Names(gone)));
     }
+    WL_TRY(WarnOfForgetting(session, *id, unmatched.steps));
     replay::Amendment amendment{.action = Action::Forget, .steps = {*id}};
     for (const replay::StepState& own : state.steps) {
       const bool partition = replay::IsCubeDefinition(*id) && own.id.starts_with(*id + "/");

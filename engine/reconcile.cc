@@ -1,9 +1,10 @@
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "engine/messages.h"
 #include "engine/operator.h"
 #include "engine/reset.h"
-#include "loaders/flow.h"
 
 namespace windlass::engine {
 namespace {
@@ -31,6 +32,7 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
     }
   }
   std::ranges::sort(from_start);
+  std::vector<std::string> filled;
   for (const plan::Step& step : context.plan.steps) {
     if (!std::ranges::binary_search(from_start, step.id)) continue;
     // A warehouse from before a rename has the receipt under the former id.
@@ -45,23 +47,17 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
     if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
       continue;
     }
-    for (const std::string& table : HasUnnamedTargets(context, step)
-                                        ? loaders::AppendedTables(context.plan, step)
-                                        : step.targets) {
-      WL_ASSIGN(const bool holds, TargetHoldsRows(session, step, table));
-      if (!holds) continue;
-      return NeedsOperator(Diagnostic{
-          .headline = fmt::format("`{}` would load from its start into `{}`, which holds rows",
-                                  step.id, table),
-          .cause = "its receipt is missing, so nothing says which rows those are",
-          .safe = "nothing was changed",
-          .next =
-              "restore `windlass_receipts` with the data; or empty the targets and run `windlass "
-              "reconcile --yes`;\nor, if those rows are not this step's, add `--force`"}
-                               .Text());
-    }
+    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(session, step));
+    filled.insert(filled.end(), lines.begin(), lines.end());
   }
-  return absl::OkStatus();
+  if (filled.empty()) return absl::OkStatus();
+  return NeedsOperator(Diagnostic{
+      .headline = "receipts are missing, so nothing says which rows are already loaded",
+      .cause = absl::StrJoin(filled, "\n"),
+      .safe = "nothing was changed",
+      .next = "restore `windlass_receipts` with the data; or empty those tables and run `windlass "
+              "reconcile --yes`;\nor, if all the rows left in them are other steps', add `--force`"}
+                           .Text());
 }
 
 std::string FindingLine(const replay::State& state, const replay::Finding& finding) {
@@ -74,6 +70,9 @@ std::string FindingLine(const replay::State& state, const replay::Finding& findi
     case Verdict::Adopted:
       return fmt::format("adopt the receipt {}", Position(finding.found));
     default:
+      if (LacksAmendment(state.Of(finding.step).receipt, finding.found)) {
+        return "go back to before a `restate` or another operator's command; no run repeats it";
+      }
       return fmt::format(
           "rewind from the journal's receipt {} to {}", ours,
           finding.found.exists() ? "the warehouse's " + Position(finding.found) : "the start");

@@ -35,6 +35,17 @@ std::string TargetsOf(const plan::Plan& plan) {
   return tables.empty() ? "no table" : absl::StrJoin(tables, ", ");
 }
 
+// A step with a later start of its own may have taken over a table that holds older rows.
+std::string OwnStarts(const plan::Plan& plan) {
+  std::string lines;
+  for (const plan::Step& step : plan.steps) {
+    if (!step.has_watermark() || step.start == plan.start) continue;
+    lines += fmt::format("  {} loads from its own start, {}{}\n", step.id, FormatTime(step.start),
+                         step.targets.empty() ? "" : "; any older rows in its targets are lost");
+  }
+  return lines;
+}
+
 }  // namespace
 
 bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
@@ -66,6 +77,20 @@ absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
                       .Text());
 }
 
+absl::StatusOr<std::vector<std::string>> FilledTargets(Session& session, const plan::Step& step) {
+  const Context& context = session.context();
+  std::vector<std::string> lines;
+  for (const std::string& table : HasUnnamedTargets(context, step)
+                                      ? loaders::AppendedTables(context.plan, step)
+                                      : step.targets) {
+    WL_ASSIGN(const bool holds, TargetHoldsRows(session, step, table));
+    if (!holds) continue;
+    lines.push_back(
+        fmt::format("`{}` would load from its start into `{}`, which holds rows", step.id, table));
+  }
+  return lines;
+}
+
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
   WL_TRY(CheckResettable(context));
   return Operate(
@@ -89,9 +114,9 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
         WL_TRY(session.Amend(
             {.action = schemas::Action::AskReset,
              .changes = {{id, replay::Moved(session.state().Of(id), context.world.Random())}}}));
-        return fmt::format("The next run {} empty {}, and load everything again from {}.\n{}",
+        return fmt::format("The next run {} empty {}, and load everything again from {}.\n{}{}",
                            confirmed ? "will" : "would", TargetsOf(context.plan),
-                           FormatTime(context.plan.start),
+                           FormatTime(context.plan.start), OwnStarts(context.plan),
                            confirmed ? "Until then, `windlass forget reset` calls it off.\n" : "");
       });
 }

@@ -15,4 +15,7 @@ bool HasUnnamedTargets(const Context& context, const plan::Step& step);
 absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
                                      const std::string& table);
 
+// Those of the tables that the step loads into which hold rows, as lines for a message.
+absl::StatusOr<std::vector<std::string>> FilledTargets(Session& session, const plan::Step& step);
+
 }  // namespace windlass::engine

@@ -92,6 +92,32 @@ absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& ow
                       .Text());
 }
 
+// Without `clear`, a gap is filled only once, so the rows that `step` reads must be there by then.
+absl::Status CheckFeedersWhole(const plan::Plan& plan, const replay::State& state,
+                               const plan::Step& step, const replay::Goal& goal) {
+  for (const plan::Step* feeder : loaders::FeedersOf(plan, step)) {
+    if (std::ranges::count(goal.steps, feeder->id) > 0) continue;
+    for (const Window gap : state.Of(feeder->id).receipt.gaps) {
+      if (gap.end <= goal.range.begin || gap.begin >= goal.range.end) continue;
+      const std::string cause = fmt::format("`{}` reads a table of `{}`, which skipped {}", step.id,
+                                            feeder->id, FormatWindow(gap));
+      if (!step.clear.empty() || HasKey(step)) {
+        log::Warning("{}; restate it again once that gap is filled", cause);
+        continue;
+      }
+      return BadInput(
+          Diagnostic{.headline = "the restate would leave rows out, and could not be repeated",
+                     .cause = cause,
+                     .safe = "nothing was changed",
+                     .next = fmt::format("name both: `windlass restate {0} {1} --from …`;\n"
+                                         "or, to go on without those rows, give `{1}` a `clear`",
+                                         feeder->id, step.id)}
+              .Text());
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ClearProgress(Session& session, const std::vector<std::string>& ids) {
   replay::Amendment amendment{.action = schemas::Action::EndRestate, .steps = ids};
   for (const std::string& id : ids) {
@@ -203,6 +229,7 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
       WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart,
                              staging.contains(step)));
       WL_TRY(CheckNobodyLags(state, step->id));
+      WL_TRY(CheckFeedersWhole(context.plan, state, *step, goal));
     }
     if (options.restart) {
       WL_TRY(ClearProgress(session, goal.steps));

@@ -124,6 +124,13 @@ class CsvLoader : public Loader {
       if (loaded.HasHash(before->hash)) {
         if (!loaded.HasName(name))
           log::Info("{}: {} has the content of a loaded file", attempt.step.id, name);
+        if (loaded.IsSuperseded(*before)) {
+          log::Warning(
+              "{}: {} has gone back to content that was loaded before, so the table keeps its "
+              "later "
+              "rows; to load it again, add an empty line to it",
+              attempt.step.id, name);
+        }
         WL_TRY(loaded.Record(*before, attempt.load));
         return false;
       }

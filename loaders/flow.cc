@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "database/scanner.h"
 #include "loaders/report/source.h"
@@ -80,6 +81,15 @@ std::set<std::string> NamesIn(const plan::Plan& plan, const plan::Step& step) {
   return names;
 }
 
+std::set<std::string> FilledTables(const plan::Plan& plan, const plan::Step& step) {
+  std::set<std::string> names;
+  for (const std::string& table :
+       step.targets.empty() ? AppendedTables(plan, step) : step.targets) {
+    names.insert(report::BareName(table));
+  }
+  return names;
+}
+
 }  // namespace
 
 bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
@@ -117,6 +127,21 @@ std::vector<std::string> AppendedTables(const plan::Plan& plan, const plan::Step
     if (!emptied.contains(report::BareName(table))) tables.push_back(std::move(table));
   }
   return tables;
+}
+
+std::vector<const plan::Step*> FeedersOf(const plan::Plan& plan, const plan::Step& reader) {
+  std::set<std::string> read = NamesIn(plan, reader);
+  for (const std::string& own : FilledTables(plan, reader)) read.erase(own);
+  const auto is_read = [&read](const std::string& name) { return read.contains(name); };
+  std::vector<const plan::Step*> feeders;
+  for (const plan::Step& step : std::span(plan.steps.data(), &reader)) {
+    // One project's steps are taken to read no other project's rows.
+    const bool apart = step.project >= 0 && reader.project >= 0 && step.project != reader.project;
+    if (step.enabled && !apart && std::ranges::any_of(FilledTables(plan, step), is_read)) {
+      feeders.push_back(&step);
+    }
+  }
+  return feeders;
 }
 
 std::vector<const plan::Step*> StagingOf(const plan::Plan& plan, const plan::Step& reader) {

@@ -40,7 +40,7 @@ absl::StatusOr<LoadedFiles> LoadedFiles::Read(database::Connection& warehouse,
   if (!files.installed_) return files;
   WL_ASSIGN(const database::Rows rows,
             warehouse.Query("SELECT name, hash, size, stamp FROM windlass_files "
-                            "WHERE plan = :plan AND step = :step",
+                            "WHERE plan = :plan AND step = :step ORDER BY load_number",
                             files.owner_, database::Connection::kAllRows));
   for (const std::vector<Scalar>& row : rows.values) {
     files.Remember({FormatScalar(row[0]), FormatScalar(row[1]),
@@ -53,7 +53,15 @@ absl::StatusOr<LoadedFiles> LoadedFiles::Read(database::Connection& warehouse,
 void LoadedFiles::Remember(const FileRecord& file) {
   hashes_.insert(file.hash);
   sizes_.insert(file.size);
-  by_name_[file.name][file.hash] = file.stamp;
+  if (by_name_[file.name].insert_or_assign(file.hash, file.stamp).second) {
+    newest_[file.name] = file.hash;
+  }
+}
+
+bool LoadedFiles::IsSuperseded(const FileRecord& file) const {
+  const auto found = by_name_.find(file.name);
+  return found != by_name_.end() && found->second.contains(file.hash) &&
+         newest_.at(file.name) != file.hash;
 }
 
 bool LoadedFiles::HasStamp(const std::string& name, const std::string& stamp) const {

@@ -30,6 +30,8 @@ class LoadedFiles {
   bool HasHash(const std::string& hash) const { return hashes_.contains(hash); }
   bool HasSize(std::int64_t size) const { return sizes_.contains(size); }
   bool HasName(const std::string& name) const { return by_name_.contains(name); }
+  // Whether the name had this content once, and has had another since.
+  bool IsSuperseded(const FileRecord& file) const;
   bool HasStamp(const std::string& name, const std::string& stamp) const;
 
   // Records a file that was loaded, or that has the content of one that was.
@@ -44,6 +46,7 @@ class LoadedFiles {
   std::set<std::string> hashes_;
   std::set<std::int64_t> sizes_;
   std::map<std::string, std::map<std::string, std::string>> by_name_;  // to stamps by hash
+  std::map<std::string, std::string> newest_;  // to each name's last new hash
 };
 
 // In the open transaction. An empty `step` stands for all of the plan's.

@@ -174,6 +174,11 @@ absl::Status At(absl::Status error, const Sequence& sequence) {
     place =
         fmt::format("{}:{}", sequence.file, line) + (column > 0 ? fmt::format(":{}", column) : "");
   }
+  if (DetailOf(error, Detail::kNext).empty() && !DetailOf(error, Detail::kOffset).empty() &&
+      sequence.sql.find("\u00A0") != std::string::npos) {
+    error = With(std::move(error), Detail::kNext,
+                 "correct the SQL; it has a no-break space, which SQL takes for a letter");
+  }
   return With(With(std::move(error), Detail::kSql, sequence.sql), Detail::kPlace, place);
 }
 

@@ -66,6 +66,20 @@ absl::StatusOr<std::string> Creation(const database::Tables& tables, const plan:
   return fmt::format("CREATE TABLE {} ({})", name, absl::StrJoin(parts, ", "));
 }
 
+// The advice for a column that the table has under a name such as `sold_on` for `Sold On`.
+std::string Respelling(const Table& table, const std::string& name) {
+  const auto letters = [](std::string text) {
+    std::erase_if(text, [](char c) { return absl::ascii_isspace(c) || absl::ascii_ispunct(c); });
+    return absl::AsciiStrToLower(text);
+  };
+  for (const Column& column : table.columns) {
+    if (letters(column.name) == letters(name)) {
+      return fmt::format("if it is the table's `{}`, give it that name;\nelse ", column.name);
+    }
+  }
+  return "";
+}
+
 // Columns that the table lacks are left out, unless `into` makes them an error.
 absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::Destination& into,
                                     Table table, std::span<const Column> offered,
@@ -77,7 +91,8 @@ absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::
       return Lacking(
           fmt::format("{} has the column `{}`, which the table `{}` lacks", origin, offered[i].name,
                       into.table),
-          fmt::format("run `{};`, or give the step `new_columns = \"add\"` or `\"ignore\"`",
+          fmt::format("{}run `{};`, or give the step `new_columns = \"add\"` or `\"ignore\"`",
+                      Respelling(target.table, offered[i].name),
                       absl::StrJoin(Additions(tables, target.table, offered), "; ")));
     }
     if (column == nullptr || column->generated) continue;

@@ -17,7 +17,11 @@ StepStatus OwnStatus(const State& state, const Graph& graph, const Node& node) {
                                step.status != StepStatus::Completed &&
                                step.status != StepStatus::Queued;
   if (state.load->state == LoadStatus::Discarded && unfinished_here) return step.status;
-  if (!graph.IsDue(state, node)) return StepStatus::Completed;
+  // The end of a restate clears the progress by which its steps were known to be done.
+  const bool restated = state.load->kind == LoadKind::Restate &&
+                        state.load->state == LoadStatus::Completed &&
+                        planned.kind == StepKind::Windowed;
+  if (restated || !graph.IsDue(state, node)) return StepStatus::Completed;
   if (!unfinished_here) return StepStatus::Queued;
   return step.status == StepStatus::InDoubt ? StepStatus::Interrupted : step.status;
 }

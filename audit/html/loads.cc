@@ -29,7 +29,7 @@ class Axis {
     const Duration longest_pause = std::max<Duration>(worked / 10, kMillisecond);
     for (size_t i = 0; i < busy_.size(); ++i) {
       const Duration pause = i == 0 ? 0 : busy_[i].begin - busy_[i - 1].end;
-      shortened_ = shortened_ || pause > longest_pause + kSecond;
+      shortened_ = shortened_ || pause > 2 * longest_pause;
       offsets_.push_back(length_ + std::min(pause, longest_pause));
       length_ = offsets_.back() + busy_[i].end - busy_[i].begin;
     }
@@ -128,12 +128,12 @@ Object TimelineValues(const Visit& visit, const LoadDetail& detail) {
                                {"width", Share(length, axis.length())}});
       attempts.emplace_back(values);
     }
-    const std::string_view state = step->unverified ? "by_hand" : replay::Name(step->state);
-    lanes.emplace_back(
-        Merged(StepValues(step->id, state),
-               {{"bars", bars},
-                {"summary", state == "completed" ? Effort(state, step->duration, step->rows)
-                                                 : StateName(state)}}));
+    const std::string_view state = StateIn(detail.load, *step);
+    lanes.emplace_back(Merged(StepValues(step->id, state),
+                              {{"bars", bars},
+                               {"summary", state == "completed" || state == "retried"
+                                               ? Effort(state, step->duration, step->rows)
+                                               : StateName(state)}}));
   }
   if (cut) {
     remark +=

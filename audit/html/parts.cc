@@ -151,12 +151,15 @@ Object AttemptValues(const Attempt& attempt, std::int64_t load) {
   std::string summary =
       fmt::format("load {}, attempt {} · {}", load, attempt.number, Moment(attempt.started));
   if (attempt.ended) summary += " · " + Effort(state, attempt.duration(), attempt.rows);
+  // What to do next is for the front page, which knows whether the failure still stands.
+  std::optional<schemas::FailureT> failure = attempt.failure;
+  if (failure) failure->next.clear();
   return Merged(StepValues(attempt.step, state),
                 {{"state_name", StateName(Name(attempt.outcome))},
                  {"anchor", fmt::format("{}-{}-{}", load, Encoded(attempt.step), attempt.number)},
                  {"summary", summary},
                  {"sequences", sequences},
-                 {"failure", FailureValues(attempt.failure)},
+                 {"failure", FailureValues(failure)},
                  {"remark", remark}});
 }
 

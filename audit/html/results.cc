@@ -1,7 +1,6 @@
 #include "audit/html/results.h"
 
 #include "audit/html/parts.h"
-#include "audit/load.h"
 #include "replay/view.h"
 
 namespace windlass::audit::html {
@@ -9,6 +8,8 @@ namespace {
 
 constexpr size_t kLoadsKept = 128;
 constexpr size_t kResultsKept = 300'000;
+
+}  // namespace
 
 std::string_view StateIn(const replay::Load& load, const StepResult& step) {
   using replay::StepStatus;
@@ -20,8 +21,6 @@ std::string_view StateIn(const replay::Load& load, const StepResult& step) {
   }
   return replay::Name(step.state);
 }
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<const Results::ByStep>> Results::Of(const Reader& reader,
                                                                    const replay::Load& load) {

@@ -9,12 +9,16 @@
 #include <string>
 #include <string_view>
 
+#include "audit/load.h"
 #include "audit/reader.h"
 
 namespace windlass::audit::html {
 
+// The step's state, or "retried", "by_hand" or "discarded".
+std::string_view StateIn(const replay::Load& load, const StepResult& step);
+
 struct Result {
-  std::string_view state;  // a step's, or "retried", "by_hand" or "discarded"
+  std::string_view state;  // as StateIn gives it
   int attempts = 0;
   Duration duration = 0;
   std::int64_t rows = 0;

@@ -76,15 +76,31 @@ bool IsDoubtful(const CoverageSpan& span) {
   return span.cover != Cover::kLoaded && span.cover != Cover::kRestated;
 }
 
-Data DoubtfulValues(const CoverageSpan& span) {
-  return Merged(
-      StepValues(span.step, CoverState(span.cover)),
-      {{"window", Span(span.window)},
-       {"who", Who(span.user, span.host) + (span.reason.empty() ? "" : ": " + span.reason)},
-       {"command", span.cover != Cover::kGap
-                       ? ""
-                       : fmt::format("windlass restate {} --from {} --to {}", span.step,
-                                     FormatTime(span.window.begin), FormatTime(span.window.end))}});
+// Steps that skipped the same window may read each other's rows, so one command fills them all. It
+// stands once, below the last of them.
+List DoubtfulValues(std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
+  std::map<std::pair<Time, Time>, std::string> skippers;
+  for (const CoverageSpan& span : all) {
+    if (span.cover == Cover::kGap)
+      skippers[{span.window.begin, span.window.end}] += " " + span.step;
+  }
+  List rows;
+  for (const CoverageSpan* span : std::views::reverse(shown)) {
+    std::string command;
+    if (span->cover == Cover::kGap) {
+      if (const auto steps = skippers.extract({span->window.begin, span->window.end})) {
+        command = fmt::format("windlass restate{} --from {} --to {}", steps.mapped(),
+                              FormatTime(span->window.begin), FormatTime(span->window.end));
+      }
+    }
+    rows.emplace_back(Merged(
+        StepValues(span->step, CoverState(span->cover)),
+        {{"window", Span(span->window)},
+         {"who", Who(span->user, span->host) + (span->reason.empty() ? "" : ": " + span->reason)},
+         {"command", command}}));
+  }
+  std::ranges::reverse(rows);
+  return rows;
 }
 
 Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
@@ -116,7 +132,8 @@ Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
   }
   return Merged(
       StepValues(spans.front().step, ""),
-      {{"bars", bars}, {"summary", gaps > 0 ? Counted(gaps, "gap") : "to " + Moment(own.end)}});
+      {{"bars", bars},
+       {"summary", (gaps > 0 ? Counted(gaps, "gap") + ", to " : "to ") + Moment(own.end)}});
 }
 
 // Time keys are spelt like the page's other times.
@@ -211,10 +228,8 @@ absl::StatusOr<std::string> Coverage(const Visit& visit) {
   for (const auto spans : PageOf(visit, kept)) lanes.push_back(CoverageLane(spans, whole));
   std::ranges::stable_sort(doubtful, std::greater(),
                            [](const CoverageSpan* span) { return span->window.begin; });
-  List spans;
-  for (const CoverageSpan* span : doubtful) {
-    if (spans.size() < StepsShown(visit)) spans.push_back(DoubtfulValues(*span));
-  }
+  const List spans =
+      DoubtfulValues(std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
   return RenderFor(
       visit, "coverage",
       {{"tone", gaps > 0 ? "bad" : "good"},

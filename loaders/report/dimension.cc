@@ -121,8 +121,10 @@ class DimensionProcessor {
   }
 
   absl::Status Create() {
-    WL_TRY(
-        session_.Run(fmt::format("CREATE TABLE {} AS SELECT * FROM {}", table_, staged_)).status());
+    const std::string sql = fmt::format("CREATE TABLE {} AS SELECT * FROM {}", table_, staged_);
+    WL_TRY(session_.Do(sql));
+    // SQLite does not count the rows of such a statement.
+    WL_TRY(attempt_.Ran({.sql = sql, .rows = members_}));
     return session_.Do(CreateIndex());
   }
 

@@ -92,6 +92,7 @@ def test_what_is_ambiguous_or_broken_is_refused_with_its_place(project, sqlite_w
         assert_says(load(project, sqlite_warehouse, expect=1, csv="a.csv"), "a.csv:5", *parts)
     for content, part in [("1,2\n3,4\n", "no header"), ("id,ID\n1,2\n", "twice"),
                           ("id,more\n1,2\n", "ALTER TABLE"),
+                          ("id,A Mount\n1,2\n", "the table's `amount`"),
                           ("id,\n1,2\n", "no name"),
                           (gzip.compress(CLEAN.encode())[:-4], "cut short"),
                           ('id\n"' + ("x" * 999 + "\n") * 17000, "after 16 MB"),
@@ -197,6 +198,17 @@ def test_a_file_that_replaces_the_table_may_go_back_to_earlier_content(project, 
         project.write("a.csv", f"id\n{number}\n")
         load(project, sqlite_warehouse, until, csv="a.csv", write="replace")
         assert sqlite_warehouse.column("SELECT id FROM t") == [number]
+
+
+def test_a_keyed_file_that_goes_back_to_earlier_content_is_not_passed_over_in_silence(
+        project, warehouse):
+    warehouse.execute("CREATE TABLE t (id integer, n integer)")
+    for until, (row, kept, warns) in enumerate(
+            [("1,1", 1, False), ("1,2", 2, False), ("1,2", 2, False), ("1,1", 2, True),
+             ("1,1\n", 1, False)], start=1):
+        project.write("a.csv", f"id,n\n{row}\n")
+        assert ("gone back" in load(project, warehouse, until, csv="a.csv", key=["id"])) == warns
+        assert warehouse.column("SELECT n FROM t") == [kept]
 
 
 def test_one_changed_file_does_not_replace_the_rows_of_the_others(project, sqlite_warehouse):

@@ -130,10 +130,11 @@ def restored(ledger):
 
 
 def receipt_gone(ledger):
-    ledger.warehouse.execute("DELETE FROM windlass_receipts WHERE step = 'fact/orders'")
+    ledger.warehouse.execute("DELETE FROM windlass_receipts")
     ledger.run(2, expect=3)
-    assert "rows" in ledger.project.run("reconcile", "--yes", expect=3).stderr
-    ledger.warehouse.execute("DELETE FROM ledger WHERE step = 'orders'")
+    refusal = ledger.project.run("reconcile", "--yes", expect=3).stderr
+    for name in re.findall(r"`fact/(\w+)` would load from its start", refusal):
+        ledger.warehouse.execute(f"DELETE FROM ledger WHERE step = '{name}'")
 
 
 def damaged(ledger):

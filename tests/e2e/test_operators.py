@@ -120,12 +120,56 @@ def test_discard_then_a_new_load_then_restate_fills_the_gap(ledger, journal):
     restate = ["restate", "fact/b", "fact/c", "--from", day(1), "--to", day(2)]
     operate(ledger, *restate)
     assert ledger.loads()[-1] == ("restate", "completed", 1, 2)
+    assert set(ledger.project.states().values()) == {"completed"}
     if journal == "lost":
         ledger.lose_journal()
     ledger.run(4)
     assert [gaps(ledger, f"fact/{name}") for name in "abc"] == [[], [], []]
     assert "clear" in ledger.project.run(*restate, expect=2).stderr, "it is no longer a gap"
     ledger.assert_exactly_once("abc", 4)
+
+
+def test_a_gap_is_not_filled_from_a_table_that_still_has_it(ledger):
+    ledger.warehouse.execute("CREATE TABLE totals (n integer)")
+    totals = "INSERT INTO totals SELECT count(*) FROM ledger WHERE since = :window_begin"
+    ledger.plan(*ledger.steps("ab"), entry("fact", name="totals", sql=totals))
+    ledger.fail("a")
+    ledger.run(1, expect=1)
+    ledger.fix()
+    ledger.project.run("discard", "--yes")
+    gap = ["--from", day(0), "--to", day(1)]
+    refusal = ledger.project.run("restate", "totals", *gap, expect=2).stderr
+    assert "windlass restate fact/a fact/totals" in refusal
+    ledger.project.run("restate", "b", *gap)  # it shares a table with `a`, but does not read it
+    ledger.project.run("restate", "totals", "a", *gap)
+    assert ledger.warehouse.column("SELECT n FROM totals") == [2]
+
+
+def test_a_restore_to_before_a_restate_says_that_it_must_be_repeated(ledger):
+    fail_second_load(ledger)
+    ledger.project.run("discard", "--yes")
+    backup = ledger.warehouse.copy()
+    ledger.project.run("restate", "b", "--from", day(1))
+    ledger.warehouse.restore(backup)
+    assert "before a `restate`" in ledger.run(3, expect=3).stderr
+    assert "no run repeats it" in ledger.project.run("reconcile", "--yes").stdout
+    assert gaps(ledger, "fact/b") == [(1, 2)]
+
+
+def test_forget_warns_of_the_gaps_and_the_rows_that_it_leaves(ledger):
+    fail_second_load(ledger)
+    ledger.project.run("discard", "--yes")
+    ledger.plan(*ledger.steps("axc"))
+    warnings = ledger.project.run("forget", "b").stderr
+    assert f"`fact/b` never loaded [{day(1)}" in warnings
+    assert "`fact/x` would load from its start into `ledger`" in warnings
+
+
+def test_reset_shows_the_steps_that_have_a_start_of_their_own(ledger):
+    ledger.plan(ledger.step("a"), ledger.step("b", start=day(1)))
+    ledger.run(2)
+    preview = ledger.project.run("reset").stdout
+    assert f"fact/b loads from its own start, {day(1)}" in preview and "fact/a" not in preview
 
 
 def test_a_gap_is_filled_piece_by_piece(ledger):

@@ -123,6 +123,8 @@ def test_an_update_spares_a_half_typed_reason(served, browser):
     browser.press("Coverage")
     browser.wait_for("#spans", "the source lost it")
     assert len(browser.texts(".bar.gap")) == 2
+    command, = browser.texts(".sequel code")
+    assert command.startswith("windlass restate fact/b fact/c --from")
 
 
 def test_every_view_keeps_text_as_text_and_fits_a_phone(served, browser):

@@ -37,6 +37,11 @@ def test_sql_that_cannot_run_is_refused_before_anything_does(project, warehouse,
     assert warehouse.tables() == []
 
 
+def test_a_no_break_space_is_named(project, warehouse):
+    project.plan(warehouse, entry("fact", name="a", sql="SELECT\u00a01"))
+    assert "no-break space" in project.run("run", expect=None).stderr
+
+
 def test_a_var_stays_text(project, warehouse):
     text = "'); DROP TABLE t; -- \\ \" :odd $1 ?"
     warehouse.execute("CREATE TABLE t (a text)")
