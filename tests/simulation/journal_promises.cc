@@ -163,9 +163,15 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     std::erase_if(errand.retries, [prefix = started->step()->str() + "/"](const auto& entry) {
       return entry.first.second.starts_with(prefix);
     });
+    errand.attempted[started->step()->str()] = started->receipt()->token();
     ++counts["attempts"];
     return;
   } else if (const auto* attempt = event.body_as_AttemptEnded()) {
+    const std::string step = attempt->step()->str();
+    if (attempt->move() == schemas::Move::Committed &&
+        !errand.committed.contains({step, errand.attempted.at(step)})) {
+      Violation("the journal calls an attempt of " + step + " committed, which it is not");
+    }
     return CheckRetry(errand, load, *attempt);
   } else if (const auto* resumed = event.body_as_LoadResumed()) {
     load.token = resumed->token();

@@ -94,6 +94,7 @@ void Universe::Commit(Transaction transaction) {
   for (const auto& [step, from_counter, from_token, to] : transaction.moves) {
     WL_TRACE("      {} {} -> {} watermark={} gaps={}{}", step, from_counter, to.counter,
              to.watermark.value_or(0) / kSecond, to.gaps.size(), to.pending ? " pending" : "");
+    transaction.errand->committed.emplace(step, to.token);
   }
   CheckBeforeCommit(*this, transaction);
   ++upheavals;

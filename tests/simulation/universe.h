@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -77,6 +78,9 @@ struct Errand {
   mutable std::int64_t upheavals = 0;
   // By load and step.
   mutable std::map<std::pair<std::int64_t, std::string>, int> retries;
+  // By step: the token of its newest attempt, and those of its moves that the warehouse committed.
+  mutable std::map<std::string, std::int64_t> attempted;
+  mutable std::set<std::pair<std::string, std::int64_t>> committed;
 };
 
 // One run of a command step.
