@@ -1,5 +1,6 @@
 """Real faults: signals, a server that crashes, a failover, and full disks."""
 
+import os
 import shutil
 import signal
 import time
@@ -210,9 +211,10 @@ def run_on_small_disk(ledger, until, folder, kilobytes):
         cp -a "$folder.before/." "$folder" || exit 99
         "$@"; code=$?
         cp -a "$folder" "$folder.after"; exit $code"""
+    # In a user namespace, root could no longer enter the folder of the server's socket.
+    user = ["--map-root-user"] if os.geteuid() else []
     result = ledger.run(until, "--log-level", "error", expect=None, under=[
-        "unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", str(folder),
-        str(kilobytes)])
+        "unshare", *user, "--mount", "sh", "-c", script, "sh", str(folder), str(kilobytes)])
     assert folder.with_name(f"{folder.name}.after").exists(), result
     shutil.rmtree(folder)
     shutil.rmtree(f"{folder}.before")
