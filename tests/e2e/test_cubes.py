@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from cubes import FACTS, Cube, assert_same_rows, own_tables, partitions, table, work
+from ledger import days
 
 BY_ID = {"partition_key": "id", "partition_size": 10}
 SHOPS = table("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
@@ -219,7 +220,7 @@ def test_a_key_source_holds_facts_back_and_never_takes_them_out(project, facts, 
 def test_dimensions_add_and_update_and_delete_only_when_refreshed(project, facts):
     cube = Cube(by=["shop"], keys={"dimensions": {"shops": "shop"}})
     project.plan(facts, SHOPS, cube.toml())
-    project.run("prepare")
+    assert "dimension/shops: 2 rows" in project.run("prepare").stderr
     facts.execute("DELETE FROM shop WHERE id = 2; UPDATE shop SET town = 'Rye';"
                   "INSERT INTO shop VALUES (3, 'Wem'), (NULL, 'Nowhere')")
     for _ in range(2):
@@ -235,6 +236,7 @@ def test_dimensions_add_and_update_and_delete_only_when_refreshed(project, facts
     assert "more than one row for the key (id) = (1)" in project.run("prepare", expect=1).stderr
     row, = project.json("status", "--table", "dimensions")
     assert row["last_status"] != 0 and row["last_successful"] is not None
+    assert days(row["last_successful"]) < days(row["last_processed"])
     cube.assert_right(facts)
 
 

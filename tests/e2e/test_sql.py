@@ -27,6 +27,8 @@ def test_an_error_names_its_sequence_file_line_and_column(project, warehouse):
 
 @pytest.mark.parametrize("sql, words", [
     ("SELECT 1;\nSELECT :stor", ["load.sql:2:8", "`:stor`", ":store"]),
+    ("SELECT 1;\nROLLBACK", ["load.sql:2:1", "receipt"]),
+    ("SELECT 1;\nABORT", ["load.sql:2:1", "receipt"]),
     ("SELECT 1;\n\n  commit", ["load.sql:3:3", "receipt"]),
     ("SELECT 1; /* and", ["load.sql:1:11", "never closed"])])
 def test_sql_that_cannot_run_is_refused_before_anything_does(project, warehouse, sql, words):
