@@ -87,8 +87,10 @@ class Ledger:
 
     def fail(self, *names):
         """From now on exactly these steps fail, at their last sequence."""
-        self.warehouse.execute("DELETE FROM faults")
+        # In this order, a service that is running finds no moment without a fault.
         self.warehouse.insert("faults", [(name,) for name in names])
+        kept = "".join(f", '{name}'" for name in names)
+        self.warehouse.execute(f"DELETE FROM faults WHERE step NOT IN (''{kept})")
 
     def fix(self):
         self.fail()
