@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "base/words.h"
 #include "replay/view.h"
 
 namespace windlass::audit {
@@ -9,7 +10,7 @@ namespace {
 
 // The first line, with a mark if it only announces the others.
 std::string Headline(const std::string& cause) {
-  const std::string line = cause.substr(0, cause.find('\n'));
+  const std::string line = FirstLine(cause);
   return line.ends_with(':') ? line + " …" : line;
 }
 

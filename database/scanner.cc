@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "database/tables.h"
+
 namespace windlass::database {
 namespace {
 
@@ -172,10 +174,7 @@ Token Scanner::Next() {
 }
 
 std::string QuoteName(Syntax syntax, std::string_view name) {
-  const char quote = syntax == Syntax::kMariaDb ? '`' : '"';
-  std::string quoted(1, quote);
-  for (const char c : name) quoted.append(c == quote ? 2 : 1, c);
-  return quoted + quote;
+  return QuoteWith(syntax == Syntax::kMariaDb ? '`' : '"', name);
 }
 
 }  // namespace windlass::database

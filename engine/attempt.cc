@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/secrets.h"
+#include "base/words.h"
 #include "engine/messages.h"
 #include "engine/session.h"
 #include "replay/move.h"
@@ -242,7 +243,7 @@ absl::Status Attempt::End(const Outcome& outcome) {
     // A terminal has the progress line instead.
     const log::Level level = log::ShowsProgress() ? log::Level::kDebug : log::Level::kInfo;
     if (log::Enabled(level)) {
-      log::Write(level, fmt::format("{}: {} in {}", id_, Count(rows_, "row"),
+      log::Write(level, fmt::format("{}: {} in {}", id_, Counted(rows_, "row"),
                                     FormatDuration(SteadyTime() - began_)));
     }
   } else if (outcome.cut_short && !step.idempotent) {

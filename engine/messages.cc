@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/secrets.h"
+#include "base/words.h"
 #include "replay/view.h"
 
 namespace windlass::engine {
@@ -25,7 +26,7 @@ Diagnostic FailureOf(const replay::StepState& step, std::string headline) {
   message.sql = Shorten(step.failure->sql, kShownSqlLimit);
   message.cause = step.failure->cause;
   if (!step.failure->code.empty() && message.cause.find(step.failure->code) == std::string::npos) {
-    const std::string line = message.cause.substr(0, message.cause.find('\n'));
+    const std::string line = FirstLine(message.cause);
     // A last clause that announces the lines below stays last.
     const size_t end =
         line.ends_with(':') ? std::min(line.rfind(';'), line.size() - 1) : line.size();
@@ -64,7 +65,8 @@ std::string FailureText(const plan::Plan& plan, const replay::Load& load,
   }
   const bool restating = load.kind == replay::LoadKind::Restate;
   if (completed > 0 && !restating) {
-    message.safe += fmt::format(";\n{} completed and will not run again", Count(completed, "step"));
+    message.safe +=
+        fmt::format(";\n{} completed and will not run again", Counted(completed, "step"));
   }
   const std::string remedy =
       step.failure && !step.failure->next.empty() ? step.failure->next : "remove the cause";
@@ -97,10 +99,6 @@ std::string Names(const std::vector<std::string>& ids) {
   }
   if (ids.size() > kMostNamed) text += fmt::format(" and {} more", ids.size() - kMostNamed);
   return text;
-}
-
-std::string Count(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string Position(const Receipt& receipt) {

@@ -16,8 +16,6 @@ inline constexpr size_t kStoredTextLimit = size_t{16} << 10;
 
 // "`a`, `b` and 3 more"
 std::string Names(const std::vector<std::string>& ids);
-// "1 step", "2 steps"
-std::string Count(size_t count, std::string_view noun);
 // "at 2005-05-25T00:00:00Z", "missing", …
 std::string Position(const Receipt& receipt);
 // For a receipt that is behind the `known` one: whether its watermark is not, so no run mends it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/words.h"
 #include "engine/advice.h"
 #include "engine/messages.h"
 #include "engine/reset.h"
@@ -93,7 +94,7 @@ absl::Status Runner::GiveUp(const absl::Status& cause) {
   schemas::LoadEndedT event;
   event.load = load->number;
   event.state = absl::IsCancelled(cause) ? LoadStatus::Interrupted : LoadStatus::Failed;
-  event.note = MessageOf(cause).substr(0, MessageOf(cause).find('\n'));
+  event.note = FirstLine(MessageOf(cause));
   WL_TRY(recorder_.Record(event));
   const absl::Status steps = FailedLoad(context_.plan, session_.state());
   if (steps.ok() || absl::IsCancelled(cause)) return ExitCode(steps) == 3 ? steps : cause;

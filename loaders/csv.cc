@@ -30,12 +30,13 @@ class CsvLoader : public Loader {
 
   absl::Status Run(Attempt& attempt) const override {
     if (attempt.restating && csv_.into.key.empty()) {
+      if (!attempt.step.clear.empty()) {
+        return With(
+            Failed("files belong to no window, so only a step with `key` can load them again"),
+            Detail::kNext, "give the step a `key`, or load all anew with `windlass reset`");
+      }
       // A gap's files are simply those not yet loaded.
       attempt.restating = false;
-      if (attempt.step.clear.empty()) return Run(attempt);
-      return With(
-          Failed("files belong to no window, so only a step with `key` can load them again"),
-          Detail::kNext, "give the step a `key`, or load all anew with `windlass reset`");
     }
     WL_ASSIGN(const std::vector<std::string> names, Matches());
     WL_ASSIGN(LoadedFiles loaded,
@@ -127,8 +128,7 @@ class CsvLoader : public Loader {
         if (loaded.IsSuperseded(*before)) {
           log::Warning(
               "{}: {} has gone back to content that was loaded before, so the table keeps its "
-              "later "
-              "rows; to load it again, add an empty line to it",
+              "later rows; to load it again, add an empty line to it",
               attempt.step.id, name);
         }
         WL_TRY(loaded.Record(*before, attempt.load));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/words.h"
 #include "database/scanner.h"
 
 namespace windlass::loaders {
@@ -131,8 +132,7 @@ absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attemp
     absl::Status error = At(status, sequence);
     if (!may_pass) return error;
     warnings.push_back(fmt::format("{}: {}; that is right only if earlier SQL changes it",
-                                   DetailOf(error, Detail::kPlace),
-                                   words.substr(0, words.find('\n'))));
+                                   DetailOf(error, Detail::kPlace), FirstLine(words)));
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #include "audit/html/words.h"
 #include "audit/status.h"
 #include "base/log.h"
+#include "base/words.h"
 #include "journal/files.h"
 
 namespace windlass::server {
@@ -19,7 +20,7 @@ plan::Alert::On KindOf(int exit_code) {
 
 // As when a service is restarted. The journal has only the words to tell it from a failure.
 bool WasSignalled(const schemas::RunT& run) {
-  return std::string_view(run.message).substr(0, run.message.find('\n')).ends_with("by a signal");
+  return FirstLine(run.message).ends_with("by a signal");
 }
 
 void AssessRun(const audit::Status& status, const Situation& situation, Health& health) {

@@ -8,6 +8,7 @@
 
 #include "audit/status.h"
 #include "base/log.h"
+#include "base/words.h"
 #include "engine/prune.h"
 #include "engine/world.h"
 #include "server/health.h"
@@ -121,7 +122,7 @@ absl::Status Scheduler::RunOnce(const engine::Actor& actor) {
   TellSystemd(fmt::format(
       "Idle{}{}",
       next == kNever ? "" : " until " + FormatTime(std::max(next, now) / kSecond * kSecond),
-      outcome.ok() ? "" : ": " + message.substr(0, message.find('\n'))));
+      outcome.ok() ? "" : ": " + FirstLine(message)));
   return absl::OkStatus();
 }
 

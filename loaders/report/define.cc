@@ -1,6 +1,7 @@
 // The step `cube/name`.
 #include <algorithm>
 
+#include "base/words.h"
 #include "loaders/report/build.h"
 #include "loaders/report/steps.h"
 #include "loaders/report/views.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/sha256.h"
+#include "base/words.h"
 #include "loaders/report/loaders.h"
 #include "loaders/report/source.h"
 #include "loaders/report/steps.h"

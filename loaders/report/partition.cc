@@ -1,4 +1,5 @@
 // The step `cube/name/N`.
+#include "base/words.h"
 #include "loaders/report/aggregate.h"
 #include "loaders/report/build.h"
 #include "loaders/report/steps.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/words.h"
 #include "loaders/report/aggregate.h"
 #include "loaders/report/build.h"
 #include "loaders/report/design.h"

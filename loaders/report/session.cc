@@ -117,10 +117,6 @@ std::int64_t ToInteger(const std::string& text) {
   return absl::SimpleAtoi(text, &value) ? value : 0;
 }
 
-std::string Counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 absl::Status WithRemedy(std::string_view message, std::string_view next) {
   return With(Failed(message), Detail::kNext, next);
 }

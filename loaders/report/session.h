@@ -72,8 +72,6 @@ std::string Join(const Strings& parts, std::string_view separator = ", ");
 std::string Lower(std::string_view text);
 // 0 for NULL.
 std::int64_t ToInteger(const std::string& text);
-// "1 fact", "2 facts".
-std::string Counted(std::int64_t count, std::string_view noun);
 absl::Status WithRemedy(std::string_view message, std::string_view next);
 
 }  // namespace windlass::loaders::report

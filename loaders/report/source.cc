@@ -10,10 +10,6 @@ namespace {
 
 using database::Token;
 
-bool IsOneOf(const Token& token, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&token](std::string_view word) { return token.Is(word); });
-}
-
 // Empty for a token that can be no name.
 std::string NameIn(const Token& token) {
   if (token.kind == Token::Kind::kWord) return std::string(token.text);
@@ -30,10 +26,10 @@ void ScanQuery(database::Dialect dialect, std::string_view sql, Strings& names, 
   Token before;
   for (Token token = scanner.Next(); !token.end(); before = std::exchange(token, scanner.Next())) {
     if (token.Is("select") && before.Is("(")) source.unsteady = "a subquery";
-    if (token.Is("join") && IsOneOf(before, {"left", "right", "full", "outer"})) {
+    if (token.Is("join") && before.IsAny({"left", "right", "full", "outer"})) {
       source.unsteady = "an outer join";
     }
-    if (IsOneOf(token, {"group", "over", "except", "limit", "fetch"}) ||
+    if (token.IsAny({"group", "over", "except", "limit", "fetch"}) ||
         (token.Is("on") && before.Is("distinct"))) {
       source.unsteady = fmt::format("`{}`", token.Is("on") ? "DISTINCT ON" : token.text);
     }
@@ -43,15 +39,15 @@ void ScanQuery(database::Dialect dialect, std::string_view sql, Strings& names, 
     } else if (token.Is(")")) {
       if (in_from.size() > 1) in_from.pop_back();
       table_may_follow = false;
-    } else if (IsOneOf(token, {"from", "join"})) {
+    } else if (token.IsAny({"from", "join"})) {
       table_may_follow = true;
       in_from.back() = true;
-    } else if (IsOneOf(token, {"select", "where", "group", "order"})) {
+    } else if (token.IsAny({"select", "where", "group", "order"})) {
       table_may_follow = false;
       in_from.back() = false;
     } else if (token.Is(",")) {
       table_may_follow = in_from.back();
-    } else if (IsOneOf(token, {"on", "using"})) {
+    } else if (token.IsAny({"on", "using"})) {
       table_may_follow = false;
     } else if (const std::string name = NameIn(token); table_may_follow && !name.empty()) {
       const bool folds = token.kind == Token::Kind::kWord;
