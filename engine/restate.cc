@@ -95,12 +95,13 @@ absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& ow
 // Without `clear`, a gap is filled only once, so the rows that `step` reads must be there by then.
 absl::Status CheckFeedersWhole(const plan::Plan& plan, const replay::State& state,
                                const plan::Step& step, const replay::Goal& goal) {
-  for (const plan::Step* feeder : loaders::FeedersOf(plan, step)) {
-    if (std::ranges::count(goal.steps, feeder->id) > 0) continue;
-    for (const Window gap : state.Of(feeder->id).receipt.gaps) {
+  for (const plan::Step& feeder : plan.steps) {
+    for (const Window gap : state.Of(feeder.id).receipt.gaps) {
       if (gap.end <= goal.range.begin || gap.begin >= goal.range.end) continue;
+      if (std::ranges::count(goal.steps, feeder.id) > 0 || !loaders::Feeds(plan, feeder, step))
+        break;
       const std::string cause = fmt::format("`{}` reads a table of `{}`, which skipped {}", step.id,
-                                            feeder->id, FormatWindow(gap));
+                                            feeder.id, FormatWindow(gap));
       if (!step.clear.empty() || HasKey(step)) {
         log::Warning("{}; restate it again once that gap is filled", cause);
         continue;
@@ -111,7 +112,7 @@ absl::Status CheckFeedersWhole(const plan::Plan& plan, const replay::State& stat
                      .safe = "nothing was changed",
                      .next = fmt::format("name both: `windlass restate {0} {1} --from …`;\n"
                                          "or, to go on without those rows, give `{1}` a `clear`",
-                                         feeder->id, step.id)}
+                                         feeder.id, step.id)}
               .Text());
     }
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 #include "database/scanner.h"
 #include "loaders/report/source.h"
@@ -129,19 +128,14 @@ std::vector<std::string> AppendedTables(const plan::Plan& plan, const plan::Step
   return tables;
 }
 
-std::vector<const plan::Step*> FeedersOf(const plan::Plan& plan, const plan::Step& reader) {
+bool Feeds(const plan::Plan& plan, const plan::Step& step, const plan::Step& reader) {
+  // One project's steps are taken to read no other project's rows.
+  const bool apart = step.project >= 0 && reader.project >= 0 && step.project != reader.project;
+  if (&step >= &reader || !step.enabled || apart) return false;
   std::set<std::string> read = NamesIn(plan, reader);
   for (const std::string& own : FilledTables(plan, reader)) read.erase(own);
-  const auto is_read = [&read](const std::string& name) { return read.contains(name); };
-  std::vector<const plan::Step*> feeders;
-  for (const plan::Step& step : std::span(plan.steps.data(), &reader)) {
-    // One project's steps are taken to read no other project's rows.
-    const bool apart = step.project >= 0 && reader.project >= 0 && step.project != reader.project;
-    if (step.enabled && !apart && std::ranges::any_of(FilledTables(plan, step), is_read)) {
-      feeders.push_back(&step);
-    }
-  }
-  return feeders;
+  return std::ranges::any_of(FilledTables(plan, step),
+                             [&read](const std::string& name) { return read.contains(name); });
 }
 
 std::vector<const plan::Step*> StagingOf(const plan::Plan& plan, const plan::Step& reader) {

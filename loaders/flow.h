@@ -18,8 +18,9 @@ bool NamesTable(const plan::Plan& plan, const plan::Step& step, const std::strin
 // The tables, as written, that the step's SQL inserts into and does not empty.
 std::vector<std::string> AppendedTables(const plan::Plan& plan, const plan::Step& step);
 
-// The earlier steps that fill a table which `reader` names and does not fill itself.
-std::vector<const plan::Step*> FeedersOf(const plan::Plan& plan, const plan::Step& reader);
+// Whether `step` is an earlier one that fills a table which `reader` names and does not fill
+// itself.
+bool Feeds(const plan::Plan& plan, const plan::Step& step, const plan::Step& reader);
 
 // The earlier steps that empty a table which `reader` reads, and fill it with one window.
 std::vector<const plan::Step*> StagingOf(const plan::Plan& plan, const plan::Step& reader);
