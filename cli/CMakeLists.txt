@@ -1,4 +1,4 @@
-windlass_folder(cli USES base plan journal replay engine audit server
+windlass_folder(cli USES base plan journal replay engine scaffold audit server
                 LIBRARIES CLI11::CLI11 EXCLUDE main.cc)
 
 add_executable(windlass main.cc)

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "engine/scaffold.h"
+#include "scaffold/scaffold.h"
 
 namespace windlass::cli {
 
@@ -21,9 +21,9 @@ Command InitCommand() {
           return BadInput("--from needs a URL, and got an empty text");
         }
         WL_ASSIGN(const std::string summary,
-                  engine::Scaffold(
+                  scaffold::Scaffold(
                       {arguments.PlanFile(), arguments.Get("--from"), arguments.Get("--warehouse")},
-                      ProcessWorld()));
+                      Watch{.stop = &ProcessWorld().stop}));
         return Print(summary);
       }};
 }

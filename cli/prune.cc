@@ -1,4 +1,4 @@
-#include "engine/prune.h"
+#include "engine/operator/prune.h"
 
 #include "cli/commands.h"
 #include "cli/output.h"

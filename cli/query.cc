@@ -10,8 +10,8 @@
 namespace windlass::cli {
 namespace {
 
-absl::StatusOr<loaders::CubeQuestion> QuestionOf(const Arguments& arguments) {
-  loaders::CubeQuestion question{.cube = arguments.Get("CUBE")};
+absl::StatusOr<cubes::CubeQuestion> QuestionOf(const Arguments& arguments) {
+  cubes::CubeQuestion question{.cube = arguments.Get("CUBE")};
   for (const std::string& list : arguments.All("--by")) {
     for (const absl::string_view name : absl::StrSplit(list, ',', absl::SkipWhitespace())) {
       question.by.emplace_back(absl::StripAsciiWhitespace(name));
@@ -29,9 +29,9 @@ absl::StatusOr<loaders::CubeQuestion> QuestionOf(const Arguments& arguments) {
   return question;
 }
 
-absl::Status Explain(const loaders::CubeAnswerPlan& answer, const Arguments& arguments) {
+absl::Status Explain(const cubes::CubeAnswerPlan& answer, const Arguments& arguments) {
   audit::Table table{{"cube", "table", "roll_up", "by", "rows", "cube_rows", "sql"}};
-  for (const loaders::CubeAnswerPlan::Read& read : answer.reads) {
+  for (const cubes::CubeAnswerPlan::Read& read : answer.reads) {
     table.rows.push_back({read.cube, read.table, read.roll_up, absl::StrJoin(read.by, ", "),
                           read.rows, read.cube_rows, answer.sql});
   }
@@ -52,7 +52,7 @@ audit::Cell AnswerCell(const Scalar& value, database::Kind kind, const std::stri
 }
 
 absl::Status RunQuery(const Arguments& arguments) {
-  WL_ASSIGN(const loaders::CubeQuestion question, QuestionOf(arguments));
+  WL_ASSIGN(const cubes::CubeQuestion question, QuestionOf(arguments));
   WL_ASSIGN(const plan::Plan plan, arguments.ReadPlan());
   const bool explain = arguments.Has("--explain");
   WL_ASSIGN(const engine::CubeAnswer answer,

@@ -1,4 +1,4 @@
-#include "engine/verify.h"
+#include "engine/verify/verify.h"
 
 #include <algorithm>
 #include <array>

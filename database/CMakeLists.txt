@@ -1,2 +1,2 @@
-windlass_folder(database USES base
+windlass_folder(database USES base sql
                 LIBRARIES SQLite::SQLite3 PostgreSQL::PostgreSQL ODBC::ODBC)

@@ -12,15 +12,15 @@ namespace {
 
 struct Scheme {
   std::string_view prefix;
-  Dialect dialect;
+  sql::Dialect dialect;
   decltype(&Connect) connect;
 };
 
 constexpr std::array kSchemes{
-    Scheme{"sqlite:", Dialect::kSqlite, &sqlite::Connect},
-    Scheme{"postgresql://", Dialect::kPostgres, &postgres::Connect},
-    Scheme{"postgres://", Dialect::kPostgres, &postgres::Connect},
-    Scheme{"odbc:", Dialect::kOdbc, &odbc::Connect},
+    Scheme{"sqlite:", sql::Dialect::kSqlite, &sqlite::Connect},
+    Scheme{"postgresql://", sql::Dialect::kPostgres, &postgres::Connect},
+    Scheme{"postgres://", sql::Dialect::kPostgres, &postgres::Connect},
+    Scheme{"odbc:", sql::Dialect::kOdbc, &odbc::Connect},
 };
 
 absl::StatusOr<Scheme> SchemeOf(std::string_view url) {
@@ -32,7 +32,7 @@ absl::StatusOr<Scheme> SchemeOf(std::string_view url) {
 
 }  // namespace
 
-absl::StatusOr<Dialect> DialectOf(std::string_view url) {
+absl::StatusOr<sql::Dialect> DialectOf(std::string_view url) {
   WL_ASSIGN(const Scheme scheme, SchemeOf(url));
   return scheme.dialect;
 }

@@ -8,18 +8,18 @@
 #include <string_view>
 
 #include "database/column.h"
-#include "database/statement.h"
 #include "database/value_text.h"
+#include "sql/statement.h"
 
 namespace windlass::database {
 
 // Where values come from, or go to.
 struct Store {
-  std::optional<Dialect> dialect;  // none for a file
-  absl::TimeZone zone;             // of its zoneless times
+  std::optional<sql::Dialect> dialect;  // none for a file
+  absl::TimeZone zone;                  // of its zoneless times
   std::string time_format = "sql";
 
-  static Store Of(std::optional<Dialect> dialect, const std::string& timezone,
+  static Store Of(std::optional<sql::Dialect> dialect, const std::string& timezone,
                   const std::string& time_format);
 };
 

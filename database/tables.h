@@ -13,22 +13,9 @@
 #include "base/scalar.h"
 #include "base/status.h"
 #include "database/column.h"
+#include "sql/names.h"
 
 namespace windlass::database {
-
-// A table's name as people write it: `t`, `s.t`, `"My Table"`, `[t]`, or in backticks.
-struct TableName {
-  std::string schema;  // empty for the default; both are without their quotes
-  std::string name;
-  bool schema_quoted = false;
-  bool name_quoted = false;
-};
-
-// BadInput for an open quote, an empty part or more than two parts.
-absl::StatusOr<TableName> ParseTableName(std::string_view written);
-
-// `identifier` between two `quote`s, with those inside it doubled.
-std::string QuoteWith(char quote, std::string_view identifier);
 
 struct Table {
   std::string schema;  // as the database spells them
@@ -98,7 +85,7 @@ class Tables {
 
   // Makes any text one identifier.
   virtual std::string Quote(std::string_view identifier) const {
-    return QuoteWith('"', identifier);
+    return sql::QuoteWith('"', identifier);
   }
 
   // The SQL name for a table that is to be made: quoted, in the letter case that the database

@@ -1,1 +1,1 @@
-windlass_folder(engine USES base schemas journal plan replay database loaders)
+windlass_folder(engine USES base sql schemas journal plan replay database loaders cubes)

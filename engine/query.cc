@@ -20,10 +20,10 @@ absl::StatusOr<std::string> CubeNamed(const plan::Plan& plan, const std::string&
                               names.empty() ? "none" : absl::StrJoin(names, ", ")));
 }
 
-absl::StatusOr<CubeAnswer> AskCube(const plan::Plan& plan, const loaders::CubeQuestion& question,
+absl::StatusOr<CubeAnswer> AskCube(const plan::Plan& plan, const cubes::CubeQuestion& question,
                                    bool explain, database::Connection& warehouse) {
   CubeAnswer answer;
-  WL_ASSIGN(answer.plan, loaders::PlanCubeAnswer(plan, question, warehouse));
+  WL_ASSIGN(answer.plan, cubes::PlanCubeAnswer(plan, question, warehouse));
   if (explain) return answer;
   WL_ASSIGN(answer.rows,
             warehouse.Query(answer.plan.sql, answer.plan.bindings, database::Connection::kAllRows));
@@ -35,7 +35,7 @@ absl::StatusOr<CubeAnswer> AskCube(const plan::Plan& plan, const loaders::CubeQu
 }  // namespace
 
 absl::StatusOr<CubeAnswer> QueryCube(World& world, const plan::Plan& plan,
-                                     loaders::CubeQuestion question, bool explain) {
+                                     cubes::CubeQuestion question, bool explain) {
   WL_ASSIGN(question.cube, CubeNamed(plan, question.cube));
   const auto warehouse = world.Connect(
       loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector), Watch{&world.stop});

@@ -3,20 +3,20 @@
 
 #include <vector>
 
+#include "cubes/question.h"
 #include "database/column.h"
 #include "engine/world.h"
-#include "loaders/report/question.h"
 
 namespace windlass::engine {
 
 struct CubeAnswer {
-  loaders::CubeAnswerPlan plan;
+  cubes::CubeAnswerPlan plan;
   std::vector<database::Column> columns;
   database::Rows rows;
 };
 
 // With `explain`, only the plan is filled in. BadInput for a cube that the plan lacks.
 absl::StatusOr<CubeAnswer> QueryCube(World& world, const plan::Plan& plan,
-                                     loaders::CubeQuestion question, bool explain);
+                                     cubes::CubeQuestion question, bool explain);
 
 }  // namespace windlass::engine

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/secrets.h"
+#include "engine/actions.h"
 #include "engine/engine.h"
 #include "engine/world.h"
 #include "replay/snapshot.h"
@@ -120,7 +121,7 @@ class RealWorld final : public World {
   }
   absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& plan,
                                                               const plan::Step& step) override {
-    return loaders::MakeLoader(plan, step, functions_);
+    return engine::MakeLoader(plan, step, functions_);
   }
   std::unique_ptr<Workers> MakeWorkers(int jobs) override {
     if (jobs == 1) return std::make_unique<OwnThread>();

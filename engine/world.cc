@@ -1,17 +1,20 @@
 #include "engine/world.h"
 
+#include "cubes/loaders.h"
 #include "loaders/flow.h"
 #include "loaders/upkeep.h"
 
 namespace windlass::engine {
 
 absl::Status World::Reset(const plan::Plan& plan, database::Connection& warehouse) {
-  return loaders::Reset(plan, warehouse);
+  WL_TRY(loaders::Reset(plan, warehouse));
+  return cubes::ResetReports(plan, warehouse);
 }
 
 absl::Status World::Forget(const plan::Plan& plan, const std::string& step,
                            database::Connection& warehouse) {
-  return loaders::Forget(plan, step, warehouse);
+  WL_TRY(loaders::Forget(plan, step, warehouse));
+  return cubes::ForgetReport(plan, step, warehouse);
 }
 
 absl::Status World::Rename(const plan::Plan& plan, const std::string& from, const std::string& to,

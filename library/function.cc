@@ -97,7 +97,7 @@ class FunctionAttempt final : public Attempt {
     CheckStop();
     auto tally = std::ranges::find(tallies_, sql, &Tally::sql);
     if (tally == tallies_.end()) {
-      const auto statements = database::Split(attempt_.warehouse.dialect(), sql);
+      const auto statements = sql::Split(attempt_.warehouse.dialect(), sql);
       if (!statements.ok()) Require(Failed(MessageOf(statements.status())), sql);
       if (statements->size() != 1) Require(Failed("a call takes exactly one statement"), sql);
       if (tallies_.size() < kMostTallies) {

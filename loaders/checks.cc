@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/secrets.h"
-#include "loaders/sql.h"
+#include "loaders/sql/sql.h"
 
 namespace windlass::loaders {
 namespace {

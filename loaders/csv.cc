@@ -191,7 +191,7 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeCsvLoader(const plan::Plan& plan,
         "or a `fact` step without `each_project`",
         step.id)));
   }
-  valid.Update(database::ParseTableName(csv.into.table).status());
+  valid.Update(sql::ParseTableName(csv.into.table).status());
   WL_TRY(With(valid, Detail::kPlace, fmt::format("{}:{}", plan.file, step.line)));
   return std::make_unique<CsvLoader>(plan, csv);
 }

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "database/scanner.h"
-#include "loaders/report/source.h"
+#include "database/connection.h"
+#include "sql/names.h"
+#include "sql/scanner.h"
 
 namespace windlass::loaders {
 namespace {
 
-using Tokens = std::vector<database::Token>;
+using Tokens = std::vector<sql::Token>;
 
-database::Dialect WarehouseDialect(const plan::Plan& plan) {
-  return database::DialectOf(plan.warehouse.url).value_or(database::Dialect::kOdbc);
+sql::Dialect WarehouseDialect(const plan::Plan& plan) {
+  return database::DialectOf(plan.warehouse.url).value_or(sql::Dialect::kOdbc);
 }
 
 std::vector<const plan::Script*> WarehouseScripts(const plan::Step& step) {
@@ -31,7 +32,7 @@ std::vector<const plan::Script*> WarehouseScripts(const plan::Step& step) {
 Tokens TokensOf(const plan::Plan& plan, const plan::Step& step) {
   Tokens tokens;
   for (const plan::Script* script : WarehouseScripts(step)) {
-    database::Scanner scanner(database::SyntaxOf(WarehouseDialect(plan)), script->text);
+    sql::Scanner scanner(sql::SyntaxOf(WarehouseDialect(plan)), script->text);
     while (!tokens.emplace_back(scanner.Next()).end()) {
     }
   }
@@ -54,18 +55,18 @@ std::set<std::string> EmptiedTables(const plan::Plan& plan, const plan::Step& st
   std::set<std::string> names;
   const plan::Destination* into = step.into();
   if (into != nullptr && into->write == plan::Write::kReplace) {
-    names.insert(report::BareName(into->table));
+    names.insert(sql::BareName(into->table));
   }
   const Tokens tokens = TokensOf(plan, step);
   for (size_t at = 0; at < tokens.size();) {
-    const database::Token& first = tokens[at++];
+    const sql::Token& first = tokens[at++];
     if (first.Is("delete") && tokens[at].Is("from")) {
       const std::string name = TakeName(tokens, ++at);
-      if (tokens[at].end() || tokens[at].Is(";")) names.insert(report::BareName(name));
+      if (tokens[at].end() || tokens[at].Is(";")) names.insert(sql::BareName(name));
     } else if (first.Is("truncate") || (first.Is("drop") && tokens[at].Is("table"))) {
       while (tokens[at].IsAny({"table", "only", "if", "exists"})) ++at;
-      names.insert(report::BareName(TakeName(tokens, at)));
-      while (tokens[at].Is(",")) names.insert(report::BareName(TakeName(tokens, ++at)));
+      names.insert(sql::BareName(TakeName(tokens, at)));
+      while (tokens[at].Is(",")) names.insert(sql::BareName(TakeName(tokens, ++at)));
     }
   }
   return names;
@@ -74,7 +75,7 @@ std::set<std::string> EmptiedTables(const plan::Plan& plan, const plan::Step& st
 std::set<std::string> NamesIn(const plan::Plan& plan, const plan::Step& step) {
   std::set<std::string> names;
   for (const plan::Script* script : WarehouseScripts(step)) {
-    std::ranges::move(report::WordsOf(WarehouseDialect(plan), script->text),
+    std::ranges::move(sql::WordsOf(WarehouseDialect(plan), script->text),
                       std::inserter(names, names.end()));
   }
   return names;
@@ -84,7 +85,7 @@ std::set<std::string> FilledTables(const plan::Plan& plan, const plan::Step& ste
   std::set<std::string> names;
   for (const std::string& table :
        step.targets.empty() ? AppendedTables(plan, step) : step.targets) {
-    names.insert(report::BareName(table));
+    names.insert(sql::BareName(table));
   }
   return names;
 }
@@ -93,11 +94,11 @@ std::set<std::string> FilledTables(const plan::Plan& plan, const plan::Step& ste
 
 bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
   const auto binds_window = [](const plan::Database& database, const plan::Script& script) {
-    const absl::StatusOr<database::Dialect> dialect = database::DialectOf(database.url);
+    const absl::StatusOr<sql::Dialect> dialect = database::DialectOf(database.url);
     return !dialect.ok() ||
-           std::ranges::any_of(
-               database::ParameterNames(*dialect, script.text),
-               [](const auto& name) { return name == "window_begin" || name == "window_end"; });
+           std::ranges::any_of(sql::ParameterNames(*dialect, script.text), [](const auto& name) {
+             return name == "window_begin" || name == "window_end";
+           });
   };
   const auto* copy = std::get_if<plan::Copy>(&step.action);
   if (copy != nullptr && !copy->source.empty() &&
@@ -111,7 +112,7 @@ bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
 
 bool NamesTable(const plan::Plan& plan, const plan::Step& step, const std::string& table) {
   return (step.into() != nullptr && step.into()->table == table) ||
-         NamesIn(plan, step).contains(report::BareName(table));
+         NamesIn(plan, step).contains(sql::BareName(table));
 }
 
 std::vector<std::string> AppendedTables(const plan::Plan& plan, const plan::Step& step) {
@@ -123,7 +124,7 @@ std::vector<std::string> AppendedTables(const plan::Plan& plan, const plan::Step
     // A table named by a parameter is not known here.
     if (tokens[++at].parameter()) continue;
     std::string table = TakeName(tokens, at);
-    if (!emptied.contains(report::BareName(table))) tables.push_back(std::move(table));
+    if (!emptied.contains(sql::BareName(table))) tables.push_back(std::move(table));
   }
   return tables;
 }

@@ -15,7 +15,7 @@ absl::StatusOr<bool> FilesTableExists(database::Connection& warehouse) {
 }
 
 absl::Status MakeFilesTable(database::Connection& warehouse) {
-  if (warehouse.dialect() == database::Dialect::kPostgres) {
+  if (warehouse.dialect() == sql::Dialect::kPostgres) {
     // IF NOT EXISTS does not see a table that another step has yet to commit.
     WL_TRY(
         warehouse.Execute("SELECT pg_advisory_xact_lock(hashtextextended('windlass_files', 0))", {})

@@ -1,4 +1,3 @@
-// Every kind of action is registered here, in MakeAction, and nowhere else.
 #include "loaders/loader.h"
 
 #include <absl/strings/cord.h>
@@ -8,72 +7,13 @@
 
 #include "database/tables.h"
 #include "loaders/checks.h"
-#include "loaders/command.h"
-#include "loaders/copy.h"
-#include "loaders/csv.h"
 #include "loaders/flow.h"
-#include "loaders/mariadb_sql.h"
-#include "loaders/report/loaders.h"
-#include "loaders/sql.h"
+#include "loaders/sql/sql.h"
 
 namespace windlass::loaders {
 namespace {
 
 constexpr const char* kInDoubtPayload = "windlass/in-doubt";
-
-class FunctionLoader final : public Loader {
- public:
-  explicit FunctionLoader(Functions::mapped_type function) : function_(std::move(function)) {}
-
-  absl::Status Run(Attempt& attempt) const override { return function_(attempt); }
-  absl::Status Check(Attempt& /*attempt*/, std::vector<std::string>& /*warnings*/) const override {
-    return absl::OkStatus();
-  }
-  std::vector<Sequence> Sequences() const override { return {}; }
-
- private:
-  Functions::mapped_type function_;
-};
-
-absl::StatusOr<std::unique_ptr<Loader>> MakeFunctionLoader(const plan::Plan& plan,
-                                                           const plan::Step& step,
-                                                           const Functions& functions) {
-  const std::string& name = std::get<plan::Function>(step.action).name;
-  if (const auto found = functions.find(name); found != functions.end()) {
-    return std::make_unique<FunctionLoader>(found->second);
-  }
-  return BadInput(
-      Diagnostic{.headline = fmt::format("step `{}` names an unknown function", step.id),
-                 .place = fmt::format("{}:{}", plan.file, step.line),
-                 .cause = fmt::format("this program has registered no function `{}`", name),
-                 .next = "run the plan with the program that embeds windlass and registers it"}
-          .Text());
-}
-
-absl::StatusOr<std::unique_ptr<Loader>> MakeAction(const plan::Plan& plan, const plan::Step& step,
-                                                   const Functions& functions) {
-  const plan::Action& action = step.action;
-  WL_ASSIGN(const database::Dialect dialect, database::DialectOf(plan.warehouse.url));
-  if (dialect == database::Dialect::kOdbc) {
-    WL_TRY(CheckForMariaDb(plan, step));
-    if (step.phase == plan::Phase::kSetup && step.atomic() &&
-        std::holds_alternative<plan::Sql>(action)) {
-      return MakeMariaDbSetupLoader(plan, step);
-    }
-  }
-  if (std::holds_alternative<plan::Sql>(action)) return MakeSqlLoader(plan, step);
-  if (std::holds_alternative<plan::Command>(action)) return MakeCommandLoader(plan, step);
-  if (std::holds_alternative<plan::Copy>(action)) return MakeCopyLoader(plan, step);
-  if (std::holds_alternative<plan::Csv>(action)) return MakeCsvLoader(plan, step);
-
-  if (std::holds_alternative<plan::Dimension>(action)) return MakeDimensionLoader(plan, step);
-  if (std::holds_alternative<plan::VirtualCube>(action)) return MakeVirtualCubeLoader(plan, step);
-  if (std::holds_alternative<plan::Function>(action)) {
-    return MakeFunctionLoader(plan, step, functions);
-  }
-
-  return BadInput(fmt::format("step `{}` has an action that this build cannot run", step.id));
-}
 
 // Unless a later step of the same project moves them on, only the last project's rows stay.
 void WarnOfSharedReplace(const plan::Plan& plan, const plan::Step& step,
@@ -182,19 +122,16 @@ absl::Status At(absl::Status error, const Sequence& sequence) {
   return With(With(std::move(error), Detail::kSql, sequence.sql), Detail::kPlace, place);
 }
 
-absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
-                                                   const Functions& functions) {
-  if (std::holds_alternative<std::shared_ptr<const plan::Cube>>(step.action)) {
-    return MakeCubeLoader(plan, step);
-  }
+absl::StatusOr<std::unique_ptr<Loader>> WithClearAndChecks(const plan::Plan& plan,
+                                                           const plan::Step& step,
+                                                           std::unique_ptr<Loader> action) {
   WL_ASSIGN(std::vector<Sequence> clear, SplitScripts(plan, step, plan.warehouse, step.clear));
-  WL_ASSIGN(std::unique_ptr<Loader> action, MakeAction(plan, step, functions));
   WL_ASSIGN(std::vector<Sequence> checks, SplitScripts(plan, step, plan.warehouse, step.checks));
   std::vector<std::unique_ptr<Loader>> parts;
   if (!clear.empty()) parts.push_back(MakeSequenceLoader(std::move(clear), step.atomic()));
   parts.push_back(std::move(action));
   if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));
-  return RecordingRewrites(plan, step, std::make_unique<StepLoader>(std::move(parts)));
+  return std::make_unique<StepLoader>(std::move(parts));
 }
 
 database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,

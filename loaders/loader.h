@@ -106,11 +106,10 @@ absl::Status At(absl::Status error, const Sequence& sequence);
 // The embedding program's functions, by name.
 using Functions = std::map<std::string, std::function<absl::Status(Attempt&)>>;
 
-// Makes the loader of the step's `clear`, action and checks, without I/O. BadInput, naming the
-// place, for SQL that controls transactions or binds an unknown name, and for what this kind of
-// warehouse cannot do. The plan outlives the loader.
-absl::StatusOr<std::unique_ptr<Loader>> MakeLoader(const plan::Plan& plan, const plan::Step& step,
-                                                   const Functions& functions);
+// A loader that runs the step's `clear`, then `action`, then its checks.
+absl::StatusOr<std::unique_ptr<Loader>> WithClearAndChecks(const plan::Plan& plan,
+                                                           const plan::Step& step,
+                                                           std::unique_ptr<Loader> action);
 
 database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& database,
                               database::Role role);

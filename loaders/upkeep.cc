@@ -6,14 +6,13 @@
 
 #include "database/tables.h"
 #include "loaders/loaded_files.h"
-#include "loaders/report/loaders.h"
 
 namespace windlass::loaders {
 namespace {
 
 absl::Status EmptyTables(const std::vector<std::string>& tables, database::Connection& warehouse) {
   if (tables.empty()) return absl::OkStatus();
-  if (warehouse.dialect() == database::Dialect::kPostgres) {
+  if (warehouse.dialect() == sql::Dialect::kPostgres) {
     // Never CASCADE: a table that is no step's target is not ours to empty.
     return warehouse.Execute("TRUNCATE " + absl::StrJoin(tables, ", "), {}).status();
   }
@@ -50,16 +49,12 @@ absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
     }
   }
   WL_TRY(EmptyTables(tables, warehouse));
-  WL_TRY(ForgetFiles(warehouse, plan.name, ""));
-  WL_TRY(ResetReports(plan, warehouse));
-
-  return absl::OkStatus();
+  return ForgetFiles(warehouse, plan.name, "");
 }
 
 absl::Status Forget(const plan::Plan& plan, const std::string& step,
                     database::Connection& warehouse) {
   WL_TRY(ForgetFiles(warehouse, plan.name, step));
-  WL_TRY(ForgetReport(plan, step, warehouse));
   return absl::OkStatus();
 }
 

@@ -9,7 +9,7 @@
 #include "audit/status.h"
 #include "base/log.h"
 #include "base/words.h"
-#include "engine/prune.h"
+#include "engine/operator/prune.h"
 #include "engine/world.h"
 #include "server/health.h"
 

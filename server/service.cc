@@ -4,7 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
-#include "engine/attempt.h"
+#include "engine/run/attempt.h"
 #include "engine/world.h"
 #include "server/health.h"
 #include "server/http.h"

@@ -24,9 +24,11 @@ windlass_test(plan unit/plan windlass_plan nlohmann_json::nlohmann_json)
 
 windlass_test(replay unit/replay windlass_replay)
 
-windlass_test(database unit/database windlass_database SQLite::SQLite3 ${PG_QUERY_LIBRARY})
+windlass_test(sql unit/sql windlass_sql SQLite::SQLite3 ${PG_QUERY_LIBRARY})
 
-windlass_test(loaders unit/loaders windlass_loaders)
+windlass_test(database unit/database windlass_database SQLite::SQLite3)
+
+windlass_test(cubes unit/cubes windlass_cubes)
 
 windlass_test(audit unit/audit windlass_audit nlohmann_json::nlohmann_json)
 

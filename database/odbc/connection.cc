@@ -21,14 +21,14 @@ class OdbcConnection final : public Connection {
         tables_(session_->mysql_family() ? MakeMariaDbTables(*session_)
                                          : std::make_unique<SourceTables>(*session_)) {}
 
-  Dialect dialect() const override { return Dialect::kOdbc; }
+  sql::Dialect dialect() const override { return sql::Dialect::kOdbc; }
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
-    WL_ASSIGN(const BoundSql bound, Admit(sql, bindings));
+    WL_ASSIGN(const sql::BoundSql bound, Admit(sql, bindings));
     absl::StatusOr<std::int64_t> rows = session_->Run(bound.sql, ValuesOf(bound));
     if (NativeCode(rows.status()) != 1399) return rows;
     return With(Reworded(rows.status(),
@@ -39,13 +39,13 @@ class OdbcConnection final : public Connection {
 
   absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
                              size_t max_rows) override {
-    WL_ASSIGN(const BoundSql bound, Admit(sql, bindings));
+    WL_ASSIGN(const sql::BoundSql bound, Admit(sql, bindings));
     return session_->Query(bound.sql, ValuesOf(bound), max_rows);
   }
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
-    WL_ASSIGN(const BoundSql bound,
-              Bind(session_->syntax(), Placeholders::kQuestionMarks, sql, bindings));
+    WL_ASSIGN(const sql::BoundSql bound,
+              Bind(session_->syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
     absl::Status status;
     if (session_->mysql_family()) {
       // The driver's SQLPrepare keeps a statement without parameters from the server.
@@ -171,14 +171,15 @@ class OdbcConnection final : public Connection {
         "run `ALTER TABLE … ENGINE = InnoDB` on it, or give the step `transaction = false`");
   }
 
-  absl::StatusOr<BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
-    WL_ASSIGN(BoundSql bound,
-              Bind(session_->syntax(), Placeholders::kQuestionMarks, sql, bindings));
+  absl::StatusOr<sql::BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
+    WL_ASSIGN(sql::BoundSql bound,
+              Bind(session_->syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
     const Effect effect = EffectOf(bound.sql);
     altered_ |= effect == Effect::kSession || effect == Effect::kTemporary;
     if (!in_transaction_) return bound;
     const std::string written = TableWrittenBy(bound.sql);
-    if (written.empty() || !ParseTableName(written).ok() || !atomic_tables_.insert(written).second)
+    if (written.empty() || !sql::ParseTableName(written).ok() ||
+        !atomic_tables_.insert(written).second)
       return bound;
     WL_ASSIGN(const std::optional<Table> table, tables_->Describe(written));
     if (!table || table->not_atomic.empty()) return bound;

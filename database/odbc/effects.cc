@@ -1,18 +1,18 @@
 #include "database/odbc/effects.h"
 
-#include "database/scanner.h"
+#include "sql/scanner.h"
 
 namespace windlass::database::odbc {
 
 Effect EffectOf(std::string_view sql) {
-  Scanner scanner(Syntax::kMariaDb, sql);
-  const Token first = scanner.Next();
+  sql::Scanner scanner(sql::Syntax::kMariaDb, sql);
+  const sql::Token first = scanner.Next();
   if (first.IsAny({"set", "use", "prepare"})) return Effect::kSession;
   if (!first.IsAny({"alter", "analyze", "cache", "check", "create", "drop", "flush", "grant",
                     "lock", "optimize", "rename", "repair", "reset", "revoke", "truncate"})) {
     return Effect::kPlain;
   }
-  Token object = scanner.Next();
+  sql::Token object = scanner.Next();
   const bool replaces = object.Is("or") && scanner.Next().Is("replace");
   if (replaces) object = scanner.Next();
   if (object.Is("temporary")) return Effect::kTemporary;
@@ -21,21 +21,21 @@ Effect EffectOf(std::string_view sql) {
   if (replaces) return Effect::kCommits;
   if (object.IsAny({"index", "unique", "fulltext", "spatial"})) return Effect::kMakesIndex;
   if (!object.Is("table")) return Effect::kCommits;
-  for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (token.Is("select")) return Effect::kCommits;
   }
   return Effect::kMakesTable;
 }
 
 std::string TableWrittenBy(std::string_view sql) {
-  Scanner scanner(Syntax::kMariaDb, sql);
+  sql::Scanner scanner(sql::Syntax::kMariaDb, sql);
   if (!scanner.Next().IsAny({"insert", "replace", "update", "delete"})) return "";
-  Token name = scanner.Next();
+  sql::Token name = scanner.Next();
   while (
       name.IsAny({"delayed", "from", "high_priority", "ignore", "into", "low_priority", "quick"})) {
     name = scanner.Next();
   }
-  if (name.kind != Token::Kind::kWord && name.kind != Token::Kind::kQuoted) return "";
+  if (name.kind != sql::Token::Kind::kWord && name.kind != sql::Token::Kind::kQuoted) return "";
   std::string table(name.text);
   if (scanner.Next().Is(".")) table.append(".").append(scanner.Next().text);
   return table;

@@ -77,7 +77,7 @@ class MariaDbTables : public SourceTables {
   }
 
   absl::StatusOr<std::optional<Table>> Describe(std::string_view written) override {
-    WL_ASSIGN(const TableName name, ParseTableName(written));
+    WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
     const std::string& schema = name.schema.empty() ? session().database() : name.schema;
     // Given one name, the server opens that table alone.
     WL_ASSIGN(std::vector<Table> tables, Select(schema, "table_name = ?", name.name));

@@ -13,7 +13,7 @@ constexpr std::int64_t kPageRows = 10000;
 
 class QueryReader : public RowReader {
  public:
-  QueryReader(Session& session, BoundSql query, Handle prepared, std::vector<Column> columns)
+  QueryReader(Session& session, sql::BoundSql query, Handle prepared, std::vector<Column> columns)
       : session_(session),
         query_(std::move(query)),
         columns_(std::move(columns)),
@@ -117,7 +117,7 @@ class QueryReader : public RowReader {
     if (end == nullptr) return Failed("the server lost some of the query's rows");
     std::string names;
     for (const Column& column : columns_)
-      names += (names.empty() ? "" : ", ") + QuoteWith('`', column.name);
+      names += (names.empty() ? "" : ", ") + sql::QuoteWith('`', column.name);
     const std::string sql = fmt::format(
         "SELECT {} FROM windlass_pages WHERE windlass_row > {} AND windlass_row <= {} ORDER BY "
         "windlass_row",
@@ -129,7 +129,7 @@ class QueryReader : public RowReader {
   }
 
   Session& session_;
-  BoundSql query_;
+  sql::BoundSql query_;
   std::vector<Column> columns_;
   Handle prepared_;
   std::optional<Cursor> cursor_;
@@ -143,7 +143,8 @@ class QueryReader : public RowReader {
 
 absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Session& session, std::string_view sql,
                                                       const Bindings& bindings) {
-  WL_ASSIGN(BoundSql query, Bind(session.syntax(), Placeholders::kQuestionMarks, sql, bindings));
+  WL_ASSIGN(sql::BoundSql query,
+            Bind(session.syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
   WL_ASSIGN(Handle prepared, session.Prepare(query.sql));
   WL_ASSIGN(std::vector<Column> columns, ResultColumns(session, prepared.get()));
   return std::make_unique<QueryReader>(session, std::move(query), std::move(prepared),

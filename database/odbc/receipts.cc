@@ -7,7 +7,7 @@
 namespace windlass::database::odbc {
 
 std::string OwnTable(const Session& session, std::string_view name) {
-  return fmt::format("{}.{}", QuoteWith('`', session.database()), name);
+  return fmt::format("{}.{}", sql::QuoteWith('`', session.database()), name);
 }
 
 std::string ExactText(const Session& session, bool in_key) {

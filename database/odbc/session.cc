@@ -131,10 +131,10 @@ int NativeCode(const absl::Status& error) {
   return payload ? static_cast<int>(ParseInteger(std::string(*payload)).value_or(0)) : 0;
 }
 
-std::vector<Scalar> ValuesOf(const BoundSql& bound) {
+std::vector<Scalar> ValuesOf(const sql::BoundSql& bound) {
   std::vector<Scalar> values;
   values.reserve(bound.values.size());
-  for (const BoundSql::Value& value : bound.values) values.push_back(value.scalar);
+  for (const sql::BoundSql::Value& value : bound.values) values.push_back(value.scalar);
   return values;
 }
 
@@ -348,7 +348,7 @@ absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
   SQLLEN rows = 0;
   SQLRowCount(statement.get(), &rows);
   // A procedure's error may come after its first result.
-  SQLRETURN more = Scanner(syntax(), sql).Next().Is("call") ? SQL_SUCCESS : SQL_NO_DATA;
+  SQLRETURN more = sql::Scanner(syntax(), sql).Next().Is("call") ? SQL_SUCCESS : SQL_NO_DATA;
   while (more != SQL_NO_DATA) {
     WL_TRY(Watched(statement.get(), [&] { return more = SQLMoreResults(statement.get()); }));
   }

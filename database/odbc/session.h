@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "database/binding.h"
 #include "database/connection.h"
+#include "sql/binding.h"
 
 namespace windlass::database::odbc {
 
@@ -58,7 +58,9 @@ class Session {
   bool alive() const { return alive_; }
   Server server() const { return server_; }
   bool mysql_family() const { return server_ != Server::kOther; }
-  Syntax syntax() const { return mysql_family() ? Syntax::kMariaDb : Syntax::kStandard; }
+  sql::Syntax syntax() const {
+    return mysql_family() ? sql::Syntax::kMariaDb : sql::Syntax::kStandard;
+  }
   // On MariaDB and MySQL: the database that the URL names, and the server's id of this connection.
   const std::string& database() const { return database_; }
   const std::string& id() const { return id_; }
@@ -113,6 +115,6 @@ class Session {
 };
 
 // The values of `bound`, in order.
-std::vector<Scalar> ValuesOf(const BoundSql& bound);
+std::vector<Scalar> ValuesOf(const sql::BoundSql& bound);
 
 }  // namespace windlass::database::odbc

@@ -37,7 +37,7 @@ absl::Status OnlyASource() { return Failed("this database can only be a source")
 
 }  // namespace
 
-std::optional<Table> PickTable(const std::vector<Table>& tables, const TableName& name) {
+std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::TableName& name) {
   for (const bool exactly : {true, false}) {
     const auto same = [exactly](const std::string& a, const std::string& b) {
       return exactly ? a == b : absl::EqualsIgnoreCase(a, b);
@@ -54,7 +54,7 @@ std::optional<Table> PickTable(const std::vector<Table>& tables, const TableName
 }
 
 std::string SourceTables::Quote(std::string_view identifier) const {
-  return QuoteName(session_.syntax(), identifier);
+  return sql::QuoteName(session_.syntax(), identifier);
 }
 
 absl::StatusOr<std::vector<Table>> SourceTables::List() {
@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<Table>> SourceTables::List() {
 }
 
 absl::StatusOr<std::optional<Table>> SourceTables::Describe(std::string_view written) {
-  WL_ASSIGN(const TableName name, ParseTableName(written));
+  WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
   WL_ASSIGN(const std::vector<Table> tables, List());
   std::optional<Table> table = PickTable(tables, name);
   if (!table) return table;

@@ -34,6 +34,6 @@ class SourceTables : public Tables {
 std::unique_ptr<Tables> MakeMariaDbTables(Session& session);
 
 // The only table of `tables` that `name` names, exactly or else in any letter case.
-std::optional<Table> PickTable(const std::vector<Table>& tables, const TableName& name);
+std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::TableName& name);
 
 }  // namespace windlass::database::odbc

@@ -36,11 +36,11 @@ class Litter {
   // To tidy up costs more than a small insert does, so statements that only change rows are
   // trusted to leave nothing.
   void Notice(std::string_view sql) {
-    Scanner scanner(Syntax::kPostgres, sql);
-    const Token first = scanner.Next();
+    sql::Scanner scanner(sql::Syntax::kPostgres, sql);
+    const sql::Token first = scanner.Next();
     prepared_ = prepared_ || first.IsAny({"deallocate", "discard", "prepare"});
     any_ = any_ || !first.IsAny({"delete", "insert", "merge", "update"});
-    for (Token token = first; !any_ && !token.end(); token = scanner.Next()) {
+    for (sql::Token token = first; !any_ && !token.end(); token = scanner.Next()) {
       any_ = token.Is("set_config");
     }
   }
@@ -76,7 +76,7 @@ class PostgresConnection final : public Connection {
     return Recover();
   }
 
-  Dialect dialect() const override { return Dialect::kPostgres; }
+  sql::Dialect dialect() const override { return sql::Dialect::kPostgres; }
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }

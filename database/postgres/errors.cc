@@ -48,8 +48,8 @@ bool LostWorker(const PGresult* result, const std::string& code, const std::stri
 }
 
 // What to do about a parameter where PostgreSQL takes none. `at` is the error's offset, if known.
-std::string_view ParameterAdvice(const std::string& code, const BoundSql& request, size_t at) {
-  const Token first = Scanner(Syntax::kPostgres, request.sql).Next();
+std::string_view ParameterAdvice(const std::string& code, const sql::BoundSql& request, size_t at) {
+  const sql::Token first = sql::Scanner(sql::Syntax::kPostgres, request.sql).Next();
   const char here = at < request.sql.size() ? request.sql[at] : '\0';
   if (code == "42601" && here == ':' && first.IsAny({"do", "create"})) {
     return "a `:name` is not bound inside a DO block or a function's body; pass it as an argument "
@@ -72,7 +72,7 @@ std::string_view ParameterAdvice(const std::string& code, const BoundSql& reques
 
 }  // namespace
 
-absl::Status ServerError(const PGresult* result, const BoundSql* request) {
+absl::Status ServerError(const PGresult* result, const sql::BoundSql* request) {
   std::string words = ErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
   const std::string code = ErrorField(result, PG_DIAG_SQLSTATE);
   if (code.empty()) {  // libpq's own, which it makes when the connection breaks

@@ -4,11 +4,11 @@
 #include <libpq-fe.h>
 
 #include "base/status.h"
-#include "database/binding.h"
+#include "sql/binding.h"
 
 namespace windlass::database::postgres {
 
 // kUnavailable if it ends the connection, else Failed. `request` is what caused it, or null.
-absl::Status ServerError(const PGresult* result, const BoundSql* request);
+absl::Status ServerError(const PGresult* result, const sql::BoundSql* request);
 
 }  // namespace windlass::database::postgres

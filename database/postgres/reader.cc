@@ -1,6 +1,6 @@
 #include "database/postgres/bulk.h"
-#include "database/scanner.h"
 #include "database/value_text.h"
+#include "sql/scanner.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -67,15 +67,15 @@ absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Session& session, s
                                                              std::vector<Column> columns) {
   std::string filled;
   size_t done = 0;
-  Scanner scanner(Syntax::kPostgres, sql);
-  for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+  sql::Scanner scanner(sql::Syntax::kPostgres, sql);
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (!token.parameter()) continue;
     const auto found = bindings.find(token.name());
     WL_CHECK(found != bindings.end());  // the query was bound to find its columns
     filled += sql.substr(done, token.offset - done);
     done = token.offset + token.text.size();
-    if (token.kind == Token::Kind::kName) {
-      filled += QuoteName(Syntax::kPostgres, FormatScalar(found->second));
+    if (token.kind == sql::Token::Kind::kName) {
+      filled += sql::QuoteName(sql::Syntax::kPostgres, FormatScalar(found->second));
     } else {
       WL_ASSIGN(const std::string constant, ConstantOf(session, found->second));
       filled += constant;

@@ -61,7 +61,7 @@ bool StartsCopy(const PGresult* result) {
 }  // namespace
 
 absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindings) {
-  return Bind(Syntax::kPostgres, Placeholders::kNumbered, sql, bindings);
+  return sql::Bind(sql::Syntax::kPostgres, sql::Placeholders::kNumbered, sql, bindings);
 }
 
 Request RawRequest(std::string sql, std::vector<Scalar> values) {

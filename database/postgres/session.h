@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "database/binding.h"
 #include "database/connection.h"
 #include "database/postgres/network.h"
+#include "sql/binding.h"
 
 namespace windlass::database::postgres {
 
@@ -23,7 +23,7 @@ using Result = std::unique_ptr<PGresult, ResultClearer>;
 
 // One statement with `$N` placeholders, and their values. Times go as timestamptz, integers as
 // integer or bigint, doubles as numeric, and strings without a type, as literals would.
-using Request = BoundSql;
+using Request = sql::BoundSql;
 
 // Of SQL as a user wrote it, with :names.
 absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindings);

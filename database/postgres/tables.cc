@@ -73,7 +73,7 @@ class PostgresTables : public Tables {
   explicit PostgresTables(Session& session) : session_(session) {}
 
   absl::StatusOr<std::string> QuoteTable(std::string_view written) const override {
-    WL_ASSIGN(const TableName name, ParseTableName(written));
+    WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
     return (name.schema.empty() ? "" : Quote(FoldedName(name.schema, name.schema_quoted)) + ".") +
            Quote(FoldedName(name.name, name.name_quoted));
   }
@@ -90,7 +90,7 @@ class PostgresTables : public Tables {
     WL_ASSIGN(const std::string quoted, QuoteTable(written));
     WL_ASSIGN(std::optional<Table> table, DescribeExactly(quoted));
     if (table) return table;
-    WL_ASSIGN(const TableName name, ParseTableName(written));
+    WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
     WL_ASSIGN(const std::string relation, Literal(session_, name.name));
     WL_ASSIGN(const std::string schema, Literal(session_, name.schema));
     WL_ASSIGN(const std::vector<Table> alike,

@@ -11,20 +11,20 @@
 
 #include "base/secrets.h"
 #include "database/receipt_row.h"
-#include "database/scanner.h"
 #include "database/sqlite/receipts.h"
 #include "database/sqlite/session.h"
 #include "database/sqlite/tables.h"
+#include "sql/scanner.h"
 
 namespace windlass::database::sqlite {
 namespace {
 
 // Whether the statement may leave something in the connection that a later step would meet.
 bool AltersSession(std::string_view sql) {
-  Scanner scanner(Syntax::kSqlite, sql);
-  const Token first = scanner.Next();
+  sql::Scanner scanner(sql::Syntax::kSqlite, sql);
+  const sql::Token first = scanner.Next();
   if (!first.Is("create")) return first.IsAny({"attach", "pragma"});
-  for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (token.IsAny({"temp", "temporary", "\"temp\""})) return true;
   }
   return false;
@@ -57,7 +57,7 @@ class SqliteConnection final : public Connection {
     return SetDurability(Durability::kNow);
   }
 
-  Dialect dialect() const override { return Dialect::kSqlite; }
+  sql::Dialect dialect() const override { return sql::Dialect::kSqlite; }
   bool alive() const override { return alive_; }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
@@ -94,7 +94,7 @@ class SqliteConnection final : public Connection {
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     // Some pragmas take effect when they are compiled.
-    if (Scanner(Syntax::kSqlite, sql).Next().Is("pragma")) return absl::OkStatus();
+    if (sql::Scanner(sql::Syntax::kSqlite, sql).Next().Is("pragma")) return absl::OkStatus();
     absl::Status status = session_->Prepare(sql, bindings).status();
     const absl::string_view words = status.message();
     if (!absl::StartsWith(words, "no such ") && !absl::StartsWith(words, "unknown database") &&

@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "base/secrets.h"
-#include "database/binding.h"
 #include "database/sqlite/codes.h"
+#include "sql/binding.h"
 
 namespace windlass::database::sqlite {
 namespace {
@@ -102,8 +102,8 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
     return Error();
   }
   Prepared statement(raw);
-  Scanner rest(Syntax::kSqlite, sql.substr(tail - sql.data()));
-  Token token = rest.Next();
+  sql::Scanner rest(sql::Syntax::kSqlite, sql.substr(tail - sql.data()));
+  sql::Token token = rest.Next();
   while (token.Is(";")) token = rest.Next();
   if (token.end()) return statement;
   return With(Failed("only one statement may stand here"), Detail::kOffset,
@@ -111,8 +111,8 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
 }
 
 absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& bindings) {
-  WL_ASSIGN(const BoundSql bound,
-            database::Bind(Syntax::kSqlite, Placeholders::kQuestionMarks, sql, bindings));
+  WL_ASSIGN(const sql::BoundSql bound,
+            sql::Bind(sql::Syntax::kSqlite, sql::Placeholders::kQuestionMarks, sql, bindings));
   absl::StatusOr<Prepared> statement = Prepare(bound.sql);
   if (!statement.ok()) {
     const std::string offset = DetailOf(statement.status(), Detail::kOffset);

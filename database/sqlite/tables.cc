@@ -109,7 +109,7 @@ class SqliteTables : public Tables {
   }
 
   absl::StatusOr<std::optional<Table>> Describe(std::string_view written) override {
-    WL_ASSIGN(const TableName name, ParseTableName(written));
+    WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
     std::optional<Table> table;
     WL_TRY(EachRow(fmt::format("PRAGMA table_list({})", Quote(name.name)), [&](sqlite3_stmt* row) {
       const std::string schema = TextAt(row, 0);

@@ -8,5 +8,5 @@ function(windlass_fuzzer name)
 endfunction()
 
 windlass_fuzzer(plan windlass_plan)
-windlass_fuzzer(sql windlass_database)
+windlass_fuzzer(sql windlass_sql)
 windlass_fuzzer(event windlass_journal windlass_replay)

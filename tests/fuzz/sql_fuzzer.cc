@@ -2,13 +2,13 @@
 // that a script is split into.
 #include <cstdint>
 
-#include "database/binding.h"
-#include "database/scanner.h"
-#include "database/statement.h"
+#include "sql/binding.h"
+#include "sql/scanner.h"
+#include "sql/statement.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using namespace windlass;
-  using namespace windlass::database;
+  using namespace windlass::sql;
   const std::string_view sql(reinterpret_cast<const char*>(data), size);
   for (const Syntax syntax :
        {Syntax::kSqlite, Syntax::kPostgres, Syntax::kMariaDb, Syntax::kStandard}) {

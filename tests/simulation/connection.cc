@@ -73,8 +73,8 @@ SimulatedConnection::~SimulatedConnection() {
   if (alive_) universe_.warehouse.Close(*session_);
 }
 
-database::Dialect SimulatedConnection::dialect() const {
-  return universe_.sqlite ? database::Dialect::kSqlite : database::Dialect::kPostgres;
+sql::Dialect SimulatedConnection::dialect() const {
+  return universe_.sqlite ? sql::Dialect::kSqlite : sql::Dialect::kPostgres;
 }
 
 absl::Status SimulatedConnection::Sever() {

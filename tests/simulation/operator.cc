@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/verify.h"
+#include "engine/verify/verify.h"
 #include "replay/view.h"
 #include "tests/simulation/process.h"
 #include "tests/simulation/promises.h"

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "engine/prune.h"
-#include "engine/verify.h"
+#include "engine/operator/prune.h"
+#include "engine/verify/verify.h"
 #include "engine/world.h"
 #include "journal/format.h"
 #include "journal/rocks.h"

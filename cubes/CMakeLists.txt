@@ -1,0 +1,1 @@
+windlass_folder(cubes USES base sql plan database loaders)

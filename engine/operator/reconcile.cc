@@ -1,0 +1,124 @@
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "engine/messages.h"
+#include "engine/operator/operator.h"
+#include "engine/operator/reset.h"
+
+namespace windlass::engine {
+namespace {
+
+using schemas::Verdict;
+
+// Reads every snapshot and event: a run starts from the newest snapshot alone.
+absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
+  WL_ASSIGN(const auto recorder, confirmed ? Recorder::Open(context, "reconcile")
+                                           : Recorder::Rehearse(context, "reconcile"));
+  const journal::Journal& journal = recorder->journal();
+  WL_TRY(journal.Snapshots().status());
+  return journal.Read(journal.first(), journal.last(),
+                      [](const schemas::Event&) { return absl::OkStatus(); });
+}
+
+// A step that goes back to its start must find its targets empty, or their rows would be doubled.
+absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Finding>& findings) {
+  const Context& context = session.context();
+  std::vector<std::string> from_start;
+  for (const replay::Finding& finding : findings) {
+    if (finding.verdict == Verdict::Rewound && !finding.found.watermark &&
+        session.state().Of(finding.step).receipt.watermark) {
+      from_start.push_back(finding.step);
+    }
+  }
+  std::ranges::sort(from_start);
+  std::vector<std::string> filled;
+  for (const plan::Step& step : context.plan.steps) {
+    if (!std::ranges::binary_search(from_start, step.id)) continue;
+    // A warehouse from before a rename has the receipt under the former id.
+    const auto is_former = [&step](const replay::Finding& finding) {
+      return finding.found.watermark && std::ranges::count(step.was, finding.step) > 0;
+    };
+    // A `reconcile` that was killed may have adopted it already.
+    const auto is_adopted = [&](const std::string& former) {
+      return session.state().Of(former).receipt.watermark &&
+             std::ranges::count(findings, former, &replay::Finding::step) == 0;
+    };
+    if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
+      continue;
+    }
+    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(session, step));
+    filled.insert(filled.end(), lines.begin(), lines.end());
+  }
+  if (filled.empty()) return absl::OkStatus();
+  return NeedsOperator(Diagnostic{
+      .headline = "receipts are missing, so nothing says which rows are already loaded",
+      .cause = absl::StrJoin(filled, "\n"),
+      .safe = "nothing was changed",
+      .next = "restore `windlass_receipts` with the data; or empty those tables and run `windlass "
+              "reconcile --yes`;\nor, if all the rows left in them are other steps', add `--force`"}
+                           .Text());
+}
+
+std::string FindingLine(const replay::State& state, const replay::Finding& finding) {
+  const std::string ours = Position(state.Of(finding.step).receipt);
+  switch (finding.verdict) {
+    case Verdict::Committed:
+      return "its last attempt committed";
+    case Verdict::NotCommitted:
+      return "its last attempt did not commit";
+    case Verdict::Adopted:
+      return fmt::format("adopt the receipt {}", Position(finding.found));
+    default:
+      if (LacksAmendment(state.Of(finding.step).receipt, finding.found)) {
+        return "go back to before a `restate` or another operator's command; no run repeats it";
+      }
+      return fmt::format(
+          "rewind from the journal's receipt {} to {}", ours,
+          finding.found.exists() ? "the warehouse's " + Position(finding.found) : "the start");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bool force) {
+  std::string answer;
+  if (const absl::Status read = ReadWholeJournal(context, confirmed); absl::IsDataLoss(read)) {
+    if (!confirmed) {
+      return fmt::format(
+          "The journal in {} is damaged. Would set it aside, keep what is readable, and go on from "
+          "the receipts.\nNothing was changed. To do it, run `windlass reconcile --yes`.\n",
+          context.plan.state);
+    }
+    WL_ASSIGN(const auto lock, context.world.LockFolder(context.plan.state, "reconcile"));
+    WL_ASSIGN(answer, context.world.SetAside(context.plan.state));
+    answer += '\n';
+  } else if (!read.ok()) {
+    return read;
+  }
+  return Operate(
+      context, "reconcile", !confirmed, [&](Session& session) -> absl::StatusOr<std::string> {
+        const std::string bound = session.state().binding.warehouse;
+        std::string lines;
+        WL_TRY(
+            session.Settle(context.plan.retry, [&](const std::vector<replay::Finding>& findings) {
+              for (const replay::Finding& finding : findings) {
+                lines +=
+                    fmt::format("  {}: {}\n", finding.step, FindingLine(session.state(), finding));
+              }
+              return force ? absl::OkStatus() : CheckTargetsEmpty(session, findings);
+            }));
+        if (!bound.empty() && bound != session.state().binding.warehouse) {
+          lines += "  the journal now belongs to this warehouse\n";
+        }
+        if (answer.empty() && lines.empty())
+          return "Nothing to reconcile: journal and receipts agree.\n";
+        WL_TRY(session.Amend({.action = schemas::Action::Reconcile, .note = answer}));
+        return fmt::format(
+            "{}{}:\n{}The next run loads on from there.\n", answer,
+            confirmed ? "Reconciled with the receipts" : "Would reconcile with the receipts",
+            lines);
+      });
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,301 @@
+#include "engine/run/attempt.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "base/secrets.h"
+#include "base/words.h"
+#include "engine/messages.h"
+#include "engine/session.h"
+#include "replay/move.h"
+#include "replay/settle.h"
+#include "replay/view.h"
+
+namespace windlass::engine {
+
+using schemas::Move;
+using schemas::StepStatus;
+
+absl::StatusOr<Loaders> MakeLoaders(const Context& context) {
+  Loaders made;
+  std::vector<std::string> mistakes;
+  for (const plan::Step& step : context.plan.steps) {
+    made.emplace_back();
+    if (!step.enabled) continue;
+    if (auto loader = context.world.MakeLoader(context.plan, step); loader.ok()) {
+      made.back() = *std::move(loader);
+    } else if (constexpr size_t kMost = 50; mistakes.size() < kMost) {
+      mistakes.push_back(MessageOf(loader.status()));
+    }
+  }
+  if (!mistakes.empty()) return BadInput(absl::StrJoin(mistakes, "\nerror: "));
+  return made;
+}
+
+Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window window,
+                    plan::Mode mode) {
+  Bindings bindings = plan.VarsOf(step);
+  bindings["window_begin"] = Instant{window.begin - step.lookback};
+  bindings["window_end"] = Instant{window.end};
+  bindings["first_window"] = window.begin == step.start;
+  bindings["project"] = step.project < 0 ? Scalar() : Scalar(plan.projects[step.project].name);
+  bindings["mode"] = std::string(replay::Name(static_cast<schemas::Mode>(mode)));
+  return bindings;
+}
+
+Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
+                 const replay::Node& node, const loaders::Loader* loader, Lane& lane,
+                 std::mutex* turn)
+    : loaders::Attempt(context.plan, context.plan.steps[node.planned], *lane.warehouse),
+      context_(context),
+      recorder_(recorder),
+      loader_(loader),
+      lane_(lane),
+      turn_(turn),
+      id_(node.id) {
+  const replay::State& state = recorder.state();
+  const replay::Load& current = *state.load;
+  const replay::StepState& own = state.Of(id_);
+  const bool again = own.load == current.number;
+  number_ = again ? own.attempts + 1 : 1;
+  retries_ = again ? own.retries : 0;
+
+  const Window span = graph.WindowOf(state, node);
+  before_ = own.receipt;
+  foretold_ = plan.warehouse.async_commit && replay::IsForetold(state, own, step);
+  pending_ =
+      replay::Begun(own, current, span, foretold_ ? state.load_token : context.world.Random());
+  after_ = replay::Finished(pending_, graph.PlannedOf(node));
+
+  window = step.has_watermark() ? span : Window{current.window_begin, current.window_end};
+  load = current.number;
+  restating = current.kind == replay::LoadKind::Restate;
+  mode = static_cast<plan::Mode>(current.mode);
+  part = node.part;
+  after_interruption = own.cut_short;
+  bindings = BindingsOf(plan, step, window, mode);
+  window.begin -= step.lookback;
+  if (!step.atomic()) {
+    ++after_.counter;
+    // `commits` tells a restate or a reload after `reset` from the first load of this window.
+    constexpr size_t kKeyLength = 32;
+    key = HexSha256(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", state.binding.warehouse, plan.name, id_,
+                                span.begin, span.end, before_.commits))
+              .substr(0, kKeyLength);
+  }
+}
+
+absl::Status Attempt::Start() {
+  schemas::AttemptStartedT event;
+  event.step = id_;
+  event.load = load;
+  event.attempt = number_;
+  event.window_begin = after_.window.begin;
+  event.window_end = after_.window.end;
+  event.receipt = replay::Pack(step.atomic() ? after_ : pending_);
+  return recorder_.Record(event);
+}
+
+void Attempt::Run() {
+  // The start is on disk, or foretold there, before anything can commit.
+  if (!(foretold_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
+  const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
+  unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
+  End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
+}
+
+std::unique_lock<std::mutex> Attempt::TakeTurn() {
+  return turn_ == nullptr ? std::unique_lock<std::mutex>() : std::unique_lock(*turn_);
+}
+
+void Attempt::StartClock() {
+  began_ = sequence_began_ = progress_logged_ = SteadyTime();
+  watch = {.stop = &context_.world.stop,
+           .deadline = step.timeout ? began_ + *step.timeout : kNever};
+  warehouse.SetWatch(watch);
+}
+
+Attempt::Outcome Attempt::Undone(absl::Status error) {
+  warehouse.Rollback();
+  const Move move = !warehouse.alive()       ? Move::Unknown
+                    : absl::IsAborted(error) ? Move::Lost
+                                             : Move::RolledBack;
+  return {move, std::move(error)};
+}
+
+Attempt::Outcome Attempt::RunAtomic() {
+  const auto turn = TakeTurn();
+  StartClock();
+  const database::ReceiptMove move = MoveOf(id_, before_, after_);
+  const auto durability =
+      plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
+  const absl::Status status = [&]() -> absl::Status {
+    WL_TRY(watch.Check());
+    if (loader_->Plain()) return RunPlain(move, durability);
+    WL_TRY(warehouse.Begin({&move, 1}, durability));
+    if (absl::Status ran = loader_->Run(*this); !ran.ok()) {
+      // Only the receipt's own move may say that the receipt was lost.
+      return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
+    }
+    if (parts != 0 || !note.empty()) WL_TRY(warehouse.Annotate(id_, parts, note));
+    return warehouse.Commit();
+  }();
+  return status.ok() ? Outcome() : Undone(status);
+}
+
+absl::Status Attempt::RunPlain(const database::ReceiptMove& move, database::Durability durability) {
+  const std::vector<loaders::Sequence> sequences = loader_->Sequences();
+  std::vector<std::string_view> statements;
+  statements.reserve(sequences.size());
+  for (const loaders::Sequence& sequence : sequences) statements.emplace_back(sequence.sql);
+  absl::Status status =
+      warehouse.Transact(move, durability, statements, bindings, [&](std::int64_t rows) {
+        const loaders::Sequence& sequence = sequences[sequences_];
+        return Ran({.sql = sequence.sql,
+                    .place = fmt::format("{}:{}", sequence.file, sequence.line),
+                    .rows = rows});
+      });
+  size_t failed = 0;
+  if (status.ok() || !absl::SimpleAtoi(DetailOf(status, Detail::kSequence), &failed)) return status;
+  WL_CHECK(failed >= 1 && failed <= sequences.size());
+  return loaders::At(std::move(status), sequences[failed - 1]);
+}
+
+Attempt::Outcome Attempt::RunOutside() {
+  StartClock();
+  if (absl::Status fenced = warehouse.Fence(id_); !fenced.ok()) {
+    // Whoever holds the fence has the step in hand; settling waits for them or names them.
+    return Undone(ExitCode(fenced) == 4 ? absl::AbortedError(fenced.message()) : std::move(fenced));
+  }
+  Outcome outcome = Work();
+  if (warehouse.alive()) {
+    warehouse.SetWatch(Watch::Patient(context_.world.stop));
+    // A connection that cannot release the fence is replaced, which does.
+    if (!warehouse.Unfence(id_).ok()) log::Debug("`{}` could not release its fence", id_);
+  }
+  return outcome;
+}
+
+Attempt::Outcome Attempt::Work() {
+  const auto commit = [this](const Receipt& from, const Receipt& to) {
+    const auto turn = TakeTurn();
+    const database::ReceiptMove move = MoveOf(id_, from, to);
+    return CommitMoves(warehouse, {&move, 1});
+  };
+  if (absl::Status begun = commit(before_, pending_); !begun.ok()) return Undone(std::move(begun));
+  schemas::WorkBeganT began;
+  began.step = id_;
+  absl::Status status = recorder_.Record(began);
+  if (status.ok()) status = recorder_.Sync();
+  if (status.ok()) {
+    const bool writes = std::holds_alternative<plan::Sql>(step.action);
+    const auto turn = writes ? TakeTurn() : std::unique_lock<std::mutex>();
+    StartClock();
+    status = watch.Check();
+    if (status.ok()) status = loader_->Run(*this);
+  }
+  if (loaders::IsInDoubt(status)) return {Move::RolledBack, std::move(status), true};
+
+  // After a plain failure the receipt says what it said before, which may be that an earlier
+  // attempt of this idempotent step was cut short.
+  Receipt closing = status.ok() ? after_ : before_;
+  closing.counter = after_.counter;
+  closing.token = after_.token;
+  schemas::WorkEndedT ended;
+  ended.step = id_;
+  ended.receipt = replay::Pack(closing);
+  ended.failure = FailureOf(status);
+  absl::Status closed = recorder_.Record(ended);
+  if (closed.ok()) closed = recorder_.Sync();
+  warehouse.SetWatch(Watch::Patient(context_.world.stop));
+  if (closed.ok()) closed = commit(pending_, closing);
+  if (closed.ok()) return {Move::Committed, std::move(status)};
+  return {Move::Unknown, status.ok() ? std::move(closed) : std::move(status)};
+}
+
+std::unique_ptr<schemas::FailureT> Attempt::FailureOf(const absl::Status& error) const {
+  if (error.ok()) return nullptr;
+  auto failure = std::make_unique<schemas::FailureT>();
+  failure->code = DetailOf(error, Detail::kCode);
+  failure->cause = Shorten(Redact(MessageOf(error)), kStoredTextLimit);
+  failure->sql = Shorten(Redact(DetailOf(error, Detail::kSql)), kStoredTextLimit);
+  failure->place = DetailOf(error, Detail::kPlace);
+  if (failure->place.empty()) failure->place = fmt::format("{}:{}", plan.file, step.line);
+  failure->next = Shorten(Redact(DetailOf(error, Detail::kNext)), kStoredTextLimit);
+  if (!failure->sql.empty()) failure->sequence = sequences_ + 1;
+  return failure;
+}
+
+absl::Status Attempt::End(const Outcome& outcome) {
+  // Each lost race is another host's progress, so there are few unless something else is wrong.
+  constexpr int kMostRaces = 100;
+  const absl::Status& error = outcome.error;
+  schemas::AttemptEndedT event;
+  event.step = id_;
+  event.move = outcome.move;
+  event.failure = FailureOf(error);
+  if (error.ok()) {
+    event.state = StepStatus::Completed;
+    event.parts = parts;
+    event.note = note;
+    // A terminal has the progress line instead.
+    const log::Level level = log::ShowsProgress() ? log::Level::kDebug : log::Level::kInfo;
+    if (log::Enabled(level)) {
+      log::Write(level, fmt::format("{}: {} in {}", id_, Counted(rows_, "row"),
+                                    FormatDuration(SteadyTime() - began_)));
+    }
+  } else if (outcome.cut_short && !step.idempotent) {
+    event.state = StepStatus::InDoubt;
+  } else if (absl::IsCancelled(error)) {
+    event.state = StepStatus::Interrupted;
+  } else if (outcome.move == Move::Lost && retries_ < step.retry->retries + kMostRaces) {
+    event.state = StepStatus::Queued;
+    log::Warning("someone else has moved the receipt of `{}`; settling again", id_);
+  } else if (retries_ < step.retry->retries &&
+             replay::IsRetryable(*step.retry, event.failure->code)) {
+    event.state = StepStatus::Queued;
+    event.retry_at = context_.world.Now() + step.retry->interval;
+    log::Warning("`{}` failed in attempt {}: {}; retry {} of {} in {}", id_, number_,
+                 event.failure->cause, retries_ + 1, step.retry->retries,
+                 FormatDuration(step.retry->interval));
+  } else {
+    event.state = StepStatus::Failed;
+    log::Info("{}: failed", id_);
+  }
+  return recorder_.Record(event);
+}
+
+absl::StatusOr<database::Connection*> Attempt::Source(const std::string& name) {
+  return lane_.Source(context_, name, watch);
+}
+
+absl::Status Attempt::Ran(const loaders::SequenceReport& report) {
+  const Time now = SteadyTime();
+  schemas::SequenceRanT event;
+  event.step = id_;
+  event.sequence = ++sequences_;
+  event.rows = report.rows;
+  event.rows_read = report.rows_read;
+  event.duration = now - std::exchange(sequence_began_, now);
+  event.sql = Shorten(Redact(report.sql), kStoredTextLimit);
+  event.place = report.place;
+  event.note = Shorten(Redact(report.note), kStoredTextLimit);
+  rows_ += report.rows;
+  log::Debug("{}: sequence {}, {} rows: {}", id_, sequences_, report.rows, event.sql);
+  return recorder_.Record(event);
+}
+
+void Attempt::Progress(std::int64_t rows) {
+  const Time now = SteadyTime();
+  const bool terminal = log::ShowsProgress();
+  if (now - progress_logged_ < (terminal ? 100 * kMillisecond : 10 * kSecond)) return;
+  progress_logged_ = now;
+  const double rate = static_cast<double>(rows) * kSecond /
+                      static_cast<double>(std::max<Duration>(now - sequence_began_, 1));
+  const std::string text = fmt::format("{}: {} rows so far, {:.0f} a second", id_, rows, rate);
+  terminal ? log::Progress(text) : log::Write(log::Level::kInfo, text);
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,94 @@
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/messages.h"
+#include "engine/run/attempt.h"
+
+namespace windlass::engine {
+namespace {
+
+// An attempt that a loader may look at the databases through, and that runs nothing.
+class CheckedAttempt final : public loaders::Attempt {
+ public:
+  CheckedAttempt(const Context& context, const plan::Step& inspected, Lane& lane)
+      : loaders::Attempt(context.plan, inspected, *lane.warehouse), context_(context), lane_(lane) {
+    window = {step.start, step.start};
+    bindings = BindingsOf(plan, step, window, mode);
+    watch.stop = &context.world.stop;
+  }
+
+  absl::StatusOr<database::Connection*> Source(const std::string& name) override {
+    return lane_.Source(context_, name, watch);
+  }
+  absl::Status Ran(const loaders::SequenceReport& /*report*/) override { return absl::OkStatus(); }
+  void Progress(std::int64_t /*rows*/) override {}
+
+ private:
+  const Context& context_;
+  Lane& lane_;
+};
+
+absl::Status ConnectAll(const Context& context, Lane& lane) {
+  const plan::Plan& plan = context.plan;
+  const Watch watch{&context.world.stop};
+  std::vector<std::string> errors;
+  auto warehouse = context.world.Connect(
+      loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector), watch);
+  if (warehouse.ok()) {
+    lane.warehouse = *std::move(warehouse);
+  } else {
+    errors.push_back(MessageOf(Unreachable(plan.warehouse, warehouse.status())));
+  }
+  for (const auto& [name, source] : plan.sources) {
+    if (const auto connection = lane.Source(context, name, watch); !connection.ok()) {
+      errors.push_back(MessageOf(Unreachable(source, connection.status())));
+    }
+  }
+  return errors.empty() ? absl::OkStatus() : Failed(absl::StrJoin(errors, "\nerror: "));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
+  const plan::Plan& plan = context.plan;
+  WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
+  Lane lane;
+  WL_TRY(ConnectAll(context, lane));
+
+  std::vector<std::string> warnings;
+  const auto look = [&](const plan::Database& database, database::Connection& connection) {
+    if (!database.hold_back) return absl::OkStatus();
+    const auto open = connection.ReadOpenTransactions();
+    if (!open.ok()) return Unreachable(database, open.status());
+    warnings.insert(warnings.end(), open->warnings.begin(), open->warnings.end());
+    return absl::OkStatus();
+  };
+  WL_TRY(look(plan.warehouse, *lane.warehouse));
+  for (const auto& [name, source] : plan.sources) WL_TRY(look(source, *lane.sources.at(name)));
+
+  std::vector<std::string> mistakes;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const plan::Step& step = plan.steps[i];
+    if (!step.enabled) continue;
+    CheckedAttempt inspection(context, step, lane);
+    const absl::Status checked = loaders[i]->Check(inspection, warnings);
+    if (checked.ok()) continue;
+    if (absl::IsCancelled(checked) || absl::IsUnavailable(checked)) return checked;
+    const std::string place = DetailOf(checked, Detail::kPlace);
+    mistakes.push_back(
+        Diagnostic{.headline = fmt::format("step `{}` cannot run", step.id),
+                   .place = place.empty() ? fmt::format("{}:{}", plan.file, step.line) : place,
+                   .sql = DetailOf(checked, Detail::kSql),
+                   .cause = MessageOf(checked),
+                   .next = DetailOf(checked, Detail::kNext)}
+            .Text());
+  }
+  if (!mistakes.empty()) return BadInput(absl::StrJoin(mistakes, "\nerror: "));
+  std::set<std::string> seen;
+  std::erase_if(warnings, [&seen](const std::string& text) { return !seen.insert(text).second; });
+  return warnings;
+}
+
+}  // namespace windlass::engine

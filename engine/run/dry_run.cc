@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "engine/messages.h"
+#include "engine/operator/reset.h"
+#include "engine/run/advice.h"
+#include "engine/run/attempt.h"
+#include "engine/run/run.h"
+#include "engine/run/target.h"
+#include "replay/move.h"
+#include "replay/view.h"
+#include "replay/window.h"
+
+namespace windlass::engine {
+namespace {
+
+// Follows replay::Next through a rehearsal in which every attempt commits.
+class Forecaster {
+ public:
+  Forecaster(Session& session, const Loaders& loaders, replay::Goal goal)
+      : session_(session), loaders_(loaders), goal_(std::move(goal)) {}
+
+  absl::StatusOr<Forecast> Run(Time start, std::optional<Time> until, bool connected) {
+    constexpr size_t kMostAttempts = 100'000;
+    namespace decision = replay::decision;
+    const plan::Plan& plan = session_.context().plan;
+    const replay::State& state = session_.state();
+    Recorder& recorder = session_.recorder();
+    while (true) {
+      const replay::Decision next = replay::Next(plan, state, goal_, {.now = start}, agenda_);
+      if (const auto* attempt = std::get_if<decision::Start>(&next)) {
+        WL_TRY(Pretend(agenda_.graph().nodes()[attempt->node]));
+      } else if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
+        forecast_.cut = forecast_.attempts.size() >= kMostAttempts;
+        if (forecast_.cut) break;
+        WL_TRY(recorder.Record(*opened));
+        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(plan, state);
+      } else if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
+        goal_.recovered = true;
+        WL_TRY(recorder.Record(*resumed));
+      } else if (const auto* ended = std::get_if<schemas::LoadEndedT>(&next)) {
+        const bool own = state.load->state == replay::LoadStatus::Running;
+        WL_TRY(recorder.Record(*ended));
+        if (own && !ended->closed) break;
+      } else if (std::holds_alternative<decision::Reset>(next)) {
+        WL_TRY(CarryOutReset(session_));
+      } else if (std::holds_alternative<decision::FindTarget>(next)) {
+        goal_.target = replay::Target(plan, start, until);
+        if (!connected) continue;
+        WL_ASSIGN(const Target target, FindTarget(session_, start, until));
+        goal_.target = target.time;
+      } else if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
+        return ask->in_doubt.empty() ? HeldForOperator(state) : StepsInDoubt(state, ask->in_doubt);
+      } else {
+        break;
+      }
+    }
+    return std::move(forecast_);
+  }
+
+ private:
+  absl::Status Pretend(const replay::Node& node) {
+    const replay::State& state = session_.state();
+    const replay::Load& load = *state.load;
+    const replay::StepState& own = state.Of(node.id);
+    const plan::Step& step = session_.context().plan.steps[node.planned];
+    const Window window = agenda_.graph().WindowOf(state, node);
+    Forecast::Attempt& attempt = forecast_.attempts.emplace_back(
+        Forecast::Attempt{.load = load.number,
+                          .kind = std::string(goal_.opened ? replay::Name(load.kind) : "recovery"),
+                          .load_window = {load.window_begin, load.window_end},
+                          .step = node.id});
+    if (step.has_watermark()) attempt.window = {window.begin - step.lookback, window.end};
+    if (auto [entry, added] = forecast_.sequences.try_emplace(node.id); added && node.part == 0) {
+      for (const loaders::Sequence& sequence : loaders_[node.planned]->Sequences()) {
+        entry->second.push_back({fmt::format("{}:{}", sequence.file, sequence.line), sequence.sql});
+      }
+    }
+
+    schemas::AttemptStartedT started;
+    started.step = node.id;
+    started.load = load.number;
+    started.receipt = replay::Pack(
+        replay::Finished(replay::Begun(own, load, window, 1), agenda_.graph().PlannedOf(node)));
+    schemas::AttemptEndedT ended;
+    ended.step = node.id;
+    ended.state = replay::StepStatus::Completed;
+    ended.parts = own.receipt.parts;
+    WL_TRY(session_.recorder().Record(started));
+    return session_.recorder().Record(ended);
+  }
+
+  Session& session_;
+  const Loaders& loaders_;
+  replay::Goal goal_;
+  replay::Agenda agenda_;
+  Forecast forecast_;
+};
+
+// Stands in for a warehouse that cannot be asked: it holds just what the journal knows of.
+absl::Status AssumeNothingCommitted(Session& session) {
+  if (session.state().amendment) WL_TRY(session.recorder().Record(schemas::AmendmentEndedT()));
+  for (const replay::StepState& step : session.state().steps) {
+    if (!step.proposed) continue;
+    schemas::ReceiptSettledT event;
+    event.step = step.id;
+    event.verdict = schemas::Verdict::NotCommitted;
+    event.receipt = replay::Pack(step.receipt);
+    WL_TRY(session.recorder().Record(event));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& options) {
+  const Time start = context.world.Now();
+  WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
+  WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
+  Forecast forecast;
+  WL_TRY(Session::With(context, "run", true, [&](Session& session) {
+    const absl::Status settled = session.Settle({.retries = 0});
+    if (ExitCode(settled) > 1 || absl::IsCancelled(settled)) return absl::Status(settled);
+    if (!settled.ok()) {
+      log::Warning("going by the journal alone, since {}", MessageOf(settled));
+      WL_TRY(AssumeNothingCommitted(session));
+    }
+    WL_TRY(session.FollowRenames(true));
+    WarnOfChangedSetup(session.state());
+    WL_ASSIGN(forecast, Forecaster(session, loaders, goal).Run(start, options.until, settled.ok()));
+    return absl::OkStatus();
+  }));
+  return forecast;
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,35 @@
+#include "engine/run/run.h"
+
+#include "engine/run/advice.h"
+#include "engine/run/runner.h"
+
+namespace windlass::engine {
+
+absl::StatusOr<replay::Goal> GoalOf(const RunOptions& options, Time now) {
+  if (options.until > now) {
+    return BadInput(Diagnostic{
+        .headline = fmt::format("`--until {}` is in the future", FormatTime(*options.until)),
+        .cause = "rows may still arrive for that time, and would be left behind the watermark",
+        .next = fmt::format("give a time up to {}, or leave `--until` out",
+                            FormatTime(now / kSecond * kSecond))}
+                        .Text());
+  }
+  return replay::Goal{
+      .kind = options.prepare ? replay::Goal::Kind::kPrepare : replay::Goal::Kind::kLoad,
+      .mode = static_cast<schemas::Mode>(options.mode)};
+}
+
+absl::Status Run(const Context& context, const RunOptions& options) {
+  const Time start = context.world.Now();
+  WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
+  WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
+  return Session::With(context, options.prepare ? "prepare" : "run", false, [&](Session& session) {
+    Runner runner(session, loaders);
+    WL_TRY(session.Settle());
+    WL_TRY(session.FollowRenames(true));
+    WarnOfChangedSetup(session.state());
+    return runner.Pursue(goal, start, options.until);
+  });
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,247 @@
+#include "engine/run/runner.h"
+
+#include <algorithm>
+
+#include "base/words.h"
+#include "engine/messages.h"
+#include "engine/operator/reset.h"
+#include "engine/run/advice.h"
+#include "engine/run/target.h"
+#include "replay/view.h"
+
+namespace windlass::engine {
+namespace {
+
+namespace decision = replay::decision;
+using replay::LoadStatus;
+
+std::optional<absl::Status> IfError(absl::Status status) {
+  return status.ok() ? std::nullopt : std::optional(std::move(status));
+}
+
+}  // namespace
+
+Runner::Runner(Session& session, const Loaders& loaders)
+    : session_(session),
+      context_(session.context()),
+      recorder_(session.recorder()),
+      loaders_(loaders),
+      reconnect_(context_.plan.retry),
+      slots_(context_.plan.jobs),
+      workers_(context_.world.MakeWorkers(context_.plan.jobs)) {
+  session.lanes().resize(slots_.size());
+}
+
+absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Time> until) {
+  goal_ = std::move(goal);
+  run_start_ = run_start;
+  until_ = until;
+  Verdict verdict;
+  while (!verdict) {
+    const int busy = Reap();
+    replay::Decision next = decision::Wait{};
+    {
+      const auto hold = recorder_.Hold();
+      if (!recorder_.failure().ok()) {
+        verdict = recorder_.failure();
+        break;
+      }
+      const replay::Moment moment{context_.world.Now(), context_.world.stop, settled_};
+      next = replay::Next(context_.plan, session_.state(), goal_, moment, agenda_);
+      // An attempt has journaled its outcome, and has yet to give its lane back.
+      if (busy > agenda_.running()) next = decision::Wait{};
+    }
+    verdict = std::visit([this](auto& chosen) { return Do(std::move(chosen)); }, next);
+  }
+  // Without a journal nothing may go on, so what still runs is cancelled.
+  if (Reap() > 0) {
+    const bool stopped = context_.world.stop.exchange(true);
+    while (Reap() > 0) workers_->Wait(kSecond);
+    context_.world.stop = stopped;
+  }
+  log::Progress("");
+  return absl::IsCancelled(*verdict) ? StoppedBySignal(session_.state()) : *verdict;
+}
+
+int Runner::Reap() {
+  int busy = 0;
+  for (Slot& slot : slots_) {
+    if (slot.attempt == nullptr) continue;
+    if (!slot.ended) {
+      ++busy;
+      continue;
+    }
+    if (slot.attempt->unsettled()) {
+      const plan::Retry& own = *slot.attempt->step.retry;
+      if (settled_ || own.retries > reconnect_.retries) reconnect_ = own;
+      settled_ = false;
+    }
+    slot.attempt.reset();
+  }
+  return busy;
+}
+
+Runner::Verdict Runner::Do(const decision::Settle& /*decision*/) {
+  const absl::Status status = session_.Settle(std::exchange(reconnect_, context_.plan.retry));
+  if (!status.ok()) return GiveUp(status);
+  settled_ = true;
+  return std::nullopt;
+}
+
+absl::Status Runner::GiveUp(const absl::Status& cause) {
+  const replay::Load* load = session_.state().unfinished();
+  if (load == nullptr || load->state != LoadStatus::Running) return cause;
+  schemas::LoadEndedT event;
+  event.load = load->number;
+  event.state = absl::IsCancelled(cause) ? LoadStatus::Interrupted : LoadStatus::Failed;
+  event.note = FirstLine(MessageOf(cause));
+  WL_TRY(recorder_.Record(event));
+  const absl::Status steps = FailedLoad(context_.plan, session_.state());
+  if (steps.ok() || absl::IsCancelled(cause)) return ExitCode(steps) == 3 ? steps : cause;
+  return Reworded(ExitCode(cause) == 1 ? steps : cause,
+                  fmt::format("{}\nerror: {}", MessageOf(steps), MessageOf(cause)));
+}
+
+Runner::Verdict Runner::Do(const decision::Reset& /*decision*/) {
+  return IfError(CarryOutReset(session_));
+}
+
+Runner::Verdict Runner::Do(const decision::FindTarget& /*decision*/) {
+  auto target = FindTarget(session_, run_start_, until_);
+  if (target.ok()) {
+    goal_.target = target->time;
+    held_too_long_ = target->held_too_long;
+  } else if (!session_.warehouse().alive() && ++setbacks_ <= context_.plan.retry.retries) {
+    settled_ = false;
+  } else {
+    return target.status();
+  }
+  return std::nullopt;
+}
+
+template <typename Event>
+absl::Status Runner::Foretell(Event& event) {
+  event.token = context_.world.Random();
+  WL_TRY(recorder_.Record(event));
+  return recorder_.Sync();
+}
+
+Runner::Verdict Runner::Do(schemas::LoadResumedT event) {
+  const replay::State& state = session_.state();
+  const std::vector<replay::StepView> views = replay::Describe(state);
+  const auto first = std::ranges::find_if(views, [](const replay::StepView& view) {
+    return view.status != replay::StepStatus::Completed &&
+           view.status != replay::StepStatus::Disabled;
+  });
+  log::Info("Recovering load {} {} {}", event.load,
+            FormatWindow({state.load->window_begin, state.load->window_end}),
+            first == views.end() ? "with no step left" : "from step " + first->id);
+  goal_.recovered = true;
+  return IfError(Foretell(event));
+}
+
+Runner::Verdict Runner::Do(schemas::LoadOpenedT event) {
+  if (event.kind == replay::LoadKind::Restate) {
+    event.user = context_.actor.user;
+    event.host = context_.actor.host;
+    event.reason = context_.actor.reason;
+  }
+  goal_.opened = true;
+  if (absl::Status recorded = Foretell(event); !recorded.ok()) return recorded;
+  log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
+            FormatWindow({event.window_begin, event.window_end}));
+  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(context_.plan, session_.state());
+  return std::nullopt;
+}
+
+Runner::Verdict Runner::Do(const decision::Start& decision) {
+  const auto free = std::ranges::find_if(slots_, [](const Slot& slot) { return !slot.attempt; });
+  WL_CHECK(free != slots_.end());
+  Slot& slot = *free;
+  Lane& lane = session_.lanes()[free - slots_.begin()];
+  const replay::Node& node = agenda_.graph().nodes()[decision.node];
+  const bool one_writer = lane.warehouse->dialect() == sql::Dialect::kSqlite;
+  std::unique_ptr<Attempt> attempt;
+  {
+    const auto hold = recorder_.Hold();
+    attempt = std::make_unique<Attempt>(context_, recorder_, agenda_.graph(), node,
+                                        loaders_[node.planned].get(), lane,
+                                        one_writer ? &turn_ : nullptr);
+  }
+  if (absl::Status started = attempt->Start(); !started.ok()) return started;
+  if (log::ShowsProgress()) {
+    log::Progress(fmt::format("load {} [{}/{}] {}", attempt->load, agenda_.done() + 1,
+                              agenda_.graph().nodes().size(), node.id));
+  }
+  slot.attempt = std::move(attempt);
+  slot.ended = false;
+  workers_->Start([&slot] {
+    slot.attempt->Run();
+    slot.ended = true;
+  });
+  return std::nullopt;
+}
+
+Runner::Verdict Runner::Do(const decision::Wait& decision) {
+  const Duration longest = decision.until == kNever
+                               ? kHour
+                               : std::max<Duration>(decision.until - context_.world.Now(), 0);
+  if (std::ranges::any_of(slots_, [](const Slot& slot) { return slot.attempt != nullptr; })) {
+    workers_->Wait(longest);
+  } else {
+    context_.world.Sleep(longest);
+  }
+  return std::nullopt;
+}
+
+Runner::Verdict Runner::Do(const schemas::LoadEndedT& event) {
+  const replay::State& state = session_.state();
+  const bool own = state.load->state == LoadStatus::Running;
+  if (const absl::Status flushed = settled_ ? session_.Flush() : absl::OkStatus(); !flushed.ok()) {
+    if (IsJournalFailure(flushed)) return flushed;
+    // Commits may have been lost, and only the receipts can tell.
+    if (++setbacks_ > context_.plan.retry.retries) {
+      return GiveUp(Unreachable(context_.plan.warehouse, flushed));
+    }
+    log::Warning("the warehouse did not confirm load {}: {}; settling again", event.load,
+                 MessageOf(flushed));
+    settled_ = false;
+    return std::nullopt;
+  }
+  setbacks_ = 0;
+  if (absl::Status recorded = recorder_.Record(event); !recorded.ok()) return recorded;
+  if (!own) return std::nullopt;
+  switch (event.state) {
+    case LoadStatus::Completed:
+      log::Info("Load {} completed in {}", event.load,
+                FormatDuration(state.load->ended - state.load->started));
+      return std::nullopt;
+    case LoadStatus::Discarded:
+      log::Warning("load {} is closed: {}", event.load, event.note);
+      return std::nullopt;
+    case LoadStatus::Interrupted: {
+      absl::Status steps = FailedLoad(context_.plan, state);
+      return ExitCode(steps) == 3 ? std::move(steps) : StoppedBySignal(state);
+    }
+    default: {
+      absl::Status steps = FailedLoad(context_.plan, state);
+      if (!steps.ok()) return steps;
+      return Failed(fmt::format("load {} has failed; `windlass status` shows where", event.load));
+    }
+  }
+}
+
+Runner::Verdict Runner::Do(const decision::AskOperator& decision) {
+  return decision.in_doubt.empty() ? HeldForOperator(session_.state())
+                                   : StepsInDoubt(session_.state(), decision.in_doubt);
+}
+
+Runner::Verdict Runner::Do(const decision::Done& /*decision*/) {
+  if (context_.world.stop) return StoppedBySignal(session_.state());
+  if (!goal_.opened && !goal_.recovered && goal_.target) {
+    log::Info("Nothing to load up to {}", FormatTime(*goal_.target));
+  }
+  return held_too_long_;
+}
+
+}  // namespace windlass::engine

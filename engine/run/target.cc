@@ -1,0 +1,77 @@
+#include "engine/run/target.h"
+
+#include <set>
+
+#include "engine/messages.h"
+#include "replay/window.h"
+
+namespace windlass::engine {
+namespace {
+
+// Only PostgreSQL can tell.
+bool HoldsBack(const plan::Database& database) {
+  const auto dialect = database::DialectOf(database.url);
+  return database.hold_back && dialect.ok() && *dialect == sql::Dialect::kPostgres;
+}
+
+std::set<std::string> SourcesInUse(const plan::Plan& plan) {
+  std::set<std::string> names;
+  for (const plan::Step& step : plan.steps) {
+    const auto* copy = std::get_if<plan::Copy>(&step.action);
+    if (step.enabled && copy != nullptr && !copy->source.empty()) names.insert(copy->source);
+  }
+  return names;
+}
+
+}  // namespace
+
+absl::StatusOr<Target> FindTarget(Session& session, Time run_start, std::optional<Time> until) {
+  const Context& context = session.context();
+  const plan::Plan& plan = context.plan;
+  Time safe = run_start;
+  std::string holder;
+  const auto look = [&](const plan::Database& database, database::Connection& connection) {
+    WL_ASSIGN(const database::OpenTransactions open, connection.ReadOpenTransactions());
+    for (const std::string& warning : open.warnings) log::Warning("{}", warning);
+    if (open.oldest_start && *open.oldest_start < safe) {
+      safe = *open.oldest_start;
+      holder = fmt::format("in `{}`, {} has had a transaction open since {}", database.name,
+                           open.oldest, FormatTime(safe));
+    }
+    return absl::OkStatus();
+  };
+
+  if (plan.warehouse.hold_back) {
+    const absl::Status seen = look(plan.warehouse, session.warehouse());
+    if (!seen.ok()) return Unreachable(plan.warehouse, seen);
+  }
+  for (const std::string& name : SourcesInUse(plan)) {
+    const plan::Database& source = plan.sources.at(name);
+    if (!HoldsBack(source)) continue;
+    const absl::Status seen =
+        WithRetries(context.world, plan.retry, fmt::format("the source `{}`", name), [&] {
+          WL_ASSIGN(auto* connection,
+                    session.lanes().front().Source(context, name, Watch{&context.world.stop}));
+          return look(source, *connection);
+        });
+    if (!seen.ok()) return Unreachable(source, seen);
+  }
+
+  Target target{.time = replay::Target(plan, safe, until)};
+  if (target.time == replay::Target(plan, run_start, until)) return target;
+  log::Info("Holding back to {}: {}", FormatTime(target.time), holder);
+  if (run_start - safe > plan.max_hold_back) {
+    target.held_too_long = Failed(Diagnostic{
+        .headline = fmt::format("an open transaction has held the loads back for {}, past "
+                                "`max_hold_back`",
+                                FormatDuration(run_start - safe)),
+        .cause = holder,
+        .safe = fmt::format("what is safe is loaded, up to {}", FormatTime(target.time)),
+        .next = "end that transaction, then run `windlass run`; if no such client writes rows that "
+                "this plan reads,\nset `hold_back = false` on that database"}
+                                      .Text());
+  }
+  return target;
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,126 @@
+#include "loaders/copy/copy.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "loaders/sink.h"
+#include "loaders/spool.h"
+#include "loaders/sql/sql.h"
+#include "loaders/target.h"
+
+namespace windlass::loaders {
+namespace {
+
+class CopyLoader : public Loader {
+ public:
+  CopyLoader(const plan::Copy& copy, const plan::Database& source, bool from_warehouse,
+             Sequence query)
+      : copy_(copy), source_(source), from_warehouse_(from_warehouse), query_(std::move(query)) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    WL_ASSIGN(database::Connection* const source, SourceOf(attempt));
+    WL_ASSIGN(std::optional<database::Table> table, FindTable(attempt, copy_.into));
+    WL_ASSIGN(std::unique_ptr<database::RowReader> reader, OpenQuery(attempt, *source));
+
+    const bool defining = NeedsDefining(copy_.into, table, reader->columns()) &&
+                          attempt.warehouse.dialect() != sql::Dialect::kSqlite;
+    if (from_warehouse_ || (defining && Untyped(*reader) != nullptr)) {
+      absl::StatusOr<std::unique_ptr<database::RowReader>> spooled = Spool(attempt, *reader);
+      if (!spooled.ok()) return At(spooled.status(), query_);
+      reader = *std::move(spooled);
+    }
+    if (const database::Column* untyped = Untyped(*reader); defining && untyped != nullptr) {
+      log::Warning(
+          "{}: the query's column `{}` has no type and no value, so a new column for it is text",
+          attempt.step.id, untyped->name);
+    }
+    WL_ASSIGN(const Target target,
+              MakeTarget(attempt, copy_.into, std::move(table), reader->columns(), "the query"));
+    if (copy_.into.write == plan::Write::kReplace) WL_TRY(EmptyTarget(attempt, target));
+
+    WL_ASSIGN(Sink sink, Sink::Open(attempt, target, reader->columns(), StoreOf(source_, *source)));
+    const absl::Status added = sink.AddAll(*reader);
+    const absl::StatusOr<std::int64_t> written = added.ok() ? sink.Finish() : added;
+    if (!written.ok()) return At(Blame(written.status(), sink.fault()), query_);
+    return attempt.Ran({.sql = query_.sql,
+                        .place = PlaceOf(query_),
+                        .rows = *written,
+                        .rows_read = sink.rows_read()});
+  }
+
+  absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
+    WL_ASSIGN(database::Connection* const source, SourceOf(attempt));
+    const absl::Status valid = source->Validate(query_.sql, attempt.bindings);
+    if (from_warehouse_ && absl::IsNotFound(valid)) {
+      warnings.push_back(MessageOf(valid) + "; an earlier step may yet make it");
+      return CheckTarget(attempt, copy_.into, {}, "the query", warnings);
+    }
+    if (!valid.ok()) return At(valid, query_);
+    WL_ASSIGN(const auto reader, OpenQuery(attempt, *source));
+    return CheckTarget(attempt, copy_.into, reader->columns(), "the query", warnings);
+  }
+
+  std::vector<Sequence> Sequences() const override { return {query_}; }
+
+ private:
+  static const database::Column* Untyped(const database::RowReader& reader) {
+    const auto found =
+        std::ranges::find(reader.columns(), database::Kind::kAny, &database::Column::kind);
+    return found == reader.columns().end() ? nullptr : &*found;
+  }
+
+  static absl::Status Blame(const absl::Status& error, const Sink::Fault& fault) {
+    if (fault.row == 0) return error;
+    absl::Status blamed =
+        Reworded(error, fmt::format("row {} of the query: {}", fault.row, MessageOf(error)));
+    if (!fault.misfit) return blamed;
+    return With(std::move(blamed), Detail::kNext,
+                "give the column a type that holds the value, or convert it in the query; then "
+                "run `windlass run`");
+  }
+
+  absl::StatusOr<database::Connection*> SourceOf(Attempt& attempt) const {
+    if (from_warehouse_) return &attempt.warehouse;
+    return attempt.Source(copy_.source);
+  }
+
+  absl::StatusOr<std::unique_ptr<database::RowReader>> OpenQuery(
+      Attempt& attempt, database::Connection& source) const {
+    auto reader = source.tables().Read(query_.sql, attempt.bindings);
+    if (!reader.ok()) return At(reader.status(), query_);
+    if ((*reader)->columns().empty()) return At(Failed("the `query` returns no columns"), query_);
+    return reader;
+  }
+
+  const plan::Copy& copy_;
+  const plan::Database& source_;
+  const bool from_warehouse_;
+  const Sequence query_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeCopyLoader(const plan::Plan& plan,
+                                                       const plan::Step& step) {
+  const auto& copy = std::get<plan::Copy>(step.action);
+  const plan::Database& warehouse = plan.warehouse;
+  const plan::Database& source = copy.source.empty() ? warehouse : plan.sources.at(copy.source);
+  // A second connection to the warehouse could wait for ever on the step's own locks.
+  const bool from_warehouse = source.url == warehouse.url &&
+                              source.timezone == warehouse.timezone &&
+                              source.time_format == warehouse.time_format;
+  WL_TRY(With(sql::ParseTableName(copy.into.table).status(), Detail::kPlace,
+              fmt::format("{}:{}", plan.file, step.line)));
+  WL_ASSIGN(std::vector<Sequence> query, SplitScripts(plan, step, source, {&copy.query, 1}));
+  if (query.size() != 1) {
+    return BadInput(Diagnostic{
+        .headline = fmt::format("the `query` of step `{}` has {} statements, and must have one",
+                                step.id, query.size()),
+        .place = fmt::format("{}:{}", copy.query.file, copy.query.line),
+        .next = "put what must run first in the warehouse into `clear`"}
+                        .Text());
+  }
+  return std::make_unique<CopyLoader>(copy, source, from_warehouse, std::move(query[0]));
+}
+
+}  // namespace windlass::loaders

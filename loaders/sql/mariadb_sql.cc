@@ -1,0 +1,104 @@
+#include "loaders/sql/mariadb_sql.h"
+
+#include "database/odbc/effects.h"
+#include "database/tables.h"
+#include "loaders/sql/sql.h"
+#include "sql/binding.h"
+
+namespace windlass::loaders {
+namespace {
+
+using database::odbc::Effect;
+using database::odbc::EffectOf;
+
+bool MakesSomething(Effect effect) {
+  return effect == Effect::kMakesTable || effect == Effect::kMakesIndex;
+}
+
+absl::Status RefuseCommits(const plan::Plan& plan, const plan::Step& step,
+                           std::span<const plan::Script> scripts, bool may_make) {
+  WL_ASSIGN(const std::vector<Sequence> sequences,
+            SplitScripts(plan, step, plan.warehouse, scripts));
+  bool wrote = false;
+  for (const Sequence& sequence : sequences) {
+    const Effect effect = EffectOf(sequence.sql);
+    const bool late_index = may_make && wrote && effect == Effect::kMakesIndex;
+    wrote |= effect == Effect::kPlain;
+    if (effect != Effect::kCommits && !late_index && (may_make || !MakesSomething(effect)))
+      continue;
+    return BadInput(Diagnostic{
+        .headline = fmt::format("step `{}` has SQL that cannot run", step.id),
+        .place = PlaceOf(sequence),
+        .cause =
+            "MariaDB and MySQL commit the open transaction at DDL such as this, which would part "
+            "the step's data from its receipt",
+        .next = late_index
+                    ? "make the index before the step writes rows"
+                    : "put it in a step of its own, with `transaction = false`; use DELETE for "
+                      "TRUNCATE; a `[[setup]]` step may make tables, views and indexes"}
+                        .Text());
+  }
+  return absl::OkStatus();
+}
+
+class MariaDbSetupLoader final : public Loader {
+ public:
+  explicit MariaDbSetupLoader(std::vector<Sequence> sequences) : sequences_(std::move(sequences)) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    for (const Sequence& sequence : sequences_) {
+      const absl::StatusOr<std::int64_t> rows = RunOne(attempt, sequence.sql);
+      if (!rows.ok()) return At(rows.status(), sequence);
+      WL_TRY(attempt.Ran({.sql = sequence.sql, .place = PlaceOf(sequence), .rows = *rows}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
+    return CheckSequences(sequences_, attempt, warnings);
+  }
+
+  std::vector<Sequence> Sequences() const override { return sequences_; }
+
+ private:
+  static absl::StatusOr<std::int64_t> RunOne(Attempt& attempt, const std::string& sql) {
+    if (!MakesSomething(EffectOf(sql))) return attempt.warehouse.Execute(sql, attempt.bindings);
+    WL_ASSIGN(
+        const sql::BoundSql bound,
+        sql::Bind(sql::Syntax::kMariaDb, sql::Placeholders::kQuestionMarks, sql, attempt.bindings));
+    if (!bound.values.empty()) return Failed("DDL takes no values; `:\"name\"` gives it a name");
+    WL_TRY(attempt.warehouse.tables().Define(bound.sql));
+    return 0;
+  }
+
+  std::vector<Sequence> sequences_;
+};
+
+}  // namespace
+
+absl::Status CheckForMariaDb(const plan::Plan& plan, const plan::Step& step) {
+  if (step.phase >= plan::Phase::kDimension) {
+    return BadInput(Diagnostic{
+        .headline = fmt::format("step `{}` cannot run on an ODBC warehouse", step.id),
+        .place = fmt::format("{}:{}", plan.file, step.line),
+        .cause = "dimensions and cubes switch tables and views inside a transaction, "
+                 "which MariaDB and MySQL cannot",
+        .next = "use SQLite or PostgreSQL as the warehouse, or fill the tables in SQL steps"}
+                        .Text());
+  }
+  if (!step.atomic()) return absl::OkStatus();
+  WL_TRY(RefuseCommits(plan, step, step.clear, false));
+  const auto* sql = std::get_if<plan::Sql>(&step.action);
+  return sql == nullptr
+             ? absl::OkStatus()
+             : RefuseCommits(plan, step, sql->scripts, step.phase == plan::Phase::kSetup);
+}
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeMariaDbSetupLoader(const plan::Plan& plan,
+                                                               const plan::Step& step) {
+  WL_ASSIGN(std::vector<Sequence> sequences,
+            SplitScripts(plan, step, plan.warehouse, std::get<plan::Sql>(step.action).scripts));
+  return std::make_unique<MariaDbSetupLoader>(std::move(sequences));
+}
+
+}  // namespace windlass::loaders

@@ -1,0 +1,1 @@
+windlass_folder(scaffold USES base sql plan database)

@@ -1,0 +1,1 @@
+windlass_folder(sql USES base)

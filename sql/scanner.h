@@ -1,0 +1,79 @@
+// Cuts SQL into tokens, as far as is needed to tell code from strings, names and comments.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "sql/statement.h"
+
+namespace windlass::sql {
+
+// How a database quotes and comments.
+enum class Syntax : std::uint8_t {
+  kSqlite,    // 'text', "name", `name`, [name]
+  kPostgres,  // 'text', E'te\'xt', $tag$text$tag$, "name", nested comments
+  kMariaDb,   // 'te\'xt', "te\"xt", `name`, # comments
+  kStandard,  // 'text', "name", `name`: any other database behind ODBC
+};
+
+// kStandard for ODBC, whose driver alone knows better.
+Syntax SyntaxOf(Dialect dialect);
+
+struct Token {
+  enum class Kind : std::uint8_t {
+    kEnd,
+    kWord,        // a keyword, a bare name or a number
+    kQuoted,      // a string or a quoted name; one that is never closed runs to the end
+    kValue,       // :name or :'name'
+    kName,        // :"name"
+    kSymbol,      // any other character, or `::`
+    kOpenComment  // a /* that is never closed
+  };
+  Kind kind = Kind::kEnd;
+  std::string_view text;
+  size_t offset = 0;
+
+  bool end() const { return kind == Kind::kEnd; }
+  bool parameter() const { return kind == Kind::kValue || kind == Kind::kName; }
+  // A parameter's name, without colon and quotes.
+  std::string_view name() const;
+  // Whether it is this word (in any letter case) or symbol.
+  bool Is(std::string_view word) const;
+  bool IsAny(std::initializer_list<std::string_view> words) const;
+};
+
+// Skips spaces and comments. Takes any bytes, in linear time. The text outlives the scanner.
+class Scanner {
+ public:
+  Scanner(Syntax syntax, std::string_view sql) : syntax_(syntax), sql_(sql) {}
+
+  Token Next();
+
+ private:
+  char At(size_t position) const { return position < sql_.size() ? sql_[position] : '\0'; }
+  bool SkipBlanks();
+  size_t CommentEnd(size_t start) const;
+  size_t QuoteEnd(size_t start, char close, bool backslashes) const;
+  size_t EscapeStringEnd(size_t start) const;
+  size_t DollarQuoteEnd(size_t start) const;
+  size_t ParameterEnd(size_t start) const;
+  std::pair<Token::Kind, size_t> TokenAt(size_t start) const;
+
+  Syntax syntax_;
+  std::string_view sql_;
+  size_t position_ = 0;
+  int brackets_ = 0;
+  bool after_operand_ = false;
+};
+
+// As the Split of sql/statement.h, for a database whose syntax is known.
+absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
+                                             std::string_view script);
+
+// `name` as a quoted identifier.
+std::string QuoteName(Syntax syntax, std::string_view name);
+
+}  // namespace windlass::sql
