@@ -53,8 +53,8 @@ class LoadFollower {
       Settle(*settled);
     } else if (event.body_type() == schemas::Body::LoadOpened ||
                event.body_type() == schemas::Body::LoadResumed) {
-      foretold_at_ = time_;
-      foretold_plan_ = detail_.plan;
+      token_drawn_at_ = time_;
+      token_plan_ = detail_.plan;
     } else if (event.body_type() == schemas::Body::RunEnded) {
       Interrupt();
     } else if (event.body_type() == schemas::Body::PlanRecorded) {
@@ -171,7 +171,7 @@ class LoadFollower {
     if (event.window_begin() != 0 || event.window_end() != 0) {
       attempt.window = {event.window_begin(), event.window_end()};
     }
-    attempt.started = foretold_at_ = time_;
+    attempt.started = token_drawn_at_ = time_;
     attempt.plan = detail_.plan;
   }
 
@@ -240,7 +240,7 @@ class LoadFollower {
     }
   }
 
-  // Of a foretold attempt whose events a power cut took, the receipt is all that is known.
+  // A power cut took the events of this attempt, so its receipt is all that is known.
   void AddLostStart(const schemas::ReceiptSettled& event, const Receipt& found) {
     Track& track = TrackOf(event);
     track = {.attempts = {detail_.attempts.size()}, .commits = found.commits};
@@ -248,9 +248,9 @@ class LoadFollower {
     attempt.step = Text(event.step());
     attempt.number = 1;
     if (!found.window.empty()) attempt.window = found.window;
-    attempt.ended = attempt.started = foretold_at_;
+    attempt.ended = attempt.started = token_drawn_at_;
     attempt.outcome = Outcome::kCompleted;
-    attempt.plan = foretold_plan_;
+    attempt.plan = token_plan_;
   }
 
   void Retract(const schemas::ReceiptSettled& event) {
@@ -318,8 +318,8 @@ class LoadFollower {
   const Depth depth_;
   Time time_ = 0;
   // The earliest time of a lost start, and its plan.
-  Time foretold_at_ = 0;
-  std::shared_ptr<const PlanVersion> foretold_plan_;
+  Time token_drawn_at_ = 0;
+  std::shared_ptr<const PlanVersion> token_plan_;
   std::unordered_map<std::string, Track> tracks_;
   std::set<size_t> running_;
   std::optional<replay::Amendment> amendment_;

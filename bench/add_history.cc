@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "engine/session.h"
+#include "engine/invocation.h"
 #include "journal/files.h"
 #include "journal/rocks.h"
 #include "plan/reader.h"

@@ -2,8 +2,9 @@
 
 namespace windlass::engine {
 
-absl::StatusOr<database::Connection*> Lane::Source(const Context& context, const std::string& name,
-                                                   const Watch& watch) {
+absl::StatusOr<database::Connection*> JobConnections::Source(const Context& context,
+                                                             const std::string& name,
+                                                             const Watch& watch) {
   std::unique_ptr<database::Connection>& source = sources[name];
   if (source == nullptr || !source->alive()) {
     source.reset();

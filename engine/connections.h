@@ -13,8 +13,8 @@
 
 namespace windlass::engine {
 
-// What one attempt at a time uses.
-struct Lane {
+// The connections of one of the plan's `jobs`. One attempt at a time uses them.
+struct JobConnections {
   std::unique_ptr<database::Connection> warehouse;
   std::map<std::string, std::unique_ptr<database::Connection>> sources;
 

@@ -30,8 +30,8 @@ absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Open(const Context& context,
   return recorder;
 }
 
-absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Rehearse(const Context& context,
-                                                             const std::string& command) {
+absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Preview(const Context& context,
+                                                            const std::string& command) {
   std::unique_ptr<Recorder> recorder(new Recorder(context, command));
   WL_TRY(recorder->Restore());
   return recorder;
@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Rehearse(const Context& cont
 absl::Status Recorder::Restore() {
   const plan::Plan& plan = context_.plan;
   const absl::Status replayed = [&]() -> absl::Status {
-    if (rehearsing()) {
+    if (previewing()) {
       WL_ASSIGN(journal_, context_.world.ReadJournal(plan.state));
     } else {
       WL_ASSIGN(auto store, context_.world.OpenStore(plan.state));
@@ -77,7 +77,7 @@ absl::Status Recorder::Append(std::string_view event) {
   const absl::Status applied =
       replay::Apply(state_, *flatbuffers::GetRoot<schemas::Event>(event.data()));
   if (!applied.ok()) CheckFailed(MessageOf(applied).c_str(), __FILE__, __LINE__);
-  if (rehearsing()) return absl::OkStatus();
+  if (previewing()) return absl::OkStatus();
 
   const bool closes = was_unfinished && state_.unfinished() == nullptr;
   absl::Status stored = journal_->Append(event, closes ? &*state_.load : nullptr);
@@ -93,7 +93,7 @@ absl::Status Recorder::Append(std::string_view event) {
 }
 
 absl::Status Recorder::Sync() {
-  if (rehearsing()) return absl::OkStatus();
+  if (previewing()) return absl::OkStatus();
   const auto newest = [this]() -> absl::StatusOr<journal::EventNumber> {
     const std::lock_guard lock(mutex_);
     if (!failure_.ok()) return failure_;

@@ -23,10 +23,10 @@ class Recorder {
                                                         const std::string& command);
 
   // Replays the journal without the lock. Events are then applied and never stored, so that a
-  // preview is made by the very code that it foretells.
-  static absl::StatusOr<std::unique_ptr<Recorder>> Rehearse(const Context& context,
-                                                            const std::string& command);
-  bool rehearsing() const { return lock_ == nullptr; }
+  // preview is made by the same code as the real command.
+  static absl::StatusOr<std::unique_ptr<Recorder>> Preview(const Context& context,
+                                                           const std::string& command);
+  bool previewing() const { return lock_ == nullptr; }
 
   // Applies the event and appends it; it is on disk after the next Sync. After one error, for
   // which IsJournalFailure holds, every Record and Sync fails.

@@ -68,7 +68,7 @@ class World {
   std::atomic<bool> stop = false;
   // The fewest events between two snapshots; a large plan has more.
   std::int64_t snapshot_interval = 1000;
-  // Foretold attempts that start within this time of a sync do not wait for another.
+  // An attempt that uses its load's token skips its sync if the last one was this recent.
   Duration sync_interval = 10 * kMillisecond;
 };
 

@@ -216,7 +216,8 @@ absl::Status On(State& state, const schemas::LoadResumed& event) {
   state.load_token = event.token();
   if (HasNewWindow(load) && ReturnedAhead(state)) state.overtaken = true;
   for (StepState& step : state.steps) {
-    // In doubt is the receipt's to say, and the plan may have become idempotent since.
+    // Requeue in-doubt steps too. Their pending receipt still blocks them, unless the plan has
+    // since called them idempotent.
     const bool waits = !event.requeue() && step.status == StepStatus::Failed;
     if (step.load == load.number && step.status != StepStatus::Completed && !waits) Queue(step);
   }
@@ -319,7 +320,7 @@ absl::Status On(State& state, const schemas::ReceiptSettled& event) {
   switch (event.verdict()) {
     case Verdict::Committed:
       if (state.load && step.load != state.load->number && receipt.token == state.load_token) {
-        JoinLoad(step, state.load->number);  // by a foretold attempt, whose start was lost
+        JoinLoad(step, state.load->number);  // a power cut took the attempt's start
         step.attempts = 1;
         step.started = step.ended = state.load->ended;
       }

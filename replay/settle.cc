@@ -47,7 +47,7 @@ bool IsUntried(const State& state, const StepState& step) {
          step.highest_counter == step.receipt.counter;
 }
 
-// Whether `found` is the move of a foretold attempt that the journal does not hold.
+// Whether `found` is the move of an attempt that used the load's token and left no event.
 bool IsLostStart(const State& state, const StepState& step, const Receipt& found) {
   return IsUntried(state, step) && found.token == state.load_token &&
          found.counter == step.receipt.counter + 1 && found.commits == step.receipt.commits + 1;
@@ -95,7 +95,7 @@ std::optional<Finding> Judge(const State& state, const std::string& id, const Re
 
 }  // namespace
 
-bool IsForetold(const State& state, const StepState& step, const plan::Step& planned) {
+bool UsesLoadToken(const State& state, const StepState& step, const plan::Step& planned) {
   // A report that was cut short is refreshed in full, which only its start can tell.
   return planned.atomic() && !IsReport(planned.id) && IsUntried(state, step);
 }
@@ -105,7 +105,8 @@ bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts) {
     const auto found = receipts.find(change.step);
     return change.receipt.SameMove(found == receipts.end() ? Receipt() : found->second);
   };
-  // A token is proof. A deleted receipt is not, so deletions count only where there is no other.
+  // A matching token proves the commit. A missing row may have other causes, so deletions count
+  // only in an amendment that does nothing else.
   bool only_deletes = true;
   for (const Amendment::Change& change : amendment.changes) {
     if (!change.receipt.exists()) continue;

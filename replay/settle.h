@@ -23,10 +23,10 @@ struct Finding {
   Time start = 0;
 };
 
-// Whether the step's next attempt can move its receipt in one way only, which the journal has
-// foretold by the load's token. Settling knows that move even if a power cut takes the attempt's
-// start, so the start need not wait for a sync of its own.
-bool IsForetold(const State& state, const StepState& step, const plan::Step& planned);
+// Whether the step's next attempt may use the token that was journaled with its load. Its receipt
+// can then move in one way only, which settling recognises even if a power cut takes the attempt's
+// events. So its start need not wait for a sync of its own.
+bool UsesLoadToken(const State& state, const StepState& step, const plan::Step& planned);
 
 // Whether the amendment, whose fate the journal does not know, was committed.
 bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts);

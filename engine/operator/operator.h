@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/session.h"
+#include "engine/invocation.h"
 
 namespace windlass::engine {
 
@@ -13,10 +13,10 @@ namespace windlass::engine {
 absl::StatusOr<std::string> ResolveStep(const std::string& name,
                                         const std::vector<std::string>& ids);
 
-// Session::With for a command that answers in words. A rehearsal's answer gains a last line that
+// Invocation::With for a command that answers in words. A preview's answer gains a last line that
 // says how to confirm it.
 absl::StatusOr<std::string> Operate(
-    const Context& context, const std::string& command, bool rehearse,
-    const std::function<absl::StatusOr<std::string>(Session&)>& body);
+    const Context& context, const std::string& command, bool preview,
+    const std::function<absl::StatusOr<std::string>(Invocation&)>& body);
 
 }  // namespace windlass::engine

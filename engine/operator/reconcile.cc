@@ -14,7 +14,7 @@ using schemas::Verdict;
 // Reads every snapshot and event: a run starts from the newest snapshot alone.
 absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
   WL_ASSIGN(const auto recorder, confirmed ? Recorder::Open(context, "reconcile")
-                                           : Recorder::Rehearse(context, "reconcile"));
+                                           : Recorder::Preview(context, "reconcile"));
   const journal::Journal& journal = recorder->journal();
   WL_TRY(journal.Snapshots().status());
   return journal.Read(journal.first(), journal.last(),
@@ -22,12 +22,13 @@ absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
 }
 
 // A step that goes back to its start must find its targets empty, or their rows would be doubled.
-absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Finding>& findings) {
-  const Context& context = session.context();
+absl::Status CheckTargetsEmpty(Invocation& invocation,
+                               const std::vector<replay::Finding>& findings) {
+  const Context& context = invocation.context();
   std::vector<std::string> from_start;
   for (const replay::Finding& finding : findings) {
     if (finding.verdict == Verdict::Rewound && !finding.found.watermark &&
-        session.state().Of(finding.step).receipt.watermark) {
+        invocation.state().Of(finding.step).receipt.watermark) {
       from_start.push_back(finding.step);
     }
   }
@@ -41,13 +42,13 @@ absl::Status CheckTargetsEmpty(Session& session, const std::vector<replay::Findi
     };
     // A `reconcile` that was killed may have adopted it already.
     const auto is_adopted = [&](const std::string& former) {
-      return session.state().Of(former).receipt.watermark &&
+      return invocation.state().Of(former).receipt.watermark &&
              std::ranges::count(findings, former, &replay::Finding::step) == 0;
     };
     if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
       continue;
     }
-    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(session, step));
+    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(invocation, step));
     filled.insert(filled.end(), lines.begin(), lines.end());
   }
   if (filled.empty()) return absl::OkStatus();
@@ -97,23 +98,23 @@ absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bo
     return read;
   }
   return Operate(
-      context, "reconcile", !confirmed, [&](Session& session) -> absl::StatusOr<std::string> {
-        const std::string bound = session.state().binding.warehouse;
+      context, "reconcile", !confirmed, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
+        const std::string bound = invocation.state().binding.warehouse;
         std::string lines;
-        WL_TRY(
-            session.Settle(context.plan.retry, [&](const std::vector<replay::Finding>& findings) {
+        WL_TRY(invocation.Settle(
+            context.plan.retry, [&](const std::vector<replay::Finding>& findings) {
               for (const replay::Finding& finding : findings) {
-                lines +=
-                    fmt::format("  {}: {}\n", finding.step, FindingLine(session.state(), finding));
+                lines += fmt::format("  {}: {}\n", finding.step,
+                                     FindingLine(invocation.state(), finding));
               }
-              return force ? absl::OkStatus() : CheckTargetsEmpty(session, findings);
+              return force ? absl::OkStatus() : CheckTargetsEmpty(invocation, findings);
             }));
-        if (!bound.empty() && bound != session.state().binding.warehouse) {
+        if (!bound.empty() && bound != invocation.state().binding.warehouse) {
           lines += "  the journal now belongs to this warehouse\n";
         }
         if (answer.empty() && lines.empty())
           return "Nothing to reconcile: journal and receipts agree.\n";
-        WL_TRY(session.Amend({.action = schemas::Action::Reconcile, .note = answer}));
+        WL_TRY(invocation.Amend({.action = schemas::Action::Reconcile, .note = answer}));
         return fmt::format(
             "{}{}:\n{}The next run loads on from there.\n", answer,
             confirmed ? "Reconciled with the receipts" : "Would reconcile with the receipts",

@@ -56,10 +56,10 @@ bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
            !loaders::StagingOf(context.plan, step).empty()));
 }
 
-absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
+absl::StatusOr<bool> TargetHoldsRows(Invocation& invocation, const plan::Step& step,
                                      const std::string& table) {
-  const Context& context = session.context();
-  const absl::StatusOr<bool> holds = context.world.HoldsRows(table, session.warehouse());
+  const Context& context = invocation.context();
+  const absl::StatusOr<bool> holds = context.world.HoldsRows(table, invocation.warehouse());
   if (holds.ok()) return *holds;
   if (!absl::IsNotFound(holds.status())) return Unreachable(context.plan.warehouse, holds.status());
   if (!std::holds_alternative<plan::Sql>(step.action) ||
@@ -77,13 +77,14 @@ absl::StatusOr<bool> TargetHoldsRows(Session& session, const plan::Step& step,
                       .Text());
 }
 
-absl::StatusOr<std::vector<std::string>> FilledTargets(Session& session, const plan::Step& step) {
-  const Context& context = session.context();
+absl::StatusOr<std::vector<std::string>> FilledTargets(Invocation& invocation,
+                                                       const plan::Step& step) {
+  const Context& context = invocation.context();
   std::vector<std::string> lines;
   for (const std::string& table : HasUnnamedTargets(context, step)
                                       ? loaders::AppendedTables(context.plan, step)
                                       : step.targets) {
-    WL_ASSIGN(const bool holds, TargetHoldsRows(session, step, table));
+    WL_ASSIGN(const bool holds, TargetHoldsRows(invocation, step, table));
     if (!holds) continue;
     lines.push_back(
         fmt::format("`{}` would load from its start into `{}`, which holds rows", step.id, table));
@@ -94,26 +95,27 @@ absl::StatusOr<std::vector<std::string>> FilledTargets(Session& session, const p
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
   WL_TRY(CheckResettable(context));
   return Operate(
-      context, "reset", !confirmed, [&](Session& session) -> absl::StatusOr<std::string> {
+      context, "reset", !confirmed, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
         // Everything will be loaded again, so a restored warehouse is no obstacle. Another one is.
-        const absl::Status settled = session.Settle();
+        const absl::Status settled = invocation.Settle();
         if (ExitCode(settled) != 3 || DetailOf(settled, Detail::kCode) != kBehindCode) {
           WL_TRY(settled);
         } else {
-          WL_TRY(session.Settle(context.plan.retry, [](const auto&) { return absl::OkStatus(); }));
+          WL_TRY(
+              invocation.Settle(context.plan.retry, [](const auto&) { return absl::OkStatus(); }));
         }
-        WL_TRY(session.FollowRenames(true));
+        WL_TRY(invocation.FollowRenames(true));
         for (const plan::Step& step : context.plan.steps) {
-          if (!session.state().Of(step.id).receipt.watermark) continue;
+          if (!invocation.state().Of(step.id).receipt.watermark) continue;
           for (const std::string& table : step.targets) {
-            WL_TRY(TargetHoldsRows(session, step, table).status());
+            WL_TRY(TargetHoldsRows(invocation, step, table).status());
           }
         }
         // The request is a receipt, so that it outlives the journal and reaches a standby host.
         const std::string id(replay::kResetId);
-        WL_TRY(session.Amend(
+        WL_TRY(invocation.Amend(
             {.action = schemas::Action::AskReset,
-             .changes = {{id, replay::Moved(session.state().Of(id), context.world.Random())}}}));
+             .changes = {{id, replay::Moved(invocation.state().Of(id), context.world.Random())}}}));
         return fmt::format("The next run {} empty {}, and load everything again from {}.\n{}{}",
                            confirmed ? "will" : "would", TargetsOf(context.plan),
                            FormatTime(context.plan.start), OwnStarts(context.plan),
@@ -121,14 +123,14 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed) {
       });
 }
 
-absl::Status CarryOutReset(Session& session) {
-  const Context& context = session.context();
+absl::Status CarryOutReset(Invocation& invocation) {
+  const Context& context = invocation.context();
   WL_TRY(CheckResettable(context));
   replay::Amendment amendment{.action = schemas::Action::Reset};
   for (const plan::Step& step : context.plan.steps) {
     if (!step.has_watermark()) continue;
     // Also a step without a receipt gets one, so that another host's first attempt at it loses.
-    const Receipt moved = replay::Moved(session.state().Of(step.id), context.world.Random());
+    const Receipt moved = replay::Moved(invocation.state().Of(step.id), context.world.Random());
     amendment.changes.push_back({step.id,
                                  {.counter = moved.counter,
                                   .token = moved.token,
@@ -137,7 +139,7 @@ absl::Status CarryOutReset(Session& session) {
   }
   amendment.changes.push_back({std::string(replay::kResetId)});
   log::Info("Resetting: emptying {}", TargetsOf(context.plan));
-  return session.Amend(std::move(amendment), [&](database::Connection& warehouse) {
+  return invocation.Amend(std::move(amendment), [&](database::Connection& warehouse) {
     return context.world.Reset(context.plan, warehouse);
   });
 }

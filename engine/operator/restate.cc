@@ -119,36 +119,36 @@ absl::Status CheckFeedersWhole(const plan::Plan& plan, const replay::State& stat
   return absl::OkStatus();
 }
 
-absl::Status ClearProgress(Session& session, const std::vector<std::string>& ids) {
+absl::Status ClearProgress(Invocation& invocation, const std::vector<std::string>& ids) {
   replay::Amendment amendment{.action = schemas::Action::EndRestate, .steps = ids};
   for (const std::string& id : ids) {
-    const replay::StepState& own = session.state().Of(id);
+    const replay::StepState& own = invocation.state().Of(id);
     if (own.receipt.restated.empty()) continue;
-    Receipt receipt = replay::Moved(own, session.context().world.Random());
+    Receipt receipt = replay::Moved(own, invocation.context().world.Random());
     receipt.restated = {};
     amendment.changes.push_back({id, std::move(receipt)});
   }
-  return amendment.changes.empty() ? absl::OkStatus() : session.Amend(std::move(amendment));
+  return amendment.changes.empty() ? absl::OkStatus() : invocation.Amend(std::move(amendment));
 }
 
 // A step that was a piece ahead, and has loaded another window since, no longer holds that piece in
 // its staging table. It goes back to `level`, where its readers stand.
-absl::Status DrawLevel(Session& session, const std::vector<const plan::Step*>& steps,
+absl::Status DrawLevel(Invocation& invocation, const std::vector<const plan::Step*>& steps,
                        const std::set<const plan::Step*>& staging, Time from, Time level) {
   replay::Amendment amendment{.action = schemas::Action::EndRestate};
   for (const plan::Step* step : steps) {
-    const replay::StepState& own = session.state().Of(step->id);
+    const replay::StepState& own = invocation.state().Of(step->id);
     const bool repeatable = !step->clear.empty() || staging.contains(step);
     if (!repeatable || replay::RestatedUpTo(own, from) <= level ||
         own.receipt.window.end == own.receipt.restated.end) {
       continue;
     }
-    Receipt receipt = replay::Moved(own, session.context().world.Random());
+    Receipt receipt = replay::Moved(own, invocation.context().world.Random());
     receipt.restated = level > from ? Window{from, level} : Window();
     amendment.steps.push_back(step->id);
     amendment.changes.push_back({step->id, std::move(receipt)});
   }
-  return amendment.changes.empty() ? absl::OkStatus() : session.Amend(std::move(amendment));
+  return amendment.changes.empty() ? absl::OkStatus() : invocation.Amend(std::move(amendment));
 }
 
 absl::Status CheckNothingUnfinished(const replay::State& state) {
@@ -197,54 +197,55 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
   WL_ASSIGN(const auto steps, StepsToRestate(context.plan, options.steps));
   WL_ASSIGN(const auto staging, StagingAmong(context.plan, steps));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
-  return Operate(context, "restate", false, [&](Session& session) -> absl::StatusOr<std::string> {
-    Runner runner(session, loaders);
-    WL_TRY(session.Settle());
-    WL_TRY(session.FollowRenames(true));
-    const replay::State& state = session.state();
-    WL_TRY(CheckNothingUnfinished(state));
+  return Operate(
+      context, "restate", false, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
+        Runner runner(invocation, loaders);
+        WL_TRY(invocation.Settle());
+        WL_TRY(invocation.FollowRenames(true));
+        const replay::State& state = invocation.state();
+        WL_TRY(CheckNothingUnfinished(state));
 
-    replay::Goal goal{.kind = replay::Goal::Kind::kRestate, .range = {options.from, kNever}};
-    Time resume_at = kNever;
-    for (const plan::Step* step : steps) {
-      const replay::StepState& own = state.Of(step->id);
-      goal.steps.push_back(step->id);
-      goal.range.end = std::min(goal.range.end, own.receipt.watermark.value_or(step->start));
-      resume_at = std::min(resume_at, replay::RestatedUpTo(own, options.from));
-    }
-    goal.range.end = options.to.value_or(goal.range.end);
-    if (goal.range.empty()) {
-      return BadInput(fmt::format("`--from {}` is not before {}, {}", FormatTime(options.from),
-                                  options.to ? "`--to`" : "the watermark",
-                                  FormatTime(goal.range.end)));
-    }
-    for (const Time edge : {goal.range.begin, goal.range.end}) {
-      if (const auto span = replay::RepeatedSpan(context.plan, edge)) {
-        return BadInput(
-            fmt::format("{} lies in an hour that a database's `timezone` repeats; use {} "
-                        "or {}",
-                        FormatTime(edge), FormatTime(span->begin), FormatTime(span->end)));
-      }
-    }
-    for (const plan::Step* step : steps) {
-      WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart,
-                             staging.contains(step)));
-      WL_TRY(CheckNobodyLags(state, step->id));
-      WL_TRY(CheckFeedersWhole(context.plan, state, *step, goal));
-    }
-    if (options.restart) {
-      WL_TRY(ClearProgress(session, goal.steps));
-    } else {
-      WL_TRY(DrawLevel(session, steps, staging, options.from, resume_at));
-      if (resume_at > options.from) {
-        log::Info("Resuming the restate at {}; `--restart` would begin again",
-                  FormatTime(resume_at));
-      }
-    }
-    WL_TRY(runner.Pursue(goal));
-    WL_TRY(ClearProgress(session, goal.steps));
-    return fmt::format("Restated {} over {}.\n", Names(goal.steps), FormatWindow(goal.range));
-  });
+        replay::Goal goal{.kind = replay::Goal::Kind::kRestate, .range = {options.from, kNever}};
+        Time resume_at = kNever;
+        for (const plan::Step* step : steps) {
+          const replay::StepState& own = state.Of(step->id);
+          goal.steps.push_back(step->id);
+          goal.range.end = std::min(goal.range.end, own.receipt.watermark.value_or(step->start));
+          resume_at = std::min(resume_at, replay::RestatedUpTo(own, options.from));
+        }
+        goal.range.end = options.to.value_or(goal.range.end);
+        if (goal.range.empty()) {
+          return BadInput(fmt::format("`--from {}` is not before {}, {}", FormatTime(options.from),
+                                      options.to ? "`--to`" : "the watermark",
+                                      FormatTime(goal.range.end)));
+        }
+        for (const Time edge : {goal.range.begin, goal.range.end}) {
+          if (const auto span = replay::RepeatedSpan(context.plan, edge)) {
+            return BadInput(
+                fmt::format("{} lies in an hour that a database's `timezone` repeats; use {} "
+                            "or {}",
+                            FormatTime(edge), FormatTime(span->begin), FormatTime(span->end)));
+          }
+        }
+        for (const plan::Step* step : steps) {
+          WL_TRY(CheckRestatable(*step, state.Of(step->id), goal.range, options.restart,
+                                 staging.contains(step)));
+          WL_TRY(CheckNobodyLags(state, step->id));
+          WL_TRY(CheckFeedersWhole(context.plan, state, *step, goal));
+        }
+        if (options.restart) {
+          WL_TRY(ClearProgress(invocation, goal.steps));
+        } else {
+          WL_TRY(DrawLevel(invocation, steps, staging, options.from, resume_at));
+          if (resume_at > options.from) {
+            log::Info("Resuming the restate at {}; `--restart` would begin again",
+                      FormatTime(resume_at));
+          }
+        }
+        WL_TRY(runner.Pursue(goal));
+        WL_TRY(ClearProgress(invocation, goal.steps));
+        return fmt::format("Restated {} over {}.\n", Names(goal.steps), FormatWindow(goal.range));
+      });
 }
 
 }  // namespace windlass::engine

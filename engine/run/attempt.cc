@@ -7,8 +7,8 @@
 
 #include "base/secrets.h"
 #include "base/words.h"
+#include "engine/invocation.h"
 #include "engine/messages.h"
-#include "engine/session.h"
 #include "replay/move.h"
 #include "replay/settle.h"
 #include "replay/view.h"
@@ -46,13 +46,13 @@ Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window windo
 }
 
 Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
-                 const replay::Node& node, const loaders::Loader* loader, Lane& lane,
+                 const replay::Node& node, const loaders::Loader* loader, JobConnections& job,
                  std::mutex* turn)
-    : loaders::Attempt(context.plan, context.plan.steps[node.planned], *lane.warehouse),
+    : loaders::Attempt(context.plan, context.plan.steps[node.planned], *job.warehouse),
       context_(context),
       recorder_(recorder),
       loader_(loader),
-      lane_(lane),
+      job_(job),
       turn_(turn),
       id_(node.id) {
   const replay::State& state = recorder.state();
@@ -64,9 +64,9 @@ Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph
 
   const Window span = graph.WindowOf(state, node);
   before_ = own.receipt;
-  foretold_ = plan.warehouse.async_commit && replay::IsForetold(state, own, step);
-  pending_ =
-      replay::Begun(own, current, span, foretold_ ? state.load_token : context.world.Random());
+  uses_load_token_ = plan.warehouse.async_commit && replay::UsesLoadToken(state, own, step);
+  pending_ = replay::Begun(own, current, span,
+                           uses_load_token_ ? state.load_token : context.world.Random());
   after_ = replay::Finished(pending_, graph.PlannedOf(node));
 
   window = step.has_watermark() ? span : Window{current.window_begin, current.window_end};
@@ -99,8 +99,8 @@ absl::Status Attempt::Start() {
 }
 
 void Attempt::Run() {
-  // The start is on disk, or foretold there, before anything can commit.
-  if (!(foretold_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
+  // Before anything can commit, the journal's disk holds this start or the load's token.
+  if (!(uses_load_token_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
   const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
   unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
   End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
@@ -268,7 +268,7 @@ absl::Status Attempt::End(const Outcome& outcome) {
 }
 
 absl::StatusOr<database::Connection*> Attempt::Source(const std::string& name) {
-  return lane_.Source(context_, name, watch);
+  return job_.Source(context_, name, watch);
 }
 
 absl::Status Attempt::Ran(const loaders::SequenceReport& report) {

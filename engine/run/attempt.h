@@ -28,7 +28,8 @@ class Attempt final : public loaders::Attempt {
   // Copies what it needs of the recorder's state, which the caller holds. `turn`, if not null, is
   // held while it writes to the warehouse.
   Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
-          const replay::Node& node, const loaders::Loader* loader, Lane& lane, std::mutex* turn);
+          const replay::Node& node, const loaders::Loader* loader, JobConnections& job,
+          std::mutex* turn);
 
   // Journals the start.
   absl::Status Start();
@@ -37,7 +38,7 @@ class Attempt final : public loaders::Attempt {
   void Run();
 
   const std::string& id() const { return id_; }
-  // Whether the lane's connection was lost, or the receipt was not as expected.
+  // Whether the job's connection was lost, or the receipt was not as expected.
   bool unsettled() const { return unsettled_; }
 
   absl::StatusOr<database::Connection*> Source(const std::string& name) override;
@@ -65,12 +66,12 @@ class Attempt final : public loaders::Attempt {
   const Context& context_;
   Recorder& recorder_;
   const loaders::Loader* loader_;
-  Lane& lane_;
+  JobConnections& job_;
   std::mutex* turn_;
   std::string id_;
   int number_ = 0;
   int retries_ = 0;
-  bool foretold_ = false;
+  bool uses_load_token_ = false;
 
   Receipt before_;
   Receipt pending_;  // outside a transaction

@@ -12,37 +12,37 @@ namespace {
 // An attempt that a loader may look at the databases through, and that runs nothing.
 class CheckedAttempt final : public loaders::Attempt {
  public:
-  CheckedAttempt(const Context& context, const plan::Step& inspected, Lane& lane)
-      : loaders::Attempt(context.plan, inspected, *lane.warehouse), context_(context), lane_(lane) {
+  CheckedAttempt(const Context& context, const plan::Step& inspected, JobConnections& job)
+      : loaders::Attempt(context.plan, inspected, *job.warehouse), context_(context), job_(job) {
     window = {step.start, step.start};
     bindings = BindingsOf(plan, step, window, mode);
     watch.stop = &context.world.stop;
   }
 
   absl::StatusOr<database::Connection*> Source(const std::string& name) override {
-    return lane_.Source(context_, name, watch);
+    return job_.Source(context_, name, watch);
   }
   absl::Status Ran(const loaders::SequenceReport& /*report*/) override { return absl::OkStatus(); }
   void Progress(std::int64_t /*rows*/) override {}
 
  private:
   const Context& context_;
-  Lane& lane_;
+  JobConnections& job_;
 };
 
-absl::Status ConnectAll(const Context& context, Lane& lane) {
+absl::Status ConnectAll(const Context& context, JobConnections& job) {
   const plan::Plan& plan = context.plan;
   const Watch watch{&context.world.stop};
   std::vector<std::string> errors;
   auto warehouse = context.world.Connect(
       loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector), watch);
   if (warehouse.ok()) {
-    lane.warehouse = *std::move(warehouse);
+    job.warehouse = *std::move(warehouse);
   } else {
     errors.push_back(MessageOf(Unreachable(plan.warehouse, warehouse.status())));
   }
   for (const auto& [name, source] : plan.sources) {
-    if (const auto connection = lane.Source(context, name, watch); !connection.ok()) {
+    if (const auto connection = job.Source(context, name, watch); !connection.ok()) {
       errors.push_back(MessageOf(Unreachable(source, connection.status())));
     }
   }
@@ -54,8 +54,8 @@ absl::Status ConnectAll(const Context& context, Lane& lane) {
 absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   const plan::Plan& plan = context.plan;
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
-  Lane lane;
-  WL_TRY(ConnectAll(context, lane));
+  JobConnections job;
+  WL_TRY(ConnectAll(context, job));
 
   std::vector<std::string> warnings;
   const auto look = [&](const plan::Database& database, database::Connection& connection) {
@@ -65,14 +65,14 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
     warnings.insert(warnings.end(), open->warnings.begin(), open->warnings.end());
     return absl::OkStatus();
   };
-  WL_TRY(look(plan.warehouse, *lane.warehouse));
-  for (const auto& [name, source] : plan.sources) WL_TRY(look(source, *lane.sources.at(name)));
+  WL_TRY(look(plan.warehouse, *job.warehouse));
+  for (const auto& [name, source] : plan.sources) WL_TRY(look(source, *job.sources.at(name)));
 
   std::vector<std::string> mistakes;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (!step.enabled) continue;
-    CheckedAttempt inspection(context, step, lane);
+    CheckedAttempt inspection(context, step, job);
     const absl::Status checked = loaders[i]->Check(inspection, warnings);
     if (checked.ok()) continue;
     if (absl::IsCancelled(checked) || absl::IsUnavailable(checked)) return checked;

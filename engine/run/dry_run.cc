@@ -13,18 +13,18 @@
 namespace windlass::engine {
 namespace {
 
-// Follows replay::Next through a rehearsal in which every attempt commits.
+// Follows replay::Next through a preview in which every attempt commits.
 class Forecaster {
  public:
-  Forecaster(Session& session, const Loaders& loaders, replay::Goal goal)
-      : session_(session), loaders_(loaders), goal_(std::move(goal)) {}
+  Forecaster(Invocation& invocation, const Loaders& loaders, replay::Goal goal)
+      : invocation_(invocation), loaders_(loaders), goal_(std::move(goal)) {}
 
   absl::StatusOr<Forecast> Run(Time start, std::optional<Time> until, bool connected) {
     constexpr size_t kMostAttempts = 100'000;
     namespace decision = replay::decision;
-    const plan::Plan& plan = session_.context().plan;
-    const replay::State& state = session_.state();
-    Recorder& recorder = session_.recorder();
+    const plan::Plan& plan = invocation_.context().plan;
+    const replay::State& state = invocation_.state();
+    Recorder& recorder = invocation_.recorder();
     while (true) {
       const replay::Decision next = replay::Next(plan, state, goal_, {.now = start}, agenda_);
       if (const auto* attempt = std::get_if<decision::Start>(&next)) {
@@ -42,11 +42,11 @@ class Forecaster {
         WL_TRY(recorder.Record(*ended));
         if (own && !ended->closed) break;
       } else if (std::holds_alternative<decision::Reset>(next)) {
-        WL_TRY(CarryOutReset(session_));
+        WL_TRY(CarryOutReset(invocation_));
       } else if (std::holds_alternative<decision::FindTarget>(next)) {
         goal_.target = replay::Target(plan, start, until);
         if (!connected) continue;
-        WL_ASSIGN(const Target target, FindTarget(session_, start, until));
+        WL_ASSIGN(const Target target, FindTarget(invocation_, start, until));
         goal_.target = target.time;
       } else if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
         return ask->in_doubt.empty() ? HeldForOperator(state) : StepsInDoubt(state, ask->in_doubt);
@@ -59,10 +59,10 @@ class Forecaster {
 
  private:
   absl::Status Pretend(const replay::Node& node) {
-    const replay::State& state = session_.state();
+    const replay::State& state = invocation_.state();
     const replay::Load& load = *state.load;
     const replay::StepState& own = state.Of(node.id);
-    const plan::Step& step = session_.context().plan.steps[node.planned];
+    const plan::Step& step = invocation_.context().plan.steps[node.planned];
     const Window window = agenda_.graph().WindowOf(state, node);
     Forecast::Attempt& attempt = forecast_.attempts.emplace_back(
         Forecast::Attempt{.load = load.number,
@@ -85,11 +85,11 @@ class Forecaster {
     ended.step = node.id;
     ended.state = replay::StepStatus::Completed;
     ended.parts = own.receipt.parts;
-    WL_TRY(session_.recorder().Record(started));
-    return session_.recorder().Record(ended);
+    WL_TRY(invocation_.recorder().Record(started));
+    return invocation_.recorder().Record(ended);
   }
 
-  Session& session_;
+  Invocation& invocation_;
   const Loaders& loaders_;
   replay::Goal goal_;
   replay::Agenda agenda_;
@@ -97,15 +97,16 @@ class Forecaster {
 };
 
 // Stands in for a warehouse that cannot be asked: it holds just what the journal knows of.
-absl::Status AssumeNothingCommitted(Session& session) {
-  if (session.state().amendment) WL_TRY(session.recorder().Record(schemas::AmendmentEndedT()));
-  for (const replay::StepState& step : session.state().steps) {
+absl::Status AssumeNothingCommitted(Invocation& invocation) {
+  if (invocation.state().amendment)
+    WL_TRY(invocation.recorder().Record(schemas::AmendmentEndedT()));
+  for (const replay::StepState& step : invocation.state().steps) {
     if (!step.proposed) continue;
     schemas::ReceiptSettledT event;
     event.step = step.id;
     event.verdict = schemas::Verdict::NotCommitted;
     event.receipt = replay::Pack(step.receipt);
-    WL_TRY(session.recorder().Record(event));
+    WL_TRY(invocation.recorder().Record(event));
   }
   return absl::OkStatus();
 }
@@ -117,16 +118,17 @@ absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& option
   WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
   Forecast forecast;
-  WL_TRY(Session::With(context, "run", true, [&](Session& session) {
-    const absl::Status settled = session.Settle({.retries = 0});
+  WL_TRY(Invocation::With(context, "run", true, [&](Invocation& invocation) {
+    const absl::Status settled = invocation.Settle({.retries = 0});
     if (ExitCode(settled) > 1 || absl::IsCancelled(settled)) return absl::Status(settled);
     if (!settled.ok()) {
       log::Warning("going by the journal alone, since {}", MessageOf(settled));
-      WL_TRY(AssumeNothingCommitted(session));
+      WL_TRY(AssumeNothingCommitted(invocation));
     }
-    WL_TRY(session.FollowRenames(true));
-    WarnOfChangedSetup(session.state());
-    WL_ASSIGN(forecast, Forecaster(session, loaders, goal).Run(start, options.until, settled.ok()));
+    WL_TRY(invocation.FollowRenames(true));
+    WarnOfChangedSetup(invocation.state());
+    WL_ASSIGN(forecast,
+              Forecaster(invocation, loaders, goal).Run(start, options.until, settled.ok()));
     return absl::OkStatus();
   }));
   return forecast;

@@ -23,13 +23,14 @@ absl::Status Run(const Context& context, const RunOptions& options) {
   const Time start = context.world.Now();
   WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
-  return Session::With(context, options.prepare ? "prepare" : "run", false, [&](Session& session) {
-    Runner runner(session, loaders);
-    WL_TRY(session.Settle());
-    WL_TRY(session.FollowRenames(true));
-    WarnOfChangedSetup(session.state());
-    return runner.Pursue(goal, start, options.until);
-  });
+  return Invocation::With(context, options.prepare ? "prepare" : "run", false,
+                          [&](Invocation& invocation) {
+                            Runner runner(invocation, loaders);
+                            WL_TRY(invocation.Settle());
+                            WL_TRY(invocation.FollowRenames(true));
+                            WarnOfChangedSetup(invocation.state());
+                            return runner.Pursue(goal, start, options.until);
+                          });
 }
 
 }  // namespace windlass::engine

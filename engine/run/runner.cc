@@ -21,37 +21,37 @@ std::optional<absl::Status> IfError(absl::Status status) {
 
 }  // namespace
 
-Runner::Runner(Session& session, const Loaders& loaders)
-    : session_(session),
-      context_(session.context()),
-      recorder_(session.recorder()),
+Runner::Runner(Invocation& invocation, const Loaders& loaders)
+    : invocation_(invocation),
+      context_(invocation.context()),
+      recorder_(invocation.recorder()),
       loaders_(loaders),
       reconnect_(context_.plan.retry),
       slots_(context_.plan.jobs),
       workers_(context_.world.MakeWorkers(context_.plan.jobs)) {
-  session.lanes().resize(slots_.size());
+  invocation.jobs().resize(slots_.size());
 }
 
 absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Time> until) {
   goal_ = std::move(goal);
   run_start_ = run_start;
   until_ = until;
-  Verdict verdict;
-  while (!verdict) {
+  Ending ending;
+  while (!ending) {
     const int busy = Reap();
     replay::Decision next = decision::Wait{};
     {
       const auto hold = recorder_.Hold();
       if (!recorder_.failure().ok()) {
-        verdict = recorder_.failure();
+        ending = recorder_.failure();
         break;
       }
       const replay::Moment moment{context_.world.Now(), context_.world.stop, settled_};
-      next = replay::Next(context_.plan, session_.state(), goal_, moment, agenda_);
-      // An attempt has journaled its outcome, and has yet to give its lane back.
+      next = replay::Next(context_.plan, invocation_.state(), goal_, moment, agenda_);
+      // An attempt has journaled its outcome, and has yet to give its connections back.
       if (busy > agenda_.running()) next = decision::Wait{};
     }
-    verdict = std::visit([this](auto& chosen) { return Do(std::move(chosen)); }, next);
+    ending = std::visit([this](auto& chosen) { return Do(std::move(chosen)); }, next);
   }
   // Without a journal nothing may go on, so what still runs is cancelled.
   if (Reap() > 0) {
@@ -60,7 +60,7 @@ absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Tim
     context_.world.stop = stopped;
   }
   log::Progress("");
-  return absl::IsCancelled(*verdict) ? StoppedBySignal(session_.state()) : *verdict;
+  return absl::IsCancelled(*ending) ? StoppedBySignal(invocation_.state()) : *ending;
 }
 
 int Runner::Reap() {
@@ -81,37 +81,37 @@ int Runner::Reap() {
   return busy;
 }
 
-Runner::Verdict Runner::Do(const decision::Settle& /*decision*/) {
-  const absl::Status status = session_.Settle(std::exchange(reconnect_, context_.plan.retry));
+Runner::Ending Runner::Do(const decision::Settle& /*decision*/) {
+  const absl::Status status = invocation_.Settle(std::exchange(reconnect_, context_.plan.retry));
   if (!status.ok()) return GiveUp(status);
   settled_ = true;
   return std::nullopt;
 }
 
 absl::Status Runner::GiveUp(const absl::Status& cause) {
-  const replay::Load* load = session_.state().unfinished();
+  const replay::Load* load = invocation_.state().unfinished();
   if (load == nullptr || load->state != LoadStatus::Running) return cause;
   schemas::LoadEndedT event;
   event.load = load->number;
   event.state = absl::IsCancelled(cause) ? LoadStatus::Interrupted : LoadStatus::Failed;
   event.note = FirstLine(MessageOf(cause));
   WL_TRY(recorder_.Record(event));
-  const absl::Status steps = FailedLoad(context_.plan, session_.state());
+  const absl::Status steps = FailedLoad(context_.plan, invocation_.state());
   if (steps.ok() || absl::IsCancelled(cause)) return ExitCode(steps) == 3 ? steps : cause;
   return Reworded(ExitCode(cause) == 1 ? steps : cause,
                   fmt::format("{}\nerror: {}", MessageOf(steps), MessageOf(cause)));
 }
 
-Runner::Verdict Runner::Do(const decision::Reset& /*decision*/) {
-  return IfError(CarryOutReset(session_));
+Runner::Ending Runner::Do(const decision::Reset& /*decision*/) {
+  return IfError(CarryOutReset(invocation_));
 }
 
-Runner::Verdict Runner::Do(const decision::FindTarget& /*decision*/) {
-  auto target = FindTarget(session_, run_start_, until_);
+Runner::Ending Runner::Do(const decision::FindTarget& /*decision*/) {
+  auto target = FindTarget(invocation_, run_start_, until_);
   if (target.ok()) {
     goal_.target = target->time;
     held_too_long_ = target->held_too_long;
-  } else if (!session_.warehouse().alive() && ++setbacks_ <= context_.plan.retry.retries) {
+  } else if (!invocation_.warehouse().alive() && ++setbacks_ <= context_.plan.retry.retries) {
     settled_ = false;
   } else {
     return target.status();
@@ -120,14 +120,14 @@ Runner::Verdict Runner::Do(const decision::FindTarget& /*decision*/) {
 }
 
 template <typename Event>
-absl::Status Runner::Foretell(Event& event) {
+absl::Status Runner::RecordWithNewToken(Event& event) {
   event.token = context_.world.Random();
   WL_TRY(recorder_.Record(event));
   return recorder_.Sync();
 }
 
-Runner::Verdict Runner::Do(schemas::LoadResumedT event) {
-  const replay::State& state = session_.state();
+Runner::Ending Runner::Do(schemas::LoadResumedT event) {
+  const replay::State& state = invocation_.state();
   const std::vector<replay::StepView> views = replay::Describe(state);
   const auto first = std::ranges::find_if(views, [](const replay::StepView& view) {
     return view.status != replay::StepStatus::Completed &&
@@ -137,36 +137,36 @@ Runner::Verdict Runner::Do(schemas::LoadResumedT event) {
             FormatWindow({state.load->window_begin, state.load->window_end}),
             first == views.end() ? "with no step left" : "from step " + first->id);
   goal_.recovered = true;
-  return IfError(Foretell(event));
+  return IfError(RecordWithNewToken(event));
 }
 
-Runner::Verdict Runner::Do(schemas::LoadOpenedT event) {
+Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
   if (event.kind == replay::LoadKind::Restate) {
     event.user = context_.actor.user;
     event.host = context_.actor.host;
     event.reason = context_.actor.reason;
   }
   goal_.opened = true;
-  if (absl::Status recorded = Foretell(event); !recorded.ok()) return recorded;
+  if (absl::Status recorded = RecordWithNewToken(event); !recorded.ok()) return recorded;
   log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
             FormatWindow({event.window_begin, event.window_end}));
-  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(context_.plan, session_.state());
+  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(context_.plan, invocation_.state());
   return std::nullopt;
 }
 
-Runner::Verdict Runner::Do(const decision::Start& decision) {
+Runner::Ending Runner::Do(const decision::Start& decision) {
   const auto free = std::ranges::find_if(slots_, [](const Slot& slot) { return !slot.attempt; });
   WL_CHECK(free != slots_.end());
   Slot& slot = *free;
-  Lane& lane = session_.lanes()[free - slots_.begin()];
+  JobConnections& job = invocation_.jobs()[free - slots_.begin()];
   const replay::Node& node = agenda_.graph().nodes()[decision.node];
-  const bool one_writer = lane.warehouse->dialect() == sql::Dialect::kSqlite;
+  const bool one_writer = job.warehouse->dialect() == sql::Dialect::kSqlite;
   std::unique_ptr<Attempt> attempt;
   {
     const auto hold = recorder_.Hold();
-    attempt = std::make_unique<Attempt>(context_, recorder_, agenda_.graph(), node,
-                                        loaders_[node.planned].get(), lane,
-                                        one_writer ? &turn_ : nullptr);
+    attempt =
+        std::make_unique<Attempt>(context_, recorder_, agenda_.graph(), node,
+                                  loaders_[node.planned].get(), job, one_writer ? &turn_ : nullptr);
   }
   if (absl::Status started = attempt->Start(); !started.ok()) return started;
   if (log::ShowsProgress()) {
@@ -182,7 +182,7 @@ Runner::Verdict Runner::Do(const decision::Start& decision) {
   return std::nullopt;
 }
 
-Runner::Verdict Runner::Do(const decision::Wait& decision) {
+Runner::Ending Runner::Do(const decision::Wait& decision) {
   const Duration longest = decision.until == kNever
                                ? kHour
                                : std::max<Duration>(decision.until - context_.world.Now(), 0);
@@ -194,10 +194,11 @@ Runner::Verdict Runner::Do(const decision::Wait& decision) {
   return std::nullopt;
 }
 
-Runner::Verdict Runner::Do(const schemas::LoadEndedT& event) {
-  const replay::State& state = session_.state();
+Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
+  const replay::State& state = invocation_.state();
   const bool own = state.load->state == LoadStatus::Running;
-  if (const absl::Status flushed = settled_ ? session_.Flush() : absl::OkStatus(); !flushed.ok()) {
+  if (const absl::Status flushed = settled_ ? invocation_.Flush() : absl::OkStatus();
+      !flushed.ok()) {
     if (IsJournalFailure(flushed)) return flushed;
     // Commits may have been lost, and only the receipts can tell.
     if (++setbacks_ > context_.plan.retry.retries) {
@@ -231,13 +232,13 @@ Runner::Verdict Runner::Do(const schemas::LoadEndedT& event) {
   }
 }
 
-Runner::Verdict Runner::Do(const decision::AskOperator& decision) {
-  return decision.in_doubt.empty() ? HeldForOperator(session_.state())
-                                   : StepsInDoubt(session_.state(), decision.in_doubt);
+Runner::Ending Runner::Do(const decision::AskOperator& decision) {
+  return decision.in_doubt.empty() ? HeldForOperator(invocation_.state())
+                                   : StepsInDoubt(invocation_.state(), decision.in_doubt);
 }
 
-Runner::Verdict Runner::Do(const decision::Done& /*decision*/) {
-  if (context_.world.stop) return StoppedBySignal(session_.state());
+Runner::Ending Runner::Do(const decision::Done& /*decision*/) {
+  if (context_.world.stop) return StoppedBySignal(invocation_.state());
   if (!goal_.opened && !goal_.recovered && goal_.target) {
     log::Info("Nothing to load up to {}", FormatTime(*goal_.target));
   }

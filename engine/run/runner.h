@@ -7,18 +7,18 @@
 #include <optional>
 #include <vector>
 
+#include "engine/invocation.h"
 #include "engine/run/attempt.h"
-#include "engine/session.h"
 #include "replay/next.h"
 
 namespace windlass::engine {
 
 class Runner {
  public:
-  // Takes as many of the session's lanes as the plan has jobs: make it before settling.
-  Runner(Session& session, const Loaders& loaders);
+  // Asks `invocation` for one set of connections for each job, so make it before settling.
+  Runner(Invocation& invocation, const Loaders& loaders);
 
-  // Runs loads in a settled session until the goal is reached or one fails. `run_start` and `until`
+  // Runs loads after settling, until the goal is reached or one fails. `run_start` and `until`
   // give a kLoad goal its target.
   absl::Status Pursue(replay::Goal goal, Time run_start = 0, std::optional<Time> until = {});
 
@@ -29,27 +29,27 @@ class Runner {
   };
 
   // Each acts on one decision. A value ends the run.
-  using Verdict = std::optional<absl::Status>;
-  Verdict Do(const replay::decision::Settle& decision);
-  Verdict Do(const replay::decision::Reset& decision);
-  Verdict Do(const replay::decision::FindTarget& decision);
-  Verdict Do(schemas::LoadResumedT event);
-  Verdict Do(schemas::LoadOpenedT event);
-  Verdict Do(const replay::decision::Start& decision);
-  Verdict Do(const replay::decision::Wait& decision);
-  Verdict Do(const schemas::LoadEndedT& event);
-  Verdict Do(const replay::decision::AskOperator& decision);
-  Verdict Do(const replay::decision::Done& decision);
+  using Ending = std::optional<absl::Status>;
+  Ending Do(const replay::decision::Settle& decision);
+  Ending Do(const replay::decision::Reset& decision);
+  Ending Do(const replay::decision::FindTarget& decision);
+  Ending Do(schemas::LoadResumedT event);
+  Ending Do(schemas::LoadOpenedT event);
+  Ending Do(const replay::decision::Start& decision);
+  Ending Do(const replay::decision::Wait& decision);
+  Ending Do(const schemas::LoadEndedT& event);
+  Ending Do(const replay::decision::AskOperator& decision);
+  Ending Do(const replay::decision::Done& decision);
 
   // Journals a load's opening or resumption with a new token, and syncs.
   template <typename Event>
-  absl::Status Foretell(Event& event);
+  absl::Status RecordWithNewToken(Event& event);
   // Frees the slots of attempts that have ended. Returns how many still run.
   int Reap();
   // Ends the running load, which cannot go on, and returns the run's error.
   absl::Status GiveUp(const absl::Status& cause);
 
-  Session& session_;
+  Invocation& invocation_;
   const Context& context_;
   Recorder& recorder_;
   const Loaders& loaders_;
@@ -65,7 +65,7 @@ class Runner {
   bool warned_behind_ = false;
 
   std::mutex turn_;
-  std::vector<Slot> slots_;           // one for each lane
+  std::vector<Slot> slots_;           // one for each job
   std::unique_ptr<Workers> workers_;  // last, so that its tasks end before the rest does
 };
 

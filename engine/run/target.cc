@@ -25,8 +25,9 @@ std::set<std::string> SourcesInUse(const plan::Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Target> FindTarget(Session& session, Time run_start, std::optional<Time> until) {
-  const Context& context = session.context();
+absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
+                                  std::optional<Time> until) {
+  const Context& context = invocation.context();
   const plan::Plan& plan = context.plan;
   Time safe = run_start;
   std::string holder;
@@ -42,7 +43,7 @@ absl::StatusOr<Target> FindTarget(Session& session, Time run_start, std::optiona
   };
 
   if (plan.warehouse.hold_back) {
-    const absl::Status seen = look(plan.warehouse, session.warehouse());
+    const absl::Status seen = look(plan.warehouse, invocation.warehouse());
     if (!seen.ok()) return Unreachable(plan.warehouse, seen);
   }
   for (const std::string& name : SourcesInUse(plan)) {
@@ -51,7 +52,7 @@ absl::StatusOr<Target> FindTarget(Session& session, Time run_start, std::optiona
     const absl::Status seen =
         WithRetries(context.world, plan.retry, fmt::format("the source `{}`", name), [&] {
           WL_ASSIGN(auto* connection,
-                    session.lanes().front().Source(context, name, Watch{&context.world.stop}));
+                    invocation.jobs().front().Source(context, name, Watch{&context.world.stop}));
           return look(source, *connection);
         });
     if (!seen.ok()) return Unreachable(source, seen);

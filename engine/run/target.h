@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/session.h"
+#include "engine/invocation.h"
 
 namespace windlass::engine {
 
@@ -14,6 +14,7 @@ struct Target {
 };
 
 // Holds back behind the oldest open transaction in the warehouse and in every source in use.
-absl::StatusOr<Target> FindTarget(Session& session, Time run_start, std::optional<Time> until);
+absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
+                                  std::optional<Time> until);
 
 }  // namespace windlass::engine

@@ -16,44 +16,44 @@ absl::Status LostConnection() {
 }
 
 // The server's side of Begin. It must not touch the client, which may be gone.
-absl::Status TakeReceipts(Universe& universe, Session& session, Transaction transaction) {
+absl::Status TakeReceipts(Universe& universe, Backend& backend, Transaction transaction) {
   Warehouse& warehouse = universe.warehouse;
   for (const database::ReceiptMove& move : transaction.moves) {
     const bool free = universe.scheduler.Await(
-        [&] { return !warehouse.Serves(session) || !warehouse.locks.contains(move.step); },
+        [&] { return !warehouse.Serves(backend) || !warehouse.locks.contains(move.step); },
         kLockTimeout);
-    if (!warehouse.Serves(session)) return LostConnection();
+    if (!warehouse.Serves(backend)) return LostConnection();
     const Receipt& held = warehouse.contents().ReceiptOf(move.step);
     if (!free || held.counter != move.from_counter || held.token != move.from_token) {
-      warehouse.EndTransaction(session);
+      warehouse.EndTransaction(backend);
       ++counts[free ? "receipts lost to another" : "lock time-outs"];
       return free ? absl::AbortedError("the receipt has moved") : Busy("the receipt is held");
     }
-    warehouse.locks[move.step] = &session;
+    warehouse.locks[move.step] = &backend;
   }
-  session.open = std::move(transaction);
+  backend.open = std::move(transaction);
   return absl::OkStatus();
 }
 
-void CommitOnServer(Universe& universe, Session& session) {
-  universe.Commit(std::move(*session.open));
-  universe.warehouse.EndTransaction(session);
+void CommitOnServer(Universe& universe, Backend& backend) {
+  universe.Commit(std::move(*backend.open));
+  universe.warehouse.EndTransaction(backend);
 }
 
-// What a session does after its client has gone.
-void Linger(Universe& universe, Session& session, std::optional<Transaction> sent) {
+// What a backend does after its client has gone.
+void Linger(Universe& universe, Backend& backend, std::optional<Transaction> sent) {
   const Duration longest = universe.dice.Among({kMillisecond, 3 * kSecond, 45 * kSecond});
   universe.scheduler.Sleep(universe.dice.Between(0, longest));
-  if (sent && universe.warehouse.Serves(session) && !universe.dice.OneIn(3)) {
-    if (session.open) session.open = *sent;
-    universe.late_request |= !session.open;
-    if (session.open || TakeReceipts(universe, session, std::move(*sent)).ok()) {
+  if (sent && universe.warehouse.Serves(backend) && !universe.dice.OneIn(3)) {
+    if (backend.open) backend.open = *sent;
+    universe.late_request |= !backend.open;
+    if (backend.open || TakeReceipts(universe, backend, std::move(*sent)).ok()) {
       ++counts["commits after their client had gone"];
-      WL_TRACE("  ! a session without a client commits");
-      CommitOnServer(universe, session);
+      WL_TRACE("  ! a backend without a client commits");
+      CommitOnServer(universe, backend);
     }
   }
-  universe.warehouse.Close(session);
+  universe.warehouse.Close(backend);
 }
 
 }  // namespace
@@ -65,12 +65,12 @@ std::string StatementOf(Change::Kind kind, int table, std::int64_t value) {
 SimulatedConnection::SimulatedConnection(Process& process, const Watch& watch)
     : process_(process),
       universe_(process.universe()),
-      session_(universe_.warehouse.Accept()),
+      backend_(universe_.warehouse.Accept()),
       stop_(watch.stop) {}
 
 SimulatedConnection::~SimulatedConnection() {
   if (process_.dead()) Sever().IgnoreError();
-  if (alive_) universe_.warehouse.Close(*session_);
+  if (alive_) universe_.warehouse.Close(*backend_);
 }
 
 sql::Dialect SimulatedConnection::dialect() const {
@@ -80,8 +80,8 @@ sql::Dialect SimulatedConnection::dialect() const {
 absl::Status SimulatedConnection::Sever() {
   if (alive_) {
     alive_ = false;
-    universe_.scheduler.Spawn([&universe = universe_, session = session_, sent = std::move(sent_)] {
-      Linger(universe, *session, sent);
+    universe_.scheduler.Spawn([&universe = universe_, backend = backend_, sent = std::move(sent_)] {
+      Linger(universe, *backend, sent);
     });
   }
   sent_.reset();
@@ -92,7 +92,7 @@ absl::Status SimulatedConnection::Call(std::string_view what, bool statement) {
   if (!alive_) return LostConnection();
   WL_TRACE("    {}: {}", process_.name(), what);
   const Fault fault = process_.Spend(universe_.dice.Between(1, 50) * kMillisecond);
-  if (process_.dead() || !universe_.warehouse.Serves(*session_)) return Sever();
+  if (process_.dead() || !universe_.warehouse.Serves(*backend_)) return Sever();
   if (fault == Fault::kLostConnection) {
     process_.Note("lost connections");
     return Sever();
@@ -111,7 +111,7 @@ absl::Status SimulatedConnection::Call(std::string_view what, bool statement) {
 }
 
 absl::Status SimulatedConnection::Await(const std::function<bool()>& free) {
-  const auto gone = [this] { return process_.dead() || !universe_.warehouse.Serves(*session_); };
+  const auto gone = [this] { return process_.dead() || !universe_.warehouse.Serves(*backend_); };
   const bool ended = universe_.scheduler.Await([&] { return gone() || free(); }, kLockTimeout);
   if (gone()) return Sever();
   return ended ? absl::OkStatus() : Busy("a lock is held");
@@ -134,8 +134,8 @@ Change SimulatedConnection::Parse(std::string_view sql, const Bindings& bindings
 absl::StatusOr<std::int64_t> SimulatedConnection::Execute(std::string_view sql,
                                                           const Bindings& bindings) {
   WL_TRY(Call("execute", true));
-  if (!session_->open) Violation("a statement ran outside the transaction of its receipt");
-  session_->open->changes.push_back(Parse(sql, bindings));
+  if (!backend_->open) Violation("a statement ran outside the transaction of its receipt");
+  backend_->open->changes.push_back(Parse(sql, bindings));
   return 1;
 }
 
@@ -173,16 +173,16 @@ absl::StatusOr<database::Receipts> SimulatedConnection::ReadReceipts(bool lock) 
 absl::Status SimulatedConnection::Begin(std::span<const database::ReceiptMove> moves,
                                         database::Durability durability) {
   WL_TRY(Call("begin", true));
-  WL_CHECK(!session_->open);
+  WL_CHECK(!backend_->open);
   const absl::Status taken = TakeReceipts(
-      universe_, *session_, {process_.errand(), durability, {moves.begin(), moves.end()}});
+      universe_, *backend_, {process_.errand(), durability, {moves.begin(), moves.end()}});
   return process_.dead() || absl::IsUnavailable(taken) ? Sever() : taken;
 }
 
 absl::Status SimulatedConnection::Annotate(const std::string& step, std::int32_t parts,
                                            const std::string& note) {
   WL_TRY(Call("annotate", true));
-  auto& moves = session_->open->moves;
+  auto& moves = backend_->open->moves;
   const auto move = std::ranges::find(moves, step, &database::ReceiptMove::step);
   WL_CHECK(move != moves.end());
   move->to.parts = parts;
@@ -192,22 +192,22 @@ absl::Status SimulatedConnection::Annotate(const std::string& step, std::int32_t
 
 absl::Status SimulatedConnection::Commit() {
   if (!alive_ || process_.dead()) return Sever();
-  WL_CHECK(session_->open);
-  CheckBeforeSending(*session_->open);
-  sent_ = session_->open;
+  WL_CHECK(backend_->open);
+  CheckBeforeSending(*backend_->open);
+  sent_ = backend_->open;
   if (absl::Status refused = Call("commit", true); !refused.ok()) {
     Rollback();
     return refused;
   }
   sent_.reset();
-  CommitOnServer(universe_, *session_);
+  CommitOnServer(universe_, *backend_);
   return Call("commit: reply");
 }
 
 void SimulatedConnection::Rollback() {
   sent_.reset();
-  if (!alive_ || !session_->open) return;
-  if (Call("rollback").ok()) universe_.warehouse.EndTransaction(*session_);
+  if (!alive_ || !backend_->open) return;
+  if (Call("rollback").ok()) universe_.warehouse.EndTransaction(*backend_);
 }
 
 absl::Status SimulatedConnection::Transact(const database::ReceiptMove& move,
@@ -243,15 +243,15 @@ absl::Status SimulatedConnection::Flush(const database::ChainHead& head) {
 absl::Status SimulatedConnection::Fence(const std::string& step) {
   WL_TRY(Call("fence", true));
   auto& fences = universe_.warehouse.fences;
-  WL_TRY(Await([&] { return !fences.contains(step) || fences[step] == session_.get(); }));
-  fences[step] = session_.get();
+  WL_TRY(Await([&] { return !fences.contains(step) || fences[step] == backend_.get(); }));
+  fences[step] = backend_.get();
   return absl::OkStatus();
 }
 
 absl::Status SimulatedConnection::Unfence(const std::string& step) {
   WL_TRY(Call("unfence"));
   auto& fences = universe_.warehouse.fences;
-  if (fences.contains(step) && fences[step] == session_.get()) fences.erase(step);
+  if (fences.contains(step) && fences[step] == backend_.get()) fences.erase(step);
   return absl::OkStatus();
 }
 

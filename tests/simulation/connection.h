@@ -16,7 +16,7 @@ class SimulatedConnection final : public database::Connection {
   SimulatedConnection(Process& process, const Watch& watch);
   ~SimulatedConnection() override;
 
-  const Session& session() const { return *session_; }
+  const Backend& backend() const { return *backend_; }
 
   sql::Dialect dialect() const override;
   bool alive() const override { return alive_; }
@@ -53,7 +53,7 @@ class SimulatedConnection final : public database::Connection {
 
   Process& process_;
   Universe& universe_;
-  const std::shared_ptr<Session> session_;
+  const std::shared_ptr<Backend> backend_;
   const std::atomic<bool>* stop_;
   bool alive_ = true;
   // A whole transaction, COMMIT included, that is on its way to the server.

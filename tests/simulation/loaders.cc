@@ -88,7 +88,7 @@ class CommandLoader final : public SimulatedLoader {
     Execution begun{.draft = index_,
                     .window = draft_.windowed() ? attempt.window : Window{0, 1},
                     .epoch = warehouse.contents().TableOf(index_).epoch,
-                    .session = &static_cast<SimulatedConnection&>(attempt.warehouse).session(),
+                    .backend = &static_cast<SimulatedConnection&>(attempt.warehouse).backend(),
                     .began_at = warehouse.log().size()};
     // It dates from its pending receipt.
     const auto names_step = [&](const auto& move) { return move.step == attempt.step.id; };
@@ -105,7 +105,7 @@ class CommandLoader final : public SimulatedLoader {
     const Fault fault = process_.Spend(universe_.dice.Between(1, 2000) * kMillisecond);
     const bool cut_short = process_.stop || fault == Fault::kLostConnection;
     const bool failed = fault == Fault::kFatalError || fault == Fault::kRetryableError;
-    execution.session = nullptr;
+    execution.backend = nullptr;
 
     execution.effective = cut_short ? universe_.dice.OneIn(2) : !failed;
     execution.harmless = !cut_short && failed;

@@ -193,8 +193,8 @@ void CheckBeforeCommand(Universe& universe, const Errand& errand, const Executio
   const std::string id = universe.author.IdOf(execution.draft);
   const Warehouse& warehouse = universe.warehouse;
   for (const Execution* earlier : universe.ExecutionsOf(execution.draft)) {
-    if (earlier->session != nullptr && warehouse.Serves(*earlier->session) &&
-        warehouse.Serves(*execution.session)) {
+    if (earlier->backend != nullptr && warehouse.Serves(*earlier->backend) &&
+        warehouse.Serves(*execution.backend)) {
       Violation(id + " runs beside an earlier attempt of itself");
     }
     const bool overlaps = earlier->window.begin < execution.window.end &&
@@ -210,7 +210,7 @@ void CheckBeforeCommand(Universe& universe, const Errand& errand, const Executio
   }
   const Receipt& receipt = warehouse.contents().ReceiptOf(id);
   if (!receipt.pending) Violation(id + " runs with no pending receipt");
-  if (warehouse.Serves(*execution.session) && !errand.host->disk.HoldsSynced(receipt.token))
+  if (warehouse.Serves(*execution.backend) && !errand.host->disk.HoldsSynced(receipt.token))
     Violation(id + " runs before its start is on disk");
   if (errand.host->marks.back().kind != schemas::LoadKind::Restate) {
     CheckWaits(universe, errand, execution.draft, 0, execution.window.end);

@@ -88,7 +88,7 @@ struct Execution {
   int draft = 0;
   Window window;
   std::int64_t epoch = 0;
-  const Session* session = nullptr;  // while it runs
+  const Backend* backend = nullptr;  // while it runs
   bool effective = false;
   // It failed plainly, or an operator has found that it had no effect.
   bool harmless = false;

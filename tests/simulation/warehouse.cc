@@ -73,8 +73,8 @@ const Table& Contents::TableOf(int draft) const {
   return found == tables.end() ? empty : found->second;
 }
 
-std::shared_ptr<Session> Warehouse::Accept() const {
-  return std::make_shared<Session>(Session{.boot = boot_});
+std::shared_ptr<Backend> Warehouse::Accept() const {
+  return std::make_shared<Backend>(Backend{.boot = boot_});
 }
 
 void Warehouse::Commit(Transaction transaction) {
@@ -83,15 +83,15 @@ void Warehouse::Commit(Transaction transaction) {
   log_.push_back(std::move(transaction));
 }
 
-void Warehouse::EndTransaction(Session& session) {
-  session.open.reset();
-  std::erase_if(locks, [&session](const auto& lock) { return lock.second == &session; });
+void Warehouse::EndTransaction(Backend& backend) {
+  backend.open.reset();
+  std::erase_if(locks, [&backend](const auto& lock) { return lock.second == &backend; });
 }
 
-void Warehouse::Close(Session& session) {
-  EndTransaction(session);
-  std::erase_if(fences, [&session](const auto& fence) { return fence.second == &session; });
-  session.closed = true;
+void Warehouse::Close(Backend& backend) {
+  EndTransaction(backend);
+  std::erase_if(fences, [&backend](const auto& fence) { return fence.second == &backend; });
+  backend.closed = true;
 }
 
 void Warehouse::Restart(size_t count) {

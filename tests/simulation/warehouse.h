@@ -60,7 +60,7 @@ struct Contents {
 };
 
 // One connection, as the server sees it. It may outlive its client.
-struct Session {
+struct Backend {
   std::int64_t boot = 0;  // it is gone once this is not the server's
   bool closed = false;
   std::optional<Transaction> open;
@@ -73,21 +73,21 @@ class Warehouse {
   // That many commits of the log survive a crash.
   size_t durable() const { return durable_; }
 
-  std::shared_ptr<Session> Accept() const;
-  bool Serves(const Session& session) const { return session.boot == boot_ && !session.closed; }
+  std::shared_ptr<Backend> Accept() const;
+  bool Serves(const Backend& backend) const { return backend.boot == boot_ && !backend.closed; }
 
   void Commit(Transaction transaction);
-  // Ends the session's transaction, and frees its receipts.
-  void EndTransaction(Session& session);
-  void Close(Session& session);
+  // Ends the backend's transaction, and frees its receipts.
+  void EndTransaction(Backend& backend);
+  void Close(Backend& backend);
 
-  // Ends every session, and comes back with the first `count` commits. A crash, a restore and
+  // Ends every backend, and comes back with the first `count` commits. A crash, a restore and
   // another warehouse in this one's place differ only in that number.
   void Restart(size_t count);
 
   // By step: who has moved its receipt and not yet committed, and who holds its fence.
-  std::map<std::string, const Session*> locks;
-  std::map<std::string, const Session*> fences;
+  std::map<std::string, const Backend*> locks;
+  std::map<std::string, const Backend*> fences;
 
  private:
   Contents contents_;

@@ -115,10 +115,10 @@ std::string Story::Decide() {
     const Planned& planned = agenda_.graph().PlannedOf(node);
     const StepState& step = state_.Of(node.id);
     const Window window = agenda_.graph().WindowOf(state_, node);
-    const bool foretold = IsForetold(state_, step, plan_.steps[node.planned]);
+    const bool uses_load_token = UsesLoadToken(state_, step, plan_.steps[node.planned]);
     const Receipt begun =
-        Begun(step, *state_.load, window, foretold ? state_.load_token : ++token_);
-    if (!foretold) synced_.reset();
+        Begun(step, *state_.load, window, uses_load_token ? state_.load_token : ++token_);
+    if (!uses_load_token) synced_.reset();
     schemas::AttemptStartedT event;
     event.step = started_ = node.id;
     event.load = state_.load->number;

@@ -9,7 +9,7 @@
 //   fail STEP SEQUENCE        it fails for good
 //   commit-unheard STEP       the warehouse commits it, and the journal never hears
 //   backup, restore           keeps the warehouse's receipts, and puts them back
-//   power-cut                 the journal loses the foretold attempts since the load's token
+//   power-cut                 the journal loses the attempts that used the load's token
 //   lose-journal
 //   status                    the steps' states
 //

@@ -1,4 +1,4 @@
-#include "engine/session.h"
+#include "engine/invocation.h"
 
 #include <algorithm>
 #include <set>
@@ -56,35 +56,35 @@ absl::Status CommitMoves(database::Connection& warehouse,
   return status;
 }
 
-absl::Status Session::With(const Context& context, const std::string& command, bool rehearse,
-                           const std::function<absl::Status(Session&)>& body) {
+absl::Status Invocation::With(const Context& context, const std::string& command, bool preview,
+                              const std::function<absl::Status(Invocation&)>& body) {
   WL_ASSIGN(const auto recorder,
-            rehearse ? Recorder::Rehearse(context, command) : Recorder::Open(context, command));
+            preview ? Recorder::Preview(context, command) : Recorder::Open(context, command));
   WL_TRY(recorder->Start());
   if (const auto recorded = replay::Pack(context.plan);
       recorded.digest != recorder->state().outline->digest) {
     WL_TRY(recorder->Record(recorded));
   }
-  Session session(context, *recorder);
-  return recorder->Finish(body(session));
+  Invocation invocation(context, *recorder);
+  return recorder->Finish(body(invocation));
 }
 
 // All connections are opened before the receipts are read, on the oldest of them. So while any of
 // them lives, the warehouse has not crashed since, and has lost no commit.
-absl::Status Session::Connect() {
+absl::Status Invocation::Connect() {
   const auto role =
-      recorder_.rehearsing() ? database::Role::kInspector : database::Role::kWarehouse;
+      recorder_.previewing() ? database::Role::kInspector : database::Role::kWarehouse;
   const database::Settings settings =
       loaders::SettingsOf(context_.plan, context_.plan.warehouse, role);
-  for (Lane& lane : lanes_) lane.warehouse.reset();
-  for (Lane& lane : lanes_) {
-    WL_ASSIGN(lane.warehouse, context_.world.Connect(settings, Watch{&context_.world.stop}));
+  for (JobConnections& job : jobs_) job.warehouse.reset();
+  for (JobConnections& job : jobs_) {
+    WL_ASSIGN(job.warehouse, context_.world.Connect(settings, Watch{&context_.world.stop}));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<database::Receipts> Session::ReadReceipts() {
-  const bool lock = !recorder_.rehearsing();
+absl::StatusOr<database::Receipts> Invocation::ReadReceipts() {
+  const bool lock = !recorder_.previewing();
   WL_ASSIGN(database::Receipts found, warehouse().ReadReceipts(lock));
   // Behind a pending receipt, another host or a killed run's statement may still be at work.
   bool waited = false;
@@ -97,7 +97,7 @@ absl::StatusOr<database::Receipts> Session::ReadReceipts() {
   return waited ? warehouse().ReadReceipts(lock) : found;
 }
 
-absl::Status Session::Settle(const plan::Retry& policy, const Review& review) {
+absl::Status Invocation::Settle(const plan::Retry& policy, const Review& review) {
   refusal_ = absl::OkStatus();
   const absl::Status status = WithRetries(context_.world, policy, "the warehouse", [&] {
     // A repair that loses its receipt to another host calls for another look, at once.
@@ -113,7 +113,7 @@ absl::Status Session::Settle(const plan::Retry& policy, const Review& review) {
   return status.ok() ? status : Unreachable(context_.plan.warehouse, status);
 }
 
-absl::Status Session::SettleOnce(const Review& review) {
+absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(Connect());
   WL_ASSIGN(database::Receipts found, ReadReceipts());
   const std::string& bound = state().binding.warehouse;
@@ -143,7 +143,7 @@ absl::Status Session::SettleOnce(const Review& review) {
   }
   if (!refusal_.ok()) return absl::OkStatus();
 
-  if (found.warehouse.empty() && !recorder_.rehearsing()) {
+  if (found.warehouse.empty() && !recorder_.previewing()) {
     WL_ASSIGN(found.warehouse, warehouse().Install(NewId(context_.world)));
   }
   // A swap is journaled last, so that a kill on the way leaves it to be decided again.
@@ -152,7 +152,7 @@ absl::Status Session::SettleOnce(const Review& review) {
   return Bind(found.warehouse);
 }
 
-absl::Status Session::Bind(const std::string& warehouse_id) {
+absl::Status Invocation::Bind(const std::string& warehouse_id) {
   schemas::WarehouseBoundT event = state().binding;
   if (event.warehouse == warehouse_id) return absl::OkStatus();
   event.plan = context_.plan.name;
@@ -161,7 +161,7 @@ absl::Status Session::Bind(const std::string& warehouse_id) {
   return recorder_.Record(event);
 }
 
-absl::Status Session::RecordFindings(std::vector<replay::Finding> findings) {
+absl::Status Invocation::RecordFindings(std::vector<replay::Finding> findings) {
   // What is adopted counts as durable, and its writer may not have waited for that.
   if (!StepsWith(findings, Verdict::Adopted).empty() && !state().binding.journal.empty()) {
     WL_TRY(Flush());
@@ -170,7 +170,7 @@ absl::Status Session::RecordFindings(std::vector<replay::Finding> findings) {
     if (finding.repair) {
       if (finding.repair->token == 0) finding.repair->token = context_.world.Random();
       const database::ReceiptMove move = MoveOf(finding.step, finding.found, *finding.repair);
-      if (!recorder_.rehearsing()) WL_TRY(CommitMoves(warehouse(), {&move, 1}));
+      if (!recorder_.previewing()) WL_TRY(CommitMoves(warehouse(), {&move, 1}));
       finding.found = move.to;
     }
     schemas::ReceiptSettledT event;
@@ -181,11 +181,11 @@ absl::Status Session::RecordFindings(std::vector<replay::Finding> findings) {
     WL_TRY(recorder_.Record(event));
   }
   LogFindings(findings);
-  // What a load foretells builds on these.
+  // Sync now: recovery recognises unsynced attempts by comparing them with these receipts.
   return findings.empty() ? absl::OkStatus() : recorder_.Sync();
 }
 
-absl::Status Session::FollowRenames(bool guard) {
+absl::Status Invocation::FollowRenames(bool guard) {
   const plan::Plan& plan = context_.plan;
   if (const auto renames = replay::Renames(plan, state()); !renames.empty()) {
     replay::Amendment amendment{.action = schemas::Action::Rename};
@@ -218,8 +218,8 @@ absl::Status Session::FollowRenames(bool guard) {
   return absl::OkStatus();
 }
 
-absl::Status Session::Flush() {
-  if (recorder_.rehearsing()) return absl::OkStatus();
+absl::Status Invocation::Flush() {
+  if (recorder_.previewing()) return absl::OkStatus();
   WL_TRY(recorder_.Sync());
   warehouse().SetWatch(Watch::Patient(context_.world.stop));
   absl::Status flushed = warehouse().Flush({.journal = state().binding.journal,
@@ -229,8 +229,8 @@ absl::Status Session::Flush() {
   return flushed;
 }
 
-absl::Status Session::Amend(replay::Amendment amendment,
-                            const std::function<absl::Status(database::Connection&)>& work) {
+absl::Status Invocation::Amend(replay::Amendment amendment,
+                               const std::function<absl::Status(database::Connection&)>& work) {
   amendment.user = context_.actor.user;
   amendment.host = context_.actor.host;
   amendment.reason = context_.actor.reason;
@@ -246,7 +246,7 @@ absl::Status Session::Amend(replay::Amendment amendment,
   if (status.ok()) {
     WL_TRY(recorder_.Record(replay::Pack(amendment)));
     WL_TRY(recorder_.Sync());
-    if (!moves.empty() && !recorder_.rehearsing()) status = CommitMoves(warehouse(), moves, work);
+    if (!moves.empty() && !recorder_.previewing()) status = CommitMoves(warehouse(), moves, work);
     if (status.ok() || warehouse().alive()) {
       schemas::AmendmentEndedT event;
       event.applied = status.ok();

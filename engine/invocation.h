@@ -1,4 +1,5 @@
-// One command's hold on a plan: its journal, its warehouse, and their agreement.
+// One command at work on a plan. It holds the journal and the warehouse's connections, and keeps
+// the journal in agreement with the receipts.
 #pragma once
 
 #include <functional>
@@ -12,21 +13,21 @@
 
 namespace windlass::engine {
 
-// Only the command's own thread calls it, and only while no attempt runs. In a rehearsal it reads
+// Only the command's own thread calls it, and only while no attempt runs. In a preview it reads
 // the warehouse and writes nothing.
-class Session {
+class Invocation {
  public:
   // Opens the recorder, journals the command's start and the plan, calls `body`, and journals how
   // that ended. Nothing is settled yet when `body` is called.
-  static absl::Status With(const Context& context, const std::string& command, bool rehearse,
-                           const std::function<absl::Status(Session&)>& body);
+  static absl::Status With(const Context& context, const std::string& command, bool preview,
+                           const std::function<absl::Status(Invocation&)>& body);
 
   const Context& context() const { return context_; }
   Recorder& recorder() { return recorder_; }
   const replay::State& state() const { return recorder_.state(); }
-  // At least one. Each has a warehouse connection once settled.
-  std::vector<Lane>& lanes() { return lanes_; }
-  database::Connection& warehouse() { return *lanes_.front().warehouse; }
+  // The connections of each job; there is at least one. Settle connects them to the warehouse.
+  std::vector<JobConnections>& jobs() { return jobs_; }
+  database::Connection& warehouse() { return *jobs_.front().warehouse; }
 
   // Is shown the findings before they are journaled, and may refuse them.
   using Review = std::function<absl::Status(const std::vector<replay::Finding>&)>;
@@ -46,8 +47,8 @@ class Session {
                      const std::function<absl::Status(database::Connection&)>& work = {});
 
  private:
-  Session(const Context& context, Recorder& recorder)
-      : context_(context), recorder_(recorder), lanes_(1) {}
+  Invocation(const Context& context, Recorder& recorder)
+      : context_(context), recorder_(recorder), jobs_(1) {}
 
   absl::Status Connect();
   absl::StatusOr<database::Receipts> ReadReceipts();
@@ -57,7 +58,7 @@ class Session {
 
   const Context& context_;
   Recorder& recorder_;
-  std::vector<Lane> lanes_;
+  std::vector<JobConnections> jobs_;
   // An error that is already a whole message, as opposed to a database's words.
   absl::Status refusal_;
 };
