@@ -165,7 +165,7 @@ std::string DigestOf(const plan::Plan& plan, const plan::Cube& cube) {
   for (const plan::CubeDimension& dimension : cube.dimensions) {
     parts.insert(parts.end(), {dimension.name, Join(dimension.columns), Join(dimension.key)});
   }
-  const auto dialect = database::DialectOf(plan.warehouse.url).value_or(sql::Dialect::kSqlite);
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   for (const plan::Measure& measure : cube.measures) {
     parts.push_back(
         fmt::format("{} {} {}", measure.name, static_cast<int>(measure.kind), measure.argument));

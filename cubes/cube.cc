@@ -9,6 +9,7 @@
 #include "cubes/views.h"
 #include "loaders/checks.h"
 #include "loaders/sql/sql.h"
+#include "sql/url.h"
 
 namespace windlass::cubes {
 namespace {
@@ -106,8 +107,9 @@ class VirtualCubeLoader : public loaders::Loader {
 
 absl::Status CheckReportSql(const plan::Plan& plan, const plan::Step& step,
                             const std::string& sql) {
-  WL_ASSIGN(const sql::Dialect dialect, database::DialectOf(plan.warehouse.url));
-  if (dialect == sql::Dialect::kOdbc) {
+  WL_TRY(sql::CheckUrl(plan.warehouse.url));
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  if (dialect.abilities().ddl_commits) {
     return BadReport(plan, step, "dimensions and cubes need a SQLite or PostgreSQL warehouse",
                      "write it as a `[[procedure]]` in the warehouse's own SQL");
   }

@@ -8,6 +8,7 @@
 #include "cubes/source.h"
 #include "cubes/steps.h"
 #include "cubes/views.h"
+#include "sql/url.h"
 
 namespace windlass::cubes {
 namespace {
@@ -259,7 +260,8 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeDimensionLoader(const plan:
                                                                      const plan::Step& step) {
   const auto& dimension = std::get<plan::Dimension>(step.action);
   WL_TRY(CheckReportSql(plan, step, dimension.query));
-  WL_ASSIGN(const sql::Dialect dialect, database::DialectOf(plan.warehouse.url));
+  WL_TRY(sql::CheckUrl(plan.warehouse.url));
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   const auto statements = sql::Split(dialect, dimension.query);
   if (!statements.ok() || statements->size() != 1) {
     return BadInput(

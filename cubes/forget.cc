@@ -7,7 +7,7 @@ namespace windlass::cubes {
 
 absl::Status ForgetReport(const plan::Plan& plan, const std::string& step,
                           database::Connection& warehouse) {
-  if (warehouse.dialect() == sql::Dialect::kOdbc) return absl::OkStatus();
+  if (warehouse.dialect().abilities().ddl_commits) return absl::OkStatus();
   Session session(plan, warehouse);
   WL_ASSIGN(std::optional<Report> found, FindReport(session, step, true));
   if (!found) return absl::OkStatus();

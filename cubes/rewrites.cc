@@ -169,7 +169,8 @@ bool Removes(const Strings& words) {
   return false;
 }
 
-std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step, sql::Dialect dialect) {
+std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step,
+                             const sql::Dialect& dialect) {
   const plan::Destination* into = step.into();
   const bool declared =
       !step.clear.empty() || (into != nullptr && into->write != plan::Write::kAppend);
@@ -195,15 +196,15 @@ std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step, sql
 }  // namespace
 std::unique_ptr<loaders::Loader> RecordingRewrites(const plan::Plan& plan, const plan::Step& step,
                                                    std::unique_ptr<loaders::Loader> loader) {
-  const auto dialect = database::DialectOf(plan.warehouse.url).value_or(sql::Dialect::kOdbc);
-  if (dialect == sql::Dialect::kOdbc || step.phase >= plan::Phase::kDimension) return loader;
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  if (dialect.abilities().ddl_commits || step.phase >= plan::Phase::kDimension) return loader;
   std::optional<Reach> reach = ReachOf(plan, step, dialect);
   if (!reach) return loader;
   return std::make_unique<RewriteRecorder>(std::move(loader), *std::move(reach));
 }
 
 absl::Status ResetReports(const plan::Plan& plan, database::Connection& warehouse) {
-  if (warehouse.dialect() == sql::Dialect::kOdbc) return absl::OkStatus();
+  if (warehouse.dialect().abilities().ddl_commits) return absl::OkStatus();
   Session session(plan, warehouse);
   WL_ASSIGN(std::vector<Report> reports, AllReports(session));
   for (Report& own : reports) {

@@ -10,6 +10,7 @@
 
 #include "database/tables.h"
 #include "loaders/loader.h"
+#include "sql/url.h"
 
 namespace windlass::cubes {
 
@@ -25,8 +26,8 @@ class Session {
 
   const plan::Plan& plan() const { return plan_; }
   database::Connection& warehouse() { return warehouse_; }
-  sql::Dialect dialect() const { return warehouse_.dialect(); }
-  bool postgres() const { return dialect() == sql::Dialect::kPostgres; }
+  const sql::Dialect& dialect() const { return warehouse_.dialect(); }
+  bool postgres() const { return !dialect().abilities().loose_types; }
   absl::Status Check() const;
 
   // From now on `:windlass_<name>` stands for this SQL literal. The planner sees the value, and

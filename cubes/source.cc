@@ -11,8 +11,8 @@ namespace {
 using sql::Token;
 
 // Adds the names in the FROM clauses of `sql` to `names`, and notes what makes it unsteady.
-void ScanQuery(sql::Dialect dialect, std::string_view sql, Strings& names, Source& source) {
-  sql::Scanner scanner(sql::SyntaxOf(dialect), sql);
+void ScanQuery(const sql::Dialect& dialect, std::string_view sql, Strings& names, Source& source) {
+  sql::Scanner scanner(dialect, sql);
   std::vector<bool> in_from = {false};  // for each open parenthesis
   bool table_may_follow = false;
   Token before;

@@ -1,4 +1,4 @@
-// Every kind of database is registered here, and nowhere else.
+// Every driver is registered here, and nowhere else.
 #include <algorithm>
 #include <array>
 
@@ -6,40 +6,31 @@
 #include "database/odbc/connection.h"
 #include "database/postgres/connection.h"
 #include "database/sqlite/connection.h"
+#include "sql/url.h"
 
 namespace windlass::database {
 namespace {
 
-struct Scheme {
-  std::string_view prefix;
-  sql::Dialect dialect;
+struct Driver {
+  std::string_view prefix;  // of a scheme in sql/url.cc
   decltype(&Connect) connect;
 };
 
-constexpr std::array kSchemes{
-    Scheme{"sqlite:", sql::Dialect::kSqlite, &sqlite::Connect},
-    Scheme{"postgresql://", sql::Dialect::kPostgres, &postgres::Connect},
-    Scheme{"postgres://", sql::Dialect::kPostgres, &postgres::Connect},
-    Scheme{"odbc:", sql::Dialect::kOdbc, &odbc::Connect},
+constexpr std::array kDrivers{
+    Driver{"sqlite:", &sqlite::Connect},
+    Driver{"postgresql://", &postgres::Connect},
+    Driver{"postgres://", &postgres::Connect},
+    Driver{"odbc:", &odbc::Connect},
 };
-
-absl::StatusOr<Scheme> SchemeOf(std::string_view url) {
-  const auto* found = std::ranges::find_if(
-      kSchemes, [url](const Scheme& scheme) { return url.starts_with(scheme.prefix); });
-  if (found != kSchemes.end()) return *found;
-  return BadInput("a database's `url` begins with `sqlite:`, `postgresql://` or `odbc:`");
-}
 
 }  // namespace
 
-absl::StatusOr<sql::Dialect> DialectOf(std::string_view url) {
-  WL_ASSIGN(const Scheme scheme, SchemeOf(url));
-  return scheme.dialect;
-}
-
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
-  WL_ASSIGN(const Scheme scheme, SchemeOf(settings.url));
-  return scheme.connect(settings, watch);
+  WL_TRY(sql::CheckUrl(settings.url));
+  const auto* driver =
+      std::ranges::find(kDrivers, sql::SchemeOf(settings.url)->prefix, &Driver::prefix);
+  WL_CHECK(driver != kDrivers.end());
+  return driver->connect(settings, watch);
 }
 
 }  // namespace windlass::database

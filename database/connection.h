@@ -64,7 +64,7 @@ class Connection {
   // Closing rolls back an open transaction.
   virtual ~Connection() = default;
 
-  virtual sql::Dialect dialect() const = 0;
+  virtual const sql::Dialect& dialect() const = 0;
 
   // False once the connection is lost, or whenever it cannot tell whether a COMMIT took effect.
   // After an error that leaves it alive, and a Rollback, nothing of the transaction remains.
@@ -130,9 +130,6 @@ class Connection {
   virtual absl::Status Fence(const std::string& step) = 0;
   virtual absl::Status Unfence(const std::string& step) = 0;
 };
-
-// BadInput for a URL of no known kind; the message does not repeat the URL.
-absl::StatusOr<sql::Dialect> DialectOf(std::string_view url);
 
 // Opens a connection of the URL's kind, and registers the URL's password as a secret.
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch);

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "base/time.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database {
 namespace {
@@ -73,7 +74,7 @@ bool IsFarTime(std::string_view text) {
 
 }  // namespace
 
-Store Store::Of(std::optional<sql::Dialect> dialect, const std::string& timezone,
+Store Store::Of(const sql::Dialect* dialect, const std::string& timezone,
                 const std::string& time_format) {
   Store store{dialect, absl::UTCTimeZone(), time_format};
   WL_CHECK(absl::LoadTimeZone(timezone, &store.zone));
@@ -86,8 +87,8 @@ Fitter::Fitter(const Column& from, Store source, const Column& to, Store target)
       to_(to),
       target_(std::move(target)),
       kind_(to.kind),
-      to_sqlite_(target_.dialect == sql::Dialect::kSqlite),
-      within_sqlite_(to_sqlite_ && source_.dialect == sql::Dialect::kSqlite),
+      to_sqlite_(target_.dialect == &sql::Sqlite()),
+      within_sqlite_(to_sqlite_ && source_.dialect == &sql::Sqlite()),
       same_zone_(source_.zone == target_.zone),
       same_times_(within_sqlite_ && same_zone_ && source_.time_format == target_.time_format),
       to_unix_(to_sqlite_ && target_.time_format.starts_with("unix")) {
@@ -199,8 +200,7 @@ bool Fitter::ToDecimal(Value& value) {
   if (!number) {
     const bool special = value.tag == Tag::kFloat || (value.tag == Tag::kText && source_.dialect &&
                                                       ParseFloat(value.text).has_value());
-    if (special && (target_.dialect == sql::Dialect::kPostgres || to_.kind == Kind::kAny))
-      return true;
+    if (special && (target_.dialect == &sql::Postgres() || to_.kind == Kind::kAny)) return true;
     return Refuse("is not a number");
   }
   if (to_sqlite_) return ToSqliteNumber(*number, value);
@@ -251,8 +251,8 @@ bool Fitter::ToFloat(Value& value) {
   if (value.tag == Tag::kInteger) real = static_cast<double>(value.integer);
   if (value.tag == Tag::kText) real = ParseFloat(value.text);
   if (!real) return Refuse(DecimalOf(value) ? "is out of range" : "is not a number");
-  if (std::isnan(*real) ? target_.dialect != sql::Dialect::kPostgres
-                        : std::isinf(*real) && target_.dialect == sql::Dialect::kOdbc) {
+  if (std::isnan(*real) ? target_.dialect != &sql::Postgres()
+                        : std::isinf(*real) && target_.dialect == &sql::MySql()) {
     return Refuse("is not a number that this database has");
   }
   const bool long_text = value.tag == Tag::kText && value.text.size() > kSafeDigits;
@@ -284,7 +284,7 @@ bool Fitter::ToText(Value& value) {
     buffer_.clear();
     if (value.tag == Tag::kFloat) {
       AppendFloat(buffer_, value.real);
-    } else if (from_ == Kind::kBoolean && source_.dialect == sql::Dialect::kPostgres) {
+    } else if (from_ == Kind::kBoolean && source_.dialect == &sql::Postgres()) {
       buffer_ = value.integer != 0 ? "true" : "false";
     } else {
       AppendInteger(buffer_, value.integer);
@@ -296,8 +296,7 @@ bool Fitter::ToText(Value& value) {
   if (to_.length >= 0 && static_cast<std::int64_t>(*length) > to_.length) {
     return Refuse(fmt::format("has {} characters", *length));
   }
-  if (target_.dialect == sql::Dialect::kPostgres &&
-      text.text.find('\0') != std::string_view::npos) {
+  if (target_.dialect == &sql::Postgres() && text.text.find('\0') != std::string_view::npos) {
     return Refuse("holds a NUL character, which text in PostgreSQL cannot");
   }
   if (to_sqlite_ && !SqliteKeeps(text)) {
@@ -362,7 +361,7 @@ bool Fitter::ToTime(Value& value) {
                         : "is a number, and its source's `time_format` is not \"unix\" or "
                           "\"unix_ms\"");
     }
-    if (!source_.dialect || target_.dialect == sql::Dialect::kOdbc || to_unix_) {
+    if (!source_.dialect || target_.dialect == &sql::MySql() || to_unix_) {
       return Refuse("is outside the years 1 to 9999");
     }
     return true;

@@ -15,11 +15,11 @@ namespace windlass::database {
 
 // Where values come from, or go to.
 struct Store {
-  std::optional<sql::Dialect> dialect;  // none for a file
-  absl::TimeZone zone;                  // of its zoneless times
+  const sql::Dialect* dialect = nullptr;  // null for a file
+  absl::TimeZone zone;                    // of its zoneless times
   std::string time_format = "sql";
 
-  static Store Of(std::optional<sql::Dialect> dialect, const std::string& timezone,
+  static Store Of(const sql::Dialect* dialect, const std::string& timezone,
                   const std::string& time_format);
 };
 

@@ -7,6 +7,7 @@
 #include "loaders/function/function.h"
 #include "loaders/sql/mariadb_sql.h"
 #include "loaders/sql/sql.h"
+#include "sql/url.h"
 
 namespace windlass::engine {
 namespace {
@@ -15,8 +16,9 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeAction(const plan::Plan& pl
                                                             const plan::Step& step,
                                                             const loaders::Functions& functions) {
   const plan::Action& action = step.action;
-  WL_ASSIGN(const sql::Dialect dialect, database::DialectOf(plan.warehouse.url));
-  if (dialect == sql::Dialect::kOdbc) {
+  WL_TRY(sql::CheckUrl(plan.warehouse.url));
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  if (dialect.abilities().ddl_commits) {
     WL_TRY(loaders::CheckForMariaDb(plan, step));
     if (step.phase == plan::Phase::kSetup && step.atomic() &&
         std::holds_alternative<plan::Sql>(action)) {

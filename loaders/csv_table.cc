@@ -52,7 +52,7 @@ absl::StatusOr<std::optional<CsvCounts>> LoadCsvFile(Attempt& attempt, const pla
                                             fmt::format("{}, line {},", file.name(), rows.line())));
   if (replace) WL_TRY(EmptyTarget(attempt, target));
 
-  const auto store = database::Store::Of(std::nullopt, attempt.plan.warehouse.timezone, "sql");
+  const auto store = database::Store::Of(nullptr, attempt.plan.warehouse.timezone, "sql");
   WL_ASSIGN(Sink sink, Sink::Open(attempt, target, rows.columns(), store));
   const absl::Status filled = FillSink(csv, file, rows, target, sink);
   const absl::StatusOr<std::int64_t> written = filled.ok() ? sink.Finish() : filled;

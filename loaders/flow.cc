@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "database/connection.h"
 #include "sql/names.h"
 #include "sql/scanner.h"
+#include "sql/url.h"
 
 namespace windlass::loaders {
 namespace {
 
 using Tokens = std::vector<sql::Token>;
-
-sql::Dialect WarehouseDialect(const plan::Plan& plan) {
-  return database::DialectOf(plan.warehouse.url).value_or(sql::Dialect::kOdbc);
-}
 
 std::vector<const plan::Script*> WarehouseScripts(const plan::Step& step) {
   std::vector<const plan::Script*> scripts;
@@ -32,7 +28,7 @@ std::vector<const plan::Script*> WarehouseScripts(const plan::Step& step) {
 Tokens TokensOf(const plan::Plan& plan, const plan::Step& step) {
   Tokens tokens;
   for (const plan::Script* script : WarehouseScripts(step)) {
-    sql::Scanner scanner(sql::SyntaxOf(WarehouseDialect(plan)), script->text);
+    sql::Scanner scanner(sql::WarehouseDialect(plan.warehouse.url), script->text);
     while (!tokens.emplace_back(scanner.Next()).end()) {
     }
   }
@@ -75,7 +71,7 @@ std::set<std::string> EmptiedTables(const plan::Plan& plan, const plan::Step& st
 std::set<std::string> NamesIn(const plan::Plan& plan, const plan::Step& step) {
   std::set<std::string> names;
   for (const plan::Script* script : WarehouseScripts(step)) {
-    std::ranges::move(sql::WordsOf(WarehouseDialect(plan), script->text),
+    std::ranges::move(sql::WordsOf(sql::WarehouseDialect(plan.warehouse.url), script->text),
                       std::inserter(names, names.end()));
   }
   return names;
@@ -93,20 +89,18 @@ std::set<std::string> FilledTables(const plan::Plan& plan, const plan::Step& ste
 }  // namespace
 
 bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
-  const auto binds_window = [](const plan::Database& database, const plan::Script& script) {
-    const absl::StatusOr<sql::Dialect> dialect = database::DialectOf(database.url);
-    return !dialect.ok() ||
-           std::ranges::any_of(sql::ParameterNames(*dialect, script.text), [](const auto& name) {
-             return name == "window_begin" || name == "window_end";
-           });
+  const auto binds_window = [](const sql::Dialect& dialect, const plan::Script& script) {
+    return std::ranges::any_of(sql::ParameterNames(dialect, script.text), [](const auto& name) {
+      return name == "window_begin" || name == "window_end";
+    });
   };
   const auto* copy = std::get_if<plan::Copy>(&step.action);
   if (copy != nullptr && !copy->source.empty() &&
-      binds_window(plan.sources.at(copy->source), copy->query)) {
+      binds_window(sql::SourceDialect(plan.sources.at(copy->source).url), copy->query)) {
     return true;
   }
   return std::ranges::any_of(WarehouseScripts(step), [&](const plan::Script* script) {
-    return binds_window(plan.warehouse, *script);
+    return binds_window(sql::WarehouseDialect(plan.warehouse.url), *script);
   });
 }
 

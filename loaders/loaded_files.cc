@@ -5,6 +5,7 @@
 #include "base/sha256.h"
 #include "database/tables.h"
 #include "database/value_text.h"
+#include "sql/dialect.h"
 
 namespace windlass::loaders {
 namespace {
@@ -15,12 +16,8 @@ absl::StatusOr<bool> FilesTableExists(database::Connection& warehouse) {
 }
 
 absl::Status MakeFilesTable(database::Connection& warehouse) {
-  if (warehouse.dialect() == sql::Dialect::kPostgres) {
-    // IF NOT EXISTS does not see a table that another step has yet to commit.
-    WL_TRY(
-        warehouse.Execute("SELECT pg_advisory_xact_lock(hashtextextended('windlass_files', 0))", {})
-            .status());
-  }
+  const std::string lock = warehouse.dialect().LockNewTable("windlass_files");
+  if (!lock.empty()) WL_TRY(warehouse.Execute(lock, {}).status());
   const std::string sql = fmt::format(
       "CREATE TABLE IF NOT EXISTS windlass_files (plan {0} NOT NULL, step {0} NOT NULL, "
       "name {1} NOT NULL, hash {1} NOT NULL, size bigint NOT NULL, stamp {1} NOT NULL, "

@@ -24,7 +24,7 @@ std::string ShowValue(const database::Value& value) {
 }
 
 database::Store StoreOf(const plan::Database& database, const database::Connection& connection) {
-  return database::Store::Of(connection.dialect(), database.timezone, database.time_format);
+  return database::Store::Of(&connection.dialect(), database.timezone, database.time_format);
 }
 
 absl::StatusOr<Sink> Sink::Open(Attempt& attempt, const Target& target,

@@ -1,21 +1,18 @@
 #include "loaders/upkeep.h"
 
-#include <absl/strings/str_join.h>
-
 #include <set>
 
 #include "database/tables.h"
 #include "loaders/loaded_files.h"
+#include "sql/dialect.h"
 
 namespace windlass::loaders {
 namespace {
 
 absl::Status EmptyTables(const std::vector<std::string>& tables, database::Connection& warehouse) {
   if (tables.empty()) return absl::OkStatus();
-  if (warehouse.dialect() == sql::Dialect::kPostgres) {
-    // Never CASCADE: a table that is no step's target is not ours to empty.
-    return warehouse.Execute("TRUNCATE " + absl::StrJoin(tables, ", "), {}).status();
-  }
+  const std::string together = warehouse.dialect().EmptyTogether(tables);
+  if (!together.empty()) return warehouse.Execute(together, {}).status();
   // Later steps' tables refer to earlier ones' far more often than the other way round, and one
   // that is refused for a foreign key is tried again once others are empty.
   std::vector<std::string> left(tables.rbegin(), tables.rend());

@@ -1,1 +1,1 @@
-windlass_folder(plan USES base LIBRARIES tomlplusplus::tomlplusplus)
+windlass_folder(plan USES base sql LIBRARIES tomlplusplus::tomlplusplus)

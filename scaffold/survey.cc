@@ -9,6 +9,7 @@
 
 #include "database/tables.h"
 #include "plan/keys.h"
+#include "sql/dialect.h"
 
 namespace windlass::scaffold {
 namespace {
@@ -98,12 +99,11 @@ class Surveyor {
 
   absl::StatusOr<bool> AnyRow(const database::Table& table, const std::string& condition) {
     const std::string sql = fmt::format("SELECT 1 FROM {} WHERE {}", table.sql, condition);
-    WL_ASSIGN(const database::Rows rows, source_.Query(sql + First(), {{"now", Instant{now_}}}, 1));
+    WL_ASSIGN(const database::Rows rows,
+              source_.Query(sql + std::string(source_.dialect().FirstRowOnly()),
+                            {{"now", Instant{now_}}}, 1));
     return !rows.values.empty();
   }
-
-  // ODBC has no one spelling of a limit.
-  std::string First() const { return source_.dialect() == sql::Dialect::kOdbc ? "" : " LIMIT 1"; }
 
   // Fills in the table's columns and the plain query, or says why it is left out.
   absl::Status Open(database::Table& table, TableCopy& copy) {
@@ -136,7 +136,7 @@ class Surveyor {
       TimeColumn time{&column, GuessTimeRole(column.name), column.kind == Kind::kDate,
                       column.kind != Kind::kInstant};
       bool usable = time.date_only || column.kind == Kind::kTimestamp || !time.zoneless;
-      if (source_.dialect() == sql::Dialect::kSqlite && (usable || NamedLikeTime(column.name))) {
+      if (source_.dialect().abilities().loose_types && (usable || NamedLikeTime(column.name))) {
         WL_ASSIGN(const database::Rows sample,
                   source_.Query(fmt::format("SELECT {0} FROM {1} WHERE {0} IS NOT NULL LIMIT 1",
                                             Quote(column.name), table.sql),

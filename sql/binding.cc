@@ -19,8 +19,8 @@ bool TakesAnyType(const Token& function) {
 
 class Binder {
  public:
-  Binder(Syntax syntax, Placeholders placeholders, std::string_view sql)
-      : syntax_(syntax), placeholders_(placeholders), sql_(sql), scanner_(syntax, sql) {}
+  Binder(const Dialect& dialect, Placeholders placeholders, std::string_view sql)
+      : dialect_(dialect), placeholders_(placeholders), sql_(sql), scanner_(dialect, sql) {}
 
   absl::StatusOr<BoundSql> Run(const Bindings& bindings) {
     std::optional<size_t> native;
@@ -35,7 +35,7 @@ class Binder {
           return ErrorAt(token.offset, fmt::format("`:{}` is not a var", token.name()));
         }
         Replace(token, token.kind == Token::Kind::kName
-                           ? QuoteName(syntax_, FormatScalar(found->second))
+                           ? QuoteName(dialect_, FormatScalar(found->second))
                            : Placeholder(token, found->second));
       }
       before_last_ = last_;
@@ -96,7 +96,7 @@ class Binder {
            absl::AsciiStrToLower(fmt::format(" {} {}", a.text, b.text));
   }
 
-  Syntax syntax_;
+  const Dialect& dialect_;
   Placeholders placeholders_;
   std::string_view sql_;
   Scanner scanner_;
@@ -118,10 +118,10 @@ size_t BoundSql::WrittenOffset(size_t offset) const {
   return after == shifts.end() ? written : std::min(written, after->written);
 }
 
-absl::StatusOr<BoundSql> Bind(Syntax syntax, Placeholders placeholders, std::string_view sql,
-                              const Bindings& bindings) {
+absl::StatusOr<BoundSql> Bind(const Dialect& dialect, Placeholders placeholders,
+                              std::string_view sql, const Bindings& bindings) {
   if (sql.find(':') == std::string_view::npos) return BoundSql{.sql = std::string(sql)};
-  return Binder(syntax, placeholders, sql).Run(bindings);
+  return Binder(dialect, placeholders, sql).Run(bindings);
 }
 
 }  // namespace windlass::sql

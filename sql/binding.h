@@ -38,7 +38,7 @@ struct BoundSql {
 
 // :name and :'name' become placeholders, and :"name" a quoted identifier. Failed, with
 // Detail::kOffset, for a name that `bindings` lacks.
-absl::StatusOr<BoundSql> Bind(Syntax syntax, Placeholders placeholders, std::string_view sql,
-                              const Bindings& bindings);
+absl::StatusOr<BoundSql> Bind(const Dialect& dialect, Placeholders placeholders,
+                              std::string_view sql, const Bindings& bindings);
 
 }  // namespace windlass::sql

@@ -70,9 +70,9 @@ std::string NameIn(const Token& token) {
   return parsed.ok() && parsed->name_quoted ? parsed->name : "";
 }
 
-std::vector<std::string> WordsOf(Dialect dialect, std::string_view sql) {
+std::vector<std::string> WordsOf(const Dialect& dialect, std::string_view sql) {
   std::vector<std::string> words;
-  Scanner scanner(SyntaxOf(dialect), sql);
+  Scanner scanner(dialect, sql);
   for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (const std::string name = NameIn(token); !name.empty()) {
       words.push_back(absl::AsciiStrToLower(name));

@@ -28,7 +28,7 @@ std::string QuoteWith(char quote, std::string_view identifier);
 std::string NameIn(const Token& token);
 
 // The words and quoted names of `sql`, in lower case.
-std::vector<std::string> WordsOf(Dialect dialect, std::string_view sql);
+std::vector<std::string> WordsOf(const Dialect& dialect, std::string_view sql);
 
 // A table's name in lower case, without its schema and quotes.
 std::string BareName(const std::string& written);

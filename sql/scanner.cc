@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "sql/dialect.h"
 #include "sql/names.h"
 
 namespace windlass::sql {
@@ -27,10 +28,8 @@ bool EndsOperand(const Token& token) {
 
 }  // namespace
 
-Syntax SyntaxOf(Dialect dialect) {
-  if (dialect == Dialect::kOdbc) return Syntax::kStandard;
-  return dialect == Dialect::kSqlite ? Syntax::kSqlite : Syntax::kPostgres;
-}
+Scanner::Scanner(const Dialect& dialect, std::string_view sql)
+    : syntax_(&dialect.syntax()), sql_(sql) {}
 
 std::string_view Token::name() const {
   return StartsName(text[1]) ? text.substr(1) : text.substr(2, text.size() - 3);
@@ -46,11 +45,11 @@ bool Token::IsAny(std::initializer_list<std::string_view> words) const {
 
 // `start` itself where no comment starts, and kNowhere for one that is never closed.
 size_t Scanner::CommentEnd(size_t start) const {
-  const bool mariadb = syntax_ == Syntax::kMariaDb;
+  const bool hashes = syntax_->hash_comments;
   const bool dashes = At(start) == '-' && At(start + 1) == '-' &&
-                      (!mariadb || static_cast<unsigned char>(At(start + 2)) <= ' ');
-  if (dashes || (mariadb && At(start) == '#')) {
-    const char* line_ends = syntax_ == Syntax::kPostgres ? "\r\n" : "\n";
+                      (!hashes || static_cast<unsigned char>(At(start + 2)) <= ' ');
+  if (dashes || (hashes && At(start) == '#')) {
+    const char* line_ends = syntax_->return_ends_lines ? "\r\n" : "\n";
     return std::min(sql_.find_first_of(line_ends, start), sql_.size());
   }
   if (At(start) != '/' || At(start + 1) != '*') return start;
@@ -59,7 +58,7 @@ size_t Scanner::CommentEnd(size_t start) const {
     if (sql_[i] == '*' && At(i + 1) == '/') {
       ++i;
       if (--depth == 0) return i + 1;
-    } else if (syntax_ == Syntax::kPostgres && sql_[i] == '/' && At(i + 1) == '*') {
+    } else if (syntax_->nested_comments && sql_[i] == '/' && At(i + 1) == '*') {
       ++i;
       ++depth;
     }
@@ -131,17 +130,16 @@ size_t Scanner::ParameterEnd(size_t start) const {
 }
 
 std::pair<Token::Kind, size_t> Scanner::TokenAt(size_t start) const {
-  const bool postgres = syntax_ == Syntax::kPostgres;
   const char c = sql_[start];
   if (c == '\'' || c == '"')
-    return {Token::Kind::kQuoted, QuoteEnd(start, c, syntax_ == Syntax::kMariaDb)};
-  if (c == '`' && !postgres) return {Token::Kind::kQuoted, QuoteEnd(start, c, false)};
-  if (c == '[' && syntax_ == Syntax::kSqlite)
+    return {Token::Kind::kQuoted, QuoteEnd(start, c, syntax_->backslash_escapes)};
+  if (c == '`' && syntax_->backtick_names) return {Token::Kind::kQuoted, QuoteEnd(start, c, false)};
+  if (c == '[' && syntax_->bracket_names)
     return {Token::Kind::kQuoted, QuoteEnd(start, ']', false)};
-  if (postgres && (c == 'e' || c == 'E') && At(start + 1) == '\'') {
+  if (syntax_->escape_strings && (c == 'e' || c == 'E') && At(start + 1) == '\'') {
     return {Token::Kind::kQuoted, EscapeStringEnd(start + 1)};
   }
-  if (postgres && c == '$') {
+  if (syntax_->dollar_quotes && c == '$') {
     if (const size_t end = DollarQuoteEnd(start); end != start) return {Token::Kind::kQuoted, end};
   }
   if (c == ':') {
@@ -173,8 +171,8 @@ Token Scanner::Next() {
   return token;
 }
 
-std::string QuoteName(Syntax syntax, std::string_view name) {
-  return QuoteWith(syntax == Syntax::kMariaDb ? '`' : '"', name);
+std::string QuoteName(const Dialect& dialect, std::string_view name) {
+  return QuoteWith(dialect.syntax().name_quote, name);
 }
 
 }  // namespace windlass::sql

@@ -11,16 +11,7 @@
 
 namespace windlass::sql {
 
-// How a database quotes and comments.
-enum class Syntax : std::uint8_t {
-  kSqlite,    // 'text', "name", `name`, [name]
-  kPostgres,  // 'text', E'te\'xt', $tag$text$tag$, "name", nested comments
-  kMariaDb,   // 'te\'xt', "te\"xt", `name`, # comments
-  kStandard,  // 'text', "name", `name`: any other database behind ODBC
-};
-
-// kStandard for ODBC, whose driver alone knows better.
-Syntax SyntaxOf(Dialect dialect);
+struct Syntax;  // sql/dialect.h
 
 struct Token {
   enum class Kind : std::uint8_t {
@@ -48,7 +39,7 @@ struct Token {
 // Skips spaces and comments. Takes any bytes, in linear time. The text outlives the scanner.
 class Scanner {
  public:
-  Scanner(Syntax syntax, std::string_view sql) : syntax_(syntax), sql_(sql) {}
+  Scanner(const Dialect& dialect, std::string_view sql);
 
   Token Next();
 
@@ -62,18 +53,14 @@ class Scanner {
   size_t ParameterEnd(size_t start) const;
   std::pair<Token::Kind, size_t> TokenAt(size_t start) const;
 
-  Syntax syntax_;
+  const Syntax* syntax_;
   std::string_view sql_;
   size_t position_ = 0;
   int brackets_ = 0;
   bool after_operand_ = false;
 };
 
-// As the Split of sql/statement.h, for a database whose syntax is known.
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
-                                             std::string_view script);
-
 // `name` as a quoted identifier.
-std::string QuoteName(Syntax syntax, std::string_view name);
+std::string QuoteName(const Dialect& dialect, std::string_view name);
 
 }  // namespace windlass::sql

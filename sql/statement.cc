@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "sql/dialect.h"
 #include "sql/scanner.h"
 
 namespace windlass::sql {
@@ -20,7 +21,7 @@ absl::Status RefusalAt(size_t offset, std::string_view message, std::string_view
 // a :name, at a mistake, or at a table that an earlier statement will make.
 class OpenStatement {
  public:
-  explicit OpenStatement(Dialect dialect) : dialect_(dialect) {}
+  explicit OpenStatement(const Dialect& dialect) : bodies_(dialect.syntax().bodies) {}
 
   bool empty() const { return count_ == 0; }
   size_t begin() const { return head_[0].offset; }
@@ -33,7 +34,7 @@ class OpenStatement {
   void Add(const Token& token) {
     if (count_ < head_.size()) head_[count_] = token;
     ++count_;
-    if (token.kind == Token::Kind::kSymbol && dialect_ == Dialect::kPostgres) {
+    if (token.kind == Token::Kind::kSymbol && bodies_ == Bodies::kAtomic) {
       if (token.Is("(")) ++depth_;
       if (token.Is(")") && depth_ > 0) --depth_;
     } else if (token.kind == Token::Kind::kWord) {
@@ -77,7 +78,7 @@ class OpenStatement {
  private:
   bool OpensBody(const Token& token) const {
     if (!head_[0].Is("create")) return false;
-    if (dialect_ == Dialect::kSqlite) {
+    if (bodies_ == Bodies::kTriggers) {
       return token.Is("trigger") &&
              (count_ == 2 || (count_ == 3 && last_.IsAny({"temp", "temporary"})));
     }
@@ -97,7 +98,7 @@ class OpenStatement {
            (first.Is("set") && head_[1].Is("autocommit"));
   }
 
-  Dialect dialect_;
+  Bodies bodies_;
   std::array<Token, 4> head_;
   Token last_;
   size_t count_ = 0;
@@ -109,12 +110,7 @@ class OpenStatement {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, std::string_view script) {
-  return Split(dialect, SyntaxOf(dialect), script);
-}
-
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
-                                             std::string_view script) {
+absl::StatusOr<std::vector<Statement>> Split(const Dialect& dialect, std::string_view script) {
   if (const size_t nul = script.find('\0'); nul != std::string_view::npos) {
     return RefusalAt(nul, "the SQL holds a NUL byte", "save it as UTF-8");
   }
@@ -122,7 +118,7 @@ absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
   int line = 1;
   int column = 1;
   size_t counted = 0;
-  Scanner scanner(syntax, script);
+  Scanner scanner(dialect, script);
   OpenStatement open(dialect);
   while (true) {
     const Token token = scanner.Next();
@@ -150,10 +146,10 @@ absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, Syntax syntax,
   }
 }
 
-std::vector<std::string> ParameterNames(Dialect dialect, std::string_view sql) {
+std::vector<std::string> ParameterNames(const Dialect& dialect, std::string_view sql) {
   std::vector<std::string> names;
   std::set<std::string_view> seen;
-  Scanner scanner(SyntaxOf(dialect), sql);
+  Scanner scanner(dialect, sql);
   for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (token.parameter() && seen.insert(token.name()).second) names.emplace_back(token.name());
   }

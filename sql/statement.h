@@ -1,7 +1,6 @@
 // Splits SQL scripts into statements, and finds their parameters.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +9,7 @@
 
 namespace windlass::sql {
 
-enum class Dialect : std::uint8_t { kSqlite, kPostgres, kOdbc };
+class Dialect;  // sql/dialect.h
 
 struct Statement {
   std::string sql;  // as written, without leading comments and the closing semicolon
@@ -21,9 +20,9 @@ struct Statement {
 // Splits where the database itself would. Refuses whatever begins or ends a transaction, and a
 // statement past the size limit, with Detail::kOffset into `script`. A statement that cannot be
 // parsed is never dropped: it is kept, for the database to judge when it runs.
-absl::StatusOr<std::vector<Statement>> Split(Dialect dialect, std::string_view script);
+absl::StatusOr<std::vector<Statement>> Split(const Dialect& dialect, std::string_view script);
 
 // The names that `sql` binds as :name, :'name' or :"name", each once.
-std::vector<std::string> ParameterNames(Dialect dialect, std::string_view sql);
+std::vector<std::string> ParameterNames(const Dialect& dialect, std::string_view sql);
 
 }  // namespace windlass::sql

@@ -21,7 +21,7 @@ class OdbcConnection final : public Connection {
         tables_(session_->mysql_family() ? MakeMariaDbTables(*session_)
                                          : std::make_unique<SourceTables>(*session_)) {}
 
-  sql::Dialect dialect() const override { return sql::Dialect::kOdbc; }
+  const sql::Dialect& dialect() const override { return session_->dialect(); }
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
@@ -45,7 +45,7 @@ class OdbcConnection final : public Connection {
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     WL_ASSIGN(const sql::BoundSql bound,
-              Bind(session_->syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
+              Bind(session_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
     absl::Status status;
     if (session_->mysql_family()) {
       // The driver's SQLPrepare keeps a statement without parameters from the server.
@@ -173,7 +173,7 @@ class OdbcConnection final : public Connection {
 
   absl::StatusOr<sql::BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
     WL_ASSIGN(sql::BoundSql bound,
-              Bind(session_->syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
+              Bind(session_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
     const Effect effect = EffectOf(bound.sql);
     altered_ |= effect == Effect::kSession || effect == Effect::kTemporary;
     if (!in_transaction_) return bound;

@@ -1,11 +1,12 @@
 #include "database/odbc/effects.h"
 
+#include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 
 namespace windlass::database::odbc {
 
 Effect EffectOf(std::string_view sql) {
-  sql::Scanner scanner(sql::Syntax::kMariaDb, sql);
+  sql::Scanner scanner(sql::MySql(), sql);
   const sql::Token first = scanner.Next();
   if (first.IsAny({"set", "use", "prepare"})) return Effect::kSession;
   if (!first.IsAny({"alter", "analyze", "cache", "check", "create", "drop", "flush", "grant",
@@ -28,7 +29,7 @@ Effect EffectOf(std::string_view sql) {
 }
 
 std::string TableWrittenBy(std::string_view sql) {
-  sql::Scanner scanner(sql::Syntax::kMariaDb, sql);
+  sql::Scanner scanner(sql::MySql(), sql);
   if (!scanner.Next().IsAny({"insert", "replace", "update", "delete"})) return "";
   sql::Token name = scanner.Next();
   while (

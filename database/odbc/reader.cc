@@ -144,7 +144,7 @@ class QueryReader : public RowReader {
 absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Session& session, std::string_view sql,
                                                       const Bindings& bindings) {
   WL_ASSIGN(sql::BoundSql query,
-            Bind(session.syntax(), sql::Placeholders::kQuestionMarks, sql, bindings));
+            Bind(session.dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
   WL_ASSIGN(Handle prepared, session.Prepare(query.sql));
   WL_ASSIGN(std::vector<Column> columns, ResultColumns(session, prepared.get()));
   return std::make_unique<QueryReader>(session, std::move(query), std::move(prepared),

@@ -348,7 +348,7 @@ absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
   SQLLEN rows = 0;
   SQLRowCount(statement.get(), &rows);
   // A procedure's error may come after its first result.
-  SQLRETURN more = sql::Scanner(syntax(), sql).Next().Is("call") ? SQL_SUCCESS : SQL_NO_DATA;
+  SQLRETURN more = sql::Scanner(dialect(), sql).Next().Is("call") ? SQL_SUCCESS : SQL_NO_DATA;
   while (more != SQL_NO_DATA) {
     WL_TRY(Watched(statement.get(), [&] { return more = SQLMoreResults(statement.get()); }));
   }

@@ -15,6 +15,7 @@
 
 #include "database/connection.h"
 #include "sql/binding.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database::odbc {
 
@@ -58,9 +59,7 @@ class Session {
   bool alive() const { return alive_; }
   Server server() const { return server_; }
   bool mysql_family() const { return server_ != Server::kOther; }
-  sql::Syntax syntax() const {
-    return mysql_family() ? sql::Syntax::kMariaDb : sql::Syntax::kStandard;
-  }
+  const sql::Dialect& dialect() const { return mysql_family() ? sql::MySql() : sql::Standard(); }
   // On MariaDB and MySQL: the database that the URL names, and the server's id of this connection.
   const std::string& database() const { return database_; }
   const std::string& id() const { return id_; }

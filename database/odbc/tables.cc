@@ -54,7 +54,7 @@ std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::Tabl
 }
 
 std::string SourceTables::Quote(std::string_view identifier) const {
-  return sql::QuoteName(session_.syntax(), identifier);
+  return sql::QuoteName(session_.dialect(), identifier);
 }
 
 absl::StatusOr<std::vector<Table>> SourceTables::List() {

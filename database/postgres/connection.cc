@@ -12,6 +12,7 @@
 #include "database/postgres/session.h"
 #include "database/postgres/tables.h"
 #include "database/receipt_row.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -36,7 +37,7 @@ class Litter {
   // To tidy up costs more than a small insert does, so statements that only change rows are
   // trusted to leave nothing.
   void Notice(std::string_view sql) {
-    sql::Scanner scanner(sql::Syntax::kPostgres, sql);
+    sql::Scanner scanner(sql::Postgres(), sql);
     const sql::Token first = scanner.Next();
     prepared_ = prepared_ || first.IsAny({"deallocate", "discard", "prepare"});
     any_ = any_ || !first.IsAny({"delete", "insert", "merge", "update"});
@@ -76,7 +77,7 @@ class PostgresConnection final : public Connection {
     return Recover();
   }
 
-  sql::Dialect dialect() const override { return sql::Dialect::kPostgres; }
+  const sql::Dialect& dialect() const override { return sql::Postgres(); }
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }

@@ -8,6 +8,7 @@
 #include <initializer_list>
 
 #include "base/secrets.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -49,7 +50,7 @@ bool LostWorker(const PGresult* result, const std::string& code, const std::stri
 
 // What to do about a parameter where PostgreSQL takes none. `at` is the error's offset, if known.
 std::string_view ParameterAdvice(const std::string& code, const sql::BoundSql& request, size_t at) {
-  const sql::Token first = sql::Scanner(sql::Syntax::kPostgres, request.sql).Next();
+  const sql::Token first = sql::Scanner(sql::Postgres(), request.sql).Next();
   const char here = at < request.sql.size() ? request.sql[at] : '\0';
   if (code == "42601" && here == ':' && first.IsAny({"do", "create"})) {
     return "a `:name` is not bound inside a DO block or a function's body; pass it as an argument "

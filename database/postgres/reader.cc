@@ -1,5 +1,6 @@
 #include "database/postgres/bulk.h"
 #include "database/value_text.h"
+#include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 
 namespace windlass::database::postgres {
@@ -67,7 +68,7 @@ absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Session& session, s
                                                              std::vector<Column> columns) {
   std::string filled;
   size_t done = 0;
-  sql::Scanner scanner(sql::Syntax::kPostgres, sql);
+  sql::Scanner scanner(sql::Postgres(), sql);
   for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (!token.parameter()) continue;
     const auto found = bindings.find(token.name());
@@ -75,7 +76,7 @@ absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Session& session, s
     filled += sql.substr(done, token.offset - done);
     done = token.offset + token.text.size();
     if (token.kind == sql::Token::Kind::kName) {
-      filled += sql::QuoteName(sql::Syntax::kPostgres, FormatScalar(found->second));
+      filled += sql::QuoteName(sql::Postgres(), FormatScalar(found->second));
     } else {
       WL_ASSIGN(const std::string constant, ConstantOf(session, found->second));
       filled += constant;

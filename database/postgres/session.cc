@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/secrets.h"
 #include "database/postgres/errors.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -61,7 +62,7 @@ bool StartsCopy(const PGresult* result) {
 }  // namespace
 
 absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindings) {
-  return sql::Bind(sql::Syntax::kPostgres, sql::Placeholders::kNumbered, sql, bindings);
+  return sql::Bind(sql::Postgres(), sql::Placeholders::kNumbered, sql, bindings);
 }
 
 Request RawRequest(std::string sql, std::vector<Scalar> values) {

@@ -14,6 +14,7 @@
 #include "database/sqlite/receipts.h"
 #include "database/sqlite/session.h"
 #include "database/sqlite/tables.h"
+#include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 
 namespace windlass::database::sqlite {
@@ -21,7 +22,7 @@ namespace {
 
 // Whether the statement may leave something in the connection that a later step would meet.
 bool AltersSession(std::string_view sql) {
-  sql::Scanner scanner(sql::Syntax::kSqlite, sql);
+  sql::Scanner scanner(sql::Sqlite(), sql);
   const sql::Token first = scanner.Next();
   if (!first.Is("create")) return first.IsAny({"attach", "pragma"});
   for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
@@ -57,7 +58,7 @@ class SqliteConnection final : public Connection {
     return SetDurability(Durability::kNow);
   }
 
-  sql::Dialect dialect() const override { return sql::Dialect::kSqlite; }
+  const sql::Dialect& dialect() const override { return sql::Sqlite(); }
   bool alive() const override { return alive_; }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
@@ -94,7 +95,7 @@ class SqliteConnection final : public Connection {
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     // Some pragmas take effect when they are compiled.
-    if (sql::Scanner(sql::Syntax::kSqlite, sql).Next().Is("pragma")) return absl::OkStatus();
+    if (sql::Scanner(sql::Sqlite(), sql).Next().Is("pragma")) return absl::OkStatus();
     absl::Status status = session_->Prepare(sql, bindings).status();
     const absl::string_view words = status.message();
     if (!absl::StartsWith(words, "no such ") && !absl::StartsWith(words, "unknown database") &&

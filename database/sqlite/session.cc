@@ -11,6 +11,7 @@
 #include "base/secrets.h"
 #include "database/sqlite/codes.h"
 #include "sql/binding.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::database::sqlite {
 namespace {
@@ -102,7 +103,7 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
     return Error();
   }
   Prepared statement(raw);
-  sql::Scanner rest(sql::Syntax::kSqlite, sql.substr(tail - sql.data()));
+  sql::Scanner rest(sql::Sqlite(), sql.substr(tail - sql.data()));
   sql::Token token = rest.Next();
   while (token.Is(";")) token = rest.Next();
   if (token.end()) return statement;
@@ -112,7 +113,7 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
 
 absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& bindings) {
   WL_ASSIGN(const sql::BoundSql bound,
-            sql::Bind(sql::Syntax::kSqlite, sql::Placeholders::kQuestionMarks, sql, bindings));
+            sql::Bind(sql::Sqlite(), sql::Placeholders::kQuestionMarks, sql, bindings));
   absl::StatusOr<Prepared> statement = Prepare(bound.sql);
   if (!statement.ok()) {
     const std::string offset = DetailOf(statement.status(), Detail::kOffset);

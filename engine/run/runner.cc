@@ -8,6 +8,7 @@
 #include "engine/run/advice.h"
 #include "engine/run/target.h"
 #include "replay/view.h"
+#include "sql/dialect.h"
 
 namespace windlass::engine {
 namespace {
@@ -160,7 +161,7 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
   Slot& slot = *free;
   JobConnections& job = invocation_.jobs()[free - slots_.begin()];
   const replay::Node& node = agenda_.graph().nodes()[decision.node];
-  const bool one_writer = job.warehouse->dialect() == sql::Dialect::kSqlite;
+  const bool one_writer = job.warehouse->dialect().abilities().one_writer;
   std::unique_ptr<Attempt> attempt;
   {
     const auto hold = recorder_.Hold();

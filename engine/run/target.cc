@@ -4,14 +4,13 @@
 
 #include "engine/messages.h"
 #include "replay/window.h"
+#include "sql/url.h"
 
 namespace windlass::engine {
 namespace {
 
-// Only PostgreSQL can tell.
 bool HoldsBack(const plan::Database& database) {
-  const auto dialect = database::DialectOf(database.url);
-  return database.hold_back && dialect.ok() && *dialect == sql::Dialect::kPostgres;
+  return database.hold_back && sql::SourceDialect(database.url).abilities().shows_open_transactions;
 }
 
 std::set<std::string> SourcesInUse(const plan::Plan& plan) {

@@ -7,6 +7,7 @@
 #include "loaders/spool.h"
 #include "loaders/sql/sql.h"
 #include "loaders/target.h"
+#include "sql/dialect.h"
 
 namespace windlass::loaders {
 namespace {
@@ -23,7 +24,7 @@ class CopyLoader : public Loader {
     WL_ASSIGN(std::unique_ptr<database::RowReader> reader, OpenQuery(attempt, *source));
 
     const bool defining = NeedsDefining(copy_.into, table, reader->columns()) &&
-                          attempt.warehouse.dialect() != sql::Dialect::kSqlite;
+                          !attempt.warehouse.dialect().abilities().loose_types;
     if (from_warehouse_ || (defining && Untyped(*reader) != nullptr)) {
       absl::StatusOr<std::unique_ptr<database::RowReader>> spooled = Spool(attempt, *reader);
       if (!spooled.ok()) return At(spooled.status(), query_);

@@ -63,9 +63,9 @@ class MariaDbSetupLoader final : public Loader {
  private:
   static absl::StatusOr<std::int64_t> RunOne(Attempt& attempt, const std::string& sql) {
     if (!MakesSomething(EffectOf(sql))) return attempt.warehouse.Execute(sql, attempt.bindings);
-    WL_ASSIGN(
-        const sql::BoundSql bound,
-        sql::Bind(sql::Syntax::kMariaDb, sql::Placeholders::kQuestionMarks, sql, attempt.bindings));
+    WL_ASSIGN(const sql::BoundSql bound,
+              sql::Bind(attempt.warehouse.dialect(), sql::Placeholders::kQuestionMarks, sql,
+                        attempt.bindings));
     if (!bound.values.empty()) return Failed("DDL takes no values; `:\"name\"` gives it a name");
     WL_TRY(attempt.warehouse.tables().Define(bound.sql));
     return 0;

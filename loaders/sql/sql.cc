@@ -5,6 +5,7 @@
 
 #include "base/words.h"
 #include "sql/scanner.h"
+#include "sql/url.h"
 
 namespace windlass::loaders {
 namespace {
@@ -21,9 +22,10 @@ absl::Status RefusedSql(const plan::Step& step, const absl::Status& error) {
                       .Text());
 }
 
-absl::Status CheckParameters(const Bindings& vars, sql::Syntax syntax, const std::string& sql) {
+absl::Status CheckParameters(const Bindings& vars, const sql::Dialect& dialect,
+                             const std::string& sql) {
   if (sql.find(':') == std::string::npos) return absl::OkStatus();
-  sql::Scanner scanner(syntax, sql);
+  sql::Scanner scanner(dialect, sql);
   for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (!token.parameter() || vars.contains(token.name()) ||
         std::ranges::count(kBuiltInNames, token.name()) > 0) {
@@ -39,8 +41,9 @@ absl::Status CheckParameters(const Bindings& vars, sql::Syntax syntax, const std
   return absl::OkStatus();
 }
 
-bool StartsWithWord(const Sequence& sequence, std::initializer_list<std::string_view> words) {
-  return sql::Scanner(sql::Syntax::kStandard, sequence.sql).Next().IsAny(words);
+bool StartsWithWord(const sql::Dialect& dialect, const Sequence& sequence,
+                    std::initializer_list<std::string_view> words) {
+  return sql::Scanner(dialect, sequence.sql).Next().IsAny(words);
 }
 
 class SequenceLoader final : public Loader {
@@ -55,8 +58,9 @@ class SequenceLoader final : public Loader {
       if (!rows.ok()) {
         absl::Status error = At(rows.status(), sequence);
         // A procedure may commit before it fails.
-        const bool nothing_done = &sequence == sequences_.data() && !CutShort(error, attempt) &&
-                                  !StartsWithWord(sequence, {"call", "do"});
+        const bool nothing_done =
+            &sequence == sequences_.data() && !CutShort(error, attempt) &&
+            !StartsWithWord(attempt.warehouse.dialect(), sequence, {"call", "do"});
         return atomic_ || nothing_done ? error : InDoubt(error);
       }
       const absl::Status journaled =
@@ -89,15 +93,13 @@ class SequenceLoader final : public Loader {
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
                                                    const plan::Database& database,
                                                    std::span<const plan::Script> scripts) {
-  WL_ASSIGN(const sql::Dialect dialect, database::DialectOf(database.url));
-  // An ODBC warehouse is MariaDB or MySQL.
-  const sql::Syntax syntax = dialect == sql::Dialect::kOdbc && database.url == plan.warehouse.url
-                                 ? sql::Syntax::kMariaDb
-                                 : sql::SyntaxOf(dialect);
+  WL_TRY(sql::CheckUrl(database.url));
+  const sql::Dialect& dialect = database.url == plan.warehouse.url
+                                    ? sql::WarehouseDialect(database.url)
+                                    : sql::SourceDialect(database.url);
   std::vector<Sequence> sequences;
   for (const plan::Script& script : scripts) {
-    absl::StatusOr<std::vector<sql::Statement>> statements =
-        sql::Split(dialect, syntax, script.text);
+    absl::StatusOr<std::vector<sql::Statement>> statements = sql::Split(dialect, script.text);
     if (!statements.ok()) {
       return RefusedSql(step, At(statements.status(), {script.text, script.file, script.line,
                                                        script.line == 1 ? 1 : 0}));
@@ -107,7 +109,7 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
       const int column = statement.line == 1 && script.line > 1 ? 0 : statement.column;
       sequences.push_back(
           {std::move(statement.sql), script.file, script.line + statement.line - 1, column});
-      const absl::Status bound = CheckParameters(plan.VarsOf(step), syntax, sequences.back().sql);
+      const absl::Status bound = CheckParameters(plan.VarsOf(step), dialect, sequences.back().sql);
       if (!bound.ok()) return RefusedSql(step, At(bound, sequences.back()));
     }
   }
@@ -120,7 +122,8 @@ absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attemp
     const absl::Status status = attempt.warehouse.Validate(sequence.sql, attempt.bindings);
     if (status.ok()) continue;
     // What a statement makes may exist because the step has run, or be dropped just before.
-    if (StartsWithWord(sequence, {"create"}) && MessageOf(status).ends_with("already exists")) {
+    if (StartsWithWord(attempt.warehouse.dialect(), sequence, {"create"}) &&
+        MessageOf(status).ends_with("already exists")) {
       continue;
     }
     const std::string words = MessageOf(status);
@@ -149,8 +152,9 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
     return RefusedSql(step,
                       With(error, Detail::kPlace, fmt::format("{}:{}", plan.file, step.line)));
   }
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   for (const Sequence& sequence : sequences) {
-    if (sql.transaction || !StartsWithWord(sequence, {"savepoint"})) continue;
+    if (sql.transaction || !StartsWithWord(dialect, sequence, {"savepoint"})) continue;
     return RefusedSql(step, At(With(BadInput("a savepoint needs a transaction"), Detail::kNext,
                                     "remove it, or remove `transaction = false`"),
                                sequence));

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "sql/binding.h"
+#include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 #include "sql/statement.h"
 
@@ -10,9 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using namespace windlass;
   using namespace windlass::sql;
   const std::string_view sql(reinterpret_cast<const char*>(data), size);
-  for (const Syntax syntax :
-       {Syntax::kSqlite, Syntax::kPostgres, Syntax::kMariaDb, Syntax::kStandard}) {
-    Scanner scanner(syntax, sql);
+  for (const Dialect* dialect : {&Sqlite(), &Postgres(), &MySql(), &Standard()}) {
+    Scanner scanner(*dialect, sql);
     Bindings bindings;
     size_t reached = 0;
     for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
@@ -21,12 +21,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
       reached = token.offset + token.text.size();
       if (token.parameter()) bindings.emplace(token.name(), "value");
     }
-    if (const auto bound = Bind(syntax, Placeholders::kNumbered, sql, bindings); bound.ok()) {
+    if (const auto bound = Bind(*dialect, Placeholders::kNumbered, sql, bindings); bound.ok()) {
       WL_CHECK(!bindings.empty() || bound->sql == sql);
     }
-  }
-  for (const Dialect dialect : {Dialect::kSqlite, Dialect::kPostgres, Dialect::kOdbc}) {
-    const auto statements = Split(dialect, sql);
+    const auto statements = Split(*dialect, sql);
     if (!statements.ok()) continue;
     size_t reached = 0;
     for (const Statement& statement : *statements) {

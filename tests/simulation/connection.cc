@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "sql/dialects/dialects.h"
 #include "tests/simulation/promises.h"
 #include "tests/simulation/trace.h"
 
@@ -73,8 +74,8 @@ SimulatedConnection::~SimulatedConnection() {
   if (alive_) universe_.warehouse.Close(*backend_);
 }
 
-sql::Dialect SimulatedConnection::dialect() const {
-  return universe_.sqlite ? sql::Dialect::kSqlite : sql::Dialect::kPostgres;
+const sql::Dialect& SimulatedConnection::dialect() const {
+  return universe_.sqlite ? sql::Sqlite() : sql::Postgres();
 }
 
 absl::Status SimulatedConnection::Sever() {

@@ -18,7 +18,7 @@ class SimulatedConnection final : public database::Connection {
 
   const Backend& backend() const { return *backend_; }
 
-  sql::Dialect dialect() const override;
+  const sql::Dialect& dialect() const override;
   bool alive() const override { return alive_; }
   void SetWatch(const Watch& watch) override { stop_ = watch.stop; }
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override;

@@ -41,7 +41,7 @@ class FaultyConnection final : public database::Connection {
   FaultyConnection(std::unique_ptr<Connection> real, Fault& fault)
       : real_(std::move(real)), fault_(fault) {}
 
-  sql::Dialect dialect() const override { return real_->dialect(); }
+  const sql::Dialect& dialect() const override { return real_->dialect(); }
   bool alive() const override { return !lost_ && real_->alive(); }
   void SetWatch(const Watch& watch) override { real_->SetWatch(watch); }
   database::Tables& tables() override { return real_->tables(); }

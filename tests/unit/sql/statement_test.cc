@@ -5,16 +5,18 @@
 #include <pg_query.h>
 #include <sqlite3.h>
 
+#include <array>
 #include <random>
 
 #include "sql/binding.h"
+#include "sql/dialects/dialects.h"
 
 namespace windlass::sql {
 namespace {
 
 using Texts = std::vector<std::string>;
 
-Texts SplitTexts(Dialect dialect, std::string_view script) {
+Texts SplitTexts(const Dialect& dialect, std::string_view script) {
   const absl::StatusOr<std::vector<Statement>> statements = Split(dialect, script);
   if (!statements.ok()) return {"refused at " + DetailOf(statements.status(), Detail::kOffset)};
   Texts texts;
@@ -73,7 +75,7 @@ TEST(Split, CutsWherePostgresDoes) {
   for (int i = 0; i < 1000; ++i) {
     const Texts statements = RandomStatements(random, kPostgresStatements);
     const std::string script = RandomScript(random, statements);
-    ASSERT_EQ(SplitTexts(Dialect::kPostgres, script), statements);
+    ASSERT_EQ(SplitTexts(Postgres(), script), statements);
     const PgQuerySplitResult theirs = pg_query_split_with_parser(script.c_str());
     ASSERT_EQ(theirs.n_stmts, static_cast<int>(statements.size())) << script;
     for (int k = 0; k < theirs.n_stmts; ++k) {
@@ -88,7 +90,7 @@ TEST(Split, CutsWhereSqliteDoes) {
   std::mt19937 random(2);
   for (int i = 0; i < 1000; ++i) {
     const Texts statements = RandomStatements(random, kSqliteStatements);
-    ASSERT_EQ(SplitTexts(Dialect::kSqlite, RandomScript(random, statements)), statements);
+    ASSERT_EQ(SplitTexts(Sqlite(), RandomScript(random, statements)), statements);
     for (const std::string& statement : statements) {
       const std::string whole = statement + ";";
       for (size_t at = whole.find(';'); at != std::string::npos; at = whole.find(';', at + 1)) {
@@ -100,15 +102,15 @@ TEST(Split, CutsWhereSqliteDoes) {
 }
 
 TEST(Split, KeepsWhatItCannotParse) {
-  for (const Dialect dialect : {Dialect::kSqlite, Dialect::kPostgres}) {
-    EXPECT_EQ(SplitTexts(dialect, "selec 2; SELECT (1; SELECT 'open; x"),
+  for (const Dialect* dialect : {&Sqlite(), &Postgres()}) {
+    EXPECT_EQ(SplitTexts(*dialect, "selec 2; SELECT (1; SELECT 'open; x"),
               (Texts{"selec 2", "SELECT (1", "SELECT 'open; x"}));
-    EXPECT_EQ(SplitTexts(dialect, " ; -- nothing"), Texts{});
+    EXPECT_EQ(SplitTexts(*dialect, " ; -- nothing"), Texts{});
   }
 }
 
 TEST(Split, CountsLinesAndColumns) {
-  const auto statements = Split(Dialect::kSqlite, "-- one\n\nSELECT\n'é'; SELECT 2");
+  const auto statements = Split(Sqlite(), "-- one\n\nSELECT\n'é'; SELECT 2");
   ASSERT_TRUE(statements.ok());
   EXPECT_EQ(std::pair((*statements)[0].line, (*statements)[0].column), std::pair(3, 1));
   EXPECT_EQ(std::pair((*statements)[1].line, (*statements)[1].column), std::pair(4, 6));
@@ -130,7 +132,7 @@ TEST(Split, RefusesWhatCannotRunInAStep) {
                          std::string(1, '\0'),
                          "SELECT '" + std::string(size_t{16} << 20, 'x') + "'"};
   for (const std::string& statement : refused) {
-    EXPECT_EQ(SplitTexts(Dialect::kPostgres, "SELECT 1; " + statement), Texts{"refused at 10"})
+    EXPECT_EQ(SplitTexts(Postgres(), "SELECT 1; " + statement), Texts{"refused at 10"})
         << statement.substr(0, 40);
   }
 }
@@ -142,8 +144,7 @@ TEST(Scanner, LosesNoByteOfAnyText) {
   for (int i = 0; i < 20000; ++i) {
     std::string text;
     for (auto n = random() % 12; n > 0; --n) text += pieces[random() % pieces.size()];
-    const auto syntax = static_cast<Syntax>(i % 4);
-    Scanner scanner(syntax, text);
+    Scanner scanner(*std::array{&Sqlite(), &Postgres(), &MySql(), &Standard()}[i % 4], text);
     size_t end = 0;
     for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
       ASSERT_FALSE(token.text.empty()) << text;
@@ -159,22 +160,22 @@ TEST(Scanner, LosesNoByteOfAnyText) {
 
 TEST(Bind, RewritesOnlyParameters) {
   const Bindings bindings{{"n", std::int64_t{1}}, {"s", std::string("x\"`y")}};
-  const std::vector<std::tuple<Syntax, std::string, std::string>> cases{
-      {Syntax::kPostgres, ":n + :n, :'s', :s, :\"s\"", "$1 + $1, $2, $3, \"x\"\"`y\""},
-      {Syntax::kPostgres, ":n::text, a::n, ':n', \":n\", $$:n$$ -- :n",
+  const std::vector<std::tuple<const Dialect*, std::string, std::string>> cases{
+      {&Postgres(), ":n + :n, :'s', :s, :\"s\"", "$1 + $1, $2, $3, \"x\"\"`y\""},
+      {&Postgres(), ":n::text, a::n, ':n', \":n\", $$:n$$ -- :n",
        "$1::text, a::n, ':n', \":n\", $$:n$$ -- :n"},
-      {Syntax::kPostgres, "a[1:n], a[i : n], a[:n], ARRAY[:n, :n]",
+      {&Postgres(), "a[1:n], a[i : n], a[:n], ARRAY[:n, :n]",
        "a[1:n], a[i : n], a[$1], ARRAY[$1, $1]"},
-      {Syntax::kPostgres, "a[:n:n] LIMIT:n", "a[$1:n] LIMIT $1"},
-      {Syntax::kPostgres, "f(a := :'s')AND:'s'OR", "f(a := $1)AND $2 OR"},
-      {Syntax::kPostgres, "SELECT f(:s, a), :s GROUP BY F(:s, a)",
+      {&Postgres(), "a[:n:n] LIMIT:n", "a[$1:n] LIMIT $1"},
+      {&Postgres(), "f(a := :'s')AND:'s'OR", "f(a := $1)AND $2 OR"},
+      {&Postgres(), "SELECT f(:s, a), :s GROUP BY F(:s, a)",
        "SELECT f($1, a), $2 GROUP BY F($1, a)"},
-      {Syntax::kSqlite, "[:n], `:n`, :n, :n", "[:n], `:n`, ?, ?"},
-      {Syntax::kMariaDb, "'\\':n', 1--:n, :\"s\" # :n", "'\\':n', 1--?, `x\"``y` # :n"}};
-  for (const auto& [syntax, sql, expected] : cases) {
+      {&Sqlite(), "[:n], `:n`, :n, :n", "[:n], `:n`, ?, ?"},
+      {&MySql(), "'\\':n', 1--:n, :\"s\" # :n", "'\\':n', 1--?, `x\"``y` # :n"}};
+  for (const auto& [dialect, sql, expected] : cases) {
     const auto style =
-        syntax == Syntax::kPostgres ? Placeholders::kNumbered : Placeholders::kQuestionMarks;
-    const absl::StatusOr<BoundSql> bound = Bind(syntax, style, sql, bindings);
+        dialect == &Postgres() ? Placeholders::kNumbered : Placeholders::kQuestionMarks;
+    const absl::StatusOr<BoundSql> bound = Bind(*dialect, style, sql, bindings);
     ASSERT_TRUE(bound.ok()) << sql;
     EXPECT_EQ(bound->sql, expected);
   }
@@ -183,13 +184,13 @@ TEST(Bind, RewritesOnlyParameters) {
 TEST(Bind, MapsOffsetsBackAndRefusesWhatHasNoValue) {
   const Bindings bindings{{"window_begin", Instant{0}}};
   const auto bind = [&](std::string_view sql) {
-    return Bind(Syntax::kPostgres, Placeholders::kNumbered, sql, bindings);
+    return Bind(Postgres(), Placeholders::kNumbered, sql, bindings);
   };
   const std::string sql = "SELECT :window_begin, oops";
   EXPECT_EQ(bind(sql)->WrittenOffset(bind(sql)->sql.find("oops")), sql.find("oops"));
   EXPECT_EQ(DetailOf(bind("SELECT :other").status(), Detail::kOffset), "7");
   EXPECT_EQ(DetailOf(bind("SELECT $1, :window_begin").status(), Detail::kOffset), "7");
-  EXPECT_EQ(ParameterNames(Dialect::kPostgres, ":a, :'b', :\"a\", ::c, ':d'"), (Texts{"a", "b"}));
+  EXPECT_EQ(ParameterNames(Postgres(), ":a, :'b', :\"a\", ::c, ':d'"), (Texts{"a", "b"}));
 }
 
 }  // namespace
