@@ -11,6 +11,7 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "base/hint.h"
 #include "base/time.h"
 
 namespace windlass::log {
@@ -79,6 +80,7 @@ bool Enabled(Level level) { return level >= lowest_level.load(std::memory_order_
 
 void Write(Level level, std::string_view message) {
   if (!Enabled(level)) return;
+  const std::string said = CompleteHints(message);
   Outputs& out = TheOutputs();
   const std::lock_guard lock(out.mutex);
   const char* name = kLevelNames.at(static_cast<size_t>(level));
@@ -86,10 +88,10 @@ void Write(Level level, std::string_view message) {
   std::string plain;
   std::string line;
   if (out.format == Format::kJson) {
-    line = nlohmann::ordered_json{{"time", time}, {"level", name}, {"message", message}}.dump(
+    line = nlohmann::ordered_json{{"time", time}, {"level", name}, {"message", said}}.dump(
         -1, ' ', false, nlohmann::json::error_handler_t::replace);
   } else {
-    plain = (level == Level::kInfo ? "" : fmt::format("{}: ", name)) + Printable(message);
+    plain = (level == Level::kInfo ? "" : fmt::format("{}: ", name)) + Printable(said);
     line = fmt::format("{}Z {}", time.substr(0, sizeof("2005-05-25T10:00:00") - 1), plain);
   }
   if (out.file) out.file->info(line);

@@ -41,6 +41,21 @@ absl::StatusOr<std::string> Arguments::StateFolder() const {
   return plan::StateFolder(PlanFile());
 }
 
+std::vector<std::string> Arguments::PlanOptions(bool elsewhere) const {
+  std::vector<std::string> words;
+  const auto add_path = [&words](const char* name, const std::string& path) {
+    std::error_code error;
+    const std::filesystem::path whole = std::filesystem::absolute(path, error);
+    words.insert(words.end(), {name, error ? path : whole.lexically_normal().string()});
+  };
+  if (elsewhere || Has("--plan")) add_path("--plan", PlanFile());
+  if (Has("--state")) add_path("--state", Get("--state"));
+  for (const char* name : {"--env", "--var"}) {
+    for (const std::string& value : All(name)) words.insert(words.end(), {name, value});
+  }
+  return words;
+}
+
 engine::World& ProcessWorld() {
   static engine::World* const world = engine::MakeRealWorld().release();
   struct sigaction action {};

@@ -47,6 +47,9 @@ class Arguments {
   absl::StatusOr<plan::Plan> ReadPlan(bool need_environment = true) const;
   // --state, else the plan's, even while the plan has mistakes.
   absl::StatusOr<std::string> StateFolder() const;
+  // The options that lead another command to the same plan, from any folder. With `elsewhere`, for
+  // a reader who is not in this folder, they name the plan even if it is the default one.
+  std::vector<std::string> PlanOptions(bool elsewhere = false) const;
 
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> given_;

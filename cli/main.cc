@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/hint.h"
 #include "base/log.h"
 #include "cli/parser.h"
 
@@ -23,6 +24,7 @@ absl::Status Main(std::span<const char* const> argv) {
   const Arguments& arguments = invocation->arguments;
   log::Start(LevelOf(arguments.Get("--log-level")),
              arguments.Get("--log-format") == "json" ? log::Format::kJson : log::Format::kText);
+  SetHintOptions(arguments.PlanOptions());
   return invocation->command->run(arguments);
 }
 

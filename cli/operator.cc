@@ -1,5 +1,6 @@
 #include <absl/strings/ascii.h>
 
+#include "base/hint.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "engine/engine.h"
@@ -31,7 +32,7 @@ std::function<absl::Status(const Arguments&)> Operating(Operation operation,
     const std::string reason = arguments.Get("--reason");
     WL_ASSIGN(const std::string answer,
               operation({plan, ProcessWorld(), engine::LocalActor(reason)}, arguments));
-    return Print(audit::Printable(answer));
+    return Print(audit::Printable(CompleteHints(answer)));
   };
 }
 

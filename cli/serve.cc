@@ -1,3 +1,4 @@
+#include "base/hint.h"
 #include "cli/commands.h"
 #include "server/service.h"
 
@@ -5,6 +6,7 @@ namespace windlass::cli {
 namespace {
 
 absl::Status ServePlan(const Arguments& arguments) {
+  SetHintOptions(arguments.PlanOptions(/*elsewhere=*/true));
   server::ServeOptions options{.read_plan = [&arguments] { return arguments.ReadPlan(); }};
   if (arguments.Has("--listen")) options.listen = arguments.Get("--listen");
   WL_ASSIGN(const plan::Plan plan, options.read_plan());

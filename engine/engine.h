@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,6 +14,10 @@
 #include "base/status.h"
 #include "base/time.h"
 #include "plan/plan.h"
+
+namespace windlass::replay {
+struct State;
+}
 
 namespace windlass::engine {
 
@@ -32,6 +37,9 @@ struct Context {
   const plan::Plan& plan;
   World& world;
   Actor actor;
+  // If set, an operator's command changes nothing unless this accepts the settled state. A form on
+  // the page may be older than the load that is unfinished now.
+  std::function<absl::Status(const replay::State&)> precondition;
 };
 
 struct RunOptions {

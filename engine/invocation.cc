@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/hint.h"
 #include "engine/messages.h"
 #include "replay/move.h"
 
@@ -212,8 +213,8 @@ absl::Status Invocation::FollowRenames(bool guard) {
   const replay::Unmatched unmatched = replay::FindUnmatched(plan, state());
   if (!unmatched.steps.empty() && !unmatched.receipts.empty()) return PossibleRename(unmatched);
   for (const std::string& id : unmatched.reports) {
-    log::Warning("`{0}` is no longer in the plan; `windlass forget {0}` drops what was made for it",
-                 id);
+    log::Warning("`{}` is no longer in the plan; `{}` drops what was made for it", id,
+                 Hint({"forget", id}));
   }
   return absl::OkStatus();
 }
@@ -231,6 +232,7 @@ absl::Status Invocation::Flush() {
 
 absl::Status Invocation::Amend(replay::Amendment amendment,
                                const std::function<absl::Status(database::Connection&)>& work) {
+  if (context_.precondition) WL_TRY(context_.precondition(state()));
   amendment.user = context_.actor.user;
   amendment.host = context_.actor.host;
   amendment.reason = context_.actor.reason;

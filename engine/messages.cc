@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/hint.h"
 #include "base/secrets.h"
 #include "base/words.h"
 #include "replay/view.h"
@@ -44,9 +45,9 @@ std::string DoubtText(const replay::StepState& step) {
       "windlass will not run it again on its own",
       step.receipt.window.empty() ? "" : " for " + FormatWindow(step.receipt.window));
   message.next = fmt::format(
-      "find out which; then `windlass complete {0} --reason TEXT` if it is done,\n"
-      "or `windlass requeue {0}` to run it again; then `windlass run`",
-      step.id);
+      "find out which; then `{}` if it is done,\n"
+      "or `{}` to run it again; then `windlass run`",
+      Hint({"complete", step.id, "--reason", "TEXT"}), Hint({"requeue", step.id}));
   return message.Text();
 }
 
@@ -262,8 +263,8 @@ absl::Status PossibleRename(const replay::Unmatched& unmatched) {
       .safe = "nothing was run",
       .next = fmt::format("if it was renamed, give the step or its project `was = \"old-name\"`, "
                           "such as `was = \"{}\"`;\n"
-                          "if the old step is gone for good, run `windlass forget {}`",
-                          old_id.substr(old_id.rfind('/') + 1), old_id)}
+                          "if the old step is gone for good, run `{}`",
+                          old_id.substr(old_id.rfind('/') + 1), Hint({"forget", old_id}))}
                            .Text());
 }
 

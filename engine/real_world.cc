@@ -7,8 +7,10 @@
 #include <array>
 #include <condition_variable>
 #include <deque>
+#include <system_error>
 #include <thread>
 
+#include "base/log.h"
 #include "base/secrets.h"
 #include "engine/actions.h"
 #include "engine/engine.h"
@@ -27,11 +29,23 @@ class OwnThread final : public Workers {
 
 class Threads final : public Workers {
  public:
+  // Where the system refuses one, it keeps only a few, to leave memory for the work itself.
   explicit Threads(int count) {
-    for (int i = 0; i < count; ++i) {
-      threads_.emplace_back([this](const std::stop_token& closing) { Serve(closing); });
+    threads_.reserve(count);
+    try {
+      for (int i = 0; i < count; ++i) {
+        threads_.emplace_back([this](const std::stop_token& closing) { Serve(closing); });
+      }
+    } catch (const std::system_error& error) {
+      threads_.resize(threads_.size() / 8);
+      log::Warning(
+          "the system has no room for {} threads ({}), so {} at a time; lower `jobs`", count,
+          error.code().message(),
+          threads_.size() <= 1 ? "one step runs" : fmt::format("{} steps run", threads_.size()));
     }
   }
+
+  bool empty() const { return threads_.empty(); }
 
   void Start(std::function<void()> task) override {
     const std::lock_guard lock(mutex_);
@@ -124,8 +138,9 @@ class RealWorld final : public World {
     return engine::MakeLoader(plan, step, functions_);
   }
   std::unique_ptr<Workers> MakeWorkers(int jobs) override {
-    if (jobs == 1) return std::make_unique<OwnThread>();
-    return std::make_unique<Threads>(jobs);
+    auto threads = std::make_unique<Threads>(jobs == 1 ? 0 : jobs);
+    if (threads->empty()) return std::make_unique<OwnThread>();
+    return threads;
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,9 +30,14 @@ struct Sequence {
 struct SequenceReport {
   std::string_view sql;    // as it ran; it must hold no row's values
   std::string_view place;  // "file:line", or empty for SQL that windlass wrote
-  std::int64_t rows = 0;   // changed or written
+  std::int64_t rows = 0;   // inserted, updated or deleted
   std::int64_t rows_read = 0;
   std::string_view note;  // for the audit, such as a file's name and hash
+  // `rows` apart, as far as the loader knows; the rest of them were inserted or updated. If it sets
+  // none, the engine goes by the verb of `sql`.
+  std::optional<std::int64_t> inserted;
+  std::optional<std::int64_t> updated;
+  std::optional<std::int64_t> deleted;
 };
 
 // One attempt, as its loader sees it.

@@ -1,5 +1,9 @@
 #include "plan/reader.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
 #include <algorithm>
 #include <set>
 
@@ -194,6 +198,18 @@ absl::StatusOr<Plan> ParseBytes(std::string bytes, const std::string& file,
   return std::move(reading.plan);
 }
 
+// The line above the first table that sets `state`, or nothing.
+std::string StateLine(const std::string& text) {
+  for (const absl::string_view raw : absl::StrSplit(text, '\n')) {
+    absl::string_view line = absl::StripAsciiWhitespace(raw);
+    absl::ConsumePrefix(&line, "\xEF\xBB\xBF");
+    if (absl::StartsWith(line, "[")) break;
+    const absl::string_view key = line.substr(0, line.find_first_of(" \t="));
+    if (key == "state" || key == "'state'" || key == "\"state\"") return std::string(line);
+  }
+  return {};
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> Read(const std::string& file, const ReadOptions& options) {
@@ -211,9 +227,14 @@ absl::StatusOr<Plan> Parse(std::string_view text, const std::string& file,
 }
 
 absl::StatusOr<std::string> StateFolder(const std::string& file) {
-  WL_ASSIGN(std::string bytes, ReadPlanBytes(file));
+  WL_ASSIGN(const std::string bytes, ReadPlanBytes(file));
   Mistakes mistakes(file);
-  const std::optional<Value> document = ParseDocument(std::move(bytes), mistakes);
+  std::optional<Value> document = ParseDocument(bytes, mistakes);
+  if (!document) {
+    Mistakes in_line(file);
+    document = ParseDocument(StateLine(bytes), in_line);
+    if (document) mistakes = std::move(in_line);
+  }
   const Value* state = document ? document->Find("state") : nullptr;
   if (state != nullptr && state->kind != Value::Kind::kString) {
     mistakes.Add(state->line, "`state` must be a string");

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <vector>
@@ -44,29 +45,6 @@ size_t OdbcValueLength(std::string_view text) {
   return std::min(text.find(';', at), text.size());
 }
 
-// Views into `url`, in order.
-std::vector<std::string_view> Passwords(std::string_view url) {
-  std::vector<std::string_view> found;
-  if (url.starts_with("sqlite:")) return found;
-  const bool odbc = url.starts_with("odbc:");
-  if (const std::string_view password = odbc ? "" : UserPassword(url); !password.empty()) {
-    found.push_back(password);
-    url.remove_prefix(password.data() + password.size() - url.data());
-  }
-  for (size_t equals = url.find('='); equals != kNowhere; equals = url.find('=')) {
-    const std::string name =
-        absl::AsciiStrToLower(absl::StripAsciiWhitespace(ToAbsl(url.substr(0, equals))));
-    url = ToStd(absl::StripLeadingAsciiWhitespace(ToAbsl(url.substr(equals + 1))));
-    const size_t length = odbc ? OdbcValueLength(url) : std::min(url.find('&'), url.size());
-    const bool secret = name.ends_with("password") || name.ends_with("pwd") ||
-                        name.ends_with("secret") || name.ends_with("token");
-    if (secret && length > 0) found.push_back(url.substr(0, length));
-    // A URL of no known kind may part its settings in any way, so no value of it is skipped.
-    if (secret || odbc) url.remove_prefix(length);
-  }
-  return found;
-}
-
 std::string PercentDecoded(std::string_view text) {
   std::string result;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -81,12 +59,59 @@ std::string PercentDecoded(std::string_view text) {
   return result;
 }
 
+// The length of the password that `text`, a part of a URL's query, begins with. It takes in what
+// follows an `&` that should have been escaped, which shows in that it is not spelt like a setting.
+size_t QueryPasswordLength(std::string_view text) {
+  size_t length = std::min(text.find('&'), text.size());
+  for (size_t at = length; at < text.size();) {
+    const size_t end = std::min(text.find('&', at + 1), text.size());
+    const std::string piece = PercentDecoded(text.substr(at + 1, end - at - 1));
+    const size_t name_end = piece.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-");
+    if (!piece.empty() && (name_end == 0 || name_end == kNowhere || piece[name_end] != '=')) {
+      length = end;
+    }
+    at = end;
+  }
+  return length;
+}
+
+// Views into `url`, in order.
+std::vector<std::string_view> Passwords(std::string_view url) {
+  std::vector<std::string_view> found;
+  if (url.starts_with("sqlite:")) return found;
+  const bool odbc = url.starts_with("odbc:");
+  if (const std::string_view password = odbc ? "" : UserPassword(url); !password.empty()) {
+    found.push_back(password);
+    url.remove_prefix(password.data() + password.size() - url.data());
+  }
+  for (size_t equals = url.find('='); equals != kNowhere; equals = url.find('=')) {
+    const std::string name =
+        absl::AsciiStrToLower(absl::StripAsciiWhitespace(PercentDecoded(url.substr(0, equals))));
+    url = ToStd(absl::StripLeadingAsciiWhitespace(ToAbsl(url.substr(equals + 1))));
+    const bool secret = name.ends_with("password") || name.ends_with("pwd") ||
+                        name.ends_with("secret") || name.ends_with("token");
+    const size_t length = odbc ? OdbcValueLength(url) : secret ? QueryPasswordLength(url) : 0;
+    if (secret && length > 0) found.push_back(url.substr(0, length));
+    // A URL of no known kind may part its settings in any way, so no value of it is skipped.
+    url.remove_prefix(length);
+  }
+  return found;
+}
+
 }  // namespace
 
 void RegisterPasswords(std::string_view url) {
   for (const std::string_view password : Passwords(url)) {
     RegisterSecret(password, "***");
     RegisterSecret(PercentDecoded(password), "***");
+    // A driver cuts it where it holds an `&`, and may quote a piece as an unknown setting.
+    if (password.find('&') != kNowhere) {
+      for (const absl::string_view piece :
+           absl::StrSplit(ToAbsl(password), absl::ByAnyChar("&="))) {
+        RegisterSecret(ToStd(piece), "***");
+        RegisterSecret(PercentDecoded(ToStd(piece)), "***");
+      }
+    }
     if (password.starts_with('{') && password.ends_with('}')) {
       const std::string_view inner = password.substr(1, password.size() - 2);
       RegisterSecret(absl::StrReplaceAll(ToAbsl(inner), {{"}}", "}"}}), "***");

@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/sha256.h"
+#include "plan/service.h"
 
 namespace windlass::replay {
 namespace {
@@ -29,6 +30,10 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
   planned->atomic = step.atomic();
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
+  planned->lookback = step.lookback;
+  if (step.retry != nullptr) planned->retries = step.retry->retries;
+  if (const auto* copy = std::get_if<plan::Copy>(&step.action)) planned->source = copy->source;
+  if (step.into() != nullptr) planned->into = Redact(step.into()->table);
   // What is redacted depends on the environment, and the digest must not.
   const std::string definition = plan::Definition(step);
   planned->definition = Redact(definition);
@@ -55,6 +60,10 @@ void PackSettings(const plan::Plan& plan, schemas::PlanRecordedT& recorded) {
   if (plan.max_window) add("max_window", FormatDuration(*plan.max_window));
   add("jobs", std::to_string(plan.jobs));
   add("resume", plan.manual_resume ? "manual" : "auto");
+  if (plan.service != nullptr && plan.service->stale_after) {
+    // Exact, since the audit judges by it.
+    add("stale_after", fmt::format("{}ms", *plan.service->stale_after / kMillisecond));
+  }
   add_database("warehouse", plan.warehouse);
   for (const auto& [name, source] : plan.sources) add_database("sources." + name, source);
   for (const auto& [name, value] : plan.shown_vars) add("vars." + name, value);

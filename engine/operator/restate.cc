@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/hint.h"
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
 #include "engine/run/runner.h"
@@ -49,7 +50,8 @@ absl::StatusOr<std::set<const plan::Step*>> StagingAmong(
           .headline = fmt::format("`{}` cannot be restated without `{}`", reader->id, step->id),
           .cause = "it reads that step's staging table, which now holds another window",
           .safe = "nothing was changed",
-          .next = fmt::format("name both: `windlass restate {} {} --from …`", step->id, reader->id)}
+          .next = fmt::format("name both: `{}`",
+                              Hint({"restate", step->id, reader->id, "--from", "TIME"}))}
                           .Text());
     }
   }
@@ -80,8 +82,9 @@ absl::Status CheckRestatable(const plan::Step& step, const replay::StepState& ow
   std::string next = "give the step `clear`, SQL that deletes what it loaded for the window";
   if (HasKey(step)) next += ";\nor leave `--to` out, so that the newest rows are written last";
   for (const Window gap : own.receipt.gaps) {
-    next += fmt::format(";\nor fill its gap: `windlass restate {} --from {} --to {}`", step.id,
-                        FormatTime(gap.begin), FormatTime(gap.end));
+    next += fmt::format(
+        ";\nor fill its gap: `{}`",
+        Hint({"restate", step.id, "--from", FormatTime(gap.begin), "--to", FormatTime(gap.end)}));
   }
   return BadInput(Diagnostic{
       .headline = fmt::format("`{}` cannot be restated over {}", step.id, FormatWindow(rest)),
@@ -106,14 +109,17 @@ absl::Status CheckFeedersWhole(const plan::Plan& plan, const replay::State& stat
         log::Warning("{}; restate it again once that gap is filled", cause);
         continue;
       }
-      return BadInput(
-          Diagnostic{.headline = "the restate would leave rows out, and could not be repeated",
-                     .cause = cause,
-                     .safe = "nothing was changed",
-                     .next = fmt::format("name both: `windlass restate {0} {1} --from …`;\n"
-                                         "or, to go on without those rows, give `{1}` a `clear`",
-                                         feeder.id, step.id)}
-              .Text());
+      return BadInput(Diagnostic{
+          .headline = "the restate would leave rows out, and could not be repeated",
+          .cause = cause,
+          .safe = "nothing was changed",
+          .next =
+              fmt::format("name both: `{}`;\n"
+                          "or, to go on without those rows, give `{}` a `clear`",
+                          Hint({"restate", feeder.id, step.id, "--from",
+                                FormatTime(goal.range.begin), "--to", FormatTime(goal.range.end)}),
+                          step.id)}
+                          .Text());
     }
   }
   return absl::OkStatus();

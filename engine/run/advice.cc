@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/hint.h"
 #include "base/log.h"
 #include "engine/messages.h"
 #include "loaders/flow.h"
@@ -22,8 +23,9 @@ bool WarnOfStagingAhead(const plan::Plan& plan, const replay::State& state) {
       if (staged.window.begin <= begin) continue;
       log::Warning(
           "`{0}` will load from {2}, but the staging table of `{1}` now holds {3}. Give `{0}` a "
-          "`clear`, and run `windlass restate {1} {0} --from {2}` afterwards",
-          reader.id, step->id, FormatTime(begin), FormatWindow(staged.window));
+          "`clear`, and run `{4}` afterwards",
+          reader.id, step->id, FormatTime(begin), FormatWindow(staged.window),
+          Hint({"restate", step->id, reader.id, "--from", FormatTime(begin)}));
       return true;
     }
   }
@@ -57,9 +59,10 @@ bool WarnOfLoadingBehind(const plan::Plan& plan, const replay::State& state) {
   if (passed.empty()) return warned;
   log::Warning(
       "{} will load from {}, behind the watermarks of steps that wait for it: {}. If they read "
-      "those rows, run `windlass restate {} --from {}` afterwards",
+      "those rows, run `{}` afterwards",
       Names(behind), FormatTime(load.window_begin), Names(passed),
-      passed.size() == 1 ? passed.front() : "STEP…", FormatTime(load.window_begin));
+      Hint({"restate", passed.size() == 1 ? passed.front() : "STEP", "--from",
+            FormatTime(load.window_begin)}));
   return true;
 }
 

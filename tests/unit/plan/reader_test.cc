@@ -275,6 +275,10 @@ TEST(Reader, KeepsSecrets) {
   EXPECT_EQ(Redact("from-the-environment tok-123 p%40ss-1 p@ss-1 p-two p;}three p-four"),
             "${PLAN_TEST_VALUE} *** *** *** *** *** ***");
   EXPECT_EQ(MaskPasswords("postgresql://u:a/b@c@h/db"), "postgresql://u:***@h/db");
+  EXPECT_EQ(MaskPasswords("postgresql://h?pass%77ord=a&port=1"),
+            "postgresql://h?pass%77ord=***&port=1");
+  EXPECT_EQ(MaskPasswords("postgresql://h?password=a&b=c&D&port=1"),
+            "postgresql://h?password=***&port=1");
   for (const char* url : {"postgresql://h:5432/db?user=a@b", "postgresql://u:${PW}@h"}) {
     EXPECT_EQ(MaskPasswords(url), url);
   }
