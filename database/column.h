@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace windlass::database {
 
@@ -24,6 +25,34 @@ enum class Kind : std::uint8_t {
   kOther,  // travels as the database's text
 };
 
+// How a type could change a value without an error, where its kind does not tell.
+enum class Form : std::uint8_t {
+  kPlain,    // it cannot: the database keeps what it is given, or refuses it
+  kUnknown,  // not known, so the writer reads each value back
+
+  // PostgreSQL. All are of Kind::kOther.
+  kInterval,   // cut to the fields and the digits of its `modifier`
+  kMoney,      // rounded to `scale`, and spelt with `mark` as its decimal mark
+  kZonedTime,  // a time of day with an offset
+  kBitString,  // spelt as `length` zeros and ones
+  kArray,      // of `parts[0]`, with `mark` between them
+  kRange,      // between two of `parts[0]`
+  kRanges,     // several of the range `parts[0]`
+  kRecord,     // one of each of `parts`
+
+  // MariaDB and MySQL.
+  kBitField,  // kBytes: a number of `bits` bits, highest byte first
+  kPadded,    // kBytes: filled up to `length` with zeros
+  kDuration,  // kTime: may be negative, or over 24 hours
+  kYear,      // kInteger: takes 24 for 2024
+  kEnum,      // kOther: the name of one of `parts`; a number would pick one by its place
+  kSet,       // kOther: the names of any of `parts`
+  kDoubles,   // kJson: keeps numbers as doubles or as integers of 64 bits
+};
+
+// What SQLite turns a column's values into, where they look the part.
+enum class Affinity : std::uint8_t { kNone, kText, kNumeric, kReal };
+
 struct Column {
   std::string name;
   std::string type;  // as its database spells it: "numeric(5,2)"
@@ -37,11 +66,25 @@ struct Column {
   bool is_unsigned = false;  // kInteger
   int precision = -1;        // kDecimal: digits in all
   int scale = -1;            // kDecimal: digits after the point; times: digits of a second
-  std::int64_t length = -1;  // kText: characters; kBytes: bytes
+  std::int64_t length = -1;  // kText: characters; kBytes and kOther: bytes
 
   // PostgreSQL: the type's OID and modifier, beneath any domain.
   std::uint32_t oid = 0;
   std::int32_t modifier = -1;
+
+  Form form = Form::kPlain;
+  std::vector<Column> parts;
+  char mark = ',';
+  Affinity affinity = Affinity::kNone;
+
+  // Of a query's column: it is computed, so its type says little of how large its values are.
+  bool expression = false;
+
+  // Of a table's column. The collations are SQL, and are empty where they need no mention.
+  std::string collation;
+  std::string key_collation;  // that of a unique key on it, if that calls other texts equal
+  bool identity = false;      // a row that exists cannot be given another value
+  std::string attributes;     // what a change of its type must repeat, such as "NOT NULL"
 };
 
 // One value of a row. Its column's kind says what it means: a boolean is the integer 0 or 1, and

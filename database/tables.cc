@@ -20,7 +20,14 @@ std::string JoinColumns(const std::vector<std::string>& names, std::string_view 
 
 }  // namespace
 
+std::string_view CutName(std::string_view name, size_t limit) {
+  if (name.size() <= limit) return name;
+  while (limit > 0 && (static_cast<unsigned char>(name[limit]) & 0xC0) == 0x80) --limit;
+  return name.substr(0, limit);
+}
+
 const Column* Table::Find(std::string_view column) const {
+  column = CutName(column, name_limit);
   const Column* alike = nullptr;
   int count = 0;
   for (const Column& candidate : columns) {

@@ -30,15 +30,22 @@ struct Table {
   std::vector<std::vector<std::string>> unique_keys;
   // Why a write to it cannot commit and roll back with a receipt; empty if it can.
   std::string not_atomic;
-  bool unlogged = false;  // a crash of the server empties it
+  bool unlogged = false;         // a crash of the server empties it, or a part of it
+  bool hides_rows = false;       // row-level security applies to this connection
+  bool has_rules = false;        // the database rewrites statements on it
+  size_t name_limit = SIZE_MAX;  // the database cuts longer names to so many bytes
 
   // The column spelt exactly so, else the only one that differs in letter case alone, else null.
+  // A name that is too long is first cut, as the database would cut it.
   const Column* Find(std::string_view column) const;
 
   // Whether an INSERT of `written` can find the row to update by itself: `key` (places in
   // `written`) is a unique key, and no column is left out that an inserted row would need.
   bool UpsertsByInsert(std::span<const Column> written, std::span<const size_t> key) const;
 };
+
+// The first `limit` bytes of `name` at most, in whole characters.
+std::string_view CutName(std::string_view name, size_t limit);
 
 // A query's rows, one at a time, in constant memory. From the first Next until the last, or until
 // the reader is destroyed, its connection can do nothing else.
@@ -101,6 +108,13 @@ class Tables {
 
   // The type of this database that holds every value of `column`, which may be another's.
   virtual std::string TypeFor(const Column& column, bool in_key) const = 0;
+
+  // SQL that gives a column of the table a type that holds every value of `wider`, and keeps its
+  // values. It has no last semicolon. Empty if the database has no safe way.
+  virtual std::string Retype(const Table& /*table*/, const Column& /*column*/,
+                             const Column& /*wider*/) const {
+    return "";
+  }
 
   // Runs CREATE TABLE or ALTER TABLE … ADD COLUMN without ending the open transaction. Where DDL
   // cannot be rolled back, it commits apart from the transaction, and stays.

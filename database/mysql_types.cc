@@ -1,0 +1,153 @@
+#include "database/mysql_types.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/status.h"
+#include "database/value_text.h"
+
+namespace windlass::database {
+namespace {
+
+struct MySqlType {
+  std::string_view name;
+  Kind kind;
+  Form form = Form::kPlain;
+  int bits = 64;
+};
+
+constexpr auto kMySqlTypes = std::to_array<MySqlType>({
+    {"tinyint", Kind::kInteger, Form::kPlain, 8},
+    {"smallint", Kind::kInteger, Form::kPlain, 16},
+    {"mediumint", Kind::kInteger, Form::kPlain, 24},
+    {"int", Kind::kInteger, Form::kPlain, 32},
+    {"integer", Kind::kInteger, Form::kPlain, 32},
+    {"bigint", Kind::kInteger},
+    {"year", Kind::kInteger, Form::kYear, 16},
+    {"decimal", Kind::kDecimal},
+    {"float", Kind::kFloat, Form::kPlain, 32},
+    {"double", Kind::kFloat},
+    {"date", Kind::kDate},
+    {"time", Kind::kTime, Form::kDuration},
+    {"datetime", Kind::kTimestamp},
+    {"timestamp", Kind::kTimestamp},
+    {"json", Kind::kJson, Form::kDoubles},
+    {"uuid", Kind::kUuid},
+    {"inet4", Kind::kOther},
+    {"inet6", Kind::kOther},
+    {"enum", Kind::kOther, Form::kEnum},
+    {"set", Kind::kOther, Form::kSet},
+    {"bit", Kind::kBytes, Form::kBitField},
+    {"binary", Kind::kBytes, Form::kPadded},
+    {"varbinary", Kind::kBytes},
+    // These are read and written in the server's own format.
+    {"vector", Kind::kBytes},
+    {"geometry", Kind::kBytes},
+    {"point", Kind::kBytes},
+    {"linestring", Kind::kBytes},
+    {"polygon", Kind::kBytes},
+    {"multipoint", Kind::kBytes},
+    {"multilinestring", Kind::kBytes},
+    {"multipolygon", Kind::kBytes},
+    {"geometrycollection", Kind::kBytes},
+    {"geomcollection", Kind::kBytes},
+});
+
+MySqlType MySqlTypeNamed(std::string_view name) {
+  const auto* known = std::ranges::find(kMySqlTypes, name, &MySqlType::name);
+  if (known != kMySqlTypes.end()) return *known;
+  if (name.ends_with("char") || name.ends_with("text")) return {name, Kind::kText};
+  if (name.ends_with("blob")) return {name, Kind::kBytes};
+  return {name, Kind::kOther, Form::kUnknown};
+}
+
+// Of "('a','it''s')".
+std::vector<Column> MembersIn(std::string_view list) {
+  std::vector<Column> members;
+  for (size_t at = list.find('\''); at < list.size(); at = list.find('\'', at + 1)) {
+    std::string& name = members.emplace_back().name;
+    for (++at; at + 1 < list.size(); ++at) {
+      if (list[at] == '\'' && list[at + 1] != '\'') break;
+      const bool escaped = list[at] == '\\';
+      if (escaped || list[at] == '\'') ++at;
+      const size_t place = escaped ? std::string_view("0nr").find(list[at]) : std::string::npos;
+      name += place == std::string::npos ? list[at] : "\0\n\r"[place];
+    }
+  }
+  return members;
+}
+
+// Of "(12,2) unsigned"; -1 for each that is missing.
+std::array<int, 2> NumbersIn(std::string_view list) {
+  std::array<int, 2> numbers = {-1, -1};
+  for (int& number : numbers) {
+    if (!list.starts_with('(') && !list.starts_with(',')) break;
+    const size_t end = std::min(list.find_first_of(",)", 1), list.size());
+    number = static_cast<int>(ParseInteger(list.substr(1, end - 1)).value_or(-1));
+    list.remove_prefix(end);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+void ClassifyMySqlType(Column& column) {
+  const std::string_view spelt = column.type;
+  const MySqlType type = MySqlTypeNamed(spelt.substr(0, spelt.find_first_of("( ")));
+  const std::string_view rest = spelt.substr(type.name.size());
+  column.kind = type.kind;
+  column.form = type.form;
+  column.bits = type.bits;
+  if (type.form == Form::kEnum || type.form == Form::kSet) {
+    column.parts = MembersIn(rest);
+    return;
+  }
+  column.is_unsigned |= absl::StrContains(ToAbsl(rest), " unsigned");
+  const auto [first, second] = NumbersIn(rest);
+  if (type.form == Form::kBitField) {
+    if (first > 0) column.bits = first;
+    if (first == 1) column.kind = Kind::kBoolean;
+  } else if (spelt == "tinyint(1)") {
+    column.kind = Kind::kBoolean;
+  } else if (type.kind == Kind::kTime || type.kind == Kind::kTimestamp) {
+    column.scale = std::max({first, column.scale, 0});
+  } else if (second >= 0) {
+    column.precision = first;
+    column.scale = second;
+  } else if (first >= 0 && (type.kind == Kind::kText || type.name.ends_with("binary"))) {
+    column.length = first;
+  }
+}
+
+std::string MySqlTypeFor(const Column& column, bool in_key) {
+  switch (column.kind) {
+    case Kind::kBoolean:
+      return "boolean";
+    case Kind::kInteger:
+      return column.is_unsigned ? "bigint unsigned" : "bigint";
+    case Kind::kDecimal: {
+      const int scale = std::max(column.scale, 0);
+      const int precision = std::max(column.precision - column.scale, 0) + scale;
+      if (column.precision < 0 || precision > 65 || scale > 30) return "";
+      return fmt::format("decimal({},{})", precision, scale);
+    }
+    case Kind::kFloat:
+      return "double";
+    case Kind::kBytes:
+      if (column.form == Form::kBitField) return fmt::format("bit({})", column.bits);
+      return in_key ? "varbinary(255)" : "longblob";
+    case Kind::kDate:
+      return "date";
+    case Kind::kTime:
+      return "time(6)";
+    case Kind::kTimestamp:
+    case Kind::kInstant:
+      return "datetime(6)";
+    default:
+      return "";
+  }
+}
+
+}  // namespace windlass::database

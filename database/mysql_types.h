@@ -1,0 +1,18 @@
+// The types of MariaDB and MySQL, whichever way they are reached.
+#pragma once
+
+#include <string>
+
+#include "database/column.h"
+
+namespace windlass::database {
+
+// Sets the kind, the form and the limits of a column from its `type`, which is spelt as
+// `information_schema.columns.column_type` has it: "int(10) unsigned", "enum('a','b')". Limits
+// that the spelling leaves out stay as they are. A text type's length counts characters.
+void ClassifyMySqlType(Column& column);
+
+// As Tables::TypeFor, but empty where only text holds every value.
+std::string MySqlTypeFor(const Column& column, bool in_key);
+
+}  // namespace windlass::database
