@@ -424,6 +424,14 @@ absl::Status On(State& state, const schemas::AmendmentEnded& event) {
   return absl::OkStatus();
 }
 
+absl::Status On(State& state, const schemas::EffectsFound& event) {
+  if (event.steps() == nullptr) return absl::OkStatus();
+  for (const auto* step : *event.steps()) {
+    state.effects.insert_or_assign(std::string(Text(step->step())), Unpack(*step));
+  }
+  return absl::OkStatus();
+}
+
 // For the events inside an attempt.
 template <typename Body>
 absl::Status OnRunning(State& state, const Body& event) {
@@ -468,6 +476,8 @@ absl::Status OnBody(State& state, const schemas::Event& event) {
       return On(state, *event.body_as_ReceiptSettled());
     case Body::AmendmentStarted:
       return On(state, *event.body_as_AmendmentStarted());
+    case Body::EffectsFound:
+      return On(state, *event.body_as_EffectsFound());
     case Body::AmendmentEnded:
       return On(state, *event.body_as_AmendmentEnded());
     default:

@@ -122,6 +122,31 @@ Receipt Unpack(const schemas::Receipt* stored) {
   return receipt;
 }
 
+std::unique_ptr<schemas::StepEffectsT> Pack(const std::string& step, const Effects& effects) {
+  auto stored = std::make_unique<schemas::StepEffectsT>();
+  stored->step = step;
+  for (const auto& [name, uses] : effects.tables) {
+    auto& table = stored->tables.emplace_back(std::make_unique<schemas::TableUseT>());
+    table->name = name;
+    table->uses = static_cast<std::int32_t>(uses);
+  }
+  stored->binds_window = effects.binds_window;
+  stored->reads_unknown = effects.reads_unknown;
+  stored->writes_unknown = effects.writes_unknown;
+  return stored;
+}
+
+Effects Unpack(const schemas::StepEffects& stored) {
+  Effects effects{.binds_window = stored.binds_window(),
+                  .reads_unknown = stored.reads_unknown(),
+                  .writes_unknown = stored.writes_unknown()};
+  if (stored.tables() == nullptr) return effects;
+  for (const auto* table : *stored.tables()) {
+    effects.tables.emplace(Text(table->name()), static_cast<Uses>(table->uses()));
+  }
+  return effects;
+}
+
 schemas::AmendmentStartedT Pack(const Amendment& amendment) {
   schemas::AmendmentStartedT stored;
   stored.action = amendment.action;

@@ -14,6 +14,9 @@ namespace windlass::replay {
 std::unique_ptr<schemas::ReceiptT> Pack(const Receipt& receipt);
 Receipt Unpack(const schemas::Receipt* stored);
 
+std::unique_ptr<schemas::StepEffectsT> Pack(const std::string& step, const Effects& effects);
+Effects Unpack(const schemas::StepEffects& stored);
+
 schemas::AmendmentStartedT Pack(const Amendment& amendment);
 Amendment Unpack(const schemas::AmendmentStarted& stored);
 

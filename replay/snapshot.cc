@@ -96,6 +96,7 @@ std::string EncodeSnapshot(const State& state) {
   if (state.amendment) {
     stored.amendment = std::make_unique<schemas::AmendmentStartedT>(Pack(*state.amendment));
   }
+  for (const auto& [id, effects] : state.effects) stored.effects.push_back(Pack(id, effects));
   stored.unsettled = state.unsettled;
   stored.overtaken = state.overtaken;
   stored.command = state.command;
@@ -132,6 +133,11 @@ absl::StatusOr<State> DecodeSnapshot(std::string_view bytes) {
     for (const auto* step : *stored.steps()) RestoreStep(*step, state.FindOrAdd(Text(step->id())));
   }
   if (stored.amendment() != nullptr) state.amendment = Unpack(*stored.amendment());
+  if (stored.effects() != nullptr) {
+    for (const auto* step : *stored.effects()) {
+      state.effects.emplace_hint(state.effects.end(), Text(step->step()), Unpack(*step));
+    }
+  }
   state.unsettled = stored.unsettled();
   state.overtaken = stored.overtaken();
   state.command = Text(stored.command());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/effects.h"
 #include "base/receipt.h"
 #include "base/status.h"
 #include "base/time.h"
@@ -102,6 +104,9 @@ struct State {
   std::vector<StepState> steps;
   std::optional<Amendment> amendment;  // started, and of unknown fate
 
+  // By step, as last found. A step that has left the plan keeps its own.
+  std::map<std::string, Effects, std::less<>> effects;
+
   // An attempt lost its connection or its receipt: nothing may start before the next settling.
   bool unsettled = false;
   // Steps stand at windows other than the unfinished load's, so that it must give way to new loads.
@@ -115,6 +120,8 @@ struct State {
   // Never null: an unknown step is queued and has no receipt.
   const StepState& Of(std::string_view id) const;
   StepState& FindOrAdd(std::string_view id);
+  // Reads and writes are unknown for a step whose effects were never found.
+  const Effects& EffectsOf(std::string_view id) const;
 
   // The newest load, if a run would resume it or has to close it.
   const Load* unfinished() const { return load && !load->closed ? &*load : nullptr; }
