@@ -22,17 +22,34 @@ test_packages=(
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck flake8 mypy git)
 package_packages=(binutils dpkg-dev)
 
-# Installs those of the named packages that are missing, through sudo unless run as root.
+# Runs apt-get, through sudo unless run as root. While another program holds one of apt's locks, as
+# one often does on a new machine, it tries again for 15 minutes. apt's own DPkg::Lock::Timeout
+# covers neither the lock of `update` nor that of the downloads.
+patient_apt() {
+  local as_root=() output told='' end=$((SECONDS + 900))
+  ((EUID == 0)) || as_root=(sudo)
+  until output=$("${as_root[@]}" env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get "$@" 2>&1); do
+    if [[ $output != *'Could not get lock'* && $output != *'locked by another process'* ]] ||
+      ((SECONDS >= end)); then
+      echo "$output" >&2
+      return 1
+    fi
+    [[ -n $told ]] || echo "Waiting for another program that is installing packages" >&2
+    told=yes
+    sleep 2
+  done
+  [[ -z $output ]] || echo "$output" >&2
+}
+
+# Installs those of the named packages that are missing.
 install_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  patient_apt update -qq
+  patient_apt install -y -qq --no-install-recommends "${missing[@]}"
 }

@@ -12,11 +12,22 @@ pytest.register_assert_rewrite("ledger")
 
 from ledger import Ledger, create_tables  # noqa: E402
 
+# For each server: its fixtures, and the kinds of database on it.
+SERVERS = {"postgres": {"postgres", "new_postgres", "postgres_warehouse"},
+           "mysql": {"mariadb", "mysql"}}
+
+
+def uses(item, server):
+    """Whether one of the test's fixtures or parameters, or its file, is named after the server."""
+    parameters = item.callspec.id.split("-") if hasattr(item, "callspec") else []
+    return SERVERS[server] & {*item.fixturenames, *parameters, *item.path.stem.split("_")}
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run the sweeps at their full length")
     parser.addoption("--seed", type=int, default=0, help="seed of the randomised tests")
     parser.addoption("--citus", action="store_true", help="also run the tests that need Citus")
+    parser.addoption("--server", choices=SERVERS, help="run only the tests that use this server")
 
 
 def pytest_report_header(config):
@@ -26,7 +37,9 @@ def pytest_report_header(config):
 def pytest_collection_modifyitems(config, items):
     """Leaves out the tests marked `long` or `citus`, unless that option asks for them."""
     unwanted = {mark for mark in ("long", "citus") if not config.getoption(mark)}
-    left_out = [item for item in items if unwanted & {mark.name for mark in item.iter_markers()}]
+    server = config.getoption("server")
+    left_out = [item for item in items if unwanted & {mark.name for mark in item.iter_markers()}
+                or server and not uses(item, server)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 
@@ -75,14 +88,18 @@ def new_postgres(cleanup):
 
 @pytest.fixture
 def new_database(request, tmp_path, cleanup):
-    """Makes an empty database of the kind "sqlite", "postgres" or "mariadb"."""
+    """Makes an empty database of the kind "sqlite", "postgres", "mariadb" (through ODBC) or
+    "mysql" (the same server, through `mysql://`)."""
     numbers = itertools.count(1)
 
     def make(kind):
         if kind == "sqlite":
             return SqliteDatabase(tmp_path / f"db{next(numbers)}.sqlite")
-        assert kind in ("postgres", "mariadb")
-        database = request.getfixturevalue(kind).create_database()
+        if kind == "postgres":
+            database = request.getfixturevalue(kind).create_database()
+        else:
+            assert kind in ("mariadb", "mysql")
+            database = request.getfixturevalue("mariadb").create_database(native=kind == "mysql")
         cleanup.callback(database.drop)
         return database
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Database(ABC):
     """Each call has a connection of its own, so a server's restart does not disturb the next."""
 
-    kind: str  # "sqlite" or "postgres"
+    kind: str  # of its SQL: "sqlite", "postgres", or "mariadb" for MySQL too
     url: str  # as a plan names it
     placeholder: str
 

@@ -1,56 +1,90 @@
-"""Private MariaDB servers, each on a socket in a folder of its own, reached through ODBC."""
+"""Private MariaDB servers, each on a socket in a folder of its own.
 
+With $WINDLASS_TEST_MYSQLD, which names a `mysqld`, they are MySQL servers instead.
+"""
+
+import atexit
+import functools
 import getpass
 import itertools
+import os
 import shutil
 import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import pymysql
 from pymysql.constants import CLIENT
 
 from harness.databases import Database
-from harness.system import wait_for
+from harness.system import free_port, wait_for
+
+MYSQLD = os.environ.get("WINDLASS_TEST_MYSQLD")
+
+
+def _options(folder: Path) -> list[str]:
+    own = (["--innodb-redo-log-capacity=32M", "--mysqlx=OFF", "--sync-binlog=0"] if MYSQLD
+           else ["--innodb-log-file-size=16M"])
+    return ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}",
+            f"--tmpdir={folder}", "--innodb-flush-log-at-trx-commit=2", *own]
+
+
+@functools.cache
+def _empty_data() -> Path:
+    """Made once for each process, since a copy is much quicker."""
+    folder = Path(tempfile.mkdtemp(prefix="windlass-", dir="/tmp"))
+    atexit.register(shutil.rmtree, folder)
+    subprocess.run([MYSQLD, *_options(folder), "--initialize-insecure"] if MYSQLD else
+                   ["mariadb-install-db", *_options(folder), "--skip-test-db",
+                    "--auth-root-authentication-method=normal"], check=True, capture_output=True)
+    return folder / "data"
 
 
 class MariaDb:
-    """A running server that lets `root` in without a password. `close` stops and removes it."""
+    """A running server that lets `root` in without a password. `close` stops and removes it.
 
-    def __init__(self) -> None:
+    `options` go on the server's command line. With `tcp` it also listens on 127.0.0.1.
+    """
+
+    product = "mysql" if MYSQLD else "mariadb"
+
+    def __init__(self, options: Sequence[str] = (), *, tcp: bool = False) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="windlass-", dir="/tmp"))
         self.socket = self.folder / "socket"
+        self.port = free_port() if tcp else 0
         self.admin = MariaDbDatabase(self, "mysql")
         self._numbers = itertools.count(1)
-        self._options = ["--no-defaults", f"--datadir={self.folder}/data", "--skip-networking",
-                         f"--user={getpass.getuser()}", f"--tmpdir={self.folder}",
-                         "--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=2"]
-        subprocess.run(["mariadb-install-db", *self._options, "--skip-test-db",
-                        "--auth-root-authentication-method=normal"],
-                       check=True, capture_output=True)
+        network = [f"--port={self.port}", "--bind-address=127.0.0.1"]
+        self._argv = [MYSQLD or "/usr/sbin/mariadbd", *_options(self.folder),
+                      *(network if tcp else ["--skip-networking"]), f"--socket={self.socket}",
+                      "--character-set-server=utf8mb4", *options]
+        subprocess.run(["cp", "-a", _empty_data(), self.folder / "data"], check=True)
         self.start()
 
     def start(self) -> None:
         with open(self.folder / "log", "a") as log:
-            self._process = subprocess.Popen(
-                ["/usr/sbin/mariadbd", *self._options, f"--socket={self.socket}",
-                 "--character-set-server=utf8mb4"], stdout=log, stderr=log)
-        wait_for(self._answers, "MariaDB to start")
+            self._process = subprocess.Popen(self._argv, stdout=log, stderr=log)
+        self.pid = self._process.pid
+        wait_for(self._answers, f"{self.product} to start")
 
     def crash(self) -> None:
         self._process.kill()
         self._process.wait()
 
     def url(self, database: str, user: str = "root") -> str:
+        """Through ODBC."""
         return (f"odbc:DRIVER={{MariaDB Unicode}};SOCKET={self.socket};"
                 f"UID={user};DATABASE={database}")
 
-    def create_database(self) -> "MariaDbDatabase":
+    def native_url(self, database: str, user: str = "root") -> str:
+        return f"mysql://{user}@localhost/{database}?socket={self.socket}"
+
+    def create_database(self, native: bool = False) -> "MariaDbDatabase":
         name = f"db{next(self._numbers)}"
         self.admin.execute(f"CREATE DATABASE {name}")
-        return MariaDbDatabase(self, name)
+        return MariaDbDatabase(self, name, native)
 
     def close(self) -> None:
         self.crash()
@@ -78,10 +112,11 @@ class MariaDbDatabase(Database):
     kind = "mariadb"
     placeholder = "%s"
 
-    def __init__(self, server: MariaDb, name: str) -> None:
+    def __init__(self, server: MariaDb, name: str, native: bool = False) -> None:
         self.server = server
         self.name = name
-        self.url = server.url(name)
+        self.native = native
+        self.url = server.native_url(name) if native else server.url(name)
 
     def connect(self) -> Any:
         return pymysql.connect(
@@ -100,7 +135,7 @@ class MariaDbDatabase(Database):
         return sorted(self.column("SHOW TABLES"))
 
     def copy(self) -> "MariaDbDatabase":
-        backup = self.server.create_database()
+        backup = self.server.create_database(self.native)
         backup.restore(self)
         return backup
 

@@ -1,4 +1,7 @@
-"""Private PostgreSQL servers, each on a socket in a folder of its own."""
+"""Private PostgreSQL servers, each on a socket in a folder of its own.
+
+Their programs are the system's, or those in the folder $WINDLASS_TEST_POSTGRES_BIN.
+"""
 
 import atexit
 import functools
@@ -16,7 +19,8 @@ from harness.system import SERVER_ACCOUNT, free_port, server_folder, wait_for
 
 @functools.cache
 def _programs() -> Path:
-    return Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
+    return Path(os.environ.get("WINDLASS_TEST_POSTGRES_BIN")
+                or subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
 
 
 def _run(*argv: str | Path) -> None:
