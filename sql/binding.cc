@@ -30,6 +30,13 @@ class Binder {
       if (token.Is("by")) grouping_ = true;
       if (token.kind == Token::Kind::kWord && token.text[0] == '$') native = token.offset;
       if (token.parameter()) {
+        // A server that skips the comment would take a `*/` in the value for the comment's end.
+        if (scanner_.in_code_comment()) {
+          return ErrorAt(
+              token.offset,
+              fmt::format("`:{}` cannot be bound inside /*! … */; move it out of the comment",
+                          token.name()));
+        }
         const auto found = bindings.find(token.name());
         if (found == bindings.end()) {
           return ErrorAt(token.offset, fmt::format("`:{}` is not a var", token.name()));

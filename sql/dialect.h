@@ -24,6 +24,7 @@ class Stated {
 enum class Bodies : std::uint8_t {
   kTriggers,  // CREATE TRIGGER … BEGIN …; END
   kAtomic,    // CREATE FUNCTION … BEGIN ATOMIC …; END, and the parentheses of CREATE RULE
+  kBlocks,    // routines, triggers and events with nested blocks; `DELIMITER` lines
 };
 
 // How a database quotes and comments. All have 'text', "name", -- and /* */.
@@ -37,6 +38,7 @@ struct Syntax {
   Stated<bool> nested_comments;
   Stated<bool> hash_comments;      // `#` starts a comment, and `--` does only before a space
   Stated<bool> return_ends_lines;  // a carriage return alone ends a `--` comment
+  Stated<bool> code_comments;      // /*! … */ and /*M! … */ hold SQL
   Stated<Bodies> bodies;
 };
 
@@ -51,6 +53,16 @@ struct Abilities {
   Stated<bool> shows_open_transactions;
 };
 
+// What a statement does to the open transaction and to its connection, where DDL commits.
+enum class StatementKind : std::uint8_t {
+  kPlain,
+  kSession,     // leaves a setting in the connection
+  kTemporary,   // makes or drops a temporary table
+  kMakesTable,  // commits, but only makes an empty table, or a view
+  kMakesIndex,  // commits, and waits for whoever has used the table
+  kCommits,     // any other statement that commits the open transaction
+};
+
 // Every function is pure virtual and every dialect is final, so a new dialect must give each answer
 // itself. Dialects have no state, are safe in any thread, and last as long as the program.
 class Dialect {
@@ -61,6 +73,9 @@ class Dialect {
   virtual std::string_view name() const = 0;
   virtual const Syntax& syntax() const = 0;
   virtual const Abilities& abilities() const = 0;
+
+  // As far as its first words tell. Always kPlain where DDL does not commit.
+  virtual StatementKind KindOf(std::string_view sql) const = 0;
 
   // What follows a SELECT so that it returns one row at most; empty if there is no such clause.
   virtual std::string_view FirstRowOnly() const = 0;

@@ -36,11 +36,66 @@ std::string_view Token::name() const {
 }
 
 bool Token::Is(std::string_view word) const {
+  if (kind == Kind::kDelimiter) return word == ";";
   return text.size() == word.size() && absl::EqualsIgnoreCase(ToAbsl(text), ToAbsl(word));
 }
 
 bool Token::IsAny(std::initializer_list<std::string_view> words) const {
   return std::ranges::any_of(words, [this](std::string_view word) { return Is(word); });
+}
+
+bool Scanner::DelimiterAt(size_t position) const {
+  return has_delimiter() && sql_.substr(position).starts_with(delimiter_);
+}
+
+// As in the servers' own client, the line stands between statements and is never sent.
+bool Scanner::SkipDelimiterLine() {
+  constexpr std::string_view kWord = "delimiter ";
+  const bool between = last_.end() || last_.Is(";");
+  if (syntax_->bodies != Bodies::kBlocks || !between || in_code_comment_ ||
+      !absl::StartsWithIgnoreCase(ToAbsl(sql_.substr(position_)), "delimiter") ||
+      !absl::ascii_isblank(At(position_ + kWord.size() - 1))) {
+    return false;
+  }
+  size_t begin = position_ + kWord.size();
+  while (absl::ascii_isblank(At(begin))) ++begin;
+  size_t end = begin;
+  while (end < sql_.size() && !absl::ascii_isspace(sql_[end])) ++end;
+  std::string_view text = sql_.substr(begin, end - begin);
+  if (text.size() > 2 && (text[0] == '\'' || text[0] == '"') && text.back() == text[0]) {
+    text = text.substr(1, text.size() - 2);
+  }
+  constexpr size_t kLongest = 15;  // the client's limit
+  if (text.empty() || text.size() > kLongest) return false;
+  delimiter_ = text == ";" ? "" : text;
+  position_ = end;
+  return true;
+}
+
+// `start` itself where no such mark starts.
+size_t Scanner::CodeMarkEnd(size_t start) const {
+  if (!syntax_->code_comments) return start;
+  const std::string_view rest = sql_.substr(start);
+  if (in_code_comment_) return rest.starts_with("*/") ? start + 2 : start;
+  // No server has this version. `mariadb-dump` hides a command for its client behind it.
+  if (rest.starts_with("/*M!999999") || rest.starts_with("/*!999999")) return start;
+  if (!rest.starts_with("/*!") && !rest.starts_with("/*M!")) return start;
+  const size_t code = start + rest.find('!') + 1;
+  size_t digits = 0;
+  while (digits < 6 && absl::ascii_isdigit(At(code + digits))) ++digits;
+  return digits < 5 ? code : code + digits;  // a version has five digits or six
+}
+
+// Whether this is the colon of `label:BEGIN`.
+bool Scanner::EndsLabel(size_t colon) const {
+  if (syntax_->bodies != Bodies::kBlocks || last_.kind != Token::Kind::kWord ||
+      last_.offset + last_.text.size() != colon || !EndsOperand(last_)) {
+    return false;
+  }
+  size_t end = colon + 1;
+  while (ContinuesName(At(end))) ++end;
+  return Token{.text = sql_.substr(colon + 1, end - colon - 1)}.IsAny(
+      {"begin", "for", "loop", "repeat", "while"});
 }
 
 // `start` itself where no comment starts, and kNowhere for one that is never closed.
@@ -70,6 +125,8 @@ size_t Scanner::CommentEnd(size_t start) const {
 bool Scanner::SkipBlanks() {
   while (true) {
     while (absl::ascii_isspace(At(position_))) ++position_;
+    if (DelimiterAt(position_) || CodeMarkEnd(position_) != position_) return true;
+    if (SkipDelimiterLine()) continue;
     const size_t end = CommentEnd(position_);
     if (end == kNowhere) return false;
     if (end == position_) return true;
@@ -119,7 +176,7 @@ size_t Scanner::DollarQuoteEnd(size_t start) const {
 // `start` itself where the colon starts no parameter.
 size_t Scanner::ParameterEnd(size_t start) const {
   const bool after_key = start > 0 && sql_[start - 1] == '\'';  // json_object('key':value)
-  if (after_key || (brackets_ > 0 && after_operand_)) return start;
+  if (after_key || (brackets_ > 0 && EndsOperand(last_)) || EndsLabel(start)) return start;
   const char quote = At(start + 1);
   const bool quoted = quote == '\'' || quote == '"';
   size_t i = start + (quoted ? 2 : 1);
@@ -130,6 +187,8 @@ size_t Scanner::ParameterEnd(size_t start) const {
 }
 
 std::pair<Token::Kind, size_t> Scanner::TokenAt(size_t start) const {
+  if (const size_t end = CodeMarkEnd(start); end != start) return {Token::Kind::kCodeMark, end};
+  if (DelimiterAt(start)) return {Token::Kind::kDelimiter, start + delimiter_.size()};
   const char c = sql_[start];
   if (c == '\'' || c == '"')
     return {Token::Kind::kQuoted, QuoteEnd(start, c, syntax_->backslash_escapes)};
@@ -150,11 +209,17 @@ std::pair<Token::Kind, size_t> Scanner::TokenAt(size_t start) const {
   }
   if (!ContinuesName(c) && c != '$') return {Token::Kind::kSymbol, start + 1};
   size_t end = start + 1;
-  while (ContinuesName(At(end)) || (At(end) == '$' && StartsName(c))) ++end;
+  while ((ContinuesName(At(end)) || (At(end) == '$' && StartsName(c))) && !DelimiterAt(end)) ++end;
   return {Token::Kind::kWord, end};
 }
 
 Token Scanner::Next() {
+  Token token = NextOrMark();
+  while (token.kind == Token::Kind::kCodeMark) token = NextOrMark();
+  return token;
+}
+
+Token Scanner::NextOrMark() {
   const bool closed = SkipBlanks();
   const size_t start = position_;
   if (start == sql_.size()) return {.offset = start};
@@ -167,7 +232,11 @@ Token Scanner::Next() {
     if (token.text[0] == ']' && brackets_ > 0) --brackets_;
     if (token.text[0] == ';') brackets_ = 0;
   }
-  after_operand_ = brackets_ > 0 && EndsOperand(token);
+  if (kind == Token::Kind::kCodeMark) {
+    in_code_comment_ = !in_code_comment_;
+  } else {
+    last_ = token;
+  }
   return token;
 }
 

@@ -21,6 +21,8 @@ struct Token {
     kValue,       // :name or :'name'
     kName,        // :"name"
     kSymbol,      // any other character, or `::`
+    kDelimiter,   // what a `DELIMITER` line has put in the place of `;`. It Is(";")
+    kCodeMark,    // the `/*!50001` or the `*/` around SQL in a comment
     kOpenComment  // a /* that is never closed
   };
   Kind kind = Kind::kEnd;
@@ -36,16 +38,28 @@ struct Token {
   bool IsAny(std::initializer_list<std::string_view> words) const;
 };
 
-// Skips spaces and comments. Takes any bytes, in linear time. The text outlives the scanner.
+// Skips spaces, comments and `DELIMITER` lines. Takes any bytes, in linear time. The text outlives
+// the scanner.
 class Scanner {
  public:
   Scanner(const Dialect& dialect, std::string_view sql);
 
   Token Next();
+  // As Next, which skips tokens of Kind::kCodeMark.
+  Token NextOrMark();
+
+  // Whether the last token stands in a comment that holds SQL, or opens one.
+  bool in_code_comment() const { return in_code_comment_; }
+  // Whether a `DELIMITER` line has replaced the semicolon.
+  bool has_delimiter() const { return !delimiter_.empty(); }
 
  private:
   char At(size_t position) const { return position < sql_.size() ? sql_[position] : '\0'; }
   bool SkipBlanks();
+  bool SkipDelimiterLine();
+  bool DelimiterAt(size_t position) const;
+  size_t CodeMarkEnd(size_t start) const;
+  bool EndsLabel(size_t colon) const;
   size_t CommentEnd(size_t start) const;
   size_t QuoteEnd(size_t start, char close, bool backslashes) const;
   size_t EscapeStringEnd(size_t start) const;
@@ -57,7 +71,9 @@ class Scanner {
   std::string_view sql_;
   size_t position_ = 0;
   int brackets_ = 0;
-  bool after_operand_ = false;
+  Token last_;
+  bool in_code_comment_ = false;
+  std::string_view delimiter_;  // empty for the semicolon
 };
 
 // `name` as a quoted identifier.

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "sql/blocks.h"
 #include "sql/dialect.h"
 #include "sql/scanner.h"
 
@@ -24,14 +25,23 @@ class OpenStatement {
   explicit OpenStatement(const Dialect& dialect) : bodies_(dialect.syntax().bodies) {}
 
   bool empty() const { return count_ == 0; }
-  size_t begin() const { return head_[0].offset; }
-  size_t end() const { return last_.offset + last_.text.size(); }
+  // Both include the marks of comments that hold SQL.
+  size_t begin() const { return begin_; }
+  size_t end() const { return end_; }
 
   // Whether a semicolon here ends the statement. Bodies of triggers and functions hold their own,
   // as do the parentheses of CREATE RULE.
-  bool Complete() const { return !in_body_ && (depth_ == 0 || !head_[0].Is("create")); }
+  bool Complete(const Scanner& scanner) const {
+    // Whoever names a delimiter has said where a routine ends.
+    if (scanner.has_delimiter() ? blocks_.in_routine() : blocks_.open()) return false;
+    return !scanner.in_code_comment() && !in_body_ && (depth_ == 0 || !head_[0].Is("create"));
+  }
 
   void Add(const Token& token) {
+    begin_ = std::min(begin_, token.offset);
+    end_ = token.offset + token.text.size();
+    if (token.kind == Token::Kind::kCodeMark) return;
+    if (bodies_ == Bodies::kBlocks) blocks_.Add(token);
     if (count_ < head_.size()) head_[count_] = token;
     ++count_;
     if (token.kind == Token::Kind::kSymbol && bodies_ == Bodies::kAtomic) {
@@ -77,7 +87,7 @@ class OpenStatement {
 
  private:
   bool OpensBody(const Token& token) const {
-    if (!head_[0].Is("create")) return false;
+    if (!head_[0].Is("create") || bodies_ == Bodies::kBlocks) return false;
     if (bodies_ == Bodies::kTriggers) {
       return token.Is("trigger") &&
              (count_ == 2 || (count_ == 3 && last_.IsAny({"temp", "temporary"})));
@@ -101,6 +111,9 @@ class OpenStatement {
   Bodies bodies_;
   std::array<Token, 4> head_;
   Token last_;
+  Blocks blocks_;
+  size_t begin_ = std::string_view::npos;
+  size_t end_ = 0;
   size_t count_ = 0;
   size_t depth_ = 0;
   bool in_body_ = false;
@@ -118,14 +131,18 @@ absl::StatusOr<std::vector<Statement>> Split(const Dialect& dialect, std::string
   int line = 1;
   int column = 1;
   size_t counted = 0;
+  size_t mark = 0;
   Scanner scanner(dialect, script);
   OpenStatement open(dialect);
   while (true) {
-    const Token token = scanner.Next();
-    if (token.kind == Token::Kind::kOpenComment) {
-      return RefusalAt(token.offset, "this comment is never closed", "end it with `*/`");
+    const Token token = scanner.NextOrMark();
+    if (token.kind == Token::Kind::kCodeMark) mark = token.offset;
+    const bool ends = token.end() || token.kind == Token::Kind::kDelimiter;
+    if (token.kind == Token::Kind::kOpenComment || (ends && scanner.in_code_comment())) {
+      return RefusalAt(ends ? mark : token.offset, "this comment is never closed",
+                       "end it with `*/`");
     }
-    if (!token.end() && !(token.Is(";") && open.Complete())) {
+    if (!ends && !(token.Is(";") && open.Complete(scanner))) {
       open.Add(token);
       continue;
     }

@@ -174,8 +174,8 @@ class OdbcConnection final : public Connection {
   absl::StatusOr<sql::BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
     WL_ASSIGN(sql::BoundSql bound,
               Bind(session_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
-    const Effect effect = EffectOf(bound.sql);
-    altered_ |= effect == Effect::kSession || effect == Effect::kTemporary;
+    const sql::StatementKind kind = dialect().KindOf(bound.sql);
+    altered_ |= kind == sql::StatementKind::kSession || kind == sql::StatementKind::kTemporary;
     if (!in_transaction_) return bound;
     const std::string written = TableWrittenBy(bound.sql);
     if (written.empty() || !sql::ParseTableName(written).ok() ||

@@ -12,7 +12,6 @@
 #include "base/log.h"
 #include "base/secrets.h"
 #include "database/odbc/cursor.h"
-#include "database/odbc/effects.h"
 #include "database/value_text.h"
 
 namespace windlass::database::odbc {
@@ -343,7 +342,7 @@ absl::Status Session::Execute(SQLHSTMT statement, const std::string* sql,
 absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
                                           const std::vector<Scalar>& values) {
   WL_ASSIGN(const Handle statement, NewStatement());
-  temporary_ |= EffectOf(sql) == Effect::kTemporary;
+  temporary_ |= dialect().KindOf(sql) == sql::StatementKind::kTemporary;
   WL_TRY(Execute(statement.get(), &sql, values));
   SQLLEN rows = 0;
   SQLRowCount(statement.get(), &rows);

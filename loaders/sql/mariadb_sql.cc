@@ -1,30 +1,30 @@
 #include "loaders/sql/mariadb_sql.h"
 
-#include "database/odbc/effects.h"
 #include "database/tables.h"
 #include "loaders/sql/sql.h"
 #include "sql/binding.h"
+#include "sql/url.h"
 
 namespace windlass::loaders {
 namespace {
 
-using database::odbc::Effect;
-using database::odbc::EffectOf;
+using sql::StatementKind;
 
-bool MakesSomething(Effect effect) {
-  return effect == Effect::kMakesTable || effect == Effect::kMakesIndex;
+bool MakesSomething(StatementKind kind) {
+  return kind == StatementKind::kMakesTable || kind == StatementKind::kMakesIndex;
 }
 
 absl::Status RefuseCommits(const plan::Plan& plan, const plan::Step& step,
                            std::span<const plan::Script> scripts, bool may_make) {
   WL_ASSIGN(const std::vector<Sequence> sequences,
             SplitScripts(plan, step, plan.warehouse, scripts));
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   bool wrote = false;
   for (const Sequence& sequence : sequences) {
-    const Effect effect = EffectOf(sequence.sql);
-    const bool late_index = may_make && wrote && effect == Effect::kMakesIndex;
-    wrote |= effect == Effect::kPlain;
-    if (effect != Effect::kCommits && !late_index && (may_make || !MakesSomething(effect)))
+    const StatementKind kind = dialect.KindOf(sequence.sql);
+    const bool late_index = may_make && wrote && kind == StatementKind::kMakesIndex;
+    wrote |= kind == StatementKind::kPlain;
+    if (kind != StatementKind::kCommits && !late_index && (may_make || !MakesSomething(kind)))
       continue;
     return BadInput(Diagnostic{
         .headline = fmt::format("step `{}` has SQL that cannot run", step.id),
@@ -62,7 +62,8 @@ class MariaDbSetupLoader final : public Loader {
 
  private:
   static absl::StatusOr<std::int64_t> RunOne(Attempt& attempt, const std::string& sql) {
-    if (!MakesSomething(EffectOf(sql))) return attempt.warehouse.Execute(sql, attempt.bindings);
+    if (!MakesSomething(attempt.warehouse.dialect().KindOf(sql)))
+      return attempt.warehouse.Execute(sql, attempt.bindings);
     WL_ASSIGN(const sql::BoundSql bound,
               sql::Bind(attempt.warehouse.dialect(), sql::Placeholders::kQuestionMarks, sql,
                         attempt.bindings));

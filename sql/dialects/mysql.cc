@@ -1,5 +1,6 @@
 // The SQL of MariaDB and MySQL.
 #include "sql/dialects/dialects.h"
+#include "sql/scanner.h"
 
 namespace windlass::sql {
 namespace {
@@ -19,7 +20,8 @@ class MySqlDialect final : public Dialect {
         .nested_comments = false,
         .hash_comments = true,
         .return_ends_lines = false,
-        .bodies = Bodies::kAtomic,
+        .code_comments = true,
+        .bodies = Bodies::kBlocks,
     };
     return kSyntax;
   }
@@ -32,6 +34,29 @@ class MySqlDialect final : public Dialect {
         .shows_open_transactions = false,
     };
     return kAbilities;
+  }
+
+  StatementKind KindOf(std::string_view sql) const override {
+    Scanner scanner(*this, sql);
+    const Token first = scanner.Next();
+    if (first.IsAny({"set", "use", "prepare"})) return StatementKind::kSession;
+    if (!first.IsAny({"alter", "analyze", "cache", "check", "create", "drop", "flush", "grant",
+                      "lock", "optimize", "rename", "repair", "reset", "revoke", "truncate"})) {
+      return StatementKind::kPlain;
+    }
+    Token object = scanner.Next();
+    const bool replaces = object.Is("or") && scanner.Next().Is("replace");
+    if (replaces) object = scanner.Next();
+    if (object.Is("temporary")) return StatementKind::kTemporary;
+    if (!first.Is("create")) return StatementKind::kCommits;
+    if (object.Is("view")) return StatementKind::kMakesTable;
+    if (replaces) return StatementKind::kCommits;
+    if (object.IsAny({"index", "unique", "fulltext", "spatial"})) return StatementKind::kMakesIndex;
+    if (!object.Is("table")) return StatementKind::kCommits;
+    for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+      if (token.Is("select")) return StatementKind::kCommits;
+    }
+    return StatementKind::kMakesTable;
   }
 
   std::string_view FirstRowOnly() const override { return " LIMIT 1"; }

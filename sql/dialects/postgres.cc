@@ -21,6 +21,7 @@ class PostgresDialect final : public Dialect {
         .nested_comments = true,
         .hash_comments = false,
         .return_ends_lines = true,
+        .code_comments = false,
         .bodies = Bodies::kAtomic,
     };
     return kSyntax;
@@ -35,6 +36,8 @@ class PostgresDialect final : public Dialect {
     };
     return kAbilities;
   }
+
+  StatementKind KindOf(std::string_view /*sql*/) const override { return StatementKind::kPlain; }
 
   std::string_view FirstRowOnly() const override { return " LIMIT 1"; }
 

@@ -19,6 +19,7 @@ class SqliteDialect final : public Dialect {
         .nested_comments = false,
         .hash_comments = false,
         .return_ends_lines = false,
+        .code_comments = false,
         .bodies = Bodies::kTriggers,
     };
     return kSyntax;
@@ -33,6 +34,8 @@ class SqliteDialect final : public Dialect {
     };
     return kAbilities;
   }
+
+  StatementKind KindOf(std::string_view /*sql*/) const override { return StatementKind::kPlain; }
 
   std::string_view FirstRowOnly() const override { return " LIMIT 1"; }
 

@@ -19,6 +19,7 @@ class StandardDialect final : public Dialect {
         .nested_comments = false,
         .hash_comments = false,
         .return_ends_lines = false,
+        .code_comments = false,
         .bodies = Bodies::kAtomic,
     };
     return kSyntax;
@@ -33,6 +34,8 @@ class StandardDialect final : public Dialect {
     };
     return kAbilities;
   }
+
+  StatementKind KindOf(std::string_view /*sql*/) const override { return StatementKind::kCommits; }
 
   std::string_view FirstRowOnly() const override { return ""; }
 
