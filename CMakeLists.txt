@@ -24,7 +24,8 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/folder.cmake)
 
-foreach(folder base sql schemas journal plan replay database loaders cubes engine audit library)
+foreach(folder base sql schemas journal plan replay database sources loaders
+               cubes engine audit library)
   add_subdirectory(${folder})
 endforeach()
 # A project that fetches windlass gets the library alone.

@@ -175,16 +175,15 @@ std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step,
   const bool declared =
       !step.clear.empty() || (into != nullptr && into->write != plan::Write::kAppend);
   Reach reach{.tables = step.targets, .everything = !step.clear.empty() && step.targets.empty()};
-  const auto add_words = [&](const std::vector<plan::Script>& scripts) {
+  const auto add_words = [&](std::span<const plan::Script> scripts) {
     for (const plan::Script& script : scripts) {
       std::ranges::copy(sql::WordsOf(dialect, script.text), std::back_inserter(reach.words));
     }
   };
   add_words(step.clear);
   if (declared) return reach;
-  const auto* sql = std::get_if<plan::Sql>(&step.action);
-  if (sql == nullptr) return std::nullopt;
-  add_words(sql->scripts);
+  if (step.traits().evidence != plan::Evidence::kSql) return std::nullopt;
+  add_words(step.traits().scripts);
   // Recording costs the step its single round trip, so a plan without cubes is spared.
   if (Removes(reach.words) &&
       std::ranges::count(plan.steps, plan::Phase::kCube, &plan::Step::phase) > 0) {

@@ -1,7 +1,8 @@
-// Where each kind of action meets its loader.
+// Calls the code of each kind of action; see loaders/action.h.
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "loaders/loader.h"
 
@@ -13,5 +14,18 @@ namespace windlass::engine {
 absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& plan,
                                                             const plan::Step& step,
                                                             const loaders::Functions& functions);
+
+// The rest runs in the open transaction.
+
+// For `reset`: empties the targets, and clears what the actions have recorded of them.
+absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse);
+
+// For `forget`: drops what windlass made or recorded for the step.
+absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
+                           database::Connection& warehouse);
+
+// For `was`: what is recorded for step `from` passes to step `to`.
+absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, const std::string& to,
+                           database::Connection& warehouse);
 
 }  // namespace windlass::engine

@@ -1,25 +1,23 @@
 #include "engine/world.h"
 
-#include "cubes/loaders.h"
+#include "engine/actions.h"
 #include "loaders/flow.h"
 #include "loaders/upkeep.h"
 
 namespace windlass::engine {
 
 absl::Status World::Reset(const plan::Plan& plan, database::Connection& warehouse) {
-  WL_TRY(loaders::Reset(plan, warehouse));
-  return cubes::ResetReports(plan, warehouse);
+  return ResetTables(plan, warehouse);
 }
 
 absl::Status World::Forget(const plan::Plan& plan, const std::string& step,
                            database::Connection& warehouse) {
-  WL_TRY(loaders::Forget(plan, step, warehouse));
-  return cubes::ForgetReport(plan, step, warehouse);
+  return ForgetRecords(plan, step, warehouse);
 }
 
 absl::Status World::Rename(const plan::Plan& plan, const std::string& from, const std::string& to,
                            database::Connection& warehouse) {
-  return loaders::Rename(plan, from, to, warehouse);
+  return RenameRecords(plan, from, to, warehouse);
 }
 
 absl::StatusOr<bool> World::HoldsRows(const std::string& table, database::Connection& warehouse) {

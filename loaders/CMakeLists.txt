@@ -1,1 +1,1 @@
-windlass_folder(loaders USES base sql plan database LIBRARIES ZLIB::ZLIB ${CSV_LIBRARY})
+windlass_folder(loaders USES base sql plan database sources)

@@ -16,11 +16,7 @@ std::vector<const plan::Script*> WarehouseScripts(const plan::Step& step) {
   std::vector<const plan::Script*> scripts;
   scripts.reserve(step.clear.size() + 1);
   for (const plan::Script& script : step.clear) scripts.push_back(&script);
-  if (const auto* sql = std::get_if<plan::Sql>(&step.action)) {
-    for (const plan::Script& script : sql->scripts) scripts.push_back(&script);
-  }
-  const auto* copy = std::get_if<plan::Copy>(&step.action);
-  if (copy != nullptr && copy->source.empty()) scripts.push_back(&copy->query);
+  for (const plan::Script& script : step.traits().scripts) scripts.push_back(&script);
   return scripts;
 }
 
@@ -94,10 +90,10 @@ bool UsesWindow(const plan::Plan& plan, const plan::Step& step) {
       return name == "window_begin" || name == "window_end";
     });
   };
-  const auto* copy = std::get_if<plan::Copy>(&step.action);
-  if (copy != nullptr && !copy->source.empty() &&
-      binds_window(sql::SourceDialect(plan.sources.at(copy->source).url), copy->query)) {
-    return true;
+  const plan::Traits traits = step.traits();
+  for (const plan::Script& script : traits.source_scripts) {
+    const plan::Database& source = plan.sources.at(std::string(traits.source));
+    if (binds_window(sql::SourceDialect(source.url), script)) return true;
   }
   return std::ranges::any_of(WarehouseScripts(step), [&](const plan::Script* script) {
     return binds_window(sql::WarehouseDialect(plan.warehouse.url), *script);

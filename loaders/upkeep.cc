@@ -3,7 +3,6 @@
 #include <set>
 
 #include "database/tables.h"
-#include "loaders/loaded_files.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders {
@@ -34,7 +33,7 @@ absl::Status EmptyTables(const std::vector<std::string>& tables, database::Conne
 
 }  // namespace
 
-absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
+absl::Status EmptyTargets(const plan::Plan& plan, database::Connection& warehouse) {
   std::set<std::string> seen;
   std::vector<std::string> tables;
   for (const plan::Step& step : plan.steps) {
@@ -45,20 +44,7 @@ absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) {
       if (table) tables.push_back(table->sql);
     }
   }
-  WL_TRY(EmptyTables(tables, warehouse));
-  return ForgetFiles(warehouse, plan.name, "");
-}
-
-absl::Status Forget(const plan::Plan& plan, const std::string& step,
-                    database::Connection& warehouse) {
-  WL_TRY(ForgetFiles(warehouse, plan.name, step));
-  return absl::OkStatus();
-}
-
-absl::Status Rename(const plan::Plan& plan, const std::string& from, const std::string& to,
-                    database::Connection& warehouse) {
-  WL_TRY(RenameFiles(warehouse, plan.name, from, to));
-  return absl::OkStatus();
+  return EmptyTables(tables, warehouse);
 }
 
 absl::StatusOr<bool> HoldsRows(const std::string& table, database::Connection& warehouse) {

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "plan/action_kind.h"
 #include "plan/cycle.h"
 #include "plan/limits.h"
 #include "plan/steps.h"
@@ -17,7 +18,7 @@ namespace {
 // Steps of one stage may wait for each other in any order; a stage waits for all earlier ones.
 int StageOf(const Step& step) {
   constexpr int kAfterDimensions = static_cast<int>(Phase::kCube) + 1;
-  if (std::holds_alternative<VirtualCube>(step.action)) return kAfterDimensions;
+  if (step.traits().after_partitions) return kAfterDimensions;
   if (step.phase == Phase::kCube) return static_cast<int>(Phase::kDimension);
   if (step.phase == Phase::kDimension) return static_cast<int>(Phase::kCube);
   return static_cast<int>(step.phase);
@@ -178,9 +179,7 @@ class Arranger {
     const std::string definition = Definition(step);
     // A comma may stand for an entry of a list.
     size_t bytes = definition.size() + sizeof(std::string) * std::ranges::count(definition, ',');
-    if (const auto* sql = std::get_if<Sql>(&step.action)) {
-      bytes += sql->scripts.size() * sizeof(Script);
-    }
+    bytes += step.traits().scripts.size() * sizeof(Script);
     for (const std::string& target : step.targets) bytes += sizeof(std::string) + target.size();
     return bytes + (step.clear.size() + step.checks.size()) * sizeof(Script);
   }
@@ -201,8 +200,7 @@ class Arranger {
       step.project = copy;
       step.enabled = step.enabled && project.enabled;
       step.start = project.start.value_or(step.start);
-      auto* action = std::get_if<Copy>(&step.action);
-      if (action != nullptr && !draft.names_source) action->source = project.source;
+      if (!draft.names_source) UseProjectSource(step.action, project.source);
       project_names = {reading_.plan.projects[copy].name};
       project_names.insert(project_names.end(), project.was.begin(), project.was.end());
     }

@@ -7,6 +7,7 @@
 #include <ranges>
 #include <set>
 
+#include "plan/action_kind.h"
 #include "plan/measure.h"
 
 namespace windlass::plan {
@@ -161,19 +162,6 @@ void CheckVirtual(const Step& step, const std::map<std::string, const Cube*>& cu
   }
 }
 
-}  // namespace
-
-std::vector<std::string> ReadColumns(Section& section, std::string_view key, Reading& reading) {
-  std::vector<std::string> columns;
-  section.Set(key, columns);
-  std::set<std::string_view> seen;
-  for (const std::string& column : columns) {
-    if (seen.insert(column).second) continue;
-    reading.mistakes.Add(section.Line(key), "`{}` names `{}` twice", key, column);
-  }
-  return columns;
-}
-
 Action ReadDimension(Section& section, Reading& reading) {
   Dimension dimension{.key = ReadColumns(section, "key", reading)};
   if (const Value* query = section.Get("query")) {
@@ -188,11 +176,6 @@ Action ReadDimension(Section& section, Reading& reading) {
 }
 
 Action ReadCube(Section& section, Reading& reading) {
-  if (const Value* parts = section.Get("virtual")) {
-    if (ItemsOf(*parts).empty()) reading.mistakes.Add(parts->line, "`virtual` names no cube");
-    return VirtualCube{ReadColumns(section, "virtual", reading),
-                       ReadColumns(section, "by", reading)};
-  }
   Cube cube{.fact = section.Text("fact"), .by = ReadColumns(section, "by", reading)};
   if (const Value* table = section.Get("measures")) ReadMeasures(*table, cube, reading.mistakes);
   if (const Value* table = section.Get("dimensions")) ReadJoins(*table, cube, reading.mistakes);
@@ -207,6 +190,140 @@ Action ReadCube(Section& section, Reading& reading) {
                                                             : std::get<double>(gain->scalar);
   }
   return std::make_shared<const Cube>(std::move(cube));
+}
+
+Action ReadVirtualCube(Section& section, Reading& reading) {
+  if (const Value* parts = section.Get("virtual"); parts != nullptr && ItemsOf(*parts).empty()) {
+    reading.mistakes.Add(parts->line, "`virtual` names no cube");
+  }
+  return VirtualCube{ReadColumns(section, "virtual", reading), ReadColumns(section, "by", reading)};
+}
+
+}  // namespace
+
+ActionKind Dimension::Kind() {
+  // clang-format off
+  std::vector<Key> keys = {
+    {.name = "query", .places = in::kDimension, .type = Type::kText,
+     .meaning = "Selects its members from the warehouse.",
+     .example = R"("SELECT * FROM film")", .required = true},
+    {.name = "key", .places = in::kDimension, .type = Type::kTexts,
+     .meaning = "The columns that identify a member.",
+     .example = R"(["film_id"])", .required = true},
+    {.name = "incremental", .places = in::kDimension, .type = Type::kBool,
+     .meaning = "Adds and updates members, and deletes none; `false` rebuilds it every time.",
+     .example = "false", .fallback = "true"},
+  };
+  // clang-format on
+  return {.places = in::kDimension, .keys = std::move(keys), .read = ReadDimension};
+}
+
+Traits Dimension::traits() const { return {.restatable = false}; }
+
+void Dimension::Describe(Description& text) const {
+    text.List("key", key);
+    if (!incremental) text.Line("incremental", "false");
+    text.Block("query", query);
+  }
+
+ActionKind Cube::Kind() {
+  // clang-format off
+  std::vector<Key> keys = {
+    {.name = "fact", .places = in::kCube, .type = Type::kText,
+     .meaning = "The table that it aggregates.",
+     .example = R"("payment")", .with = "measures"},
+    {.name = "by", .places = in::kCube, .type = Type::kTexts,
+     .meaning = "The columns that it groups by.",
+     .example = R"(["store_id"])", .required = true},
+    {.name = "measures", .places = in::kCube, .type = Type::kTextByName,
+     .meaning = "Each is one `sum`, `count`, `min`, `max` or `avg`.",
+     .example = R"x({ total = "sum(amount)" })x", .with = "fact"},
+    {.name = "dimensions", .places = in::kCube, .type = Type::kTextsByName,
+     .meaning = "For each dimension, the `by` columns that match its key.",
+     .example = R"({ stores = "store_id" })", .with = "fact"},
+    {.name = "processing_key", .places = in::kCube, .type = Type::kText,
+     .meaning = "A column that grows with each new fact, so that only new facts are aggregated.",
+     .example = R"("id")", .with = "fact"},
+    {.name = "processing_key_source", .places = in::kCube, .type = Type::kText,
+     .meaning = "Another table to read that column's highest value from.",
+     .example = R"("batch")", .with = "processing_key"},
+    {.name = "partition_key", .places = in::kCube, .type = Type::kText,
+     .meaning = "An integer or time column that parts the facts.",
+     .example = R"("id")", .with = "fact"},
+    {.name = "partition_key_source", .places = in::kCube, .type = Type::kText,
+     .meaning = "Another table to read that column's highest value from.",
+     .example = R"("batch")", .with = "partition_key"},
+    {.name = "partition_size", .places = in::kCube, .type = Type::kKeySize,
+     .meaning = "The key range of the next partition added.",
+     .example = "5000", .with = "partition_key", .without = "partitions"},
+    {.name = "auto_partition", .places = in::kCube, .type = Type::kBool,
+     .meaning = "`false` takes the partitions from `partitions`.",
+     .example = "true", .fallback = "true", .with = "partition_key"},
+    {.name = "partitions", .places = in::kCube, .type = Type::kRanges,
+     .meaning = "Half-open key ranges. A fact outside them is an error.",
+     .example = "[[0, 100], [100, 200]]", .with = "auto_partition"},
+    {.name = "incremental", .places = in::kCube, .type = Type::kBool,
+     .meaning = "`false` refreshes it every time.",
+     .example = "false", .fallback = "true", .with = "fact"},
+    {.name = "recount", .places = in::kCube, .type = Type::kBool,
+     .meaning = "Counts each partition's facts, to notice late keys and deleted rows.",
+     .example = "false", .fallback = "true", .with = "fact"},
+    {.name = "optimization", .places = in::kCube, .type = Type::kPercent,
+     .meaning = "Adds roll-ups until the estimated mean query cost is this much lower.",
+     .example = "15", .with = "fact"},
+    {.name = "pass", .places = in::kCube, .type = Type::kInteger,
+     .meaning = "Lower passes finish first.",
+     .example = "1", .fallback = "0", .with = "fact", .least = -1'000'000'000,
+     .most = 1'000'000'000},
+  };
+  // clang-format on
+  return {.places = in::kCube, .named_by = "fact", .keys = std::move(keys), .read = ReadCube};
+}
+
+Traits Cube::traits() const { return {.restatable = false, .partitioned = true, .pass = pass}; }
+
+void Cube::Describe(Description& text) const {
+    text.Line("fact", fact);
+    text.List("by", by);
+    for (const CubeDimension& joined : dimensions) {
+      text.List("dimensions." + joined.name, joined.columns);
+    }
+    for (const Measure& measure : measures) {
+      text.Line("measures." + measure.name, FormatMeasure(measure));
+    }
+    text.Line("processing_key", processing_key);
+    text.Line("processing_key_source", processing_key_source);
+    text.Line("partition_key", partition_key);
+    text.Line("partition_key_source", partition_key_source);
+    if (partition_size != 0) {
+      text.Line("partition_size", time_key ? FormatDuration(partition_size)
+                                            : std::to_string(partition_size));
+    }
+    for (const KeyRange& range : partitions) {
+      text.List("partition", {FormatScalar(range.from), FormatScalar(range.to)});
+    }
+    if (!incremental) text.Line("incremental", "false");
+    if (!recount) text.Line("recount", "false");
+    if (optimization) text.Line("optimization", FormatScalar(*optimization));
+    if (pass != 0) text.Line("pass", std::to_string(pass));
+  }
+
+ActionKind VirtualCube::Kind() {
+  // clang-format off
+  std::vector<Key> keys = {
+    {.name = "virtual", .places = in::kCube, .type = Type::kTexts,
+     .meaning = "In place of `fact`: cubes whose measures it shows side by side.",
+     .example = R"(["revenue"])"},
+  };
+  // clang-format on
+  return {.places = in::kCube, .named_by = "virtual", .keys = std::move(keys), .read = ReadVirtualCube};
+}
+
+Traits VirtualCube::traits() const { return {.restatable = false, .after_partitions = true}; }
+
+void VirtualCube::Describe(Description& text) const {
+  text.List("virtual", cubes);
+  text.List("by", by);
 }
 
 void LinkCubes(std::vector<Draft>& drafts, Mistakes& mistakes) {

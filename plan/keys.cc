@@ -1,8 +1,14 @@
 #include "plan/keys.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <deque>
+#include <string>
+
+#include "plan/action_kind.h"
 
 namespace windlass::plan {
 namespace {
@@ -204,7 +210,7 @@ constexpr auto kKeys = std::to_array<Key>({
      .example = R"(["daily"])"},
     {.name = "clear", .places = in::kStep, .type = Type::kTexts,
      .meaning = "SQL run before its action, in its transaction.",
-     .example = R"("DELETE FROM daily")", .without = "command"},
+     .example = R"("DELETE FROM daily")"},
     {.name = "was", .places = in::kActing, .type = Type::kTexts,
      .meaning = "Its earlier names or ids, so that it keeps its receipt.",
      .example = R"("old-name")"},
@@ -220,142 +226,70 @@ constexpr auto kKeys = std::to_array<Key>({
     {.name = "rerun", .places = in::kSetup, .type = Type::kChoice,
      .meaning = "Whether it runs again when its text has changed; `never` warns instead.",
      .example = R"("on_change")", .fallback = R"("never")", .choices = "never on_change"},
-    {.name = "sql", .places = in::kActing, .type = Type::kTexts,
-     .meaning = "Action: scripts that run in the warehouse, as one transaction.",
-     .example = R"("DELETE FROM staging")"},
-    {.name = "file", .places = in::kActing, .type = Type::kTexts,
-     .meaning = "Action: as `sql`, from files.",
-     .example = R"("daily.sql")"},
-    {.name = "query", .places = in::kActing, .type = Type::kText,
-     .meaning = "Action: copies the query's rows into a table, by column name.",
-     .example = R"("SELECT * FROM rental")", .with = "into"},
-    {.name = "csv", .places = in::kActing, .type = Type::kText,
-     .meaning = "Action: loads each file that matches this path or glob, once.",
-     .example = R"("inbox/*.csv")", .with = "into"},
-    {.name = "command", .places = in::kActing, .type = Type::kAnyTexts,
-     .meaning = "Action: runs a program. A list is argv, a string goes to `sh -c`.",
-     .example = R"(["dbt", "run"])"},
-    {.name = "function", .places = in::kActing, .type = Type::kText,
-     .meaning = "Action: calls the C++ function that an embedding program registered under "
-                "this name.",
-     .example = R"("score")"},
-    {.name = "transaction", .places = in::kActing, .type = Type::kBool,
-     .meaning = "`false` runs the SQL outside a transaction, as `VACUUM` needs.",
-     .example = "false", .fallback = "true", .with = "sql file"},
-    {.name = "idempotent", .places = in::kActing, .type = Type::kBool,
-     .meaning = "Work outside a transaction that was cut short runs again without an operator.",
-     .example = "true", .fallback = "false", .with = "command transaction"},
-    {.name = "source", .places = in::kActing, .type = Type::kName,
-     .meaning = "The source that `query` reads, or `warehouse`. Default: its project's, else "
-                "the warehouse.",
-     .example = R"("shop")", .with = "query"},
-    {.name = "into", .places = in::kActing, .type = Type::kText,
-     .meaning = "The table that gets the rows.",
-     .example = R"("rental")", .with = "query csv"},
-    {.name = "key", .places = in::kActing, .type = Type::kTexts,
-     .meaning = "The columns that identify a row.",
-     .example = R"(["id"])", .with = "query csv"},
-    {.name = "write", .places = in::kActing, .type = Type::kChoice,
-     .meaning = "`replace` empties the table first. Default: `upsert` with `key`, else `append`.",
-     .example = R"("replace")", .with = "query csv", .choices = "append upsert replace"},
-    {.name = "create", .places = in::kActing, .type = Type::kBool,
-     .meaning = "Makes a missing table.",
-     .example = "true", .fallback = "false", .with = "query csv"},
-    {.name = "new_columns", .places = in::kActing, .type = Type::kChoice,
-     .meaning = "What to do about a column that the table lacks.",
-     .example = R"("add")", .fallback = R"("fail")", .with = "query csv",
-     .choices = "fail add ignore"},
-    {.name = "delimiter", .places = in::kActing, .type = Type::kCharacter,
-     .meaning = "The separator. Default: the one that the header has.",
-     .example = R"(";")", .with = "csv"},
-    {.name = "null", .places = in::kActing, .type = Type::kAnyTexts,
-     .meaning = "Spellings of NULL, besides an empty field.",
-     .example = R"("NA")", .with = "csv"},
-    {.name = "decimal", .places = in::kActing, .type = Type::kChoice,
-     .meaning = "The decimal mark.",
-     .example = R"(",")", .with = "csv", .choices = ". ,"},
-    {.name = "date_format", .places = in::kActing, .type = Type::kText,
-     .meaning = "How dates are written, as for `strptime`.",
-     .example = R"("%d/%m/%Y")", .with = "csv"},
-    {.name = "encoding", .places = in::kActing, .type = Type::kText,
-     .meaning = "The files' encoding, as `iconv` names it.",
-     .example = R"("windows-1252")", .fallback = R"("UTF-8")", .with = "csv"},
-    {.name = "query", .places = in::kDimension, .type = Type::kText,
-     .meaning = "Selects its members from the warehouse.",
-     .example = R"("SELECT * FROM film")", .required = true},
-    {.name = "key", .places = in::kDimension, .type = Type::kTexts,
-     .meaning = "The columns that identify a member.",
-     .example = R"(["film_id"])", .required = true},
-    {.name = "incremental", .places = in::kDimension, .type = Type::kBool,
-     .meaning = "Adds and updates members, and deletes none; `false` rebuilds it every time.",
-     .example = "false", .fallback = "true"},
-    {.name = "fact", .places = in::kCube, .type = Type::kText,
-     .meaning = "The table that it aggregates.",
-     .example = R"("payment")", .with = "measures"},
-    {.name = "virtual", .places = in::kCube, .type = Type::kTexts,
-     .meaning = "In place of `fact`: cubes whose measures it shows side by side.",
-     .example = R"(["revenue"])"},
-    {.name = "by", .places = in::kCube, .type = Type::kTexts,
-     .meaning = "The columns that it groups by.",
-     .example = R"(["store_id"])", .required = true},
-    {.name = "measures", .places = in::kCube, .type = Type::kTextByName,
-     .meaning = "Each is one `sum`, `count`, `min`, `max` or `avg`.",
-     .example = R"x({ total = "sum(amount)" })x", .with = "fact"},
-    {.name = "dimensions", .places = in::kCube, .type = Type::kTextsByName,
-     .meaning = "For each dimension, the `by` columns that match its key.",
-     .example = R"({ stores = "store_id" })", .with = "fact"},
-    {.name = "processing_key", .places = in::kCube, .type = Type::kText,
-     .meaning = "A column that grows with each new fact, so that only new facts are aggregated.",
-     .example = R"("id")", .with = "fact"},
-    {.name = "processing_key_source", .places = in::kCube, .type = Type::kText,
-     .meaning = "Another table to read that column's highest value from.",
-     .example = R"("batch")", .with = "processing_key"},
-    {.name = "partition_key", .places = in::kCube, .type = Type::kText,
-     .meaning = "An integer or time column that parts the facts.",
-     .example = R"("id")", .with = "fact"},
-    {.name = "partition_key_source", .places = in::kCube, .type = Type::kText,
-     .meaning = "Another table to read that column's highest value from.",
-     .example = R"("batch")", .with = "partition_key"},
-    {.name = "partition_size", .places = in::kCube, .type = Type::kKeySize,
-     .meaning = "The key range of the next partition added.",
-     .example = "5000", .with = "partition_key", .without = "partitions"},
-    {.name = "auto_partition", .places = in::kCube, .type = Type::kBool,
-     .meaning = "`false` takes the partitions from `partitions`.",
-     .example = "true", .fallback = "true", .with = "partition_key"},
-    {.name = "partitions", .places = in::kCube, .type = Type::kRanges,
-     .meaning = "Half-open key ranges. A fact outside them is an error.",
-     .example = "[[0, 100], [100, 200]]", .with = "auto_partition"},
-    {.name = "incremental", .places = in::kCube, .type = Type::kBool,
-     .meaning = "`false` refreshes it every time.",
-     .example = "false", .fallback = "true", .with = "fact"},
-    {.name = "recount", .places = in::kCube, .type = Type::kBool,
-     .meaning = "Counts each partition's facts, to notice late keys and deleted rows.",
-     .example = "false", .fallback = "true", .with = "fact"},
-    {.name = "optimization", .places = in::kCube, .type = Type::kPercent,
-     .meaning = "Adds roll-ups until the estimated mean query cost is this much lower.",
-     .example = "15", .with = "fact"},
-    {.name = "pass", .places = in::kCube, .type = Type::kInteger,
-     .meaning = "Lower passes finish first.",
-     .example = "1", .fallback = "0", .with = "fact", .least = -1'000'000'000,
-     .most = 1'000'000'000},
 });
 // clang-format on
 
+// The keys above, and then those of the actions.
+class KeyTable {
+ public:
+  KeyTable() : keys_(kKeys.begin(), kKeys.end()) {
+    // The reference lists the keys that choose an action before those that adjust one.
+    for (const bool choosing : {true, false}) {
+      for (const ActionKind& kind : ActionKinds()) {
+        for (const Key& key : kind.keys) {
+          if ((std::ranges::count(Words(kind.named_by), key.name) > 0) == choosing) Add(key);
+        }
+      }
+    }
+  }
+
+  std::span<const Key> keys() const { return keys_; }
+
+ private:
+  void Add(const Key& key) {
+    const auto same = std::ranges::find_if(keys_, [&key](const Key& known) {
+      return known.name == key.name && known.places == key.places;
+    });
+    if (same == keys_.end()) return keys_.push_back(key);
+    same->with = Join(same->with, key.with);
+    same->without = Join(same->without, key.without);
+  }
+
+  // In the order of the table.
+  std::string_view Join(std::string_view some, std::string_view more) {
+    std::vector<std::string_view> words = Words(some);
+    std::ranges::copy(Words(more), std::back_inserter(words));
+    std::ranges::sort(words, {}, [this](std::string_view word) {
+      return std::ranges::find(keys_, word, &Key::name);
+    });
+    return texts_.emplace_back(fmt::format("{}", fmt::join(words, " ")));
+  }
+
+  std::vector<Key> keys_;
+  std::deque<std::string> texts_;
+};
+
 }  // namespace
 
-std::span<const Key> Keys() { return kKeys; }
+std::span<const Key> Keys() {
+  static const KeyTable kTable;
+  return kTable.keys();
+}
 
 const Key* FindKey(Places place, std::string_view name) {
-  for (const Key& key : kKeys) {
+  for (const Key& key : Keys()) {
     if ((key.places & place) != 0 && key.name == name) return &key;
   }
   return nullptr;
 }
 
-std::string_view OneOf(Places place) {
-  if ((place & in::kActing) != 0) return "sql file query csv command function";
-  if (place == in::kCube) return "fact virtual";
-  return place == in::kAlert ? "webhook command" : "";
+std::string OneOf(Places place) {
+  if (place == in::kAlert) return "webhook command";
+  std::string words;
+  for (const ActionKind& kind : ActionKinds()) {
+    if ((kind.places & place) != 0) words += (words.empty() ? "" : " ") + kind.named_by;
+  }
+  return words;
 }
 
 std::string_view PlaceName(Places place) {

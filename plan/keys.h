@@ -1,9 +1,10 @@
 // The one table of a plan's keys. The reader checks plans by it, and the JSON Schema and the
-// tables of docs/plan.md are written from it.
+// tables of docs/plan.md are written from it. Each action adds its own keys; see action_kind.h.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -81,7 +82,7 @@ std::span<const Key> Keys();
 const Key* FindKey(Places place, std::string_view name);
 
 // The keys of which a table in `place` has exactly one, as words; empty for most places.
-std::string_view OneOf(Places place);
+std::string OneOf(Places place);
 
 // As a plan writes it: "[warehouse]", "[[fact]]".
 std::string_view PlaceName(Places place);

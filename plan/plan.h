@@ -7,12 +7,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "base/scalar.h"
 #include "base/time.h"
-#include "plan/report.h"
+#include "plan/actions.h"
 
 namespace windlass::plan {
 
@@ -26,13 +25,6 @@ enum class Phase : std::uint8_t {
   kCube
 };
 
-// SQL as its author wrote it, with line ends as "\n", and where it stands.
-struct Script {
-  std::string text;
-  std::string file;  // as messages show it: relative to the plan's folder
-  int line = 1;      // of the first character of `text`
-};
-
 struct Database {
   std::string name;       // "warehouse", or the source's name
   std::string url;        // with ${VAR} filled in; a SQLite path is absolute. Never shown.
@@ -40,6 +32,7 @@ struct Database {
   std::string timezone = "UTC";
   std::string time_format = "sql";  // or "iso", "unix", "unix_ms"
   bool hold_back = true;
+  bool accept_row_security = false;
   Duration connect_timeout = 10 * kSecond;
   // How long the server may stay silent, even when asked on a second connection.
   Duration network_timeout = 60 * kSecond;
@@ -57,51 +50,6 @@ struct Retry {
                                      "53300", "40001",       "40P01",        "55P03",
                                      "HYT00", "SQLITE_BUSY", "SQLITE_LOCKED"};
 };
-
-enum class Write : std::uint8_t { kAppend, kUpsert, kReplace };
-enum class NewColumns : std::uint8_t { kFail, kAdd, kIgnore };
-
-// Where a copy or a CSV step puts its rows.
-struct Destination {
-  std::string table;  // `into`, as written: maybe with a schema, maybe quoted
-  std::vector<std::string> key;
-  Write write = Write::kAppend;
-  NewColumns new_columns = NewColumns::kFail;
-  bool create = false;
-};
-
-struct Sql {
-  std::vector<Script> scripts;
-  bool transaction = true;
-};
-
-struct Copy {
-  Script query;
-  std::string source;  // a key of Plan::sources, or empty for the warehouse
-  Destination into;
-};
-
-struct Csv {
-  std::string pattern;  // as written; relative to Plan::folder
-  Destination into;
-  std::optional<char> delimiter;
-  std::vector<std::string> null;  // `null` takes a string or a list
-  std::optional<char> decimal;
-  std::string date_format;
-  std::string encoding = "UTF-8";
-};
-
-struct Command {
-  std::vector<std::string> argv;  // a string has become {"sh", "-c", string}
-};
-
-// A C++ function that the embedding program registers under this name.
-struct Function {
-  std::string name;
-};
-
-using Action = std::variant<Sql, Copy, Csv, Command, Function, Dimension,
-                            std::shared_ptr<const Cube>, VirtualCube>;
 
 struct Step {
   std::string id;  // "phase/name" or "phase/project/name"
@@ -124,6 +72,8 @@ struct Step {
   std::vector<Script> clear;
   std::vector<Script> checks;
   std::vector<std::string> targets;  // `targets` and `into`, as written
+  bool names_targets = false;  // it has the key `targets`, even if that is empty
+  std::optional<std::vector<std::string>> reads;  // as written
   Duration lookback = 0;
   std::optional<Duration> timeout;
   std::shared_ptr<const Retry> retry;  // the plan's with the step's keys over it; never null
@@ -131,17 +81,11 @@ struct Step {
   bool rerun_on_change = false;
 
   bool has_watermark() const { return phase != Phase::kSetup && phase < Phase::kDimension; }
-  // Null unless it is a copy or a CSV step.
-  const Destination* into() const {
-    if (const auto* copy = std::get_if<Copy>(&action)) return &copy->into;
-    const auto* csv = std::get_if<Csv>(&action);
-    return csv == nullptr ? nullptr : &csv->into;
-  }
-  // Whether its work commits in one transaction with its receipt.
-  bool atomic() const {
-    const auto* sql = std::get_if<Sql>(&action);
-    return sql != nullptr ? sql->transaction : !std::holds_alternative<Command>(action);
-  }
+  // The result points into the step.
+  Traits traits() const { return TraitsOf(action); }
+  const Destination* into() const { return traits().into; }
+  bool atomic() const { return traits().atomic; }
+  bool restatable() const { return has_watermark() && traits().restatable; }
 };
 
 struct Project {

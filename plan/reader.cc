@@ -147,7 +147,7 @@ void CheckOverrides(const Value& document, const ReadOptions& options, Reading& 
       return table.Find("vars") != nullptr && table.Find("vars")->Find(name) != nullptr;
     };
     const auto may_bind = [&name](const Step& step) {
-      return std::holds_alternative<Function>(step.action) ||
+      return step.traits().evidence == Evidence::kCalls ||
              Definition(step).find(name) != std::string::npos;
     };
     const Value* projects = document.Find("projects");

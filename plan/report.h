@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/scalar.h"
+#include "plan/traits.h"
 
 namespace windlass::plan {
 
@@ -17,6 +18,10 @@ struct Dimension {
   int query_line = 1;  // in the plan
   std::vector<std::string> key;
   bool incremental = true;
+
+  static ActionKind Kind();
+  Traits traits() const;
+  void Describe(Description& text) const;
 };
 
 struct Measure {
@@ -55,11 +60,19 @@ struct Cube {
   bool recount = true;
   std::optional<double> optimization;  // percent
   int pass = 0;
+
+  static ActionKind Kind();
+  Traits traits() const;
+  void Describe(Description& text) const;
 };
 
 struct VirtualCube {
   std::vector<std::string> cubes;  // names of cubes in the plan, none virtual
   std::vector<std::string> by;
+
+  static ActionKind Kind();
+  Traits traits() const;
+  void Describe(Description& text) const;
 };
 
 }  // namespace windlass::plan

@@ -243,7 +243,7 @@ void Section::CheckPresence() const {
                    key.name, key.example);
     }
   }
-  const std::string_view choices = OneOf(place_);
+  const std::string choices = OneOf(place_);
   if (choices.empty()) return;
   std::vector<std::string_view> found = Words(choices);
   std::erase_if(found, [this](std::string_view name) { return !Has(name); });

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "plan/action_kind.h"
 #include "plan/cubes.h"
 #include "plan/limits.h"
-#include "plan/text_file.h"
 
 namespace windlass::plan {
 namespace {
@@ -28,94 +28,9 @@ std::optional<std::string> ErrorCode(const std::string& written) {
   return absl::AsciiStrToUpper(written);
 }
 
-Script InlineScript(const Value& value, const Plan& plan) {
-  return {value.text(), plan.file.substr(plan.file.rfind('/') + 1), value.text_line};
-}
-
-std::vector<Script> InlineScripts(std::span<const Value> values, const Plan& plan) {
-  std::vector<Script> scripts;
-  scripts.reserve(values.size());
-  for (const Value& value : values) scripts.push_back(InlineScript(value, plan));
-  return scripts;
-}
-
-Script FileScript(const Value& path, Reading& reading) {
-  Script script{.file = path.text()};
-  if (!reading.Spend(0, path.line)) return script;
-  absl::StatusOr<std::string> text =
-      ReadBytes(AbsolutePath(reading.plan.folder, script.file), kMaxSqlFileBytes);
-  if (text.ok()) text = CleanText(*std::move(text));
-  // A step that does nothing would still move its watermark.
-  if (text.ok() && std::ranges::all_of(*text, absl::ascii_isspace)) text = BadInput("it is empty");
-  if (text.ok()) {
-    script.text = *std::move(text);
-    reading.Spend(script.text.size(), path.line);
-    return script;
-  }
-  const std::string line = DetailOf(text.status(), Detail::kPlace);
-  const bool backslash = line.empty() && script.file.find('\\') != std::string::npos;
-  reading.mistakes.Add(path.line, "cannot read {}{}: {}{}", script.file,
-                       line.empty() ? "" : ":" + line, MessageOf(text.status()),
-                       backslash ? "; part folders with `/`" : "");
-  return script;
-}
-
-Sql ReadSql(Section& section, Reading& reading) {
-  Sql sql{InlineScripts(section.List("sql"), reading.plan)};
-  for (const Value& path : section.List("file")) sql.scripts.push_back(FileScript(path, reading));
-  for (const char* key : {"sql", "file"}) {
-    if (section.Get(key) != nullptr && sql.scripts.empty()) {
-      reading.mistakes.Add(section.Line(key), "`{}` is an empty list", key);
-    }
-  }
-  section.Set("transaction", sql.transaction);
-  return sql;
-}
-
-Destination ReadDestination(Section& section, Reading& reading) {
-  Destination into{.table = section.Text("into"), .key = ReadColumns(section, "key", reading)};
-  const std::string write = section.Text("write");
-  if (write == "upsert" || (write.empty() && !into.key.empty())) into.write = Write::kUpsert;
-  if (write == "replace") into.write = Write::kReplace;
-  if (into.write == Write::kUpsert && into.key.empty()) {
-    reading.mistakes.Add(section.Line("write"), "an upsert needs `key`, to tell which row it is");
-  }
-  const std::string new_columns = section.Text("new_columns");
-  if (new_columns == "add") into.new_columns = NewColumns::kAdd;
-  if (new_columns == "ignore") into.new_columns = NewColumns::kIgnore;
-  section.Set("create", into.create);
-  return into;
-}
-
-Csv ReadCsv(Section& section, Reading& reading) {
-  Csv csv{.pattern = section.Text("csv"), .into = ReadDestination(section, reading)};
-  if (const Value* mark = section.Get("decimal")) csv.decimal = mark->text().front();
-  if (const Value* mark = section.Get("delimiter")) {
-    csv.delimiter = mark->text().front();
-    if (mark->text().find_first_of("\"\r\n") == 0) {
-      reading.mistakes.Add(mark->line, "`delimiter` cannot be a quote or a line end");
-    }
-  }
-  section.Set("null", csv.null);
-  section.Set("date_format", csv.date_format);
-  section.Set("encoding", csv.encoding);
-  return csv;
-}
-
-Action ReadAction(Section& section, Reading& reading) {
-  if (const Value* query = section.Get("query")) {
-    return Copy{InlineScript(*query, reading.plan), ReadSourceName(section, reading),
-                ReadDestination(section, reading)};
-  }
-  if (section.Has("csv")) return ReadCsv(section, reading);
-  if (section.Has("command")) return Command{section.Argv("command")};
-  if (section.Has("function")) return Function{section.Text("function")};
-  return ReadSql(section, reading);
-}
-
 // The rules that depend on values; the table of keys has those that depend on keys alone.
 void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
-  if (!step.clear.empty() && !step.atomic() && !section.Has("command")) {
+  if (!step.clear.empty() && !step.atomic() && section.Has("transaction")) {
     mistakes.Add(section.Line("clear"),
                  "`clear` runs in the step's transaction, and this step has none; make it the "
                  "step's first statement");
@@ -141,9 +56,7 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   step.phase = phase;
   step.line = table.line;
   step.name = section.Text("name");
-  step.action = phase == Phase::kDimension ? ReadDimension(section, reading)
-                : phase == Phase::kCube    ? ReadCube(section, reading)
-                                           : ReadAction(section, reading);
+  step.action = ReadAction(section, place, reading);
   step.clear = InlineScripts(section.List("clear"), reading.plan);
   step.checks = InlineScripts(section.List("checks"), reading.plan);
   step.rerun_on_change = section.Text("rerun") == "on_change";

@@ -50,7 +50,7 @@ std::string OwnStarts(const plan::Plan& plan) {
 
 bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
   return step.has_watermark() && step.targets.empty() &&
-         std::holds_alternative<plan::Sql>(step.action) &&
+         step.traits().evidence == plan::Evidence::kSql &&
          (context.world.UsesWindow(context.plan, step) ||
           (!loaders::AppendedTables(context.plan, step).empty() &&
            !loaders::StagingOf(context.plan, step).empty()));
@@ -62,7 +62,7 @@ absl::StatusOr<bool> TargetHoldsRows(Invocation& invocation, const plan::Step& s
   const absl::StatusOr<bool> holds = context.world.HoldsRows(table, invocation.warehouse());
   if (holds.ok()) return *holds;
   if (!absl::IsNotFound(holds.status())) return Unreachable(context.plan.warehouse, holds.status());
-  if (!std::holds_alternative<plan::Sql>(step.action) ||
+  if (step.traits().evidence != plan::Evidence::kSql ||
       loaders::NamesTable(context.plan, step, table) ||
       loaders::AppendedTables(context.plan, step).empty()) {
     return false;

@@ -16,8 +16,8 @@ bool HoldsBack(const plan::Database& database) {
 std::set<std::string> SourcesInUse(const plan::Plan& plan) {
   std::set<std::string> names;
   for (const plan::Step& step : plan.steps) {
-    const auto* copy = std::get_if<plan::Copy>(&step.action);
-    if (step.enabled && copy != nullptr && !copy->source.empty()) names.insert(copy->source);
+    const std::string_view source = step.traits().source;
+    if (step.enabled && !source.empty()) names.emplace(source);
   }
   return names;
 }

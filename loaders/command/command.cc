@@ -1,5 +1,4 @@
-#include "loaders/command/command.h"
-
+// The `command` action: a program that does the step's work, outside any transaction.
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
@@ -11,6 +10,7 @@
 #include <cstring>
 #include <deque>
 
+#include "loaders/action.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/secrets.h"
@@ -146,13 +146,18 @@ class CommandLoader final : public Loader {
   Sequence shown_;
 };
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<Loader>> MakeCommandLoader(const plan::Plan& plan,
-                                                          const plan::Step& step) {
+                                                          const plan::Step& step, const Functions& /*functions*/) {
   const std::vector<std::string>& argv = std::get<plan::Command>(step.action).argv;
   WL_CHECK(!argv.empty());
   return std::make_unique<CommandLoader>(Sequence{ShowCommand(argv), plan.file, step.line});
+}
+
+}  // namespace
+
+template <>
+ActionCode CodeOf<plan::Command>() {
+  return {.make = MakeCommandLoader};
 }
 
 }  // namespace windlass::loaders

@@ -1,12 +1,12 @@
-#include "loaders/copy/copy.h"
-
+// The `query` action: copies a query's rows into a table of the warehouse, by column name.
 #include <algorithm>
 
+#include "loaders/action.h"
 #include "base/log.h"
-#include "loaders/sink.h"
-#include "loaders/spool.h"
+#include "loaders/rows/sink.h"
+#include "loaders/rows/spool.h"
 #include "loaders/sql/sql.h"
-#include "loaders/target.h"
+#include "loaders/rows/target.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders {
@@ -39,14 +39,14 @@ class CopyLoader : public Loader {
               MakeTarget(attempt, copy_.into, std::move(table), reader->columns(), "the query"));
     if (copy_.into.write == plan::Write::kReplace) WL_TRY(EmptyTarget(attempt, target));
 
-    WL_ASSIGN(Sink sink, Sink::Open(attempt, target, reader->columns(), StoreOf(source_, *source)));
-    const absl::Status added = sink.AddAll(*reader);
-    const absl::StatusOr<std::int64_t> written = added.ok() ? sink.Finish() : added;
-    if (!written.ok()) return At(Blame(written.status(), sink.fault()), query_);
+    const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) {
+      return At(BlameRow(error, fault), query_);
+    };
+    WL_ASSIGN(const RowCounts counts, WriteRows(attempt, target, *reader, StoreOf(source_, *source), blame));
     return attempt.Ran({.sql = query_.sql,
                         .place = PlaceOf(query_),
-                        .rows = *written,
-                        .rows_read = sink.rows_read()});
+                        .rows = counts.written,
+                        .rows_read = counts.read});
   }
 
   absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
@@ -70,7 +70,7 @@ class CopyLoader : public Loader {
     return found == reader.columns().end() ? nullptr : &*found;
   }
 
-  static absl::Status Blame(const absl::Status& error, const Sink::Fault& fault) {
+  static absl::Status BlameRow(const absl::Status& error, const Sink::Fault& fault) {
     if (fault.row == 0) return error;
     absl::Status blamed =
         Reworded(error, fmt::format("row {} of the query: {}", fault.row, MessageOf(error)));
@@ -99,10 +99,8 @@ class CopyLoader : public Loader {
   const Sequence query_;
 };
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<Loader>> MakeCopyLoader(const plan::Plan& plan,
-                                                       const plan::Step& step) {
+                                                       const plan::Step& step, const Functions& /*functions*/) {
   const auto& copy = std::get<plan::Copy>(step.action);
   const plan::Database& warehouse = plan.warehouse;
   const plan::Database& source = copy.source.empty() ? warehouse : plan.sources.at(copy.source);
@@ -122,6 +120,13 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeCopyLoader(const plan::Plan& plan,
                         .Text());
   }
   return std::make_unique<CopyLoader>(copy, source, from_warehouse, std::move(query[0]));
+}
+
+}  // namespace
+
+template <>
+ActionCode CodeOf<plan::Copy>() {
+  return {.make = MakeCopyLoader};
 }
 
 }  // namespace windlass::loaders

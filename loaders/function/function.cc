@@ -1,4 +1,5 @@
-#include "loaders/function/function.h"
+// The `function` action: C++ code that the embedding program registers.
+#include "loaders/action.h"
 
 namespace windlass::loaders {
 namespace {
@@ -17,8 +18,6 @@ class FunctionLoader final : public Loader {
   Functions::mapped_type function_;
 };
 
-}  // namespace
-
 absl::StatusOr<std::unique_ptr<Loader>> MakeFunctionLoader(const plan::Plan& plan,
                                                            const plan::Step& step,
                                                            const Functions& functions) {
@@ -32,6 +31,13 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeFunctionLoader(const plan::Plan& pla
                  .cause = fmt::format("this program has registered no function `{}`", name),
                  .next = "run the plan with the program that embeds windlass and registers it"}
           .Text());
+}
+
+}  // namespace
+
+template <>
+ActionCode CodeOf<plan::Function>() {
+  return {.make = MakeFunctionLoader};
 }
 
 }  // namespace windlass::loaders

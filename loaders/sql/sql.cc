@@ -4,6 +4,8 @@
 #include <array>
 
 #include "base/words.h"
+#include "loaders/action.h"
+#include "loaders/sql/mariadb_sql.h"
 #include "sql/scanner.h"
 #include "sql/url.h"
 
@@ -142,8 +144,13 @@ std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool
   return std::make_unique<SequenceLoader>(std::move(sequences), atomic);
 }
 
-absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
-                                                      const plan::Step& step) {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan, const plan::Step& step, const Functions& /*functions*/) {
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  if (dialect.abilities().ddl_commits && step.phase == plan::Phase::kSetup && step.atomic()) {
+    return MakeMariaDbSetupLoader(plan, step);
+  }
   const auto& sql = std::get<plan::Sql>(step.action);
   WL_ASSIGN(std::vector<Sequence> sequences, SplitScripts(plan, step, plan.warehouse, sql.scripts));
   if (sequences.empty()) {
@@ -152,7 +159,6 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
     return RefusedSql(step,
                       With(error, Detail::kPlace, fmt::format("{}:{}", plan.file, step.line)));
   }
-  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   for (const Sequence& sequence : sequences) {
     if (sql.transaction || !StartsWithWord(dialect, sequence, {"savepoint"})) continue;
     return RefusedSql(step, At(With(BadInput("a savepoint needs a transaction"), Detail::kNext,
@@ -160,6 +166,13 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
                                sequence));
   }
   return MakeSequenceLoader(std::move(sequences), sql.transaction);
+}
+
+}  // namespace
+
+template <>
+ActionCode CodeOf<plan::Sql>() {
+  return {.make = MakeSqlLoader};
 }
 
 }  // namespace windlass::loaders

@@ -23,7 +23,4 @@ absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attemp
 // Runs `sequences` in the warehouse, in order.
 std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool atomic);
 
-absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
-                                                      const plan::Step& step);
-
 }  // namespace windlass::loaders

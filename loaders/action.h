@@ -1,0 +1,38 @@
+// The code behind one kind of action.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "loaders/loader.h"
+
+namespace windlass::loaders {
+
+struct ActionCode {
+  // Makes the loader of the step's action, without I/O. BadInput, naming the place, for a step that
+  // cannot run. The plan outlives the loader.
+  absl::StatusOr<std::unique_ptr<Loader>> (*make)(const plan::Plan& plan, const plan::Step& step,
+                                                  const Functions& functions) = nullptr;
+  // The loader runs the step's `clear` and checks itself.
+  bool runs_whole_step = false;
+
+  // The rest is for an action that keeps records of its own in the warehouse. Each runs in the open
+  // transaction. It is called whether or not the plan has such a step now, so it must do nothing
+  // where it has no record.
+
+  // For `reset`, after the targets are emptied.
+  absl::Status (*reset)(const plan::Plan& plan, database::Connection& warehouse) = nullptr;
+  // For `forget`: drops what was made or recorded for the step.
+  absl::Status (*forget)(const plan::Plan& plan, const std::string& step,
+                         database::Connection& warehouse) = nullptr;
+  // For `was`: the records of step `from` pass to step `to`.
+  absl::Status (*rename)(const plan::Plan& plan, const std::string& from, const std::string& to,
+                         database::Connection& warehouse) = nullptr;
+};
+
+// Each action's folder specialises this for its type in plan::Action. The engine calls it for all
+// of those types, so an action without code does not link.
+template <typename Action>
+ActionCode CodeOf();
+
+}  // namespace windlass::loaders

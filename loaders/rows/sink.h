@@ -1,0 +1,68 @@
+// The one writer: takes rows from any source, fits their values, and writes them to the target.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "database/fitter.h"
+#include "loaders/rows/target.h"
+
+namespace windlass::loaders {
+
+class Sink {
+ public:
+  // Which row an error is about.
+  struct Fault {
+    std::int64_t row = 0;                   // from 1; 0 if no one row is to blame
+    bool misfit = false;  // it has a value that its column cannot hold
+  };
+
+  // The target outlives the sink. Until Finish, the warehouse can do nothing else.
+  static absl::StatusOr<Sink> Open(Attempt& attempt, const Target& target,
+                                   std::span<const database::Column> offered,
+                                   const database::Store& source);
+
+  // `row` has a value for each offered column.
+  absl::Status Add(std::span<const database::Value> row);
+  absl::Status AddAll(database::RowReader& reader);
+
+  // Returns the number of rows written.
+  absl::StatusOr<std::int64_t> Finish();
+
+  std::int64_t rows_read() const { return read_; }
+  // After an error.
+  Fault fault() const { return fault_.row != 0 ? fault_ : Fault{writer_->refused_row()}; }
+
+ private:
+  Sink(Attempt& attempt, const Target& target) : attempt_(&attempt), target_(&target) {}
+
+  Attempt* attempt_;
+  const Target* target_;
+  std::vector<database::Fitter> fitters_;
+  std::vector<database::Value> fitted_;
+  std::unique_ptr<database::RowWriter> writer_;
+  std::int64_t read_ = 0;
+  Fault fault_;
+};
+
+struct RowCounts {
+  std::int64_t read = 0;
+  std::int64_t written = 0;
+};
+
+// Rewords an error of reading or writing rows, since only the source knows where a row came from.
+using Blame = std::function<absl::Status(const absl::Status& error, const Sink::Fault& fault)>;
+
+// Writes all of `reader` through a Sink. `source` says how the reader's values are kept.
+absl::StatusOr<RowCounts> WriteRows(Attempt& attempt, const Target& target,
+                                    database::RowReader& reader, const database::Store& source,
+                                    const Blame& blame = {});
+
+// How the plan's `database` keeps values.
+database::Store StoreOf(const plan::Database& database, const database::Connection& connection);
+
+}  // namespace windlass::loaders

@@ -1,0 +1,29 @@
+// The one list of the kinds of action. Each is a struct with these members:
+//
+//   static ActionKind Kind();                // its keys, and how they are read
+//   Traits traits() const;
+//   void Describe(Description& text) const;  // all that it does, for its definition
+//
+// Its loader is found by its type; see loaders/action.h.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "plan/actions/command.h"
+#include "plan/actions/copy.h"
+#include "plan/actions/files.h"
+#include "plan/actions/function.h"
+#include "plan/actions/sql.h"
+#include "plan/report.h"
+
+namespace windlass::plan {
+
+// A cube is large, so it is held by pointer to keep every step small.
+using Action = std::variant<Sql, Copy, Files, Command, Function, Dimension,
+                            std::shared_ptr<const Cube>, VirtualCube>;
+
+// The result points into `action`.
+Traits TraitsOf(const Action& action);
+
+}  // namespace windlass::plan

@@ -1,0 +1,61 @@
+// What an action tells the rest of windlass about itself. Code outside the action's own files asks
+// these traits, and never tests which action it has.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace windlass::plan {
+
+// SQL as its author wrote it, with line ends as "\n", and where it stands.
+struct Script {
+  std::string text;
+  std::string file;  // as messages show it: relative to the plan's folder
+  int line = 1;      // of the first character of `text`
+};
+
+
+enum class Write : std::uint8_t { kAppend, kUpsert, kReplace };
+enum class NewColumns : std::uint8_t { kFail, kAdd, kIgnore };
+
+// The table that an action puts its rows into.
+struct Destination {
+  std::string table;  // `into`, as written: maybe with a schema, maybe quoted
+  std::vector<std::string> key;
+  Write write = Write::kAppend;
+  NewColumns new_columns = NewColumns::kFail;
+  bool create = false;
+};
+
+// Where to learn which tables an action writes.
+enum class Evidence : std::uint8_t {
+  kKeys,   // its own keys name them, as `into` does
+  kSql,    // in Traits::scripts, which may do anything
+  kCalls,  // it uses the step's connection, with SQL that is only known as it runs
+  kNone,   // it works outside windlass, so only `targets` can say
+};
+
+struct Traits {
+  bool atomic = true;      // its work commits in one transaction with its receipt
+  bool restatable = true;  // it can run again over time that it has loaded
+
+  Evidence evidence = Evidence::kKeys;
+  const Destination* into = nullptr;       // its one table, if it has one
+  std::span<const Script> scripts;         // the user's SQL that it runs in the warehouse
+  std::string_view source;                 // the key of Plan::sources that it reads, if any
+  std::span<const Script> source_scripts;  // the user's SQL that it runs there
+
+  // It defines partitions, which run as steps of their own, those of a lower `pass` first.
+  bool partitioned = false;
+  int pass = 0;
+  bool after_partitions = false;  // it waits for every partition
+};
+
+// In plan/action_kind.h, which only the reader needs.
+struct ActionKind;
+class Description;
+
+}  // namespace windlass::plan

@@ -1,0 +1,55 @@
+// A file format turns a file's bytes into rows.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "database/tables.h"
+#include "sources/file.h"
+
+namespace windlass::sources {
+
+// An error of Next names the file and the line.
+class FileRows : public database::RowReader {
+ public:
+  // The line where the last row begins, or before the first row, the header's. From 1.
+  virtual std::int64_t line() const = 0;
+};
+
+// Immutable, so that threads can share one.
+class Format {
+ public:
+  virtual ~Format() = default;
+
+  // As messages name it: "CSV".
+  virtual std::string_view name() const = 0;
+
+  // The remedy for a value that its column cannot hold.
+  virtual std::string_view MisfitAdvice() const = 0;
+
+  // Reads as far as is needed to know the columns. Returns null for a file that has none yet, such
+  // as an empty one. `table` is where the rows will go, or null if it has yet to be made; the
+  // format may use it to find the header and to read values. All three outlive the result.
+  virtual absl::StatusOr<std::unique_ptr<FileRows>> Open(File& file,
+                                                         const database::Table* table) const = 0;
+};
+
+struct FormatOptions {
+  // The step's keys for this format, as the plan's reader has checked them.
+  std::map<std::string, std::vector<std::string>> keys;
+  bool ignore_new_columns = false;
+
+  // The key's one value, or an empty text.
+  std::string Text(const std::string& key) const;
+  std::vector<std::string> List(const std::string& key) const;
+};
+
+// `name` is the plan's key for the format, such as "csv". BadInput for an option that it cannot use.
+absl::StatusOr<std::unique_ptr<Format>> MakeFormat(std::string_view name,
+                                                   const FormatOptions& options);
+
+}  // namespace windlass::sources
