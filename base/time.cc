@@ -9,6 +9,7 @@
 #include <chrono>
 #include <cmath>
 
+#include "base/moment.h"
 #include "base/status.h"
 
 namespace windlass {
@@ -70,8 +71,6 @@ std::string FormatDuration(Duration duration) {
 }
 
 std::optional<Time> ParseTime(std::string_view text, const std::string& zone) {
-  absl::TimeZone local;
-  WL_CHECK(absl::LoadTimeZone(zone, &local));
   std::string spelling = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(ToAbsl(text)));
   // A four-digit year comes first, so that 03-04-05 is not guessed at.
   if (spelling.size() < 8 || spelling.find_first_not_of("0123456789") != 4) return std::nullopt;
@@ -82,11 +81,9 @@ std::optional<Time> ParseTime(std::string_view text, const std::string& zone) {
   if (spelling.ends_with("UTC")) spelling.replace(spelling.size() - 3, 3, "Z");
   for (const char* format : {"%Y-%m-%dT%H:%M:%E*S %Ez", "%Y-%m-%dT%H:%M:%E*S", "%Y-%m-%dT%H:%M %Ez",
                              "%Y-%m-%dT%H:%M", "%Y-%m-%d"}) {
-    absl::Time time;
-    if (absl::ParseTime(format, spelling, local, &time, nullptr) &&
-        absl::ToCivilYear(time, absl::UTCTimeZone()).year() >= 1) {
-      return absl::ToUnixMicros(time);
-    }
+    const std::optional<Moment> moment = Moment::ByFormat(format, spelling);
+    if (!moment) continue;
+    if (const Time time = moment->In(zone); time >= Moment{.year = 1}.In("UTC")) return time;
   }
   return std::nullopt;
 }

@@ -14,9 +14,11 @@ ActionCode CodeOf<plan::Dimension>() {
 // Dimensions and virtual cubes share the cubes' catalog, so `reset` and `forget` cover all three.
 template <>
 ActionCode CodeOf<std::shared_ptr<const plan::Cube>>() {
-  return {.make = [](const plan::Plan& plan, const plan::Step& step, const Functions&) {
-    return cubes::MakeCubeLoader(plan, step);
-  }, .runs_whole_step = true, .reset = cubes::ResetReports, .forget = cubes::ForgetReport};
+  return {.make = [](const plan::Plan& plan, const plan::Step& step,
+                     const Functions&) { return cubes::MakeCubeLoader(plan, step); },
+          .runs_whole_step = true,
+          .reset = cubes::ResetReports,
+          .forget = cubes::ForgetReport};
 }
 
 template <>

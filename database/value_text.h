@@ -6,7 +6,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/moment.h"
+
 namespace windlass::database {
+
+using windlass::Moment;
 
 // A decimal number of any length: 0.<digits> × 10^point.
 struct Decimal {
@@ -32,28 +36,6 @@ std::optional<double> ParseFloat(std::string_view text);
 void AppendInteger(std::string& text, std::int64_t value);
 // The shortest text that reads back as `value`; also NaN, Infinity and -Infinity.
 void AppendFloat(std::string& text, double value);
-
-// A date, with or without a time of day.
-struct Moment {
-  int year = 1970;
-  int month = 1;
-  int day = 1;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-  int micros = 0;
-  bool finer = false;         // it had more than microseconds
-  std::optional<int> offset;  // seconds east of UTC
-
-  // Reads YYYY-MM-DD, then maybe `T` or a space, HH:MM[:SS[.fraction]], and `Z` or an offset.
-  static std::optional<Moment> Parse(std::string_view text);
-
-  bool Valid() const;  // in the years 1 to 9999
-  bool midnight() const { return hour == 0 && minute == 0 && second == 0 && micros == 0; }
-  void AppendDate(std::string& text) const;
-  // With a fraction only where there is one.
-  void AppendTimeOfDay(std::string& text) const;
-};
 
 void AppendHex(std::string& text, std::string_view bytes);
 // False unless `hex` is pairs of hexadecimal digits.

@@ -1,44 +1,23 @@
 #include "engine/actions.h"
 
 #include "cubes/loaders.h"
-#include "loaders/command/command.h"
-#include "loaders/copy/copy.h"
-#include "loaders/csv.h"
-#include "loaders/function/function.h"
-#include "loaders/sql/mariadb_sql.h"
-#include "loaders/sql/sql.h"
+#include "loaders/action.h"
+#include "loaders/sql/committing_ddl.h"
+#include "loaders/upkeep.h"
 #include "sql/url.h"
 
 namespace windlass::engine {
 namespace {
 
-absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeAction(const plan::Plan& plan,
-                                                            const plan::Step& step,
-                                                            const loaders::Functions& functions) {
-  const plan::Action& action = step.action;
-  WL_TRY(sql::CheckUrl(plan.warehouse.url));
-  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
-  if (dialect.abilities().ddl_commits) {
-    WL_TRY(loaders::CheckForMariaDb(plan, step));
-    if (step.phase == plan::Phase::kSetup && step.atomic() &&
-        std::holds_alternative<plan::Sql>(action)) {
-      return loaders::MakeMariaDbSetupLoader(plan, step);
-    }
-  }
-  if (std::holds_alternative<plan::Sql>(action)) return loaders::MakeSqlLoader(plan, step);
-  if (std::holds_alternative<plan::Command>(action)) return loaders::MakeCommandLoader(plan, step);
-  if (std::holds_alternative<plan::Copy>(action)) return loaders::MakeCopyLoader(plan, step);
-  if (std::holds_alternative<plan::Csv>(action)) return loaders::MakeCsvLoader(plan, step);
+template <typename... Held>
+std::vector<loaders::ActionCode> CodeOfEach(const std::variant<Held...>& /*any*/) {
+  return {loaders::CodeOf<Held>()...};
+}
 
-  if (std::holds_alternative<plan::Dimension>(action))
-    return cubes::MakeDimensionLoader(plan, step);
-  if (std::holds_alternative<plan::VirtualCube>(action))
-    return cubes::MakeVirtualCubeLoader(plan, step);
-  if (std::holds_alternative<plan::Function>(action)) {
-    return loaders::MakeFunctionLoader(plan, step, functions);
-  }
-
-  return BadInput(fmt::format("step `{}` has an action that this build cannot run", step.id));
+// In the order of plan::Action.
+std::span<const loaders::ActionCode> AllCode() {
+  static const std::vector<loaders::ActionCode> kCode = CodeOfEach(plan::Action());
+  return kCode;
 }
 
 }  // namespace
@@ -46,12 +25,39 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeAction(const plan::Plan& pl
 absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& plan,
                                                             const plan::Step& step,
                                                             const loaders::Functions& functions) {
-  if (std::holds_alternative<std::shared_ptr<const plan::Cube>>(step.action)) {
-    return cubes::MakeCubeLoader(plan, step);
+  const loaders::ActionCode& code = AllCode()[step.action.index()];
+  WL_TRY(sql::CheckUrl(plan.warehouse.url));
+  if (sql::WarehouseDialect(plan.warehouse.url).abilities().ddl_commits) {
+    WL_TRY(loaders::CheckCommittingDdl(plan, step));
   }
-  WL_ASSIGN(auto action, MakeAction(plan, step, functions));
+  if (code.runs_whole_step) return code.make(plan, step, functions);
+  WL_ASSIGN(auto action, code.make(plan, step, functions));
   WL_ASSIGN(auto loader, loaders::WithClearAndChecks(plan, step, std::move(action)));
   return cubes::RecordingRewrites(plan, step, std::move(loader));
+}
+
+absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse) {
+  WL_TRY(loaders::EmptyTargets(plan, warehouse));
+  for (const loaders::ActionCode& code : AllCode()) {
+    if (code.reset != nullptr) WL_TRY(code.reset(plan, warehouse));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
+                           database::Connection& warehouse) {
+  for (const loaders::ActionCode& code : AllCode()) {
+    if (code.forget != nullptr) WL_TRY(code.forget(plan, step, warehouse));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, const std::string& to,
+                           database::Connection& warehouse) {
+  for (const loaders::ActionCode& code : AllCode()) {
+    if (code.rename != nullptr) WL_TRY(code.rename(plan, from, to, warehouse));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace windlass::engine

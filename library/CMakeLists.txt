@@ -8,14 +8,16 @@ target_link_options(windlass_library PRIVATE LINKER:--no-undefined
 target_sources(windlass_library PUBLIC FILE_SET HEADERS BASE_DIRS include
                FILES include/windlass/windlass.h)
 target_compile_features(windlass_library PUBLIC cxx_std_20)
+# Later versions only add to the header, so the soname stays that of the first, and a request for
+# any earlier version matches.
 set_target_properties(windlass_library PROPERTIES OUTPUT_NAME windlass EXPORT_NAME windlass
                       VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                      SOVERSION 0.1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 windlass_warnings(windlass_library)
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(windlassConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(windlassConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/windlass)
 install(TARGETS windlass_library EXPORT windlass
         LIBRARY COMPONENT library FILE_SET HEADERS COMPONENT library)

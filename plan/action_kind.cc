@@ -10,10 +10,14 @@ namespace windlass::plan {
 namespace {
 
 template <typename Held>
-const Held& Unwrap(const Held& action) { return action; }
+const Held& Unwrap(const Held& action) {
+  return action;
+}
 
 template <typename Held>
-const Held& Unwrap(const std::shared_ptr<const Held>& action) { return *action; }
+const Held& Unwrap(const std::shared_ptr<const Held>& action) {
+  return *action;
+}
 
 template <typename... Held>
 std::vector<ActionKind> KindsIn(const std::variant<Held...>& /*any*/) {

@@ -221,10 +221,10 @@ ActionKind Dimension::Kind() {
 Traits Dimension::traits() const { return {.restatable = false}; }
 
 void Dimension::Describe(Description& text) const {
-    text.List("key", key);
-    if (!incremental) text.Line("incremental", "false");
-    text.Block("query", query);
-  }
+  text.List("key", key);
+  if (!incremental) text.Line("incremental", "false");
+  text.Block("query", query);
+}
 
 ActionKind Cube::Kind() {
   // clang-format off
@@ -283,30 +283,30 @@ ActionKind Cube::Kind() {
 Traits Cube::traits() const { return {.restatable = false, .partitioned = true, .pass = pass}; }
 
 void Cube::Describe(Description& text) const {
-    text.Line("fact", fact);
-    text.List("by", by);
-    for (const CubeDimension& joined : dimensions) {
-      text.List("dimensions." + joined.name, joined.columns);
-    }
-    for (const Measure& measure : measures) {
-      text.Line("measures." + measure.name, FormatMeasure(measure));
-    }
-    text.Line("processing_key", processing_key);
-    text.Line("processing_key_source", processing_key_source);
-    text.Line("partition_key", partition_key);
-    text.Line("partition_key_source", partition_key_source);
-    if (partition_size != 0) {
-      text.Line("partition_size", time_key ? FormatDuration(partition_size)
-                                            : std::to_string(partition_size));
-    }
-    for (const KeyRange& range : partitions) {
-      text.List("partition", {FormatScalar(range.from), FormatScalar(range.to)});
-    }
-    if (!incremental) text.Line("incremental", "false");
-    if (!recount) text.Line("recount", "false");
-    if (optimization) text.Line("optimization", FormatScalar(*optimization));
-    if (pass != 0) text.Line("pass", std::to_string(pass));
+  text.Line("fact", fact);
+  text.List("by", by);
+  for (const CubeDimension& joined : dimensions) {
+    text.List("dimensions." + joined.name, joined.columns);
   }
+  for (const Measure& measure : measures) {
+    text.Line("measures." + measure.name, FormatMeasure(measure));
+  }
+  text.Line("processing_key", processing_key);
+  text.Line("processing_key_source", processing_key_source);
+  text.Line("partition_key", partition_key);
+  text.Line("partition_key_source", partition_key_source);
+  if (partition_size != 0) {
+    text.Line("partition_size",
+              time_key ? FormatDuration(partition_size) : std::to_string(partition_size));
+  }
+  for (const KeyRange& range : partitions) {
+    text.List("partition", {FormatScalar(range.from), FormatScalar(range.to)});
+  }
+  if (!incremental) text.Line("incremental", "false");
+  if (!recount) text.Line("recount", "false");
+  if (optimization) text.Line("optimization", FormatScalar(*optimization));
+  if (pass != 0) text.Line("pass", std::to_string(pass));
+}
 
 ActionKind VirtualCube::Kind() {
   // clang-format off
@@ -316,7 +316,8 @@ ActionKind VirtualCube::Kind() {
      .example = R"(["revenue"])"},
   };
   // clang-format on
-  return {.places = in::kCube, .named_by = "virtual", .keys = std::move(keys), .read = ReadVirtualCube};
+  return {
+      .places = in::kCube, .named_by = "virtual", .keys = std::move(keys), .read = ReadVirtualCube};
 }
 
 Traits VirtualCube::traits() const { return {.restatable = false, .after_partitions = true}; }

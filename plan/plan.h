@@ -71,8 +71,8 @@ struct Step {
   Action action;
   std::vector<Script> clear;
   std::vector<Script> checks;
-  std::vector<std::string> targets;  // `targets` and `into`, as written
-  bool names_targets = false;  // it has the key `targets`, even if that is empty
+  std::vector<std::string> targets;               // `targets` and `into`, as written
+  bool names_targets = false;                     // it has the key `targets`, even if that is empty
   std::optional<std::vector<std::string>> reads;  // as written
   Duration lookback = 0;
   std::optional<Duration> timeout;

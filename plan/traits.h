@@ -17,7 +17,6 @@ struct Script {
   int line = 1;      // of the first character of `text`
 };
 
-
 enum class Write : std::uint8_t { kAppend, kUpsert, kReplace };
 enum class NewColumns : std::uint8_t { kFail, kAdd, kIgnore };
 

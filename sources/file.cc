@@ -85,8 +85,7 @@ absl::Status File::Changed() const {
       "the step does not match, and then rename it");
 }
 
-absl::Status File::ErrorAt(std::int64_t line, std::string_view cause,
-                              std::string_view next) const {
+absl::Status File::ErrorAt(std::int64_t line, std::string_view cause, std::string_view next) const {
   return With(With(Failed(fmt::format("{}, line {}: {}", name_, line, cause)), Detail::kPlace,
                    fmt::format("{}:{}", name_, line)),
               Detail::kNext, next);

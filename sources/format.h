@@ -48,7 +48,8 @@ struct FormatOptions {
   std::vector<std::string> List(const std::string& key) const;
 };
 
-// `name` is the plan's key for the format, such as "csv". BadInput for an option that it cannot use.
+// `name` is the plan's key for the format, such as "csv". BadInput for an option that it cannot
+// use.
 absl::StatusOr<std::unique_ptr<Format>> MakeFormat(std::string_view name,
                                                    const FormatOptions& options);
 

@@ -42,7 +42,7 @@ absl::Status Lines::Fill() {
   start_ = 0;
   if (text_.size() > kLongestRow) {
     return file_.ErrorAt(line_ + 1, fmt::format("the line is longer than {} MB", kLongestRow >> 20),
-                   "see that the file has the format that the step names");
+                         "see that the file has the format that the step names");
   }
   WL_ASSIGN(const size_t count, file_.Read(decoder_ == nullptr ? text_ : undecoded_));
   ended_ = count == 0;
@@ -86,8 +86,9 @@ absl::StatusOr<std::string_view> Lines::Next() {
 }
 
 absl::Status Lines::Undecodable(std::int64_t line) const {
-  return file_.ErrorAt(line, fmt::format("the line is not valid {}", encoding_),
-                 "give the step the file's `encoding`, such as \"WINDOWS-1252\" or \"UTF-16\"");
+  return file_.ErrorAt(
+      line, fmt::format("the line is not valid {}", encoding_),
+      "give the step the file's `encoding`, such as \"WINDOWS-1252\" or \"UTF-16\"");
 }
 
 }  // namespace windlass::sources

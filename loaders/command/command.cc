@@ -10,11 +10,11 @@
 #include <cstring>
 #include <deque>
 
-#include "loaders/action.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/secrets.h"
 #include "base/sha256.h"
+#include "loaders/action.h"
 
 namespace windlass::loaders {
 namespace {
@@ -147,7 +147,8 @@ class CommandLoader final : public Loader {
 };
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeCommandLoader(const plan::Plan& plan,
-                                                          const plan::Step& step, const Functions& /*functions*/) {
+                                                          const plan::Step& step,
+                                                          const Functions& /*functions*/) {
   const std::vector<std::string>& argv = std::get<plan::Command>(step.action).argv;
   WL_CHECK(!argv.empty());
   return std::make_unique<CommandLoader>(Sequence{ShowCommand(argv), plan.file, step.line});

@@ -1,12 +1,12 @@
 // The `query` action: copies a query's rows into a table of the warehouse, by column name.
 #include <algorithm>
 
-#include "loaders/action.h"
 #include "base/log.h"
+#include "loaders/action.h"
 #include "loaders/rows/sink.h"
 #include "loaders/rows/spool.h"
-#include "loaders/sql/sql.h"
 #include "loaders/rows/target.h"
+#include "loaders/sql/sql.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders {
@@ -42,7 +42,8 @@ class CopyLoader : public Loader {
     const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) {
       return At(BlameRow(error, fault), query_);
     };
-    WL_ASSIGN(const RowCounts counts, WriteRows(attempt, target, *reader, StoreOf(source_, *source), blame));
+    WL_ASSIGN(const RowCounts counts,
+              WriteRows(attempt, target, *reader, StoreOf(source_, *source), blame));
     return attempt.Ran({.sql = query_.sql,
                         .place = PlaceOf(query_),
                         .rows = counts.written,
@@ -100,7 +101,8 @@ class CopyLoader : public Loader {
 };
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeCopyLoader(const plan::Plan& plan,
-                                                       const plan::Step& step, const Functions& /*functions*/) {
+                                                       const plan::Step& step,
+                                                       const Functions& /*functions*/) {
   const auto& copy = std::get<plan::Copy>(step.action);
   const plan::Database& warehouse = plan.warehouse;
   const plan::Database& source = copy.source.empty() ? warehouse : plan.sources.at(copy.source);

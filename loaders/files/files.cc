@@ -1,6 +1,6 @@
 // The actions that load files, such as `csv`: decides which files are new, and records them.
-#include "loaders/action.h"
 #include "base/log.h"
+#include "loaders/action.h"
 #include "loaders/files/one_file.h"
 #include "loaders/rows/target.h"
 #include "sources/file_list.h"
@@ -16,7 +16,8 @@ using sources::LoadedFiles;
 
 class FilesLoader : public Loader {
  public:
-  FilesLoader(const plan::Plan& plan, const plan::Files& files, std::unique_ptr<sources::Format> format)
+  FilesLoader(const plan::Plan& plan, const plan::Files& files,
+              std::unique_ptr<sources::Format> format)
       : files_(files), list_(plan.folder, files.pattern), format_(std::move(format)) {}
 
   absl::Status Run(Attempt& attempt) const override {
@@ -34,7 +35,8 @@ class FilesLoader : public Loader {
               LoadedFiles::Read(attempt.warehouse, attempt.plan.name, attempt.step.id));
     if (names.empty() && loaded.empty()) {
       if (list_.literal()) {
-        return With(Failed(NoMatch()), Detail::kNext, fmt::format("put the file there, or correct `{}`", files_.format));
+        return With(Failed(NoMatch()), Detail::kNext,
+                    fmt::format("put the file there, or correct `{}`", files_.format));
       }
       log::Warning("{}: {}", attempt.step.id, NoMatch());
     }
@@ -132,11 +134,12 @@ class FilesLoader : public Loader {
       WL_ASSIGN(loaded, LoadedFiles::Read(attempt.warehouse, attempt.plan.name, attempt.step.id));
     }
     WL_TRY(loaded.Record(record, attempt.load));
-    WL_TRY(attempt.Ran({.sql = fmt::format("-- a {} file into {}", format_->name(), files_.into.table),
-                        .place = name,
-                        .rows = (*counts)->written,
-                        .rows_read = (*counts)->read,
-                        .note = fmt::format("{} sha256:{}", name, record.hash)}));
+    WL_TRY(
+        attempt.Ran({.sql = fmt::format("-- a {} file into {}", format_->name(), files_.into.table),
+                     .place = name,
+                     .rows = (*counts)->written,
+                     .rows_read = (*counts)->read,
+                     .note = fmt::format("{} sha256:{}", name, record.hash)}));
     return true;
   }
 
@@ -146,9 +149,12 @@ class FilesLoader : public Loader {
 };
 
 absl::StatusOr<std::unique_ptr<Loader>> MakeFilesLoader(const plan::Plan& plan,
-                                                      const plan::Step& step, const Functions& /*functions*/) {
+                                                        const plan::Step& step,
+                                                        const Functions& /*functions*/) {
   const auto& files = std::get<plan::Files>(step.action);
-  auto format = sources::MakeFormat(files.format, {.keys = files.options, .ignore_new_columns = files.into.new_columns == plan::NewColumns::kIgnore});
+  auto format = sources::MakeFormat(
+      files.format, {.keys = files.options,
+                     .ignore_new_columns = files.into.new_columns == plan::NewColumns::kIgnore});
   absl::Status valid = format.status();
   if (step.project > 0 && files.into.write == plan::Write::kAppend && step.clear.empty()) {
     valid.Update(BadInput(fmt::format(
@@ -165,11 +171,13 @@ absl::Status ResetFiles(const plan::Plan& plan, database::Connection& warehouse)
   return ForgetFiles(warehouse, plan.name, "");
 }
 
-absl::Status ForgetFilesOf(const plan::Plan& plan, const std::string& step, database::Connection& warehouse) {
+absl::Status ForgetFilesOf(const plan::Plan& plan, const std::string& step,
+                           database::Connection& warehouse) {
   return ForgetFiles(warehouse, plan.name, step);
 }
 
-absl::Status PassFilesOn(const plan::Plan& plan, const std::string& from, const std::string& to, database::Connection& warehouse) {
+absl::Status PassFilesOn(const plan::Plan& plan, const std::string& from, const std::string& to,
+                         database::Connection& warehouse) {
   return sources::RenameFiles(warehouse, plan.name, from, to);
 }
 
@@ -177,7 +185,8 @@ absl::Status PassFilesOn(const plan::Plan& plan, const std::string& from, const 
 
 template <>
 ActionCode CodeOf<plan::Files>() {
-  return {.make = MakeFilesLoader, .reset = ResetFiles, .forget = ForgetFilesOf, .rename = PassFilesOn};
+  return {
+      .make = MakeFilesLoader, .reset = ResetFiles, .forget = ForgetFilesOf, .rename = PassFilesOn};
 }
 
 }  // namespace windlass::loaders

@@ -17,22 +17,27 @@ absl::StatusOr<std::int64_t> LineOfRow(const sources::Format& format, const std:
 }  // namespace
 
 absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::Destination& into,
-    const sources::Format& format, const std::string& path, sources::File& file, bool replace) {
+                                                  const sources::Format& format,
+                                                  const std::string& path, sources::File& file,
+                                                  bool replace) {
   WL_ASSIGN(const std::optional<database::Table> table, FindTable(attempt, into));
   const database::Table* known = table ? &*table : nullptr;
   WL_ASSIGN(const std::unique_ptr<sources::FileRows> rows, format.Open(file, known));
   if (rows == nullptr) return std::nullopt;
-  WL_ASSIGN(const Target target, MakeTarget(attempt, into, table, rows->columns(),
-                                            fmt::format("{}, line {},", file.name(), rows->line())));
+  WL_ASSIGN(const Target target,
+            MakeTarget(attempt, into, table, rows->columns(),
+                       fmt::format("{}, line {},", file.name(), rows->line())));
   if (replace) WL_TRY(EmptyTarget(attempt, target));
 
   const auto blame = [&](const absl::Status& error, const Sink::Fault& fault) -> absl::Status {
     if (fault.misfit) return file.ErrorAt(rows->line(), MessageOf(error), format.MisfitAdvice());
     if (!DetailOf(error, Detail::kPlace).empty()) return error;
-    if (fault.row == 0) return Reworded(error, fmt::format("{}: {}", file.name(), MessageOf(error)));
+    if (fault.row == 0)
+      return Reworded(error, fmt::format("{}: {}", file.name(), MessageOf(error)));
     WL_ASSIGN(const std::int64_t line, LineOfRow(format, path, known, fault.row));
-    return With(Reworded(error, fmt::format("{}, line {}: {}", file.name(), line, MessageOf(error))),
-                Detail::kPlace, fmt::format("{}:{}", file.name(), line));
+    return With(
+        Reworded(error, fmt::format("{}, line {}: {}", file.name(), line, MessageOf(error))),
+        Detail::kPlace, fmt::format("{}:{}", file.name(), line));
   };
   const auto store = database::Store::Of(nullptr, attempt.plan.warehouse.timezone, "sql");
   WL_ASSIGN(const RowCounts counts, WriteRows(attempt, target, *rows, store, blame));
@@ -40,8 +45,9 @@ absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::
   return counts;
 }
 
-absl::Status CheckFile(Attempt& attempt, const plan::Destination& into, const sources::Format& format,
-                       sources::File& file, std::vector<std::string>& warnings) {
+absl::Status CheckFile(Attempt& attempt, const plan::Destination& into,
+                       const sources::Format& format, sources::File& file,
+                       std::vector<std::string>& warnings) {
   WL_ASSIGN(const auto table, attempt.warehouse.tables().Describe(into.table));
   std::vector<database::Column> columns;
   if (table || into.create) {

@@ -17,8 +17,8 @@ class Sink {
  public:
   // Which row an error is about.
   struct Fault {
-    std::int64_t row = 0;                   // from 1; 0 if no one row is to blame
-    bool misfit = false;  // it has a value that its column cannot hold
+    std::int64_t row = 0;  // from 1; 0 if no one row is to blame
+    bool misfit = false;   // it has a value that its column cannot hold
   };
 
   // The target outlives the sink. Until Finish, the warehouse can do nothing else.

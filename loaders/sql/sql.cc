@@ -5,7 +5,7 @@
 
 #include "base/words.h"
 #include "loaders/action.h"
-#include "loaders/sql/mariadb_sql.h"
+#include "loaders/sql/committing_ddl.h"
 #include "sql/scanner.h"
 #include "sql/url.h"
 
@@ -146,10 +146,12 @@ std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool
 
 namespace {
 
-absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan, const plan::Step& step, const Functions& /*functions*/) {
+absl::StatusOr<std::unique_ptr<Loader>> MakeSqlLoader(const plan::Plan& plan,
+                                                      const plan::Step& step,
+                                                      const Functions& /*functions*/) {
   const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   if (dialect.abilities().ddl_commits && step.phase == plan::Phase::kSetup && step.atomic()) {
-    return MakeMariaDbSetupLoader(plan, step);
+    return MakeSetupBesideLoader(plan, step);
   }
   const auto& sql = std::get<plan::Sql>(step.action);
   WL_ASSIGN(std::vector<Sequence> sequences, SplitScripts(plan, step, plan.warehouse, sql.scripts));

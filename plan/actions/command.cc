@@ -5,7 +5,9 @@
 namespace windlass::plan {
 namespace {
 
-Action ReadCommand(Section& section, Reading& /*reading*/) { return Command{section.Argv("command")}; }
+Action ReadCommand(Section& section, Reading& /*reading*/) {
+  return Command{section.Argv("command")};
+}
 
 }  // namespace
 

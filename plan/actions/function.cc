@@ -5,7 +5,9 @@
 namespace windlass::plan {
 namespace {
 
-Action ReadFunction(Section& section, Reading& /*reading*/) { return Function{section.Text("function")}; }
+Action ReadFunction(Section& section, Reading& /*reading*/) {
+  return Function{section.Text("function")};
+}
 
 }  // namespace
 

@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
-#include <absl/time/time.h>
 
 #include <algorithm>
 #include <array>
@@ -12,8 +11,6 @@
 
 namespace windlass::sources {
 namespace {
-
-using database::Moment;
 
 // `text` as a plain number, if it is one with `point` as its decimal mark and any other marks
 // between groups of three digits.
@@ -189,23 +186,9 @@ std::optional<Moment> CsvField::ByFormat(std::string_view text) const {
   const std::string format =
       absl::StrReplaceAll(csv_->date_format, {{"%S.%f", "%E*S"}, {"%S", "%E*S"}});
   for (const char* time : {"", " %H:%M:%E*S", " %H:%M"}) {
-    absl::Time parsed;
-    if (!absl::ParseTime(format + time, ToAbsl(text), &parsed, nullptr)) continue;
-    const absl::TimeZone::CivilInfo utc = absl::UTCTimeZone().At(parsed);
+    const std::optional<Moment> moment = Moment::ByFormat(format + time, text);
     // %Y would take "20" as the year 20.
-    if (utc.cs.year() < 1000 || utc.cs.year() > 9999) return std::nullopt;
-    Moment moment{static_cast<int>(utc.cs.year()),
-                  utc.cs.month(),
-                  utc.cs.day(),
-                  utc.cs.hour(),
-                  utc.cs.minute(),
-                  utc.cs.second(),
-                  static_cast<int>(absl::ToInt64Microseconds(utc.subsecond)),
-                  utc.subsecond % absl::Microseconds(1) != absl::ZeroDuration()};
-    for (const char* zoned : {"%z", "%Ez", "%s"}) {
-      if (absl::StrContains(format, zoned)) moment.offset = 0;
-    }
-    return moment;
+    if (moment) return moment->year >= 1000 && moment->Valid() ? moment : std::nullopt;
   }
   return std::nullopt;
 }

@@ -28,8 +28,8 @@ class CsvField {
  private:
   bool ReadNumber(database::Value& value);
   bool ReadDate(database::Value& value);
-  std::optional<database::Moment> ByFormat(std::string_view text) const;
-  bool Spell(const database::Moment& moment, database::Value& value);
+  std::optional<Moment> ByFormat(std::string_view text) const;
+  bool Spell(const Moment& moment, database::Value& value);
   bool Refuse(std::string why, std::string next);
 
   const CsvOptions* csv_;

@@ -183,8 +183,7 @@ absl::StatusOr<std::span<database::Value>> CsvRows::NextFields() {
   for (size_t i = 0; i < fields.size(); ++i) {
     if (!names_[i].empty()) {
       fields[kept++] = fields[i];
-    } else if (!TrimField(fields[i].text).empty() &&
-               !csv_.ignore_new_columns) {
+    } else if (!TrimField(fields[i].text).empty() && !csv_.ignore_new_columns) {
       return file_.ErrorAt(line_, ColumnAt(i) + " has a value, and no name in the header",
                            "name it, or give the step `new_columns = \"ignore\"`");
     }

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "sources/csv/field.h"
+#include "sources/csv/options.h"
+#include "sources/csv/parser.h"
 #include "sources/format.h"
 #include "sources/lines.h"
-#include "sources/csv/parser.h"
-#include "sources/csv/options.h"
 
 namespace windlass::sources {
 

@@ -100,6 +100,38 @@ def test_a_function_that_goes_wrong_leaves_nothing(prefix, project, new_database
         assert "it's" not in json.dumps(project.events())
 
 
+def test_a_program_built_with_the_first_header_runs(prefix, project):
+    library, = prefix.rglob("libwindlass.so.0.1")
+    program = project.folder / "totals"
+    output("c++", "-std=c++20", "-I", ROOT / "tests/fixtures/header-0.1", EXAMPLE / "main.cc",
+           library, f"-Wl,-rpath,{library.parent}", "-o", program)
+    shutil.copy(EXAMPLE / "windlass.toml", project.folder)
+    assert "load 10: completed" in output(program, cwd=project.folder)
+    assert SqliteDatabase(project.folder / "warehouse.db").value("SELECT * FROM total") == 28920
+
+
+def test_a_later_version_keeps_the_soname_and_matches_a_request_for_the_first(tmp_path):
+    (tmp_path / "later.cmake").write_text(
+        "set(PROJECT_VERSION 1.2.0)\nset(PROJECT_VERSION_MAJOR 1)\nset(PROJECT_VERSION_MINOR 2)")
+    later = tmp_path / "later"
+    output("cmake", "-S", ROOT, "-B", later, "-G", "Ninja",
+           f"-DCMAKE_PROJECT_windlass_INCLUDE={tmp_path / 'later.cmake'}")
+    assert re.findall(r"SONAME = (\S+)", (later / "build.ninja").read_text()) == [
+        "libwindlass.so.0.1"]
+
+    # Only the version file decides, so nothing need be built.
+    (later / "library/windlassConfig.cmake").touch()
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(user NONE)
+        foreach(wanted 0.1 1.3)
+          find_package(windlass ${{wanted}} QUIET PATHS "{later}/library" NO_DEFAULT_PATH)
+          message(STATUS "${{wanted}} finds <${{windlass_FOUND}}>")
+        endforeach()""")
+    answers = output("cmake", "-S", tmp_path, "-B", tmp_path / "user")
+    assert "0.1 finds <1>" in answers and "1.3 finds <0>" in answers
+
+
 def test_fetch_content_gives_the_target(tmp_path, long):
     """Building the whole library again takes minutes, so only `--long` does."""
     (tmp_path / "CMakeLists.txt").write_text(f"""

@@ -1,4 +1,4 @@
-// SQL steps on MariaDB and MySQL, where DDL commits the open transaction.
+// SQL steps on a warehouse where DDL commits the open transaction, as on MariaDB and MySQL.
 #pragma once
 
 #include <memory>
@@ -9,11 +9,11 @@ namespace windlass::loaders {
 
 // BadInput for a step that such a warehouse cannot run: a dimension, a cube, or DDL inside a
 // transaction. A setup step may make tables, views and indexes.
-absl::Status CheckForMariaDb(const plan::Plan& plan, const plan::Step& step);
+absl::Status CheckCommittingDdl(const plan::Plan& plan, const plan::Step& step);
 
 // The loader of a setup step's SQL. What makes a table, a view or an index runs beside the
 // transaction, and is not done twice when the step runs again.
-absl::StatusOr<std::unique_ptr<Loader>> MakeMariaDbSetupLoader(const plan::Plan& plan,
-                                                               const plan::Step& step);
+absl::StatusOr<std::unique_ptr<Loader>> MakeSetupBesideLoader(const plan::Plan& plan,
+                                                              const plan::Step& step);
 
 }  // namespace windlass::loaders

@@ -1,4 +1,4 @@
-#include "loaders/sql/mariadb_sql.h"
+#include "loaders/sql/committing_ddl.h"
 
 #include "database/tables.h"
 #include "loaders/sql/sql.h"
@@ -30,8 +30,9 @@ absl::Status RefuseCommits(const plan::Plan& plan, const plan::Step& step,
         .headline = fmt::format("step `{}` has SQL that cannot run", step.id),
         .place = PlaceOf(sequence),
         .cause =
-            "MariaDB and MySQL commit the open transaction at DDL such as this, which would part "
-            "the step's data from its receipt",
+            fmt::format("on {}, DDL such as this would commit the open transaction, and part the "
+                        "step's data from its receipt",
+                        sql::WarehouseDialect(plan.warehouse.url).name()),
         .next = late_index
                     ? "make the index before the step writes rows"
                     : "put it in a step of its own, with `transaction = false`; use DELETE for "
@@ -41,9 +42,9 @@ absl::Status RefuseCommits(const plan::Plan& plan, const plan::Step& step,
   return absl::OkStatus();
 }
 
-class MariaDbSetupLoader final : public Loader {
+class SetupBesideLoader final : public Loader {
  public:
-  explicit MariaDbSetupLoader(std::vector<Sequence> sequences) : sequences_(std::move(sequences)) {}
+  explicit SetupBesideLoader(std::vector<Sequence> sequences) : sequences_(std::move(sequences)) {}
 
   absl::Status Run(Attempt& attempt) const override {
     for (const Sequence& sequence : sequences_) {
@@ -77,7 +78,7 @@ class MariaDbSetupLoader final : public Loader {
 
 }  // namespace
 
-absl::Status CheckForMariaDb(const plan::Plan& plan, const plan::Step& step) {
+absl::Status CheckCommittingDdl(const plan::Plan& plan, const plan::Step& step) {
   if (step.phase >= plan::Phase::kDimension) {
     return BadInput(Diagnostic{
         .headline = fmt::format("step `{}` cannot run on an ODBC warehouse", step.id),
@@ -89,17 +90,16 @@ absl::Status CheckForMariaDb(const plan::Plan& plan, const plan::Step& step) {
   }
   if (!step.atomic()) return absl::OkStatus();
   WL_TRY(RefuseCommits(plan, step, step.clear, false));
-  const auto* sql = std::get_if<plan::Sql>(&step.action);
-  return sql == nullptr
-             ? absl::OkStatus()
-             : RefuseCommits(plan, step, sql->scripts, step.phase == plan::Phase::kSetup);
+  const plan::Traits traits = step.traits();
+  if (traits.evidence != plan::Evidence::kSql) return absl::OkStatus();
+  return RefuseCommits(plan, step, traits.scripts, step.phase == plan::Phase::kSetup);
 }
 
-absl::StatusOr<std::unique_ptr<Loader>> MakeMariaDbSetupLoader(const plan::Plan& plan,
-                                                               const plan::Step& step) {
+absl::StatusOr<std::unique_ptr<Loader>> MakeSetupBesideLoader(const plan::Plan& plan,
+                                                              const plan::Step& step) {
   WL_ASSIGN(std::vector<Sequence> sequences,
-            SplitScripts(plan, step, plan.warehouse, std::get<plan::Sql>(step.action).scripts));
-  return std::make_unique<MariaDbSetupLoader>(std::move(sequences));
+            SplitScripts(plan, step, plan.warehouse, step.traits().scripts));
+  return std::make_unique<SetupBesideLoader>(std::move(sequences));
 }
 
 }  // namespace windlass::loaders
