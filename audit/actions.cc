@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <map>
 #include <utility>
 
+#include "audit/history.h"
 #include "replay/record.h"
 
 namespace windlass::audit {
@@ -47,6 +50,18 @@ OperatorAction AmendmentOf(const schemas::AmendmentStarted& stored) {
           .note = amendment.note};
 }
 
+absl::Status VisitMarksBackward(const Reader& reader, const journal::Journal::Visitor& visit,
+                                const std::function<bool()>& done) {
+  absl::Status read;
+  WL_TRY(reader.journal().ReadMarks(1, reader.state().event, journal::Direction::kBackward,
+                                    [&](journal::EventNumber number) {
+                                      if (done()) return false;
+                                      read = reader.journal().Read(number, number, visit);
+                                      return read.ok();
+                                    }));
+  return read;
+}
+
 }  // namespace
 
 std::optional<OperatorAction> ActionOf(const schemas::Event& event) {
@@ -80,16 +95,61 @@ absl::StatusOr<std::vector<OperatorAction>> ReadActions(const Reader& reader, co
     }
     return absl::OkStatus();
   };
-  absl::Status read;
-  WL_TRY(reader.journal().ReadMarks(1, reader.state().event, journal::Direction::kBackward,
-                                    [&](journal::EventNumber number) {
-                                      if (actions.size() >= limit) return false;
-                                      read = reader.journal().Read(number, number, take);
-                                      return read.ok();
-                                    }));
-  WL_TRY(read);
+  WL_TRY(VisitMarksBackward(reader, take, [&] { return actions.size() >= limit; }));
   std::ranges::reverse(actions);
   return actions;
+}
+
+absl::StatusOr<std::vector<Restatement>> ReadRestatements(const Reader& reader,
+                                                          const replay::Load& load) {
+  std::map<std::int64_t, Restatement> by_load;
+  for (const replay::StepState& step : reader.state().steps) {
+    for (const schemas::CoverageT& span : step.coverage) {
+      const Window part{std::max(span.begin, load.window_begin),
+                        std::min(span.end, load.window_end)};
+      if (span.cover != schemas::Cover::Restated || span.first_load <= load.number ||
+          part.empty()) {
+        continue;
+      }
+      by_load.try_emplace(span.first_load, Restatement{span.first_load, part})
+          .first->second.steps.push_back(step.id);
+    }
+  }
+  std::vector<Restatement> found;
+  found.reserve(by_load.size());
+  for (auto& [number, restatement] : by_load) {
+    WL_ASSIGN(const std::optional<replay::Load> later, LoadUpTo(reader, number));
+    OperatorAction& action = found.emplace_back(std::move(restatement)).action;
+    if (!later || later->number != number) continue;
+    WL_TRY(reader.journal().Read(later->first_event, later->first_event,
+                                 [&action](const schemas::Event& event) {
+                                   action = ActionOf(event).value_or(OperatorAction());
+                                   return absl::OkStatus();
+                                 }));
+  }
+  return found;
+}
+
+absl::StatusOr<std::vector<FormerId>> ReadFormerIds(const Reader& reader, std::string id) {
+  std::vector<FormerId> former;
+  bool applied = false;
+  const auto take = [&](const schemas::Event& event) {
+    if (const auto* ended = event.body_as_AmendmentEnded()) applied = ended->applied();
+    const auto* started = event.body_as_AmendmentStarted();
+    if (started == nullptr || !std::exchange(applied, false) ||
+        started->action() != schemas::Action::Rename) {
+      return absl::OkStatus();
+    }
+    for (const auto& change : replay::Unpack(*started).changes) {
+      if (change.step != id || change.was.empty()) continue;
+      id = change.was;
+      former.push_back({id, event.number()});
+      break;
+    }
+    return absl::OkStatus();
+  };
+  WL_TRY(VisitMarksBackward(reader, take, [] { return false; }));
+  return former;
 }
 
 }  // namespace windlass::audit

@@ -33,4 +33,23 @@ absl::StatusOr<std::vector<OperatorAction>> ReadActions(const Reader& reader,
                                                         const Filter& filter = {},
                                                         size_t limit = SIZE_MAX);
 
+// A later load that loaded a part of a load's window again.
+struct Restatement {
+  std::int64_t load = 0;
+  Window window;  // the part
+  std::vector<std::string> steps;
+  OperatorAction action;  // who and why
+};
+
+// Those that have committed since the last `reset`, oldest first.
+absl::StatusOr<std::vector<Restatement>> ReadRestatements(const Reader& reader,
+                                                          const replay::Load& load);
+
+// The ids that a step had before `was` renamed it, newest first.
+struct FormerId {
+  std::string id;
+  journal::EventNumber until = 0;
+};
+absl::StatusOr<std::vector<FormerId>> ReadFormerIds(const Reader& reader, std::string id);
+
 }  // namespace windlass::audit

@@ -27,7 +27,8 @@ std::string SnakeCase(std::string_view name) {
 // The schema calls them all `long`; their names tell them apart. `value` is null for the default.
 Cell LongCell(std::string_view name, const std::uint8_t* value) {
   const std::int64_t number = value != nullptr ? ReadScalar<std::int64_t>(value) : 0;
-  if (name == "duration") return Elapsed{number};
+  if (name == "duration" || name == "lookback") return Elapsed{number};
+  if (value == nullptr && (name == "inserted" || name == "updated" || name == "deleted")) return {};
   // Most readers of JSON would round it.
   if (name == "token") return std::to_string(number);
   if (name.ends_with("begin") || name.ends_with("end") || name == "start" || name == "watermark" ||

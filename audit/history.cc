@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/graph.h"
 #include "replay/record.h"
 #include "replay/view.h"
 
@@ -23,6 +24,35 @@ absl::StatusOr<bool> TakesLoad(const Reader& reader, const Filter& filter,
     return absl::OkStatus();
   }));
   return tried;
+}
+
+bool AnyLoad(const replay::Load& /*load*/) { return true; }
+
+// The highest of the loads `low` to `high` for which `holds`, if it holds for all below that one.
+// Loads that `counts` rejects are passed over.
+template <typename Counts, typename Holds>
+absl::StatusOr<std::int64_t> BisectLoads(const Reader& reader, std::int64_t low, std::int64_t high,
+                                         const Counts& counts, const Holds& holds) {
+  const replay::Load& newest = *reader.state().load;
+  std::int64_t found = 0;
+  while (low <= high) {
+    const std::int64_t middle = low + (high - low) / 2;
+    std::optional<replay::Load> probe;
+    WL_TRY(reader.journal().ReadLoads(middle, high, journal::Direction::kForward,
+                                      [&](const replay::Load& load) {
+                                        if (counts(load)) probe = load;
+                                        return !probe;
+                                      }));
+    if (!probe && newest.number >= middle && newest.number <= high && counts(newest))
+      probe = newest;
+    if (probe && holds(*probe)) {
+      found = probe->number;
+      low = found + 1;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -72,6 +102,67 @@ absl::StatusOr<replay::Load> FindLoad(const Reader& reader, std::int64_t number)
                    : "loads count from 1, and those of another host or a lost journal are missing",
       .next = "`windlass history` lists the loads"}
                       .Text());
+}
+
+absl::StatusOr<std::optional<replay::Load>> LoadUpTo(const Reader& reader, std::int64_t number) {
+  std::optional<replay::Load> found = reader.state().load;
+  if (!found || number < 1) return std::nullopt;
+  if (number < found->number) {
+    found.reset();
+    WL_TRY(reader.journal().ReadLoads(1, number, journal::Direction::kBackward,
+                                      [&found](const replay::Load& load) {
+                                        found = load;
+                                        return false;
+                                      }));
+  }
+  if (found && found->first_event < reader.journal().first()) return std::nullopt;
+  return found;
+}
+
+absl::StatusOr<std::int64_t> LastPrunedLoad(const Reader& reader) {
+  const journal::EventNumber first = reader.journal().first();
+  if (first <= 1 || !reader.state().load) return 0;
+  return BisectLoads(reader, 1, reader.state().load->number, AnyLoad,
+                     [first](const replay::Load& load) { return load.first_event < first; });
+}
+
+absl::StatusOr<std::int64_t> LastLoadStartedBefore(const Reader& reader, Time time) {
+  if (!reader.state().load) return 0;
+  return BisectLoads(reader, 1, reader.state().load->number, AnyLoad,
+                     [time](const replay::Load& load) { return load.started < time; });
+}
+
+absl::StatusOr<std::int64_t> LastLoadOfDataBefore(const Reader& reader, Time time) {
+  if (!reader.state().load) return 0;
+  // Windows rise only among the loads of one span: a new step starts them again.
+  const schemas::CoverageT* nearest = nullptr;
+  const auto rank = [time](const schemas::CoverageT& span) {
+    return std::pair(std::min(span.end, time), -span.first_load);
+  };
+  for (const replay::StepState& step : reader.state().steps) {
+    for (const schemas::CoverageT& span : step.coverage) {
+      if (span.begin >= time || span.cover == schemas::Cover::Restated) continue;
+      if (nearest == nullptr || rank(span) > rank(*nearest)) nearest = &span;
+    }
+  }
+  if (nearest == nullptr) return 0;
+  WL_ASSIGN(const std::int64_t found,
+            BisectLoads(reader, nearest->first_load, nearest->last_load, replay::HasNewWindow,
+                        [time](const replay::Load& load) { return load.window_begin < time; }));
+  return std::max(found, nearest->first_load);
+}
+
+absl::StatusOr<std::string> DescribePruning(const Reader& reader) {
+  const journal::Journal& journal = reader.journal();
+  if (journal.first() <= 1 || journal.first() > journal.last()) return "";
+  Time oldest = 0;
+  WL_TRY(journal.Read(journal.first(), journal.first(), [&oldest](const schemas::Event& event) {
+    oldest = event.time();
+    return absl::OkStatus();
+  }));
+  WL_ASSIGN(const std::int64_t last, LastPrunedLoad(reader));
+  return fmt::format("History before {} was pruned{}.", FormatTime(oldest / kSecond * kSecond),
+                     last == 0 ? "" : fmt::format(", up to and including load {}", last));
 }
 
 }  // namespace windlass::audit

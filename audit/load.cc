@@ -55,6 +55,10 @@ class LoadFollower {
                event.body_type() == schemas::Body::LoadResumed) {
       token_drawn_at_ = time_;
       token_plan_ = detail_.plan;
+      detail_.working_since = time_;
+      Amend(event, /*inside=*/true);
+    } else if (event.body_type() == schemas::Body::LoadEnded) {
+      StopClock();
     } else if (event.body_type() == schemas::Body::RunEnded) {
       Interrupt();
     } else if (event.body_type() == schemas::Body::PlanRecorded) {
@@ -75,6 +79,7 @@ class LoadFollower {
   }
 
   void Interrupt() {
+    StopClock();
     for (const size_t index : running_) {
       Attempt& attempt = detail_.attempts[index];
       attempt.ended = time_;
@@ -100,8 +105,10 @@ class LoadFollower {
       result.attempts = static_cast<int>(track.attempts.size());
       result.started = detail_.attempts[track.attempts.front()].started;
       result.ended = last.ended;
-      result.duration = last.duration();
-      if (last.outcome == Outcome::kCompleted) result.rows = last.rows;
+      for (const size_t index : track.attempts)
+        result.duration += detail_.attempts[index].duration();
+      result.last_duration = last.duration();
+      if (last.outcome == Outcome::kCompleted) result.counts = last.counts;
       // A load completes without a step that failed only if that was disabled or removed.
       result.state = result.state == StepStatus::Disabled && last.outcome != Outcome::kCompleted
                          ? StepStatus::Disabled
@@ -125,9 +132,13 @@ class LoadFollower {
   };
 
   static bool IsIdempotent(const Attempt& attempt) {
-    const auto& steps = attempt.plan->outline.steps;
-    const auto planned = std::ranges::find(steps, attempt.step, &replay::Planned::id);
-    return planned != steps.end() && planned->idempotent;
+    const replay::Planned* planned = attempt.plan->Find(attempt.step);
+    return planned != nullptr && planned->idempotent;
+  }
+
+  void StopClock() {
+    const std::optional<Time> since = std::exchange(detail_.working_since, std::nullopt);
+    if (since) detail_.worked += std::max<Duration>(time_ - *since, 0);
   }
 
   StepStatus UntriedStatus(const Track& track, const replay::Planned* planned) const {
@@ -178,11 +189,12 @@ class LoadFollower {
   void Ran(const schemas::SequenceRan& event) {
     Attempt* attempt = Newest(TrackOf(event));
     if (attempt == nullptr) return;
-    attempt->rows += std::max<std::int64_t>(event.rows(), 0);
+    const auto counts = replay::RowCounts::Of(event);
+    attempt->counts += counts;
     if (depth_ != Depth::kSequences) return;
     attempt->sequences.push_back({.number = event.sequence(),
                                   .rows = event.rows(),
-                                  .rows_read = event.rows_read(),
+                                  .counts = counts,
                                   .duration = event.duration(),
                                   .sql = std::string(Text(event.sql())),
                                   .place = std::string(Text(event.place())),

@@ -10,6 +10,7 @@
 
 #include "audit/actions.h"
 #include "audit/reader.h"
+#include "replay/row_counts.h"
 #include "replay/state.h"
 
 namespace windlass::audit {
@@ -27,8 +28,8 @@ std::string_view Name(Outcome outcome);
 
 struct Sequence {
   int number = 0;
-  std::int64_t rows = 0;
-  std::int64_t rows_read = 0;
+  std::int64_t rows = 0;  // inserted, updated or deleted
+  replay::RowCounts counts;
   Duration duration = 0;
   std::string sql;
   std::string place;
@@ -39,10 +40,10 @@ struct Attempt {
   std::string step;
   int number = 0;
   Outcome outcome = Outcome::kRunning;
-  std::optional<Window> window;  // absent for a step without a watermark
+  std::optional<Window> window;  // by which its watermark moves; absent for a step without one
   Time started = 0;
   std::optional<Time> ended;  // for an interrupted one, when its process was last heard of
-  std::int64_t rows = 0;      // of all its sequences
+  replay::RowCounts counts;   // of all its sequences
   std::vector<Sequence> sequences;
   std::optional<schemas::FailureT> failure;
   std::shared_ptr<const PlanVersion> plan;  // in force when it started
@@ -62,8 +63,9 @@ struct StepResult {
   bool unverified = false;      // completed on an operator's word
   std::optional<Time> started;  // its first attempt
   std::optional<Time> ended;    // its last
-  Duration duration = 0;        // of its last attempt,
-  std::int64_t rows = 0;        // and that one's rows if it completed
+  Duration duration = 0;        // of all its attempts
+  Duration last_duration = 0;   // of its last attempt,
+  replay::RowCounts counts;     // and that one's rows if it completed
 };
 
 struct LoadDetail {
@@ -72,7 +74,16 @@ struct LoadDetail {
   std::vector<StepResult> steps;            // the plan's in running order, then any others tried
   std::vector<Attempt> attempts;            // as they started
   std::vector<OperatorAction> actions;
+  // How long processes were at work on it, which leaves out each wait between a failure and its
+  // recovery. For a running load, that is up to `working_since`.
+  Duration worked = 0;
+  std::optional<Time> working_since;
 };
+
+// Whether the time from its start to its end holds a wait for a recovery or an operator.
+inline bool HasWaited(const replay::Load& load) {
+  return load.recoveries > 0 || load.state == replay::LoadStatus::Discarded;
+}
 
 enum class Depth { kAttempts, kSequences };
 

@@ -6,6 +6,11 @@
 
 namespace windlass::audit {
 
+const replay::Planned* PlanVersion::Find(std::string_view id) const {
+  const auto found = places.find(id);
+  return found == places.end() ? nullptr : &outline.steps[found->second];
+}
+
 absl::Status Explain(const absl::Status& status, const std::string& folder) {
   if (!absl::IsDataLoss(status)) return status;
   return Reworded(status, Diagnostic{.headline = "the journal is damaged",
@@ -94,6 +99,9 @@ absl::StatusOr<std::shared_ptr<const PlanVersion>> Reader::PlanAt(
   WL_TRY(journal_->ReadPlan(event, [&version](const schemas::Event& stored) {
     const schemas::PlanRecorded& plan = *stored.body_as_PlanRecorded();
     version->outline = replay::Unpack(plan);
+    for (const replay::Planned& step : version->outline.steps) {
+      version->places.emplace(step.id, &step - version->outline.steps.data());
+    }
     if (plan.steps() != nullptr) {
       for (const auto* step : *plan.steps()) {
         version->definitions.emplace(replay::Text(step->id()), replay::Text(step->definition()));

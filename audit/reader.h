@@ -21,6 +21,10 @@ struct PlanVersion {
   replay::Outline outline;
   std::map<std::string, std::string, std::less<>> definitions;  // by step id
   std::map<std::string, std::string> settings;
+  std::map<std::string, size_t, std::less<>> places;  // in the outline, by step id
+
+  // Null for a step that the plan lacks. A partition is not planned; its cube is.
+  const replay::Planned* Find(std::string_view id) const;
 };
 
 // Opening takes the same time whatever the history, so open one for each request. Not thread-safe.

@@ -18,22 +18,25 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   Table table{{"id", "state", "watermark", "attempts", "sequence", "error"}};
   const bool full = format != Format::kTable;
   if (full) {
-    table.columns.insert(table.columns.end(),
-                         {"error_code", "error_place", "retry_at", "last_successful"});
+    table.columns.insert(table.columns.end(), {"error_code", "error_place", "retry_at",
+                                               "last_successful", "failing_since", "first_error"});
   }
   for (const StepStanding& step : steps) {
-    const schemas::FailureT failure = step.failure.value_or(schemas::FailureT());
+    const schemas::FailureT failure =
+        step.failure.value_or(step.streak ? step.streak->last : schemas::FailureT());
     Row& row = table.rows.emplace_back(Row{
         step.id, std::string(replay::Name(step.state)), TimeOrNull(step.watermark), step.attempts,
         CountOrNull(step.sequence), TextOrNull(full ? failure.cause : Headline(failure.cause))});
     if (!full) continue;
     row.insert(row.end(), {TextOrNull(failure.code), TextOrNull(failure.place),
-                           TimeOrNull(step.retry_at), TimeOrNull(step.last_successful)});
+                           TimeOrNull(step.retry_at), TimeOrNull(step.last_successful),
+                           step.streak ? Instant{step.streak->since} : Cell(),
+                           step.streak ? step.streak->first.cause : Cell()});
   }
   return table;
 }
 
-std::string StatusJson(const Status& status) {
+std::string StatusJson(const Status& status, const Assessment& verdict) {
   std::string load = "null";
   if (status.load) {
     const Table table = HistoryTable({*status.load});
@@ -50,6 +53,10 @@ std::string StatusJson(const Status& status) {
   AddMember(json, "last_run", last_run);
   AddMember(json, "holder", JsonValue(TextOrNull(status.holder.value_or(""))));
   AddMember(json, "reset_asked", JsonValue(status.reset_asked));
+  AddMember(json, "verdict",
+            JsonObject({"health", "tone", "headline"},
+                       {std::string(verdict.health()), std::string(Name(verdict.tone)),
+                        verdict.headline}));
   return json + '\n';
 }
 
@@ -69,12 +76,17 @@ void AddMember(std::string& object, std::string_view name, std::string_view valu
   object.append(object.size() > 1 ? ", \"" : "\"").append(name).append("\": ").append(value) += '}';
 }
 
-std::string DescribeLoad(const replay::Load& load) {
+std::string DescribeLoad(const replay::Load& load, std::optional<Duration> worked) {
   std::string text =
       fmt::format("load {} ({}) {}: {}\nstarted {}", load.number, replay::Name(load.kind),
                   replay::Name(load.state), FormatWindow({load.window_begin, load.window_end}),
                   FormatTime(load.started / kSecond * kSecond));
-  if (load.ended != 0) text += ", ended after " + FormatDuration(load.ended - load.started);
+  if (load.ended != 0 && !HasWaited(load)) {
+    text += ", ended after " + FormatDuration(load.ended - load.started);
+  } else if (load.ended != 0) {
+    text += ", ended " + FormatTime(load.ended / kSecond * kSecond);
+    if (worked) text += fmt::format(" after {} of work", FormatDuration(*worked));
+  }
   if (load.recoveries > 0) text += fmt::format(", recoveries: {}", load.recoveries);
   if (load.mode != schemas::Mode::Incremental) {
     text += fmt::format(", mode: {}", replay::Name(load.mode));
@@ -83,8 +95,8 @@ std::string DescribeLoad(const replay::Load& load) {
   return text + '\n';
 }
 
-std::string RenderStatus(const Status& status, Format format) {
-  if (format == Format::kJson) return StatusJson(status);
+std::string RenderStatus(const Status& status, const Assessment& verdict, Format format) {
+  if (format == Format::kJson) return StatusJson(status, verdict);
   std::string text;
   if (format == Format::kTable) {
     text = status.load ? DescribeLoad(*status.load) : "no load yet\n";
@@ -93,7 +105,7 @@ std::string RenderStatus(const Status& status, Format format) {
     if (const auto& run = status.last_run; run && run->exit_code != 0 && !status.holder) {
       text += fmt::format("the last run exited {}: {}\n", run->exit_code, Printable(run->message));
     }
-    text += '\n';
+    text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }
   return text + Render(StepTable(status.steps, format), format);
 }

@@ -1,9 +1,11 @@
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <iterator>
 #include <map>
 
+#include "audit/bound.h"
 #include "audit/render.h"
 #include "replay/view.h"
 
@@ -11,6 +13,19 @@ namespace windlass::audit {
 namespace {
 
 using Attempts = std::vector<const Attempt*>;
+
+Cell CountCell(std::optional<std::int64_t> count) { return count ? *count : Cell(); }
+
+// Appends the columns, and the cells, for what was done to rows.
+void AddCountColumns(std::vector<std::string>& columns, const std::string& prefix = "") {
+  for (const char* name : {"rows_inserted", "rows_updated", "rows_written", "rows_deleted"}) {
+    columns.push_back(prefix + name);
+  }
+}
+void AddCounts(Row& row, const replay::RowCounts& counts) {
+  row.insert(row.end(), {CountCell(counts.inserted), CountCell(counts.updated),
+                         CountCell(counts.written), CountCell(counts.deleted)});
+}
 
 const std::vector<std::string>& AttemptColumns() {
   static const std::vector<std::string> columns = {
@@ -29,7 +44,7 @@ Row AttemptRow(const Attempt& attempt) {
           Instant{attempt.started},
           TimeOrNull(attempt.ended),
           attempt.ended ? Elapsed{attempt.duration()} : Cell(),
-          attempt.rows,
+          attempt.counts.total().value_or(0),
           TextOrNull(failure.cause),
           TextOrNull(failure.code),
           TextOrNull(failure.place),
@@ -39,32 +54,75 @@ Row AttemptRow(const Attempt& attempt) {
 
 Table SequenceTable(const Attempt& attempt) {
   Table table{{"sequence", "rows", "rows_read", "duration", "place", "note", "sql"}};
+  AddCountColumns(table.columns);
   for (const Sequence& sequence : attempt.sequences) {
-    table.rows.push_back({sequence.number, sequence.rows, CountOrNull(sequence.rows_read),
+    table.rows.push_back({sequence.number, sequence.rows, CountCell(sequence.counts.read),
                           Elapsed{sequence.duration}, TextOrNull(sequence.place),
                           TextOrNull(sequence.note), TextOrNull(sequence.sql)});
+    AddCounts(table.rows.back(), sequence.counts);
   }
   return table;
 }
 
-Table ResultTable(const LoadDetail& detail, const Filter& filter) {
+Table ResultTable(const LoadDetail& detail, const Filter& filter, Format format) {
   Table table{{"id", "state", "attempts", "duration", "rows", "unverified"}};
+  const bool full = format != Format::kTable;
+  if (full) {
+    table.columns.emplace_back("rows_read");
+    AddCountColumns(table.columns);
+  }
   for (const StepResult& step : detail.steps) {
     if (!filter.TakesStep(step.id) || !filter.TakesState(replay::Name(step.state))) continue;
-    table.rows.push_back({step.id, std::string(replay::Name(step.state)), step.attempts,
-                          step.attempts > 0 ? Elapsed{step.duration} : Cell(), step.rows,
-                          step.unverified});
+    const std::optional<std::int64_t> rows = step.counts.total();
+    Row& row =
+        table.rows.emplace_back(Row{step.id, std::string(replay::Name(step.state)), step.attempts,
+                                    step.attempts > 0 ? Elapsed{step.duration} : Cell(),
+                                    full ? rows.value_or(0) : CountCell(rows), step.unverified});
+    if (!full) continue;
+    row.push_back(CountCell(step.counts.read));
+    AddCounts(row, step.counts);
   }
   return table;
 }
 
-std::string LoadJson(const LoadDetail& detail, const Attempts& attempts, const Filter& filter) {
+Table RestatementTable(const std::vector<Restatement>& restated) {
+  Table table{{"load", "begin", "end", "steps", "user", "host", "reason"}};
+  for (const auto& [load, window, steps, action] : restated) {
+    table.rows.push_back({load, Instant{window.begin}, Instant{window.end},
+                          absl::StrJoin(steps, " "), TextOrNull(action.user),
+                          TextOrNull(action.host), TextOrNull(action.reason)});
+  }
+  return table;
+}
+
+std::string AttemptJson(const Attempt& attempt, const replay::Load& load) {
+  std::vector<std::string> columns = AttemptColumns();
+  Row row = AttemptRow(attempt);
+  const replay::Planned* planned = attempt.plan->Find(attempt.step);
+  columns.insert(columns.end(), {"definition", "source", "into", "rows_read"});
+  row.insert(
+      row.end(),
+      {TextOrNull(attempt.definition()), planned != nullptr ? TextOrNull(planned->source) : Cell(),
+       planned != nullptr ? TextOrNull(planned->into) : Cell(), CountCell(attempt.counts.read)});
+  AddCountColumns(columns);
+  AddCounts(row, attempt.counts);
+  std::string object = JsonObject(columns, row);
+  std::vector<std::string> names;
+  Row values;
+  for (auto& [name, value] : BoundIn(attempt, load)) {
+    names.push_back(std::move(name));
+    values.push_back(std::move(value));
+  }
+  AddMember(object, "bound", JsonObject(names, values));
+  AddMember(object, "sequences", Render(SequenceTable(attempt), Format::kJson));
+  return object;
+}
+
+std::string LoadJson(const LoadDetail& detail, const std::vector<Restatement>& restated,
+                     const Attempts& attempts, const Filter& filter) {
   std::string listed = "[";
   for (const Attempt* attempt : attempts) {
-    std::string object = JsonObject(AttemptColumns(), AttemptRow(*attempt));
-    AddMember(object, "definition", JsonValue(TextOrNull(attempt->definition())));
-    AddMember(object, "sequences", Render(SequenceTable(*attempt), Format::kJson));
-    listed.append(listed.size() > 1 ? ",\n" : "\n").append(object);
+    listed.append(listed.size() > 1 ? ",\n" : "\n").append(AttemptJson(*attempt, detail.load));
   }
   std::string settings = "{";
   for (const auto& [name, value] : detail.plan->settings) {
@@ -74,10 +132,12 @@ std::string LoadJson(const LoadDetail& detail, const Attempts& attempts, const F
   const Table load = HistoryTable({detail.load});
   std::string json = "{}";
   AddMember(json, "load", JsonObject(load.columns, load.rows[0]));
-  AddMember(json, "steps", Render(ResultTable(detail, filter), Format::kJson));
+  AddMember(json, "steps", Render(ResultTable(detail, filter, Format::kJson), Format::kJson));
   AddMember(json, "attempts", listed + "]");
   AddMember(json, "actions", Render(ActionTable(detail.actions), Format::kJson));
   AddMember(json, "settings", settings + "}");
+  AddMember(json, "worked", detail.working_since ? "null" : JsonValue(Elapsed{detail.worked}));
+  AddMember(json, "restated_by", Render(RestatementTable(restated), Format::kJson));
   return json + '\n';
 }
 
@@ -85,6 +145,7 @@ std::string LoadCsv(const Attempts& attempts) {
   Table table{AttemptColumns()};
   table.columns.insert(table.columns.end(), {"sequence", "sequence_rows", "sequence_rows_read",
                                              "sequence_duration", "place", "note", "sql"});
+  AddCountColumns(table.columns, "sequence_");
   for (const Attempt* attempt : attempts) {
     Table sequences = SequenceTable(*attempt);
     if (sequences.rows.empty()) sequences.rows.emplace_back(sequences.columns.size());
@@ -103,17 +164,27 @@ std::string Indented(std::string_view text) {
   return fmt::format("{}{}\n", kIndent, absl::StrReplaceAll(Printable(text), {{"\n", line_break}}));
 }
 
-std::string AttemptText(const Attempt& attempt, bool with_definition) {
+std::string AttemptText(const Attempt& attempt, const replay::Load& load, bool with_definition) {
   std::string text = fmt::format("\n{}, attempt {}: {}", Printable(attempt.step), attempt.number,
                                  Name(attempt.outcome));
   if (attempt.ended) text += " after " + FormatDuration(attempt.duration());
+  if (const std::string rows = attempt.counts.Text();
+      attempt.outcome == Outcome::kCompleted && !rows.empty()) {
+    text += ", " + rows;
+  }
   text += fmt::format("\n  started {}", FormatTime(attempt.started / kSecond * kSecond));
   if (attempt.window) text += ", window " + FormatWindow(*attempt.window);
   text += '\n';
+  if (const std::string bound = DescribeBound(attempt, load); !bound.empty()) {
+    text += fmt::format("  bound {}\n", bound);
+  }
+  if (const std::string route = DescribeRoute(attempt); !route.empty()) {
+    text += fmt::format("  {}\n", Printable(route));
+  }
   for (const Sequence& sequence : attempt.sequences) {
-    text += fmt::format("  sequence {}: {} {} in {}", sequence.number, sequence.rows,
-                        sequence.rows == 1 ? "row" : "rows", FormatDuration(sequence.duration));
-    if (sequence.rows_read > 0) text += fmt::format(", {} read", sequence.rows_read);
+    const std::string rows = sequence.counts.Text();
+    text += fmt::format("  sequence {}: {}{}{}", sequence.number, rows, rows.empty() ? "" : " in ",
+                        FormatDuration(sequence.duration));
     if (!sequence.place.empty()) text += ", " + Printable(sequence.place);
     text += '\n';
     if (!sequence.sql.empty()) text += Indented(sequence.sql);
@@ -133,30 +204,38 @@ std::string AttemptText(const Attempt& attempt, bool with_definition) {
 
 // Whether the sequences spare the reader the step's definition.
 bool ShowsItsSql(const Attempt& attempt) {
-  const auto whole = [&attempt](const Sequence& sequence) {
-    return !sequence.sql.empty() && attempt.definition().find(sequence.sql) != std::string::npos;
+  const std::string_view definition = attempt.definition();
+  size_t at = 0;  // they stand there in order, so each search goes on from the last
+  const auto whole = [&](const Sequence& sequence) {
+    at = sequence.sql.empty() ? std::string::npos : definition.find(sequence.sql, at);
+    return at != std::string::npos;
   };
   return attempt.outcome == Outcome::kCompleted && !attempt.sequences.empty() &&
          std::ranges::all_of(attempt.sequences, whole);
 }
 
-std::string LoadText(const LoadDetail& detail, const Attempts& attempts, const Filter& filter) {
-  std::string text = DescribeLoad(detail.load) + '\n';
-  text += Render(ResultTable(detail, filter), Format::kTable);
+std::string LoadText(const LoadDetail& detail, const std::vector<Restatement>& restated,
+                     const Attempts& attempts, const Filter& filter) {
+  std::string text = DescribeLoad(detail.load, detail.worked) + '\n';
+  text += Render(ResultTable(detail, filter, Format::kTable), Format::kTable);
   if (!detail.actions.empty()) text += '\n' + Render(ActionTable(detail.actions), Format::kTable);
+  if (!restated.empty()) {
+    text += "\nrestated later by\n" + Render(RestatementTable(restated), Format::kTable);
+  }
   std::map<std::string_view, std::string_view> shown;  // each step's definition
   for (const Attempt* attempt : attempts) {
     const bool repeats = shown[attempt->step] == attempt->definition();
     const bool with_definition = !repeats && !ShowsItsSql(*attempt);
     if (with_definition) shown[attempt->step] = attempt->definition();
-    text += AttemptText(*attempt, with_definition);
+    text += AttemptText(*attempt, detail.load, with_definition);
   }
   return text;
 }
 
 }  // namespace
 
-std::string RenderLoad(const LoadDetail& detail, const Filter& filter, Format format) {
+std::string RenderLoad(const LoadDetail& detail, const std::vector<Restatement>& restated,
+                       const Filter& filter, Format format) {
   Attempts attempts;
   for (const Attempt& attempt : detail.attempts) {
     if (filter.TakesStep(attempt.step) && filter.TakesState(Name(attempt.outcome)) &&
@@ -164,8 +243,8 @@ std::string RenderLoad(const LoadDetail& detail, const Filter& filter, Format fo
       attempts.push_back(&attempt);
     }
   }
-  if (format == Format::kJson) return LoadJson(detail, attempts, filter);
-  return format == Format::kCsv ? LoadCsv(attempts) : LoadText(detail, attempts, filter);
+  if (format == Format::kJson) return LoadJson(detail, restated, attempts, filter);
+  return format == Format::kCsv ? LoadCsv(attempts) : LoadText(detail, restated, attempts, filter);
 }
 
 }  // namespace windlass::audit

@@ -35,7 +35,8 @@ ReportObject ObjectOf(const replay::StepView& view) {
                       .key_from = NoteField(step.receipt, "key_from"),
                       .key_to = NoteField(step.receipt, "key_to"),
                       .last_key = NoteField(step.receipt, "last_key"),
-                      .processing_state = open ? 1 : 0};
+                      .processing_state = open ? 1 : 0,
+                      .built = step.receipt.commits > 0 && !step.receipt.note.empty()};
   if (step.failure || open || step.status == StepStatus::Interrupted) {
     object.last_status = 1;
     object.last_description = step.failure ? step.failure->cause : replay::Name(step.status);
@@ -71,7 +72,11 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
                       .state = view.status,
                       .watermark = view.watermark,
                       .attempts = view.attempts,
-                      .last_successful = UnlessZero(view.state->last_successful)};
+                      .last_successful = UnlessZero(view.state->last_successful),
+                      .started = view.state->started,
+                      .retries = view.attempts > 0 ? view.state->retries : 0,
+                      .most_retries = view.planned->retries,
+                      .gaps = std::ssize(view.state->receipt.gaps)};
     if (view.attempts > 0 || view.status == StepStatus::InDoubt) {
       step.sequence = view.state->sequence;
       if (view.status != StepStatus::Completed) step.failure = view.state->failure;
@@ -85,6 +90,13 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
 std::vector<ReportObject> ReadDimensions(const Reader& reader, const Filter& filter) {
   return ObjectsWhere(reader, filter, [](const replay::StepView& view) {
     return view.planned->kind == replay::StepKind::Dimension;
+  });
+}
+
+std::vector<ReportObject> ReadCubes(const Reader& reader) {
+  return ObjectsWhere(reader, {}, [](const replay::StepView& view) {
+    return view.part == 0 && (view.planned->kind == replay::StepKind::Cube ||
+                              view.planned->kind == replay::StepKind::VirtualCube);
   });
 }
 

@@ -12,6 +12,15 @@
 
 namespace windlass::audit {
 
+// A step's failed attempts since it last succeeded.
+struct Streak {
+  Time since = 0;
+  std::int64_t count = 0;
+  schemas::FailureT first;
+  schemas::FailureT last;
+  bool cut = false;  // it began further back than was read
+};
+
 struct StepStanding {
   std::string id;
   replay::StepStatus state = replay::StepStatus::Queued;  // in the newest load
@@ -21,6 +30,11 @@ struct StepStanding {
   std::optional<schemas::FailureT> failure;
   std::optional<Time> retry_at;
   std::optional<Time> last_successful;
+  Time started = 0;      // its newest attempt
+  int retries = 0;       // that `[retry]` has granted in this run,
+  int most_retries = 0;  // and how many it may; 0 in an older journal
+  std::int64_t gaps = 0;
+  std::optional<Streak> streak;  // only after AddStreaks
 };
 
 struct Status {
@@ -34,7 +48,11 @@ struct Status {
 // Takes the filter's steps and states.
 Status ReadStatus(const Reader& reader, const Filter& filter = {});
 
-// A dimension, or a partition of a cube.
+// Adds the streaks of the steps that were tried and have not succeeded. It reads nothing if there
+// is no sign of one, and else the newest load and a bounded part of those before it.
+absl::Status AddStreaks(const Reader& reader, Status& status);
+
+// A dimension, a cube, or a partition of one.
 struct ReportObject {
   std::string id;
   std::string name;
@@ -48,9 +66,11 @@ struct ReportObject {
   std::string key_to;
   std::string last_key;
   int processing_state = 0;  // 1 while an attempt has no outcome
+  bool built = false;        // until then, its keys are not known
 };
 
 std::vector<ReportObject> ReadDimensions(const Reader& reader, const Filter& filter = {});
+std::vector<ReportObject> ReadCubes(const Reader& reader);  // virtual ones too
 std::vector<ReportObject> ReadPartitions(const Reader& reader, const Filter& filter = {});
 
 }  // namespace windlass::audit

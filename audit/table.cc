@@ -72,14 +72,6 @@ std::string RenderJson(const Table& table) {
   return out + "\n]\n";
 }
 
-std::string ShownCell(const Cell& cell) {
-  if (const auto* elapsed = std::get_if<Elapsed>(&cell)) return FormatDuration(elapsed->duration);
-  if (const auto* stamp = std::get_if<Stamp>(&cell))
-    return FormatTime(stamp->time / kSecond * kSecond);
-  if (std::holds_alternative<std::monostate>(cell)) return "-";
-  return Escape(std::visit(Spelling(), cell), Escaping::kLine);
-}
-
 std::string RenderText(const Table& table) {
   const size_t count = table.columns.size();
   std::vector<std::vector<std::string>> lines(1);
@@ -128,6 +120,14 @@ std::string Render(const Table& table, Format format) {
   for (const Row& row : table.rows) WL_CHECK(row.size() == table.columns.size());
   if (format == Format::kJson) return RenderJson(table);
   return format == Format::kCsv ? RenderCsv(table) : RenderText(table);
+}
+
+std::string ShownCell(const Cell& cell) {
+  if (const auto* elapsed = std::get_if<Elapsed>(&cell)) return FormatDuration(elapsed->duration);
+  if (const auto* stamp = std::get_if<Stamp>(&cell))
+    return FormatTime(stamp->time / kSecond * kSecond);
+  if (std::holds_alternative<std::monostate>(cell)) return "-";
+  return Escape(std::visit(Spelling(), cell), Escaping::kLine);
 }
 
 std::string JsonValue(const Cell& cell) {

@@ -52,6 +52,9 @@ struct Table {
 // apostrophe before text that a spreadsheet would run as a formula.
 std::string Render(const Table& table, Format format);
 
+// One value as a table shows it.
+std::string ShownCell(const Cell& cell);
+
 // For documents that nest: one value, and one row as an object on one line.
 std::string JsonValue(const Cell& cell);
 std::string JsonObject(const std::vector<std::string>& columns, const Row& row);

@@ -1,6 +1,7 @@
 #include "audit/history.h"
 
 #include "audit/render.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/views.h"
@@ -21,6 +22,8 @@ absl::Status ShowHistory(const Arguments& arguments) {
     }
   }
   return WithJournal(arguments, [&](audit::Reader& reader, const audit::Filter& filter) {
+    WL_ASSIGN(const std::string pruning, audit::DescribePruning(reader));
+    if (!pruning.empty()) log::Info("{}", pruning);
     if (actions) {
       WL_ASSIGN(const auto taken, audit::ReadActions(reader, filter, page.limit));
       return Print(audit::ActionTable(taken), arguments);

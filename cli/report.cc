@@ -2,20 +2,25 @@
 #include <fstream>
 #include <system_error>
 
+#include "audit/html/pages.h"
+#include "base/hint.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "server/service.h"
+#include "cli/views.h"
 
 namespace windlass::cli {
 namespace {
 
 absl::Status WriteReport(const Arguments& arguments) {
-  WL_ASSIGN(const std::string folder, arguments.StateFolder());
-  // Like the other views, it works while the plan has mistakes.
-  const auto plan = arguments.ReadPlan(/*need_environment=*/false);
-  WL_ASSIGN(const std::string page,
-            server::Report(folder, plan.ok() ? std::optional(*plan) : std::nullopt));
+  SetHintOptions(arguments.PlanOptions(/*elsewhere=*/true));
+  std::string page;
+  WL_TRY(WithJournal(arguments, [&](audit::Reader& reader, const audit::Filter& /*filter*/) {
+    const audit::Circumstances circumstances = CircumstancesOf(arguments, reader);
+    if (circumstances.plan) reader.Assume(*circumstances.plan);
+    WL_ASSIGN(page, audit::html::Report(reader, circumstances, WallTime()));
+    return absl::OkStatus();
+  }));
   const std::string path = arguments.Get("--out");
   if (path == "-") return Print(page);
   std::ofstream file(path, std::ios::binary);

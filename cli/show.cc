@@ -14,7 +14,8 @@ absl::Status ShowLoad(const Arguments& arguments) {
     WL_ASSIGN(const auto load,
               audit::FindLoad(reader, number.value_or(newest ? newest->number : 1)));
     WL_ASSIGN(const auto detail, audit::ReadLoad(reader, load));
-    return Print(audit::RenderLoad(detail, filter, FormatOf(arguments)));
+    WL_ASSIGN(const auto restated, audit::ReadRestatements(reader, load));
+    return Print(audit::RenderLoad(detail, restated, filter, FormatOf(arguments)));
   });
 }
 

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/views.h"
+#include "replay/view.h"
 
 namespace windlass::cli {
 namespace {
@@ -43,28 +44,34 @@ absl::Status ShowStatus(const Arguments& arguments) {
     if (table == "partitions") {
       return Print(audit::PartitionTable(audit::ReadPartitions(reader, filter)), arguments);
     }
-    return Print(audit::RenderStatus(audit::ReadStatus(reader, filter), FormatOf(arguments)));
+    WL_ASSIGN(const std::optional<Time> as_of, arguments.GetTime("--as-of"));
+    WL_ASSIGN(auto evidence, audit::Gather(reader, CircumstancesOf(arguments, reader)));
+    const audit::Assessment verdict = audit::Assess(evidence, as_of.value_or(WallTime()));
+    std::erase_if(evidence.status.steps, [&filter](const audit::StepStanding& step) {
+      return !filter.TakesStep(step.id) || !filter.TakesState(replay::Name(step.state));
+    });
+    return Print(audit::RenderStatus(evidence.status, verdict, FormatOf(arguments)));
   });
 }
 
 }  // namespace
 
 Command StatusCommand() {
-  return {
-      .name = "status",
-      .summary = "Show the newest load, and how each step stands",
-      .details = "Reads the journal alone, also while a load runs. Times without a zone are UTC.",
-      .options = {{.name = "--table",
-                   .value = "TABLE",
-                   .help = "What to show (default: steps)",
-                   .choices = {"steps", "last-update", "dimensions", "partitions"}},
-                  {"--load", "N", "For `--table last-update`: this load, not the newest"},
-                  {"--as-of", "TIME", "Show how things stood at this time"},
-                  StepOption("rows"),
-                  StatusOption("steps", {"queued", "running", "completed", "failed", "stopped",
-                                         "interrupted", "in_doubt", "disabled"}),
-                  FormatOption()},
-      .run = ShowStatus};
+  return {.name = "status",
+          .summary = "Show the newest load, and how each step stands",
+          .details =
+              "Needs only the journal, and works while a load runs. Times without a zone are UTC.",
+          .options = {{.name = "--table",
+                       .value = "TABLE",
+                       .help = "What to show (default: steps)",
+                       .choices = {"steps", "last-update", "dimensions", "partitions"}},
+                      {"--load", "N", "For `--table last-update`: this load, not the newest"},
+                      {"--as-of", "TIME", "Show how things stood at this time"},
+                      StepOption("rows"),
+                      StatusOption("steps", {"queued", "running", "completed", "failed", "stopped",
+                                             "interrupted", "in_doubt", "disabled"}),
+                      FormatOption()},
+          .run = ShowStatus};
 }
 
 }  // namespace windlass::cli

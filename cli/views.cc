@@ -2,6 +2,8 @@
 
 #include <absl/strings/numbers.h>
 
+#include <filesystem>
+
 #include "audit/table.h"
 
 namespace windlass::cli {
@@ -63,6 +65,17 @@ absl::StatusOr<std::optional<std::int64_t>> NumberOf(const Arguments& arguments,
   if (absl::SimpleAtoi(text, &number) && number > 0) return std::optional(number);
   return BadInput(
       fmt::format("`{}` takes a whole number from 1, not `{}`", name, audit::Printable(text)));
+}
+
+audit::Circumstances CircumstancesOf(const Arguments& arguments, const audit::Reader& reader) {
+  std::error_code missing;
+  if (arguments.Has("--as-of") || !std::filesystem::exists(arguments.PlanFile(), missing))
+    return {};
+  absl::StatusOr<plan::Plan> plan = arguments.ReadPlan(/*need_environment=*/false);
+  if (!plan.ok()) return {.plan_error = MessageOf(plan.status())};
+  const std::string& owner = reader.state().binding.plan;
+  if (!owner.empty() && owner != plan->name) return {};
+  return {.plan = std::make_shared<const plan::Plan>(*std::move(plan))};
 }
 
 absl::Status WithJournal(const Arguments& arguments, const View& view) {

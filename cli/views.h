@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/assessment.h"
 #include "audit/filter.h"
 #include "audit/reader.h"
 #include "cli/command.h"
@@ -26,6 +27,10 @@ absl::StatusOr<audit::Filter> FilterOf(const Arguments& arguments);
 // BadInput unless it is a whole number above 0.
 absl::StatusOr<std::optional<std::int64_t>> NumberOf(const Arguments& arguments,
                                                      std::string_view name);
+
+// The plan, or its mistake, for a verdict on `reader`. A plan that is missing, or is not that
+// journal's, adds nothing.
+audit::Circumstances CircumstancesOf(const Arguments& arguments, const audit::Reader& reader);
 
 // Opens the journal, as of --as-of if that was given, and calls `view`.
 using View = std::function<absl::Status(audit::Reader&, const audit::Filter&)>;

@@ -1,6 +1,7 @@
 # Every library comes from Debian 12; tools/packages.sh lists the packages.
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(FlatBuffers REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

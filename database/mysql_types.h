@@ -2,9 +2,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
-#include "database/tables.h"
+#include "database/column.h"
 
 namespace windlass::database {
 
@@ -15,11 +14,5 @@ void ClassifyMySqlType(Column& column);
 
 // As Tables::TypeFor, but empty where only text holds every value.
 std::string MySqlTypeFor(const Column& column, bool in_key);
-
-// Sets the `attributes` of the table's columns from what SHOW CREATE TABLE says of it.
-void ReadMySqlAttributes(std::string_view creation, Table& table);
-
-// As Tables::Retype.
-std::string MySqlRetype(const Table& table, const Column& column, const Column& wider);
 
 }  // namespace windlass::database

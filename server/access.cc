@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/log.h"
 #include "base/secrets.h"
 #include "base/sha256.h"
 #include "engine/engine.h"
@@ -82,27 +83,38 @@ std::optional<std::string> Access::User(const Request& request, Time now) const 
     }
     return UserName(request.Parameter("name"));
   }
+  const std::optional<Ticket> ticket = TicketOf(request, now);
+  return ticket ? std::optional(ticket->user) : std::nullopt;
+}
+
+std::optional<Access::Ticket> Access::TicketOf(const Request& request, Time now) const {
   const std::vector<std::string> parts = absl::StrSplit(CookieOf(request), '.');
-  Time expiry = 0;
-  std::string user;
+  Ticket ticket;
   if (parts.size() != 3 || !SameSecret(parts[2], Signature(parts[0] + "." + parts[1])) ||
-      !absl::SimpleAtoi(parts[0], &expiry) || expiry <= now ||
-      !absl::WebSafeBase64Unescape(parts[1], &user)) {
+      !absl::SimpleAtoi(parts[0], &ticket.expiry) || ticket.expiry <= now ||
+      !absl::WebSafeBase64Unescape(parts[1], &ticket.user)) {
     return std::nullopt;
   }
-  return user;
+  ticket.id = HexSha256(parts[2]);
+  return sign_outs_.Has(ticket.id) ? std::nullopt : std::optional(std::move(ticket));
 }
 
 std::string Access::SignIn(std::string_view name, const Request& request, Time now) const {
   const std::string claim =
-      fmt::format("{}.{}", now + kSessionLength, absl::WebSafeBase64Escape(UserName(name)));
+      fmt::format("{}.{}", now + kSignInLength, absl::WebSafeBase64Escape(UserName(name)));
   // Lax, so that a link in an alert opens the page; IsCrossSite guards what changes anything.
   return fmt::format("{}={}.{}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}", CookieName(), claim,
-                     Signature(claim), kSessionLength / kSecond,
+                     Signature(claim), kSignInLength / kSecond,
                      request.Header("origin").starts_with("https:") ? "; Secure" : "");
 }
 
-std::string Access::SignOut() const { return CookieName() + "=; Path=/; Max-Age=0"; }
+std::string Access::SignOut(const Request& request, Time now) const {
+  if (const std::optional<Ticket> ticket = TicketOf(request, now)) {
+    const absl::Status kept = sign_outs_.Add(ticket->id, ticket->expiry, now);
+    if (!kept.ok()) log::Warning("{}", MessageOf(kept));
+  }
+  return CookieName() + "=; Path=/; Max-Age=0";
+}
 
 // Browsers share cookies between the ports of a host.
 std::string Access::CookieName() const { return fmt::format("windlass_{}", address_.port); }

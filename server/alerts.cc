@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/hint.h"
 #include "base/log.h"
 #include "base/secrets.h"
 #include "base/sha256.h"
@@ -120,7 +121,7 @@ void Enqueue(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target
     log::Warning("{} alerts wait for {}; the oldest is dropped", kLongestQueue, target.shown);
     mailbox.queue.erase(mailbox.queue.begin());
   }
-  const std::string message = Shorten(problem.message, 4000);
+  const std::string message = Shorten(CompleteHints(problem.message), 4000);
   // Chat services show `text`, and would take "<!channel>" in a row for their own markup.
   const std::string text = absl::StrReplaceAll(fmt::format("windlass {}: {}", plan.name, message),
                                                {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});

@@ -3,30 +3,19 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "audit/assessment.h"
 #include "base/status.h"
 #include "base/time.h"
-#include "plan/service.h"
-
-namespace windlass::plan {
-struct Plan;
-}
+#include "plan/plan.h"
 
 namespace windlass::server {
 
-// Something that someone should know. It is news when its `on` changes, or `steps` gains one.
-struct Problem {
-  plan::Alert::On on = plan::Alert::On::kFailure;
-  std::string message;  // its first line is a headline
-  std::int64_t load = 0;
-  std::vector<std::string> steps;
-};
+using audit::Problem;
 
 // By subject, such as "run" or "stale": its problem, or none if it is well. A subject that is left
 // out is not known, and stays as it was.

@@ -1,9 +1,10 @@
 #include "server/delivery.h"
 
 #include <absl/strings/ascii.h>
-#include <httplib.h>
+#include <curl/curl.h>
 
-#include <future>
+#include <cstdlib>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "base/process.h"
@@ -19,67 +20,69 @@ absl::Status GaveUp(const plan::Alert& target, const Watch& watch) {
                             : "no answer within " + FormatDuration(target.timeout));
 }
 
-std::unique_ptr<httplib::Client> ClientFor(const plan::Alert& target, std::string& path) {
-  const std::string url = target.webhook.substr(0, target.webhook.find('#'));
-  const size_t begin = url.find("://") + 3;
-  const size_t end = std::min(url.find_first_of("/?", begin), url.size());
-  path = (url[end] == '/' ? "" : "/") + url.substr(end);
-  const std::string authority = url.substr(begin, end - begin);
-  const size_t at = authority.rfind('@');
-  auto client = std::make_unique<httplib::Client>(absl::AsciiStrToLower(url.substr(0, begin)) +
-                                                  authority.substr(at + 1));
-  if (at != std::string::npos) {
-    const size_t colon = std::min(authority.find(':'), at);
-    const std::string password = colon == at ? "" : authority.substr(colon + 1, at - colon - 1);
-    client->set_basic_auth(httplib::detail::decode_url(authority.substr(0, colon), false),
-                           httplib::detail::decode_url(password, false));
+template <auto kFree>
+struct CurlFree {
+  template <typename T>
+  void operator()(T* handle) const {
+    kFree(handle);
   }
-  const std::chrono::microseconds timeout(target.timeout);
-  client->set_connection_timeout(timeout);
-  client->set_read_timeout(timeout);
-  client->set_write_timeout(timeout);
-  client->set_url_encode(false);
-  return client;
-}
+};
 
-absl::Status Post(httplib::Client& client, httplib::Request request) {
-  int status = 0;
-  request.response_handler = [&status](const httplib::Response& response) {
-    status = response.status;
-    return false;  // the body is of no use, and may be endless
-  };
-  const httplib::Result result = client.send(request);
-  if (result) status = result->status;
-  if (status / 100 == 2) return absl::OkStatus();
-  if (status != 0) return Failed(fmt::format("it answered HTTP {}", status));
-  switch (result.error()) {
-    case httplib::Error::Connection:
-    case httplib::Error::ConnectionTimeout:
+// In words that never hold the URL.
+absl::Status WebhookError(CURLcode code) {
+  switch (code) {
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_COULDNT_RESOLVE_HOST:
       return Failed("cannot connect");
-    case httplib::Error::SSLServerVerification:
+    case CURLE_PEER_FAILED_VERIFICATION:
       return Failed("its certificate is not trusted, or is for another name");
-    case httplib::Error::SSLConnection:
-      return Failed("the TLS handshake failed");
     default:
-      return Failed("the connection ended without an answer");
+      return Failed(curl_easy_strerror(code));
   }
 }
 
 absl::Status CallWebhook(const plan::Alert& target, const std::string& alert, const Watch& watch) {
-  httplib::Request request;
-  const auto client = ClientFor(target, request.path);
-  request.method = "POST";
-  request.body = alert;
-  request.set_header("Content-Type", "application/json");
-  request.set_header("User-Agent", fmt::format("windlass/{}", Version()));
-  // The library limits each read, not the whole exchange.
-  auto result = std::async(std::launch::async, [&] { return Post(*client, request); });
-  while (result.wait_for(std::chrono::microseconds(Watch::kInterval)) !=
-         std::future_status::ready) {
-    if (!watch.Check().ok()) client->stop();
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<curl_slist, CurlFree<curl_slist_free_all>> headers(
+      curl_slist_append(nullptr, "Content-Type: application/json"));
+  const std::unique_ptr<CURLM, CurlFree<curl_multi_cleanup>> multi(curl_multi_init());
+  const std::unique_ptr<CURL, CurlFree<curl_easy_cleanup>> call(curl_easy_init());
+  if (started != CURLE_OK || !headers || !multi || !call) return Failed("libcurl cannot start");
+  CURLcode code = CURLE_OK;
+  const auto set = [&](CURLoption option, auto value) {
+    if (code == CURLE_OK) code = curl_easy_setopt(call.get(), option, value);
+  };
+  set(CURLOPT_URL, target.webhook.c_str());
+  set(CURLOPT_PATH_AS_IS, 1L);
+  set(CURLOPT_PROXY, "");
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_POSTFIELDS, alert.c_str());
+  set(CURLOPT_HTTPHEADER, headers.get());
+  set(CURLOPT_USERAGENT, fmt::format("windlass/{}", Version()).c_str());
+  // The body is of no use, and may be endless.
+  set(
+      CURLOPT_WRITEFUNCTION, +[](char*, size_t, size_t, void*) { return size_t{0}; });
+  // As OpenSSL itself does.
+  if (const char* file = std::getenv("SSL_CERT_FILE")) set(CURLOPT_CAINFO, file);
+  if (const char* folder = std::getenv("SSL_CERT_DIR")) set(CURLOPT_CAPATH, folder);
+  if (code != CURLE_OK) return WebhookError(code);
+
+  CURLMcode progress = curl_multi_add_handle(multi.get(), call.get());
+  while (progress == CURLM_OK && watch.Check().ok()) {
+    int count = 0;
+    progress = curl_multi_perform(multi.get(), &count);
+    long status = 0;
+    if (curl_easy_getinfo(call.get(), CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
+        status >= 200) {
+      return status < 300 ? absl::OkStatus() : Failed(fmt::format("it answered HTTP {}", status));
+    }
+    if (const CURLMsg* ended = curl_multi_info_read(multi.get(), &count)) {
+      return WebhookError(ended->data.result == CURLE_OK ? CURLE_GOT_NOTHING : ended->data.result);
+    }
+    if (progress != CURLM_OK) break;
+    progress = curl_multi_poll(multi.get(), nullptr, 0, Watch::kInterval / kMillisecond, nullptr);
   }
-  const absl::Status status = result.get();
-  return !status.ok() && !watch.Check().ok() ? GaveUp(target, watch) : status;
+  return progress == CURLM_OK ? GaveUp(target, watch) : Failed(curl_multi_strerror(progress));
 }
 
 absl::Status CallCommand(const plan::Alert& target, const std::string& alert,

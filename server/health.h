@@ -1,4 +1,4 @@
-// Whether all is well: the one judgement behind /healthz, the alerts and the top of the page.
+// From the verdict to the alerts, for the service and for runs that others start.
 #pragma once
 
 #include <optional>
@@ -10,25 +10,11 @@
 
 namespace windlass::server {
 
-struct Health {
-  std::optional<Problem> run;  // a failure, or a need for an operator
-  std::optional<Problem> stale;
-  // The journal does not yet show how the last try turns out: one is under way, or was cut short
-  // and will be resumed.
-  bool open = false;
-  std::optional<Time> loaded_to;  // the lowest watermark of the enabled steps
-  std::string laggard;            // a step that has it
+// The verdict as /healthz, the metrics and the alerts need it, which takes little reading.
+audit::Assessment HealthOf(const absl::StatusOr<audit::Reader>& reader, const Situation& situation,
+                           Time now);
 
-  // "ok", "failure", "operator" or "stale".
-  std::string_view word() const;
-  bool well() const { return !run && !stale; }
-};
-
-Health Assess(const audit::Reader& reader, const Situation& situation, Time now);
-// For a journal that cannot be used.
-Health Assess(const absl::Status& error);
-
-Findings FindingsOf(const Health& health, const Situation& situation, Time now);
+Findings FindingsOf(const audit::Assessment& health, const Situation& situation, Time now);
 
 // The journal now, with the plan's steps until it has its own.
 absl::StatusOr<audit::Reader> ReadJournal(const plan::Plan& plan);

@@ -3,16 +3,15 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <httplib.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 
 #include <array>
-#include <atomic>
-#include <thread>
-#include <vector>
+#include <cstdlib>
+#include <optional>
 
-#include "base/watch.h"
+#include "server/switchboard.h"
 
 namespace windlass::server {
 namespace {
@@ -29,47 +28,24 @@ std::string NumericHost(int socket, decltype(&getpeername) get) {
   return host.data();
 }
 
-// One connection. The library's own stream limits each read, but neither their number nor their
-// sum.
-class BoundedStream : public httplib::Stream {
+// Gives the library a request that has arrived, and collects its response.
+class MemoryStream : public httplib::Stream {
  public:
-  BoundedStream(int socket, const std::atomic<bool>& stop)
-      : socket_(socket), reading_{&stop, SteadyTime() + HttpServer::kReadTime}, writing_{&stop} {}
+  MemoryStream(int socket, std::string_view request) : socket_(socket), unread_(request) {}
 
-  bool is_readable() const override { return !unread_.empty() || Await(POLLIN, reading_); }
-  bool is_writable() const override { return Await(POLLOUT, writing_); }
+  bool is_readable() const override { return !unread_.empty(); }
+  bool is_writable() const override { return true; }
 
   ssize_t read(char* into, size_t size) override {
-    if (unread_.empty()) {
-      if (received_ >= HttpServer::kRequestBytes || !is_readable()) return -1;
-      const ssize_t count = recv(socket_, buffer_.data(), buffer_.size(), 0);
-      if (count <= 0) return count;
-      received_ += count;
-      unread_ = {buffer_.data(), static_cast<size_t>(count)};
-    }
+    if (unread_.empty()) return -1;
     const size_t count = unread_.copy(into, size);
     unread_.remove_prefix(count);
     return static_cast<ssize_t>(count);
   }
 
   ssize_t write(const char* from, size_t size) override {
-    if (writing_.deadline == kNever) writing_.deadline = SteadyTime() + HttpServer::kWriteTime;
-    // The library takes a short write of a response's body for a whole one.
-    for (size_t sent = 0; sent < size;) {
-      if (!is_writable()) return -1;
-      const ssize_t count = send(socket_, from + sent, size - sent, MSG_NOSIGNAL);
-      if (count < 0) return -1;
-      sent += count;
-    }
+    response.append(from, size);
     return static_cast<ssize_t>(size);
-  }
-
-  // To close with bytes unread would reset the connection, and the client could lose the response.
-  void Finish() {
-    shutdown(socket_, SHUT_WR);
-    const Watch watch{reading_.stop, SteadyTime() + kSecond};
-    while (Await(POLLIN, watch) && recv(socket_, buffer_.data(), buffer_.size(), 0) > 0) {
-    }
   }
 
   void get_remote_ip_and_port(std::string& ip, int& /*port*/) const override {
@@ -78,22 +54,29 @@ class BoundedStream : public httplib::Stream {
   void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
   int socket() const override { return socket_; }
 
- private:
-  bool Await(short events, const Watch& watch) const {
-    pollfd wanted{socket_, events, 0};
-    while (watch.Check().ok()) {
-      if (poll(&wanted, 1, Watch::kInterval / kMillisecond) > 0) return true;
-    }
-    return false;
-  }
+  std::string response;
 
+ private:
   const int socket_;
-  const Watch reading_;
-  Watch writing_;
-  std::array<char, 4096> buffer_{};
   std::string_view unread_;
-  size_t received_ = 0;
 };
+
+// A body that is too long is refused unread, and so is not waited for.
+bool IsWholeRequest(std::string_view bytes) {
+  constexpr std::string_view kEnd = "\r\n\r\n";
+  constexpr std::string_view kLength = "\r\ncontent-length:";
+  const size_t end = bytes.find(kEnd);
+  if (end == std::string_view::npos) return false;
+  const std::string head = absl::AsciiStrToLower(ToAbsl(bytes.substr(0, end)));
+  const size_t field = head.find(kLength);
+  const size_t length =
+      field == std::string::npos ? 0 : std::strtoull(&head[field + kLength.size()], nullptr, 10);
+  return length > HttpServer::kBodyBytes || bytes.size() - end - kEnd.size() >= length;
+}
+
+bool IsHealthCheck(std::string_view bytes) {
+  return bytes.starts_with("GET /healthz") || bytes.starts_with("HEAD /healthz");
+}
 
 // Turns off what the library would do at a client's word, and at our cost.
 void Tame(httplib::Request& request) {
@@ -143,14 +126,12 @@ std::string FieldOf(const Fields& fields, std::string_view name) {
 
 }  // namespace
 
-// The library parses and answers; accepting is done here, as its queue of connections is unbounded.
+// The library parses and answers; its own sockets would give each slow client a thread.
 class HttpServer::Impl : public httplib::Server {
  public:
   ~Impl() override {
     if (svr_sock_ == INVALID_SOCKET) return;
-    stop_ = true;
-    shutdown(svr_sock_, SHUT_RDWR);
-    threads_.clear();
+    switchboard_.reset();
     close(svr_sock_);
   }
 
@@ -159,8 +140,8 @@ class HttpServer::Impl : public httplib::Server {
     set_socket_options([](int socket) {
       const int yes = 1;
       setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-      // A browser's spare connection, on which it sends nothing, then takes no thread.
-      const int seconds = kReadTime / kSecond;
+      // A browser's spare connection, on which it sends nothing, then takes no place.
+      const int seconds = Switchboard::kReadTime / kSecond;
       setsockopt(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds);
     });
     set_tcp_nodelay(true);
@@ -168,7 +149,8 @@ class HttpServer::Impl : public httplib::Server {
     errno = 0;
     if (wanted.port == 0) address.port = bind_to_any_port(wanted.host);
     const bool bound = wanted.port == 0 ? address.port > 0 : bind_to_port(wanted.host, wanted.port);
-    if (!bound || ::listen(svr_sock_, SOMAXCONN) != 0) {
+    if (!bound || ::listen(svr_sock_, SOMAXCONN) != 0 ||
+        fcntl(svr_sock_, F_SETFL, O_NONBLOCK) != 0) {
       const bool named = errno == EADDRINUSE || errno == EACCES || errno == EADDRNOTAVAIL;
       return Failed(Diagnostic{
           .headline = fmt::format("cannot listen on {}", wanted.Text()),
@@ -198,30 +180,20 @@ class HttpServer::Impl : public httplib::Server {
       }
       return HandlerResponse::Handled;
     });
-    for (int i = 0; i < kConnections; ++i) threads_.emplace_back([this] { Serve(); });
+    const auto respond = [this](int socket, std::string_view request) {
+      MemoryStream stream(socket, request);
+      bool closed = false;
+      process_request(stream, /*close_connection=*/true, closed, Tame);
+      return std::move(stream.response);
+    };
+    switchboard_.emplace(svr_sock_, Switchboard::Protocol{IsWholeRequest, IsHealthCheck, respond});
   }
 
   Address address;
   bool loopback = false;
 
  private:
-  void Serve() {
-    while (!stop_) {
-      const int socket = accept4(svr_sock_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-      if (socket < 0) {  // shut down, or out of descriptors for now
-        if (!stop_) std::this_thread::sleep_for(std::chrono::microseconds(Watch::kInterval));
-        continue;
-      }
-      BoundedStream stream(socket, stop_);
-      bool closed = false;
-      process_request(stream, /*close_connection=*/true, closed, Tame);
-      stream.Finish();
-      close(socket);
-    }
-  }
-
-  std::atomic<bool> stop_ = false;
-  std::vector<std::jthread> threads_;
+  std::optional<Switchboard> switchboard_;
 };
 
 std::string Request::Header(std::string_view name) const { return FieldOf(headers, name); }

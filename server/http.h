@@ -44,11 +44,7 @@ struct Address {
 
 class HttpServer {
  public:
-  static constexpr int kConnections = 32;  // served at once; more wait in the kernel
-  static constexpr size_t kRequestBytes = size_t{64} * 1024;
-  static constexpr size_t kBodyBytes = size_t{8} * 1024;
-  static constexpr Duration kReadTime = 5 * kSecond;  // for the whole request
-  static constexpr Duration kWriteTime = 30 * kSecond;
+  static constexpr size_t kBodyBytes = size_t{8} * 1024;  // Switchboard has the other limits
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Bind(const Address& address);
   // Cuts connections short, and waits for the handlers that run.
@@ -58,7 +54,8 @@ class HttpServer {
   // Whether only this machine can connect.
   bool loopback() const;
 
-  // Calls `handler` from several threads, until the server is destroyed.
+  // Calls `handler` from several threads, until the server is destroyed. A request for
+  // /healthz waits behind no other kind.
   void Start(std::function<Response(const Request&)> handler);
 
  private:

@@ -8,7 +8,6 @@
 #include "base/version.h"
 #include "replay/record.h"
 #include "replay/view.h"
-#include "server/health.h"
 
 namespace windlass::server {
 namespace {
@@ -54,7 +53,9 @@ void AddService(Families& out, const audit::Reader& reader, const Situation& sit
   const replay::State& state = reader.state();
   out.Add("info", "The plan and the release.", 1,
           {{"plan", situation.plan->name}, {"version", std::string(Version())}});
-  out.Add("healthy", "Whether /healthz answers 200.", Assess(reader, situation, now).well());
+  const auto evidence = audit::Gather(reader, situation, /*streaks=*/false);
+  out.Add("healthy", "Whether /healthz answers 200.",
+          evidence.ok() && audit::Assess(*evidence, now).well());
   out.Add("plan_valid", "Whether the plan on disk is the one in force.",
           situation.plan_error.empty());
   out.Add("running", "Whether a run or an operator's command holds the lock.",
@@ -107,8 +108,7 @@ void Metrics::Count(const schemas::Event& event) {
     underway_[std::string(replay::Text(started->step()))] = {.started = event.time()};
   } else if (const auto* sequence = event.body_as_SequenceRan()) {
     const auto attempt = underway_.find(std::string(replay::Text(sequence->step())));
-    if (attempt != underway_.end())
-      attempt->second.rows += std::max<std::int64_t>(sequence->rows(), 0);
+    if (attempt != underway_.end()) attempt->second.rows += replay::RowCounts::Of(*sequence);
   } else if (const auto* ended = event.body_as_AttemptEnded()) {
     CountEnd(*ended, event.time());
   } else if (const auto* load = event.body_as_LoadEnded()) {
@@ -130,7 +130,7 @@ void Metrics::CountEnd(const schemas::AttemptEnded& ended, Time time) {
   if (const auto attempt = underway_.extract(id)) {
     ++totals.attempts;
     totals.duration += std::max<Duration>(time - attempt.mapped().started, 0);
-    if (state == StepStatus::Completed) totals.rows += attempt.mapped().rows;
+    if (state == StepStatus::Completed) totals.rows += attempt.mapped().rows.total().value_or(0);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "audit/reader.h"
+#include "replay/row_counts.h"
 #include "server/situation.h"
 
 namespace windlass::server {
@@ -30,7 +31,7 @@ class Metrics {
   };
   struct Underway {
     Time started = 0;
-    std::int64_t rows = 0;
+    replay::RowCounts rows;
   };
 
   void Count(const schemas::Event& event);

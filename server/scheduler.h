@@ -29,7 +29,7 @@ class Scheduler {
   void RunNow(engine::Actor actor);
   // Calls `command` between two runs, or is Busy if the run under way does not end soon.
   // With `then_run`, its success is followed by RunNow.
-  using Command = std::function<absl::StatusOr<std::string>(const engine::Context&)>;
+  using Command = std::function<absl::StatusOr<std::string>(engine::Context)>;
   absl::StatusOr<std::string> Operate(const engine::Actor& actor, bool then_run,
                                       const Command& command);
 

@@ -9,7 +9,6 @@
 #include "server/health.h"
 #include "server/http.h"
 #include "server/site.h"
-#include "server/verdict.h"
 
 namespace windlass::server {
 namespace {
@@ -79,20 +78,6 @@ absl::Status Serve(const plan::Plan& plan, engine::World& world, const ServeOpti
     AlertAtExit(*board.Get().plan, outcome);
   }
   return outcome;
-}
-
-absl::StatusOr<std::string> Report(const std::string& folder,
-                                   const std::optional<plan::Plan>& plan) {
-  WL_ASSIGN(audit::Reader reader, audit::Reader::Open(folder));
-  Situation situation;
-  if (plan) {
-    reader.Assume(*plan);
-    situation.plan = std::make_shared<const plan::Plan>(*plan);
-  }
-  const Time now = WallTime();
-  auto page = audit::html::Report(reader, VerdictOn(reader, situation, now), now);
-  if (!page.ok()) return audit::Explain(page.status(), folder);
-  return page;
 }
 
 }  // namespace windlass::server

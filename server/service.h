@@ -1,4 +1,4 @@
-// `windlass serve`, and the page that `windlass report` writes.
+// `windlass serve`.
 #pragma once
 
 #include <functional>
@@ -20,10 +20,5 @@ struct ServeOptions {
 // Serves until the world's `stop` is set, and then returns OK. Once it listens, its only error is
 // that the journal cannot be written. The state folder must exist.
 absl::Status Serve(const plan::Plan& plan, engine::World& world, const ServeOptions& options);
-
-// One self-contained HTML page on the journal in `folder`. The plan only adds its `stale_after`,
-// and the steps of a journal that is still empty.
-absl::StatusOr<std::string> Report(const std::string& folder,
-                                   const std::optional<plan::Plan>& plan);
 
 }  // namespace windlass::server

@@ -6,11 +6,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/hint.h"
 #include "base/log.h"
 #include "base/secrets.h"
+#include "replay/graph.h"
 #include "server/access.h"
 #include "server/health.h"
-#include "server/verdict.h"
 
 namespace windlass::server {
 namespace {
@@ -39,6 +40,26 @@ absl::StatusOr<std::int64_t> NumberIn(const Request& request, std::string_view n
   return number;
 }
 
+// Whether a form is still about what its page showed: the unfinished load, or the step's doubt.
+absl::Status CheckFormIsCurrent(const Request& request, const replay::State& state) {
+  WL_ASSIGN(const std::int64_t load, NumberIn(request, "load", 0));
+  WL_ASSIGN(const std::int64_t doubt, NumberIn(request, "doubt", 0));
+  if (load == 0) return absl::OkStatus();
+  const replay::StepState& step = state.Of(request.Parameter("step"));
+  const Receipt& receipt = step.receipt;
+  // A doubt can outlast its load, as when the journal was lost.
+  const bool doubted = request.path != "/discard" && receipt.pending && receipt.load == load;
+  if (!doubted && (state.unfinished() == nullptr || state.load->number != load)) {
+    return Busy(fmt::format("load {} is not unfinished any more; nothing was done", load));
+  }
+  const auto planned = std::ranges::find(state.outline->steps, step.id, &replay::Planned::id);
+  const bool in_doubt = planned != state.outline->steps.end() && replay::IsInDoubt(*planned, step);
+  if (request.parameters.contains("doubt") && doubt != (in_doubt ? receipt.counter : 0)) {
+    return Busy("the step has run again since that page was shown; nothing was done");
+  }
+  return absl::OkStatus();
+}
+
 Response Redirect(const std::string& cookie) {
   return {.status = 303, .headers = {{"Location", "./"}, {"Set-Cookie", cookie}}};
 }
@@ -52,14 +73,21 @@ absl::StatusOr<Shown> Show(const Request& request, html::Visit visit, const Situ
   visit.filter = request.Parameter("q");
   WL_ASSIGN(visit.from, NumberIn(request, "from", visit.from));
   WL_ASSIGN(visit.before, NumberIn(request, "before", visit.before));
+  visit.date = std::string(absl::StripAsciiWhitespace(request.Parameter("date")));
+  visit.by_data = request.Parameter("by") != "start";
+  visit.state = request.Parameter("state");
+  visit.by_time = request.Parameter("sort") == "time";
+  visit.whole = request.Parameter("all") == "1";
+  WL_TRY(visit.results.Follow(visit.reader));
   const auto titled = [](const std::string& title,
                          absl::StatusOr<std::string> content) -> absl::StatusOr<Shown> {
     WL_TRY(content.status());
     return Shown{title, *std::move(content)};
   };
   if (request.path == "/") {
-    const html::Verdict verdict = VerdictOn(visit.reader, situation, visit.now);
-    return titled(verdict.headline, html::Overview(visit, verdict));
+    WL_ASSIGN(const audit::Evidence evidence, audit::Gather(visit.reader, situation));
+    const audit::Assessment verdict = audit::Assess(evidence, visit.now);
+    return titled(verdict.headline, html::Overview(visit, evidence, verdict));
   }
   if (request.path == "/load") {
     WL_ASSIGN(const std::int64_t number, NumberIn(request, "n", visit.reader.state().highest_load));
@@ -108,7 +136,8 @@ struct Site::Exchange {
 
   // As a page for a browser, and as text for a script.
   Response Say(int status, const std::string& message) const {
-    if (!wants_page()) return {status, message.ends_with('\n') ? message : message + "\n"};
+    if (!wants_page())
+      return {status, CompleteHints(message) + (message.ends_with('\n') ? "" : "\n")};
     const std::string title = status < 400    ? "Done"
                               : status == 404 ? "Not found"
                               : request.post  ? "That was not done"
@@ -118,9 +147,10 @@ struct Site::Exchange {
   Response Say(const absl::Status& error) const { return Say(HttpStatus(error), MessageOf(error)); }
 
   Response AskForToken(bool wrong) const {
-    Response response = wants_page()
-                            ? Page(401, "Sign in", html::SignIn(wrong))
-                            : Say(401, "sign in, or send the header `Authorization: Bearer TOKEN`");
+    Response response =
+        wants_page() ? Page(401, "Sign in",
+                            html::SignIn(wrong, wrong ? Redact(request.Parameter("name")) : ""))
+                     : Say(401, "sign in, or send the header `Authorization: Bearer TOKEN`");
     response.headers.emplace("WWW-Authenticate", "Bearer");
     return response;
   }
@@ -128,7 +158,7 @@ struct Site::Exchange {
 
 Response Site::Answer(const Request& request) {
   const Situation situation = board_.Get();
-  const Access access(*situation.plan->service, address_, loopback_);
+  const Access access(*situation.plan->service, address_, loopback_, sign_outs_);
   const Time now = WallTime();
   Response response =
       access.KnowsHost(request)
@@ -152,7 +182,7 @@ Response Site::Route(const Exchange& exchange) {
   if (!exchange.may_read()) return exchange.AskForToken(false);
   if (path == "/page.js") return {200, html::Script(), "text/javascript; charset=utf-8"};
   if (path == "/sign-in" && exchange.access.has_token()) {
-    return exchange.Page(200, "Sign in", html::SignIn(false));
+    return exchange.Page(200, "Sign in", html::SignIn(false, ""));
   }
   if (IsAction(path)) return {.status = 405, .body = "use POST\n", .headers = {{"Allow", "POST"}}};
   if (path != "/metrics") return View(exchange);
@@ -163,10 +193,8 @@ Response Site::Route(const Exchange& exchange) {
 
 // Anyone may ask, so the answer is one word.
 Response Site::Healthz(const Exchange& exchange) {
-  const auto reader = watcher_.Look();
-  const Health health =
-      reader.ok() ? Assess(*reader, exchange.situation, exchange.now) : Assess(reader.status());
-  return {health.well() ? 200 : 503, fmt::format("{}\n", health.word())};
+  const audit::Assessment verdict = HealthOf(watcher_.Look(), exchange.situation, exchange.now);
+  return {verdict.well() ? 200 : 503, fmt::format("{}\n", verdict.health())};
 }
 
 Response Site::Post(const Exchange& exchange) {
@@ -178,7 +206,7 @@ Response Site::Post(const Exchange& exchange) {
   if (access.IsCrossSite(request)) {
     return exchange.Say(403, "this request did not come from windlass's own page");
   }
-  if (request.path == "/sign-out") return Redirect(access.SignOut());
+  if (request.path == "/sign-out") return Redirect(access.SignOut(request, exchange.now));
   if (request.path == "/sign-in") {
     const std::string token = request.Parameter("token");
     if (access.IsToken(token) || access.IsToken(ToStd(absl::StripAsciiWhitespace(token)))) {
@@ -191,32 +219,40 @@ Response Site::Post(const Exchange& exchange) {
   return IsAction(request.path) ? Act(exchange) : exchange.Say(404, "there is no such action");
 }
 
+Response Site::RunNow(const Exchange& exchange, const engine::Actor& actor) {
+  const audit::Assessment verdict = HealthOf(watcher_.Look(), exchange.situation, exchange.now);
+  if (verdict.held) {
+    return exchange.Say(
+        409, fmt::format("No run was started. {}. {}", verdict.headline, verdict.advice));
+  }
+  log::Info("{} at {} asked for a run", actor.user, actor.host);
+  scheduler_.RunNow(actor);
+  return exchange.Say(202, "A run starts now, or as soon as the one under way has ended.");
+}
+
 Response Site::Act(const Exchange& exchange) {
   const Request& request = exchange.request;
   const std::string& path = request.path;
   const engine::Actor actor{*exchange.user, request.peer,
                             Redact(ToStd(absl::StripAsciiWhitespace(request.Parameter("reason"))))};
-  if (path == "/run") {
-    log::Info("{} at {} asked for a run", actor.user, actor.host);
-    scheduler_.RunNow(actor);
-    return exchange.Say(202, "A run starts now, or as soon as the one under way has ended.");
-  }
+  if (path == "/run") return RunNow(exchange, actor);
   const std::string step = request.Parameter("step");
   if (path == "/complete" && (step.empty() || actor.reason.empty())) {
     return exchange.Say(400, "to complete a step by hand needs its `step` and a `reason`");
   }
+  if (path == "/discard" && actor.reason.empty() && !request.Parameter("reason").empty()) {
+    return exchange.Say(400,
+                        "the `reason` is only spaces; say for the audit why the load is given up");
+  }
   const bool confirmed = path != "/discard" || request.Parameter("yes") == "1";
   const auto done = scheduler_.Operate(
-      actor, confirmed, [&](const engine::Context& context) -> absl::StatusOr<std::string> {
-        WL_ASSIGN(const std::int64_t meant, NumberIn(request, "load", 0));
-        if (meant != 0) {
-          WL_ASSIGN(const audit::Reader reader, watcher_.Look());
-          const replay::Load* load = reader.state().unfinished();
-          const bool doubted = path != "/discard" && reader.state().Of(step).receipt.pending;
-          if (!doubted && (load == nullptr || load->number != meant)) {
-            return Busy(fmt::format("load {} is not unfinished any more; nothing was done", meant));
-          }
-        }
+      actor, confirmed, [&](engine::Context context) -> absl::StatusOr<std::string> {
+        WL_ASSIGN(const audit::Reader reader, watcher_.Look());
+        WL_TRY(CheckFormIsCurrent(request, reader.state()));
+        // Again under the lock: another process, or settling, may move things on meanwhile.
+        context.precondition = [&request](const replay::State& state) {
+          return CheckFormIsCurrent(request, state);
+        };
         if (path == "/complete") return engine::Complete(context, step);
         if (path == "/discard") return engine::Discard(context, confirmed);
         return engine::Requeue(context,

@@ -8,6 +8,7 @@
 #include "audit/html/pages.h"
 #include "server/http.h"
 #include "server/scheduler.h"
+#include "server/sign_outs.h"
 #include "server/situation.h"
 #include "server/watcher.h"
 
@@ -20,7 +21,8 @@ class Site {
         loopback_(loopback),
         board_(board),
         watcher_(watcher),
-        scheduler_(scheduler) {}
+        scheduler_(scheduler),
+        sign_outs_(board.Get().plan->state) {}
 
   // Thread-safe.
   Response Answer(const Request& request);
@@ -31,6 +33,7 @@ class Site {
   Response Route(const Exchange& exchange);
   Response Healthz(const Exchange& exchange);
   Response Post(const Exchange& exchange);
+  Response RunNow(const Exchange& exchange, const engine::Actor& actor);
   Response Act(const Exchange& exchange);
   Response View(const Exchange& exchange);
 
@@ -39,6 +42,7 @@ class Site {
   Board& board_;
   Watcher& watcher_;
   Scheduler& scheduler_;
+  SignOuts sign_outs_;
 
   // Pages are made one at a time, so visitors take at most one core from the loads.
   std::mutex page_mutex_;

@@ -45,8 +45,7 @@ void Watcher::Observe() {
     const Situation situation = board_.Get();
     const auto reader = Look();
     const Time now = WallTime();
-    return FindingsOf(reader.ok() ? Assess(*reader, situation, now) : Assess(reader.status()),
-                      situation, now);
+    return FindingsOf(HealthOf(reader, situation, now), situation, now);
   };
   const auto plan = board_.Get().plan;
   if (plan->service->alerts.empty()) find();  // for the counters

@@ -1,16 +1,17 @@
 // What surrounds the views, the pages that need no journal, and the report.
 #include "audit/html/parts.h"
 #include "audit/text.h"
+#include "base/hint.h"
 
 namespace windlass::audit::html {
 
 absl::StatusOr<std::string> Message(std::string_view title, std::string_view message) {
   return Render("message",
-                Object{{"title", std::string(title)}, {"message", std::string(message)}});
+                Object{{"title", std::string(title)}, {"message", CompleteHints(message)}});
 }
 
-absl::StatusOr<std::string> SignIn(bool wrong_token) {
-  return Render("sign_in", Object{{"wrong", wrong_token}});
+absl::StatusOr<std::string> SignIn(bool wrong_token, std::string_view name) {
+  return Render("sign_in", Object{{"wrong", wrong_token}, {"name", std::string(name)}});
 }
 
 absl::StatusOr<std::string> Frame(const Surround& surround, const std::string& content) {
@@ -34,14 +35,17 @@ absl::StatusOr<std::string> Frame(const Surround& surround, const std::string& c
 
 const std::string& Script() { return Embedded("page.js"); }
 
-absl::StatusOr<std::string> Report(const Reader& reader, const Verdict& verdict, Time now) {
+absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& circumstances,
+                                   Time now) {
+  WL_ASSIGN(const Evidence evidence, Gather(reader, circumstances));
   Results results;
   const Visit visit{.reader = reader, .results = results, .now = now, .live = false};
   const auto& newest = reader.state().load;
   const bool whole = newest && newest->first_event >= reader.journal().first();
   std::string content;
-  for (const auto& part : {Overview(visit, verdict), Coverage(visit), Cubes(visit), Past(visit),
-                           Loads(visit), whole ? Load(visit, newest->number) : std::string()}) {
+  for (const auto& part :
+       {Overview(visit, evidence, Assess(evidence, now)), Coverage(visit), Cubes(visit),
+        Past(visit), Loads(visit), whole ? Load(visit, newest->number) : std::string()}) {
     WL_TRY(part.status());
     content += *part;
   }

@@ -2,6 +2,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "audit/html/parts.h"
+#include "audit/html/problems.h"
 #include "audit/status.h"
 #include "replay/view.h"
 
@@ -11,54 +12,44 @@ namespace {
 using replay::StepStatus;
 
 constexpr size_t kGridLoads = 24;
-constexpr std::int64_t kProblemsShown = 5;
 
-Data VerdictValues(const Verdict& verdict) {
+Data VerdictValues(const Visit& visit, const Assessment& verdict) {
+  return Object{{"tone", std::string(Name(verdict.tone))},
+                {"headline", verdict.headline},
+                {"why", Prose(verdict.why)},
+                {"advice", Remark(verdict.advice)},
+                {"may_run", visit.may_act && !verdict.held}};
+}
+
+Data NextRunTile(const Circumstances& service, Time now) {
   return Object{
-      {"tone", verdict.tone},
-      {"headline", verdict.headline},
-      {"why", Prose(verdict.why)},
-      {"advice", verdict.advice.empty() ? Data(false) : Data("parts", Prose(verdict.advice))}};
+      {"name", "Next run"},
+      {"figure", service.next_run == kNever         ? "by hand"
+                 : service.next_run < now + kSecond ? "now"
+                                                    : "in " + Age(service.next_run - now)},
+      {"detail", service.backing_off        ? "backing off: a database is down"
+                 : service.schedule.empty() ? "the plan has no schedule"
+                                            : service.schedule},
+      {"href", ""}};
 }
 
-Object ProblemValues(const Visit& visit, const Verdict& verdict, const Status& status) {
-  List notes;
-  for (const Verdict::Note& note : verdict.notes) {
-    notes.emplace_back(Object{{"headline", note.headline}, {"text", note.text}});
-  }
-  List problems;
-  std::int64_t count = 0;
-  const bool discarded = status.load && status.load->state == replay::LoadStatus::Discarded;
-  for (const StepStanding& step : status.steps) {
-    const bool failed = step.state == StepStatus::Failed || step.state == StepStatus::Interrupted;
-    if (step.state != StepStatus::InDoubt && (!failed || discarded)) continue;
-    if (++count > kProblemsShown) continue;
-    const replay::StepState& known = visit.reader.state().Of(step.id);
-    const bool open = step.state == StepStatus::InDoubt || !status.load->closed;
-    problems.emplace_back(Merged(StepValues(step.id, replay::Name(step.state)),
-                                 {{"load", std::to_string(known.load)},
-                                  {"attempt", std::to_string(known.attempts)},
-                                  {"when", known.ended == 0 ? "" : Moment(known.ended)},
-                                  {"failure", FailureValues(step.failure)},
-                                  {"may_mend", visit.may_act && open}}));
-  }
-  return {{"troubled", count > 0 || !notes.empty()},
-          {"notes", notes},
-          {"problems", problems},
-          {"more_problems",
-           count > kProblemsShown ? Counted(count - kProblemsShown, "more step") : ""}};
-}
-
-List TileValues(const Visit& visit, const Verdict& verdict, const Status& status) {
+absl::StatusOr<List> TileValues(const Visit& visit, const Evidence& evidence,
+                                const Assessment& verdict) {
+  const Status& status = evidence.status;
   List tiles;
   const auto add = [&](const std::string& name, const std::string& figure,
                        const std::string& detail, const std::string& href = "") {
     tiles.emplace_back(Object{
         {"name", name}, {"figure", figure}, {"detail", detail}, {"href", visit.live ? href : ""}});
   };
-  if (verdict.loaded_to) add("Data age", Age(visit.now - *verdict.loaded_to), verdict.freshness);
+  if (verdict.loaded_to && status.load) {
+    add("Data age", Age(visit.now - *verdict.loaded_to),
+        evidence.stale_after ? "stale after " + FormatDuration(*evidence.stale_after)
+                             : "of the step furthest behind");
+  }
   if (const auto& load = status.load) {
-    const std::string length = FormatDuration(LengthOf(*load, visit.now));
+    WL_ASSIGN(const Duration worked, LengthOf(visit, *load));
+    const std::string length = FormatDuration(worked);
     add(fmt::format("Load {}, the newest", load->number), std::string(replay::Name(load->state)),
         load->ended == 0 ? "for " + length
                          : fmt::format("{} ago, took {}", Age(visit.now - load->ended), length),
@@ -76,19 +67,23 @@ List TileValues(const Visit& visit, const Verdict& verdict, const Status& status
       fmt::format("{} of {}", Count(counts[StepStatus::Completed]),
                   Count(std::ssize(status.steps) - counts[StepStatus::Disabled])),
       others.empty() ? "in the newest load" : others);
-  if (!verdict.next_run.empty()) add("Next run", verdict.next_run, verdict.schedule);
+  if (verdict.held) {
+    add("Next run", "on hold", "until an operator decides");
+  } else if (evidence.circumstances.serving) {
+    tiles.push_back(NextRunTile(evidence.circumstances, visit.now));
+  }
   return tiles;
 }
 
 // A grid has thousands of cells, which a template takes ten times as long to write. `key` is
 // percent-encoded, and the rest is numbers and windlass's own words, so nothing needs escaping.
 void AppendCell(std::string& cells, const Visit& visit, const std::string& load,
-                const Results::ByStep& results, const std::string& id, const std::string& key) {
+                const LoadResults& results, const std::string& id, const std::string& key) {
   cells += "<td>";
-  if (const auto found = results.find(id); found != results.end()) {
-    absl::StrAppend(&cells, "<a class=\"mark ", ToAbsl(found->second.state));
+  if (const Result* result = results.Find(id)) {
+    absl::StrAppend(&cells, "<a class=\"mark ", ToAbsl(result->state));
     if (visit.live) absl::StrAppend(&cells, "\" href=\"load?n=", load, "&amp;q=", key);
-    absl::StrAppend(&cells, "\" title=\"Load ", load, ": ", found->second.summary, "\"></a>");
+    absl::StrAppend(&cells, "\" title=\"Load ", load, ": ", result->summary, "\"></a>");
   }
   cells += "</td>";
 }
@@ -97,19 +92,21 @@ absl::StatusOr<Data> GridValues(const Visit& visit, const Status& status) {
   WL_ASSIGN(const History history, ReadHistory(visit.reader, {}, {kGridLoads, visit.before}));
   const std::vector<replay::Load> loads(history.loads.rbegin(), history.loads.rend());
   Duration longest = 0;
-  std::vector<std::shared_ptr<const Results::ByStep>> results;
+  std::vector<std::shared_ptr<const LoadResults>> results;
+  std::vector<Duration> lengths;
   for (const replay::Load& load : loads) {
     WL_ASSIGN(results.emplace_back(), visit.results.Of(visit.reader, load));
-    // A recovered load's length is mostly its wait, which would dwarf the others.
-    if (load.recoveries == 0) longest = std::max(longest, LengthOf(load, visit.now));
+    WL_ASSIGN(lengths.emplace_back(), LengthOf(visit, load));
+    longest = std::max(longest, lengths.back());
   }
   List columns;
   for (const replay::Load& load : loads) {
-    Object column = LoadValues(load, visit.now);
+    const Duration length = lengths[columns.size()];
+    Object column = LoadValues(load);
     const auto text = [&](const char* name) { return column.at(name).string_value(); };
     column.emplace("tip", fmt::format("Load {}: {}, {}\n{}\ntook {}", load.number, text("kind"),
-                                      text("state"), text("window"), text("took")));
-    column.emplace("height", Share(LengthOf(load, visit.now), std::max<Duration>(longest, 1)));
+                                      text("state"), text("window"), FormatDuration(length)));
+    column.emplace("height", Share(length, std::max<Duration>(longest, 1)));
     columns.emplace_back(column);
   }
 
@@ -131,21 +128,24 @@ absl::StatusOr<Data> GridValues(const Visit& visit, const Status& status) {
     row.emplace("cells", cells);
     rows.emplace_back(row);
   }
+  WL_ASSIGN(const Data pager, LoadPager(visit, history, kGridLoads, "./?"));
   return Data(Object{{"columns", columns},
                      {"long", !loads.empty() && loads.front().number > 999},
                      {"rows", rows},
                      {"filter", FilterBox(visit)},
                      {"steps_pager", Data("pager", StepPager(visit, kept.size(), "./?"))},
-                     {"pager", LoadPager(visit, history, kGridLoads, "./?")}});
+                     {"pager", pager}});
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> Overview(const Visit& visit, const Verdict& verdict) {
-  const Status status = ReadStatus(visit.reader);
-  Object values = ProblemValues(visit, verdict, status);
-  values.emplace("verdict", VerdictValues(verdict));
-  values.emplace("tiles", TileValues(visit, verdict, status));
+absl::StatusOr<std::string> Overview(const Visit& visit, const Evidence& evidence,
+                                     const Assessment& verdict) {
+  const Status& status = evidence.status;
+  WL_ASSIGN(Object values, ProblemValues(visit, verdict, status));
+  values.emplace("verdict", VerdictValues(visit, verdict));
+  WL_ASSIGN(const List tiles, TileValues(visit, evidence, verdict));
+  values.emplace("tiles", tiles);
   WL_ASSIGN(Data grid, GridValues(visit, status));
   values.emplace("grid", std::move(grid));
   return RenderFor(visit, "overview", std::move(values));

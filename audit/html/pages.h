@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/assessment.h"
 #include "audit/html/results.h"
 #include "audit/reader.h"
 #include "base/status.h"
@@ -25,27 +26,15 @@ struct Visit {
   std::string filter;     // keeps the steps that have this in their id, or as their state
   std::int64_t from = 0;  // how many of those to skip
   std::int64_t before = std::numeric_limits<std::int64_t>::max();  // shows the loads below it
+  std::string date;      // in place of `before`: the day or time at which the loads end,
+  bool by_data = true;   // as the time of their data, else as when they started
+  std::string state;     // keeps the loads in this state, or those that were "recovered"
+  bool by_time = false;  // lists a load's steps slowest first
+  bool whole = false;    // a step's charts cover all its history
 };
 
-// The top of the overview. Backquotes in `why` and `advice` mark code.
-struct Verdict {
-  struct Note {
-    std::string headline;
-    std::string text;
-  };
-  std::string tone;  // "good", "busy", "warn", "bad" or "idle"
-  std::string headline;
-  std::string why;
-  std::string advice;
-  std::vector<Note> notes;
-
-  std::optional<Time> loaded_to;
-  std::string freshness;  // the rule for stale data, in words
-  std::string next_run;
-  std::string schedule;
-};
-
-absl::StatusOr<std::string> Overview(const Visit& visit, const Verdict& verdict);
+absl::StatusOr<std::string> Overview(const Visit& visit, const Evidence& evidence,
+                                     const Assessment& verdict);
 absl::StatusOr<std::string> Loads(const Visit& visit);
 // These two are kNotFound for a load or a step that the journal does not have.
 absl::StatusOr<std::string> Load(const Visit& visit, std::int64_t number);
@@ -56,7 +45,7 @@ absl::StatusOr<std::string> Cubes(const Visit& visit);
 absl::StatusOr<std::string> Past(const Visit& visit);
 
 absl::StatusOr<std::string> Message(std::string_view title, std::string_view message);
-absl::StatusOr<std::string> SignIn(bool wrong_token);
+absl::StatusOr<std::string> SignIn(bool wrong_token, std::string_view name);
 
 struct Surround {
   struct Tab {
@@ -78,6 +67,7 @@ absl::StatusOr<std::string> Frame(const Surround& surround, const std::string& c
 const std::string& Script();
 
 // Every view in one page that needs no other file.
-absl::StatusOr<std::string> Report(const Reader& reader, const Verdict& verdict, Time now);
+absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& circumstances,
+                                   Time now);
 
 }  // namespace windlass::audit::html

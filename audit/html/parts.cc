@@ -3,6 +3,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 
+#include "audit/bound.h"
+#include "base/hint.h"
 #include "replay/view.h"
 
 namespace windlass::audit::html {
@@ -15,6 +17,9 @@ Data Link(std::string_view name, const Visit& visit, const std::string& base, st
           std::int64_t before) {
   std::string href = base;
   if (!visit.filter.empty()) href += fmt::format("q={}&", Encoded(visit.filter));
+  if (!visit.state.empty()) href += fmt::format("state={}&", Encoded(visit.state));
+  if (visit.by_time) href += "sort=time&";
+  if (visit.whole) href += "all=1&";
   if (from > 0) href += fmt::format("from={}&", from);
   if (before != kNewest) href += fmt::format("before={}&", before);
   href.pop_back();
@@ -24,7 +29,7 @@ Data Link(std::string_view name, const Visit& visit, const std::string& base, st
 Data SequenceValues(const Sequence& sequence) {
   std::string heading = fmt::format("Sequence {}", sequence.number);
   for (const std::string& part :
-       {sequence.place, Effort("completed", sequence.duration, sequence.rows), sequence.note}) {
+       {sequence.place, FormatDuration(sequence.duration), sequence.counts.Text(), sequence.note}) {
     if (!part.empty()) heading += " · " + part;
   }
   return Object{{"heading", heading}, {"sql", sequence.sql}};
@@ -59,29 +64,36 @@ Data StepPager(const Visit& visit, size_t kept, const std::string& base) {
                 {"links", links}};
 }
 
-Data LoadPager(const Visit& visit, const History& history, size_t size, const std::string& base) {
+absl::StatusOr<Data> LoadPager(const Visit& visit, const History& history, size_t size,
+                               const std::string& base) {
   const std::int64_t newest = visit.reader.state().highest_load;
-  if (!history.more && visit.before > newest) return false;
+  std::string pruning;
+  if (!history.more) {
+    WL_ASSIGN(pruning, DescribePruning(visit.reader));
+  }
+  if (!history.more && visit.before > newest && pruning.empty()) return Data(false);
   List links;
   if (visit.before <= newest) {
     links.push_back(Link("Newest", visit, base, visit.from, kNewest));
     const std::int64_t newer = visit.before + static_cast<std::int64_t>(size);
-    if (newer <= newest) links.push_back(Link("Newer", visit, base, visit.from, newer));
+    if (newer <= newest && visit.state.empty())
+      links.push_back(Link("Newer", visit, base, visit.from, newer));
   }
   if (visit.live && history.more) {
     links.push_back(Link("Older", visit, base, visit.from, history.loads.front().number));
   }
-  return Object{{"text", history.loads.empty()
-                             ? std::string()
-                             : fmt::format("Loads {}–{} of {}", history.loads.front().number,
-                                           history.loads.back().number, newest)},
-                {"links", links}};
+  const std::string range = history.loads.empty()
+                                ? std::string()
+                                : fmt::format(" Loads {}–{} of {}", history.loads.front().number,
+                                              history.loads.back().number, newest);
+  return Data(Object{{"text", pruning + range}, {"links", links}});
 }
 
 Data FilterBox(const Visit& visit, std::int64_t load) {
   if (!visit.live) return false;
   List kept;
   if (load != 0) kept.emplace_back(Object{{"name", "n"}, {"value", std::to_string(load)}});
+  if (visit.by_time) kept.emplace_back(Object{{"name", "sort"}, {"value", "time"}});
   if (visit.before != kNewest) {
     kept.emplace_back(Object{{"name", "before"}, {"value", std::to_string(visit.before)}});
   }
@@ -95,11 +107,16 @@ Object StepValues(std::string_view id, std::string_view state) {
           {"state_name", StateName(state)}};
 }
 
-Duration LengthOf(const replay::Load& load, Time now) {
-  return std::max<Duration>((load.ended != 0 ? load.ended : now) - load.started, 0);
+absl::StatusOr<Duration> LengthOf(const Visit& visit, const replay::Load& load) {
+  if (!HasWaited(load)) {
+    return std::max<Duration>((load.ended != 0 ? load.ended : visit.now) - load.started, 0);
+  }
+  WL_ASSIGN(const auto results, visit.results.Of(visit.reader, load));
+  return results->worked +
+         std::max<Duration>(visit.now - results->working_since.value_or(visit.now), 0);
 }
 
-Object LoadValues(const replay::Load& load, Time now) {
+Object LoadValues(const replay::Load& load) {
   const Window window{load.window_begin, load.window_end};
   std::string kind(replay::Name(load.kind));
   if (load.mode != schemas::Mode::Incremental) kind += fmt::format(", {}", replay::Name(load.mode));
@@ -114,11 +131,10 @@ Object LoadValues(const replay::Load& load, Time now) {
           {"window", span},
           {"window_words", words},
           {"started", Moment(load.started)},
-          {"took", FormatDuration(LengthOf(load, now))},
           {"recoveries", load.recoveries == 0 ? "" : Count(load.recoveries)}};
 }
 
-Data FailureValues(const std::optional<schemas::FailureT>& failure) {
+Data FailureValues(const std::optional<schemas::FailureT>& failure, std::string_view definition) {
   if (!failure) return false;
   std::string place = failure->place;
   if (failure->sequence != 0) {
@@ -133,39 +149,58 @@ Data FailureValues(const std::optional<schemas::FailureT>& failure) {
       {"error_code", code_named ? "" : failure->code},
       {"place", place},
       {"sql", failure->sql},
-      {"next", failure->next.empty() ? Data(false) : Data("parts", Prose(failure->next))}};
+      {"sql_label", definition.starts_with("command = ") || failure->code.starts_with("exit:")
+                        ? "Command"
+                        : "SQL"},
+      {"next", Remark(failure->next)}};
 }
 
-Object AttemptValues(const Attempt& attempt, std::int64_t load) {
+Object AttemptValues(const Attempt& attempt, const replay::Load& load) {
   const bool undone = attempt.outcome == Outcome::kLost || attempt.outcome == Outcome::kRewound;
   const std::string_view state = undone ? "interrupted" : Name(attempt.outcome);
   List sequences;
   for (const Sequence& sequence : attempt.sequences) {
     if (sequences.size() < kSequencesShown) sequences.push_back(SequenceValues(sequence));
   }
-  std::string remark = attempt.window ? "Window " + Span(*attempt.window) + "." : "";
+  List facts;
+  const auto add = [&facts](std::string_view name, const std::string& value) {
+    if (!value.empty()) facts.push_back(Fact(name, value));
+  };
+  if (attempt.window) add("Window", Span(*attempt.window));
+  add("Bound", DescribeBound(attempt, load));
+  if (const replay::Planned* planned = attempt.plan->Find(attempt.step)) {
+    add("Source", planned->source);
+    add("Into", planned->into);
+  }
+  const bool completed = attempt.outcome == Outcome::kCompleted;
+  if (completed) add("Rows", attempt.counts.Text());
+  std::string remark;
   if (attempt.sequences.size() > sequences.size()) {
-    remark += fmt::format(" `windlass show {}` has all {} sequences.", load,
-                          Count(std::ssize(attempt.sequences)));
+    remark = fmt::format("`{}` has all {} sequences.", Hint({"show", std::to_string(load.number)}),
+                         Count(std::ssize(attempt.sequences)));
   }
   std::string summary =
-      fmt::format("load {}, attempt {} · {}", load, attempt.number, Moment(attempt.started));
-  if (attempt.ended) summary += " · " + Effort(state, attempt.duration(), attempt.rows);
+      fmt::format("load {}, attempt {} · {}", load.number, attempt.number, Moment(attempt.started));
+  if (attempt.ended) {
+    summary +=
+        " · " + Effort(attempt.duration(), completed ? attempt.counts.total() : std::nullopt);
+  }
   // What to do next is for the front page, which knows whether the failure still stands.
   std::optional<schemas::FailureT> failure = attempt.failure;
   if (failure) failure->next.clear();
-  return Merged(StepValues(attempt.step, state),
-                {{"state_name", StateName(Name(attempt.outcome))},
-                 {"anchor", fmt::format("{}-{}-{}", load, Encoded(attempt.step), attempt.number)},
-                 {"summary", summary},
-                 {"sequences", sequences},
-                 {"failure", FailureValues(failure)},
-                 {"remark", remark}});
+  return Merged(
+      StepValues(attempt.step, state),
+      {{"state_name", StateName(Name(attempt.outcome))},
+       {"anchor", fmt::format("{}-{}-{}", load.number, Encoded(attempt.step), attempt.number)},
+       {"summary", summary},
+       {"facts", facts},
+       {"sequences", sequences},
+       {"failure", FailureValues(failure, attempt.definition())},
+       {"remark", Remark(remark)}});
 }
 
-std::string Effort(std::string_view state, Duration duration, std::int64_t rows) {
-  if (state != "completed" && state != "retried") return FormatDuration(duration);
-  return fmt::format("{} · {}", FormatDuration(duration), Counted(rows, "row"));
+std::string Effort(Duration duration, std::optional<std::int64_t> rows) {
+  return FormatDuration(duration) + (rows ? " · " + Counted(*rows, "row") : "");
 }
 
 std::string Who(const std::string& user, const std::string& host) {

@@ -33,20 +33,24 @@ std::span<const T> PageOf(const Visit& visit, const std::vector<T>& kept) {
 
 // `base` is the page's address with its `?`, and any parameters that name it, each with its `&`.
 Data StepPager(const Visit& visit, size_t kept, const std::string& base);
-Data LoadPager(const Visit& visit, const History& history, size_t size, const std::string& base);
+// It also says where history was pruned, once that is reached.
+absl::StatusOr<Data> LoadPager(const Visit& visit, const History& history, size_t size,
+                               const std::string& base);
 // `load` is the number in the page's address, if it has one.
 Data FilterBox(const Visit& visit, std::int64_t load = 0);
 
 // `id`, `key`, `state` and `state_name`.
 Object StepValues(std::string_view id, std::string_view state);
-// `number`, `state`, `kind`, `window`, `started`, `took` and `recoveries`.
-Object LoadValues(const replay::Load& load, Time now);
-Duration LengthOf(const replay::Load& load, Time now);
-Data FailureValues(const std::optional<schemas::FailureT>& failure);
+// How long processes have worked on it, without the waits for a recovery or an operator.
+absl::StatusOr<Duration> LengthOf(const Visit& visit, const replay::Load& load);
+// `number`, `state`, `kind`, `window`, `started` and `recoveries`.
+Object LoadValues(const replay::Load& load);
+// For failure.html. `definition` is the step's.
+Data FailureValues(const std::optional<schemas::FailureT>& failure, std::string_view definition);
 // For attempt.html.
-Object AttemptValues(const Attempt& attempt, std::int64_t load);
+Object AttemptValues(const Attempt& attempt, const replay::Load& load);
 // "1.5s · 12 rows"
-std::string Effort(std::string_view state, Duration duration, std::int64_t rows);
+std::string Effort(Duration duration, std::optional<std::int64_t> rows);
 // "ada on db1"
 std::string Who(const std::string& user, const std::string& host);
 Data Fact(std::string_view name, const std::string& value);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/hint.h"
+
 namespace windlass::audit::html {
 namespace {
 
@@ -54,16 +56,21 @@ absl::StatusOr<std::string> Render(std::string_view name, const Data& values) {
   return page;
 }
 
-List Prose(std::string_view text) {
-  if (text.empty()) return {};
+List Prose(std::string_view message) {
+  if (message.empty()) return {};
+  const std::string text = CompleteHints(message);
   if (std::ranges::count(text, '`') % 2 != 0) {
-    return {Object{{"text", std::string(text)}, {"code", false}}};
+    return {Object{{"text", text}, {"code", false}}};
   }
   List parts;
-  for (const absl::string_view part : absl::StrSplit(ToAbsl(text), '`')) {
+  for (const absl::string_view part : absl::StrSplit(text, '`')) {
     parts.emplace_back(Object{{"text", std::string{part}}, {"code", parts.size() % 2 == 1}});
   }
   return parts;
+}
+
+Data Remark(std::string_view message) {
+  return message.empty() ? Data(false) : Data("parts", Prose(message));
 }
 
 }  // namespace windlass::audit::html

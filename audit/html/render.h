@@ -21,6 +21,9 @@ absl::StatusOr<std::string> Render(std::string_view name, const Data& values);
 const std::string& Embedded(std::string_view file);
 
 // A message as a list of {text, code}, split at its backquotes.
-List Prose(std::string_view text);
+List Prose(std::string_view message);
+
+// For a section that holds prose.html: false if the message is empty, else {parts: Prose}.
+Data Remark(std::string_view message);
 
 }  // namespace windlass::audit::html

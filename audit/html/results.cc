@@ -6,14 +6,14 @@
 namespace windlass::audit::html {
 namespace {
 
-constexpr size_t kLoadsKept = 128;
+constexpr size_t kLoadsKept = 512;
 constexpr size_t kResultsKept = 300'000;
 
 }  // namespace
 
 std::string_view StateIn(const replay::Load& load, const StepResult& step) {
   using replay::StepStatus;
-  if (step.unverified) return "by_hand";
+  if (step.unverified) return "unverified";
   if (step.state == StepStatus::Completed && step.attempts > 1) return "retried";
   if (load.state == replay::LoadStatus::Discarded && step.state != StepStatus::Completed &&
       step.state != StepStatus::Disabled) {
@@ -22,31 +22,74 @@ std::string_view StateIn(const replay::Load& load, const StepResult& step) {
   return replay::Name(step.state);
 }
 
-absl::StatusOr<std::shared_ptr<const Results::ByStep>> Results::Of(const Reader& reader,
-                                                                   const replay::Load& load) {
-  for (const Entry& entry : entries_) {
-    if (entry.number == load.number && entry.started == load.started) return entry.results;
-  }
+const Result* LoadResults::Find(std::string_view id) const {
+  const auto found = steps.find(id);
+  return found == steps.end() ? nullptr : &found->second;
+}
+
+absl::Status Results::Follow(const Reader& reader) {
+  const replay::State& state = reader.state();
+  if (state.binding.journal != journal_ || state.event < event_) *this = Results();
+  journal_ = state.binding.journal;
+  event_ = state.event;
+  journal::EventNumber mark = 0;
+  WL_TRY(reader.journal().ReadMarks(1, state.event, journal::Direction::kBackward,
+                                    [&mark](journal::EventNumber number) {
+                                      mark = number;
+                                      return false;
+                                    }));
+  if (std::exchange(last_mark_, mark) == mark) return absl::OkStatus();
+  kept_.clear();
+  order_.clear();
+  size_ = 0;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const LoadResults>> Results::Of(const Reader& reader,
+                                                               const replay::Load& load) {
+  if (const auto found = kept_.find(load.number); found != kept_.end()) return found->second;
   WL_ASSIGN(const LoadDetail detail, ReadLoad(reader, load, Depth::kAttempts));
-  auto results = std::make_shared<ByStep>();
+  auto results = std::make_shared<LoadResults>();
+  results->worked = detail.worked;
+  results->working_since = detail.working_since;
   for (const StepResult& step : detail.steps) {
-    const std::string_view state = StateIn(load, step);
-    if (state == "completed" && step.attempts == 0) continue;
-    std::string summary = StateName(state);
-    if (step.attempts > 1) summary += fmt::format(" · attempt {}", step.attempts);
-    if (step.duration > 0) summary += " · " + Effort(state, step.duration, step.rows);
-    results->emplace(step.id,
-                     Result{state, step.attempts, step.duration, step.rows, std::move(summary)});
-  }
-  if (load.closed) {
-    entries_.push_back({load.number, load.started, results});
-    size_ += results->size();
-    while (entries_.size() > kLoadsKept || size_ > kResultsKept) {
-      size_ -= entries_.front().results->size();
-      entries_.pop_front();
+    Result result{StateIn(load, step), step.attempts, step.duration};
+    if (result.state == "completed" && step.attempts == 0) continue;
+    if (result.state == "completed" || result.state == "retried") {
+      result.good_duration = step.last_duration;
+      result.rows = step.counts.total();
     }
+    result.summary = StateName(result.state);
+    if (step.attempts > 1) result.summary += fmt::format(" · attempt {}", step.attempts);
+    if (step.duration > 0) result.summary += " · " + Effort(step.duration, result.rows);
+    results->steps.emplace(step.id, std::move(result));
+  }
+  if (!load.closed) return results;
+  kept_.emplace(load.number, results);
+  order_.push_back(load.number);
+  size_ += results->steps.size();
+  for (; order_.size() > kLoadsKept || size_ > kResultsKept; order_.pop_front()) {
+    size_ -= kept_.extract(order_.front()).mapped()->steps.size();
   }
   return results;
+}
+
+absl::StatusOr<std::span<const std::int64_t>> Results::Unusual(const Reader& reader,
+                                                               std::string_view state) {
+  const auto note = [this](const replay::Load& load) {
+    const bool completed = load.state == replay::LoadStatus::Completed;
+    if (!completed || load.recoveries > 0) {
+      unusual_[completed ? "recovered" : replay::Name(load.state)].push_back(load.number);
+    }
+    indexed_ = load.number;
+    return true;
+  };
+  if (indexed_ < reader.state().highest_load) {
+    WL_TRY(reader.journal().ReadLoads(indexed_ + 1, reader.state().highest_load,
+                                      journal::Direction::kForward, note));
+  }
+  const auto found = unusual_.find(state);
+  return found == unusual_.end() ? std::span<const std::int64_t>() : found->second;
 }
 
 }  // namespace windlass::audit::html

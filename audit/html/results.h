@@ -1,4 +1,5 @@
-// How each step fared in a load, remembered for closed loads, since a page asks again and again.
+// How each step fared in a load, and which loads were unusual: remembered, since a page asks again
+// and again.
 #pragma once
 
 #include <cstdint>
@@ -6,41 +7,62 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "audit/load.h"
 #include "audit/reader.h"
 
 namespace windlass::audit::html {
 
-// The step's state, or "retried", "by_hand" or "discarded".
+// The step's state, or "retried", "unverified" or "discarded".
 std::string_view StateIn(const replay::Load& load, const StepResult& step);
 
 struct Result {
   std::string_view state;  // as StateIn gives it
   int attempts = 0;
-  Duration duration = 0;
-  std::int64_t rows = 0;
+  Duration duration = 0;                  // of all its attempts
+  std::optional<Duration> good_duration;  // of the one that completed
+  std::optional<std::int64_t> rows;
   std::string summary;  // of the above, in words
 };
 
-// Its memory is bounded. Not thread-safe.
+struct LoadResults {
+  std::map<std::string, Result, std::less<>> steps;  // but for those with nothing to do
+  Duration worked = 0;                               // as in LoadDetail
+  std::optional<Time> working_since;
+
+  const Result* Find(std::string_view id) const;
+};
+
+// The results that it keeps are bounded. Not thread-safe.
 class Results {
  public:
-  // Steps that had nothing to do are left out.
-  using ByStep = std::map<std::string, Result, std::less<>>;
+  // Forgets what `reader` shows to be out of date. Call it for each new reader.
+  absl::Status Follow(const Reader& reader);
 
-  absl::StatusOr<std::shared_ptr<const ByStep>> Of(const Reader& reader, const replay::Load& load);
+  absl::StatusOr<std::shared_ptr<const LoadResults>> Of(const Reader& reader,
+                                                        const replay::Load& load);
+
+  // The numbers of the closed loads that did not complete at the first go, in rising order, by
+  // their state; a completed one is "recovered". The first call reads the whole index of loads.
+  absl::StatusOr<std::span<const std::int64_t>> Unusual(const Reader& reader,
+                                                        std::string_view state);
 
  private:
-  struct Entry {
-    std::int64_t number;
-    Time started;  // tells it from the load of that number in a journal that was replaced
-    std::shared_ptr<const ByStep> results;
-  };
-  std::deque<Entry> entries_;
-  size_t size_ = 0;  // of all their results
+  std::string journal_;                 // its id
+  journal::EventNumber event_ = 0;      // the last that was followed
+  journal::EventNumber last_mark_ = 0;  // a later one may take a load's commits back
+
+  std::map<std::int64_t, std::shared_ptr<const LoadResults>> kept_;  // of closed loads
+  std::deque<std::int64_t> order_;                                   // in which they came
+  size_t size_ = 0;                                                  // of all their steps
+
+  std::map<std::string_view, std::vector<std::int64_t>> unusual_;
+  std::int64_t indexed_ = 0;  // the last load that `unusual_` covers
 };
 
 }  // namespace windlass::audit::html

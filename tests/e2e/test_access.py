@@ -56,7 +56,8 @@ def test_without_a_token_there_are_no_buttons(served):
     served.write()
     service = Service(served.project)
     assert 'method="post"' not in service.page()
-    assert "<code>windlass run</code>" in service.page()
+    plan = served.project.folder / "windlass.toml"
+    assert f"<code>windlass run --plan {plan}</code>" in service.page()
     for path in ACTIONS + ["/sign-in"]:
         assert service.post(path, {"Authorization": "Bearer "}, token="").status == 403
 

@@ -194,7 +194,7 @@ def test_the_report_is_one_file_with_past_failures(served, browser):
     served.project.write("windlass.toml", "name = ")
     served.project.run("report", "--out", "report.html", "--state", served.project.state)
     browser.get((served.project.folder / "report.html").as_uri())
-    assert browser.texts(".verdict.good")
+    assert browser.texts(".verdict.warn h1") == ["The plan is broken"]
     assert "sprung" in browser.texts("#failures")[0]
     assert "the trap is gone" in browser.texts("#commands")[0]
     assert browser.texts("script, form, [src], [href]:not([href^='#'], [href^='data:'])") == []

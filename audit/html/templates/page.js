@@ -3,7 +3,6 @@
 
 // Changes only what differs, so focus, typed text, scrolling and opened details all stay.
 function patch(old, fresh) {
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
@@ -11,14 +10,39 @@ function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || name === "disabled" || value === old.getAttribute(name)) continue;
+    if (["open", "aria-disabled", "tabindex"].includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const olds = [...old.childNodes];
-  const freshes = [...fresh.childNodes];
-  freshes.forEach((child, i) => (i < olds.length ? patch(olds[i], child) : old.append(child)));
-  olds.slice(freshes.length).forEach((child) => child.remove());
+  // An element with an id stays in place, whatever comes or goes before it.
+  let next = old.firstChild;
+  const dropUpTo = (end) => {
+    while (next !== end) {
+      const gone = next;
+      next = next.nextSibling;
+      gone.remove();
+    }
+  };
+  for (const child of [...fresh.childNodes]) {
+    let match = next;
+    while (child.id && match && match.id !== child.id) match = match.nextSibling;
+    if (!match || match.nodeName !== child.nodeName || match.id !== child.id) {
+      old.insertBefore(child, next);
+      continue;
+    }
+    dropUpTo(match);
+    next = match.nextSibling;
+    patch(match, child);
+  }
+  dropUpTo(null);
+}
+
+// If what had the focus has gone, the keyboard goes on from the headline.
+function keepFocus(focused) {
+  const headline = document.querySelector("main h1");
+  if (focused.isConnected || !headline) return;
+  headline.tabIndex = -1;
+  headline.focus({ preventScroll: true });
 }
 
 let timer;
@@ -35,9 +59,11 @@ async function update() {
       });
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       if (turn !== newest) return;
+      const focused = document.activeElement;
       for (const part of ["header", "main", "footer", "title", "link[rel=icon]"]) {
         patch(document.querySelector(part), fresh.querySelector(part));
       }
+      keepFocus(focused);
       document.getElementById("offline").hidden = true;
     } catch {
       document.getElementById("offline").hidden = false;
@@ -55,18 +81,23 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const notice = document.getElementById("notice");
   const button = form.querySelector("button");
-  button.disabled = true;
+  // A disabled button would lose the focus.
+  if (button.ariaDisabled) return;
+  button.ariaDisabled = "true";
   clearTimeout(fade);
   try {
     const body = new URLSearchParams(new FormData(form));
     const response = await fetch(form.action, { method: "POST", body });
     notice.textContent = (await response.text()).trim();
-    if (response.ok) fade = setTimeout(() => (notice.hidden = true), 6000);
+    if (response.ok) {
+      form.reset();
+      fade = setTimeout(() => (notice.hidden = true), 6000);
+    }
   } catch {
     notice.textContent = "The service did not answer. The history shows whether this was done.";
   }
   notice.hidden = false;
-  button.disabled = false;
+  button.ariaDisabled = null;
   update();
 });
 

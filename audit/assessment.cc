@@ -1,0 +1,366 @@
+#include "audit/assessment.h"
+
+#include <algorithm>
+#include <array>
+
+#include "audit/html/words.h"
+#include "base/hint.h"
+#include "base/words.h"
+
+namespace windlass::audit {
+namespace {
+
+using html::Age;
+using html::Moment;
+using replay::LoadStatus;
+using replay::StepStatus;
+using On = plan::Alert::On;
+
+constexpr int kExitOperator = 3;
+constexpr int kExitBusy = 4;
+// Without `stale_after`, only data this young is called good.
+constexpr Duration kPlainlyFresh = kHour;
+// A load is overdue after this many times the usual, and never within the shortest patience.
+constexpr int kOverdueFactor = 5;
+constexpr Duration kShortestPatience = kMinute;
+
+On KindOfExit(int exit_code) { return exit_code == kExitOperator ? On::kOperator : On::kFailure; }
+
+// As when a service is restarted. The journal has only the words to tell it from a failure.
+bool WasSignalled(const schemas::RunT& run) {
+  return FirstLine(run.message).ends_with("by a signal");
+}
+
+class Assessor {
+ public:
+  Assessor(const Evidence& evidence, Time now)
+      : evidence_(evidence),
+        status_(evidence.status),
+        now_(now),
+        load_(status_.load && !status_.load->closed ? &*status_.load : nullptr),
+        running_(load_ != nullptr && load_->state == LoadStatus::Running) {
+    for (const StepStanding& step : status_.steps) {
+      gaps_ += step.gaps;
+      if (step.state == StepStatus::InDoubt) doubted_.push_back(&step);
+      if (IsFailing(step, status_)) failing_.push_back(&step);
+    }
+  }
+
+  Assessment Decide() && {
+    FindRunProblem();
+    FindStaleData();
+    if (result_.loaded_to && status_.load) {
+      Explain(fmt::format("Every step has loaded up to {}{}.", Moment(*result_.loaded_to),
+                          gaps_ > 0 ? ", apart from " + Counted(gaps_, "gap") : ""));
+    }
+    ChooseHeadline();
+    if (running_) DescribeWork();
+    const std::string& plan_error = evidence_.circumstances.plan_error;
+    if (!plan_error.empty()) NoteBrokenPlan(plan_error);
+    return std::move(result_);
+  }
+
+ private:
+  void FindRunProblem() {
+    const auto& own = evidence_.circumstances.own_failure;
+    const bool is_own = own && (!status_.last_run || own->ended >= status_.last_run->ended);
+    const std::optional<schemas::RunT>& last = is_own ? own : status_.last_run;
+    const bool died = load_ != nullptr && load_->state == LoadStatus::Interrupted &&
+                      (!last || last->ended < load_->ended);
+    const bool unreleased = load_ != nullptr && evidence_.manual_resume && !load_->released &&
+                            load_->kind != replay::LoadKind::Restate;
+    result_.held = !running_ && !status_.reset_asked && (unreleased || !doubted_.empty());
+    result_.open = status_.holder.has_value();
+    const bool failed = last && last->exit_code != 0 && last->exit_code != kExitBusy;
+    const bool paused = failed && !is_own && WasSignalled(*last);
+
+    if (result_.held && (died || paused || !failed)) {
+      result_.run = {On::kOperator, HeldMessage()};
+    } else if (died && load_->recoveries > 0) {
+      result_.run = {.message = fmt::format(
+                         "windlass died in load {}, and that was already a recovery; if it was "
+                         "killed for its memory, the system's log says so",
+                         load_->number)};
+    } else if (failed && (!paused || !result_.open)) {
+      result_.run = {KindOfExit(last->exit_code), last->message};
+      result_.open = result_.open || paused || died;
+    } else if (running_ && Count(StepStatus::Failed) + std::ssize(doubted_) > 0) {
+      result_.run = {.message =
+                         fmt::format("{} failed in load {}", Named(failing_), load_->number)};
+    } else {
+      result_.open = result_.open || died || (last && last->exit_code == kExitBusy);
+    }
+    if (!result_.run) return;
+    if (load_ != nullptr) result_.run->load = load_->number;
+    for (const StepStanding& step : status_.steps) {
+      if (step.state == StepStatus::InDoubt ||
+          (step.state == StepStatus::Failed && IsFailing(step, status_))) {
+        result_.run->steps.push_back(step.id);
+      }
+    }
+  }
+
+  std::string HeldMessage() const {
+    if (doubted_.empty()) {
+      return fmt::format("load {} is unfinished, and the plan says `resume = \"manual\"`\n{}",
+                         load_->number, HeldAdvice());
+    }
+    return fmt::format("{} {} in doubt\n{}", Named(doubted_), doubted_.size() == 1 ? "is" : "are",
+                       HeldAdvice());
+  }
+
+  std::string HeldAdvice() const {
+    if (doubted_.empty()) {
+      return fmt::format("{} `windlass requeue` lets it go on. Nothing runs until then.",
+                         failing_.empty() ? "Find out why it stopped." : "Remove the cause.");
+    }
+    const std::string& id = doubted_.front()->id;
+    return fmt::format(
+        "Find out whether the step did its work. If it did, `{}`; if not, `{}`. Nothing runs "
+        "until then.",
+        Hint({"complete", id, "--reason", "TEXT"}), Hint({"requeue", id}));
+  }
+
+  void FindStaleData() {
+    for (const StepStanding& step : status_.steps) {
+      if (step.state != StepStatus::Disabled && step.watermark &&
+          *step.watermark < result_.loaded_to.value_or(kNever)) {
+        result_.loaded_to = step.watermark;
+        laggard_ = step.id;
+      }
+    }
+    const std::optional<Duration>& limit = evidence_.stale_after;
+    if (!limit || !result_.loaded_to || now_ - *result_.loaded_to <= *limit) return;
+    result_.stale = {
+        .on = On::kStale,
+        .message = fmt::format(
+            "the data is stale: `{}` is loaded up to {}, {} ago, and `stale_after` is {}", laggard_,
+            FormatTime(*result_.loaded_to), Age(now_ - *result_.loaded_to),
+            FormatDuration(*limit))};
+  }
+
+  void ChooseHeadline() {
+    if (running_) {
+      failing_.empty() ? JudgeRunning() : JudgeFailingRun();
+    } else if (result_.held) {
+      JudgeHeld();
+    } else if (load_ != nullptr && load_->released && Count(StepStatus::Failed) == 0) {
+      if (result_.run && !RunIsAboutSteps()) NoteLastRun();
+      Say(Tone::kWarn, fmt::format("Load {} is ready to go on", load_->number), Resume());
+    } else if (result_.run && !Discarded()) {
+      JudgeFailure();
+    } else if (load_ != nullptr) {
+      Say(Tone::kWarn, fmt::format("Load {} was cut short", load_->number), Resume());
+    } else if (!status_.load) {
+      Say(result_.stale ? Tone::kWarn : Tone::kIdle, "Nothing is loaded yet", Start());
+    } else {
+      JudgeData();
+    }
+  }
+
+  void JudgeFailingRun() {
+    const auto retrying = [](const StepStanding* step) { return !DescribeRetry(*step).empty(); };
+    const bool first_try = !result_.run && std::ranges::all_of(failing_, retrying);
+    std::string headline = fmt::format("Load {} is failing at {}", load_->number, Named(failing_));
+    if (failing_.size() == 1 && retrying(failing_[0]))
+      headline += ": " + DescribeRetry(*failing_[0]);
+    Say(first_try ? Tone::kWarn : Tone::kBad, std::move(headline),
+        first_try ? "Remove the cause, if it does not pass by itself. windlass is trying again."
+                  : "Remove the cause. The failure stays here until the step succeeds.");
+  }
+
+  void JudgeRunning() {
+    const std::string load = fmt::format("Load {}", load_->number);
+    Time since = load_->recoveries == 0 ? load_->started : now_;
+    if (const StepStanding* step = LongestRunning()) since = std::min(since, step->started);
+    if (evidence_.usual &&
+        now_ - since > std::max(kOverdueFactor * *evidence_.usual, kShortestPatience)) {
+      Explain(fmt::format("The last loads took at most {}.", FormatDuration(*evidence_.usual)));
+      Say(Tone::kWarn, load + " is taking longer than usual",
+          "See what the step waits for, such as a lock. A `timeout` ends a step that hangs.");
+    } else if (result_.run) {
+      NoteLastRun();
+      Say(Tone::kWarn, load + " is recovering from a failure");
+    } else if (result_.stale) {
+      Say(Tone::kWarn, fmt::format("The data is stale, and load {} is running", load_->number));
+    } else if (load_->recoveries > 0) {
+      Say(Tone::kBusy, load + " is recovering");
+    } else if (gaps_ > 0 || (evidence_.stale_after && result_.loaded_to)) {
+      // `stale_after` ends this if the load hangs, so a routine one need not make the page flicker.
+      JudgeData();
+      Explain(load + " is running.");
+    } else {
+      Say(Tone::kBusy, load + " is running");
+    }
+  }
+
+  void JudgeHeld() {
+    ExplainStopped();
+    if (!RunIsAboutSteps() && result_.run->on == On::kFailure) NoteLastRun();
+    const std::int64_t number = status_.load ? status_.load->number : 0;
+    Say(Tone::kBad,
+        !doubted_.empty()  ? fmt::format("Load {} is in doubt at {}", number, Named(doubted_))
+        : failing_.empty() ? fmt::format("Load {} was cut short, and waits for you", number)
+                           : fmt::format("Load {} failed at {}", number, Named(failing_)),
+        HeldAdvice());
+  }
+
+  void JudgeFailure() {
+    // The steps have cards of their own, so the run's message is shown only if it is about more.
+    if (result_.run->steps.empty() || !RunIsAboutSteps()) {
+      const bool waits = result_.run->on == On::kOperator;
+      NoteLastRun();
+      Say(Tone::kBad, waits ? "Loading has stopped until you decide" : "The last run failed",
+          waits ? "Follow its advice. Nothing runs until then." : "Remove its cause. " + Start());
+      return;
+    }
+    ExplainStopped();
+    Say(Tone::kBad, fmt::format("Load {} failed at {}", status_.load->number, Named(failing_)),
+        Scheduled() ? "Remove the cause. The next run goes on from the failed step, with the same "
+                      "window; `windlass run` does so now."
+                    : "Remove the cause. Then `windlass run` goes on from the failed step, with "
+                      "the same window.");
+  }
+
+  void JudgeData() {
+    const replay::Load& load = *status_.load;
+    if (result_.stale) {
+      Explain(fmt::format("`{}` is furthest behind.", laggard_));
+      Say(Tone::kWarn, "The data is stale",
+          Start() +
+              " If it stays stale, compare `stale_after` with the schedule, `lag` and `align`.");
+    } else if (gaps_ > 0) {
+      Say(Tone::kWarn, fmt::format("The data has {}", Counted(gaps_, "gap")),
+          "A discarded load skipped them. Coverage lists each, with the command that fills it.");
+    } else if (Discarded()) {
+      Say(Tone::kWarn, fmt::format("Load {} was discarded", load.number), Start());
+    } else if (load.state == LoadStatus::Failed || load.state == LoadStatus::Interrupted) {
+      Say(Tone::kWarn, fmt::format("Load {} failed, and blocks nothing", load.number),
+          "Remove the cause, then give its command again.");
+    } else if (status_.reset_asked) {
+      Say(Tone::kWarn, "A reset waits for the next run", Start());
+    } else if (evidence_.stale_after && result_.loaded_to) {
+      Say(Tone::kGood, "The data is fresh");
+    } else if (const Duration age = now_ - result_.loaded_to.value_or(load.ended);
+               age < kPlainlyFresh) {
+      Say(Tone::kGood, "The data is less than an hour old");
+    } else {
+      Say(Tone::kIdle, fmt::format("The data is {} old", Age(age)),
+          evidence_.stale_after ? ""
+                                : "Set `stale_after` in `[schedule]`, so that windlass knows "
+                                  "whether that is too old.");
+    }
+  }
+
+  void DescribeWork() {
+    if (const StepStanding* step = LongestRunning()) {
+      Explain(fmt::format("`{}` has been running for {}.", step->id, Age(now_ - step->started)));
+    }
+  }
+
+  void NoteLastRun() { result_.notes.push_back({"The last run said", result_.run->message}); }
+
+  void NoteBrokenPlan(const std::string& error) {
+    const bool serving = evidence_.circumstances.serving;
+    result_.notes.push_back(
+        {serving ? "An edit broke the plan. The last good one goes on." : "The plan has a mistake",
+         error});
+    if (result_.tone >= Tone::kWarn) return;
+    Explain(result_.headline + ".");
+    Say(Tone::kWarn, "The plan is broken",
+        serving ? "Correct it. Until then, none of its edits take effect."
+                : "Correct it. Until then, no run can start.");
+  }
+
+  void Say(Tone tone, std::string headline, std::string advice = {}) {
+    result_.tone = tone;
+    result_.headline = std::move(headline);
+    result_.advice = std::move(advice);
+  }
+  void Explain(const std::string& sentence) {
+    result_.why += (result_.why.empty() ? "" : " ") + sentence;
+  }
+  void ExplainStopped() {
+    if (const std::int64_t stopped = Count(StepStatus::Stopped); stopped > 0) {
+      Explain(fmt::format("{} {} waiting behind the failure.", Counted(stopped, "step"),
+                          stopped == 1 ? "is" : "are"));
+    }
+  }
+
+  static std::string Named(const std::vector<const StepStanding*>& steps) {
+    return steps.size() == 1 ? steps.front()->id : Counted(steps.size(), "step");
+  }
+  std::int64_t Count(StepStatus state) const {
+    return std::ranges::count(status_.steps, state, &StepStanding::state);
+  }
+  const StepStanding* LongestRunning() const {
+    const StepStanding* longest = nullptr;
+    for (const StepStanding& step : status_.steps) {
+      if (step.state != StepStatus::Running) continue;
+      if (longest == nullptr || step.started < longest->started) longest = &step;
+    }
+    return longest;
+  }
+  bool RunIsAboutSteps() const {
+    return result_.run && std::ranges::any_of(failing_, [this](const StepStanding* step) {
+             return result_.run->message.find(step->id) != std::string::npos;
+           });
+  }
+  bool Discarded() const {
+    return status_.load && status_.load->state == LoadStatus::Discarded &&
+           (!status_.last_run || status_.last_run->ended <= status_.load->ended);
+  }
+  bool Scheduled() const { return evidence_.circumstances.next_run != kNever; }
+  std::string Start() const {
+    return Scheduled() ? "Wait for the next run, or start one with `windlass run`."
+                       : "Start a run with `windlass run`.";
+  }
+  std::string Resume() const { return Start() + " It finishes this load, then catches up."; }
+
+  const Evidence& evidence_;
+  const Status& status_;
+  const Time now_;
+  const replay::Load* const load_;  // the unfinished one
+  const bool running_;
+  std::vector<const StepStanding*> doubted_;
+  std::vector<const StepStanding*> failing_;  // with those in doubt
+  std::int64_t gaps_ = 0;
+  std::string laggard_;  // a step with the lowest watermark
+  Assessment result_;
+};
+
+}  // namespace
+
+std::string_view Name(Tone tone) {
+  constexpr auto kNames = std::to_array<std::string_view>({"good", "busy", "idle", "warn", "bad"});
+  return kNames[static_cast<size_t>(tone)];
+}
+
+std::string_view Assessment::health() const {
+  if (run) return run->on == On::kOperator ? "operator" : "failure";
+  return stale ? "stale" : "ok";
+}
+
+Assessment Assess(const Evidence& evidence, Time now) { return Assessor(evidence, now).Decide(); }
+
+Assessment Assess(const absl::Status& error) {
+  return {.run = Problem{KindOfExit(ExitCode(error)), MessageOf(error)},
+          .tone = Tone::kBad,
+          .headline = FirstLine(MessageOf(error))};
+}
+
+bool IsFailing(const StepStanding& step, const Status& status) {
+  if (step.state == StepStatus::InDoubt) return true;
+  if (!status.load || status.load->state == LoadStatus::Discarded) return false;
+  return step.state == StepStatus::Failed || step.streak || !DescribeRetry(step).empty();
+}
+
+std::string DescribeRetry(const StepStanding& step) {
+  const bool retrying = step.state == StepStatus::Running || step.retry_at;
+  if (step.retries == 0 || !retrying) return {};
+  return step.retries <= step.most_retries
+             ? fmt::format("retry {} of {}", step.retries, step.most_retries)
+             : fmt::format("retry {}", step.retries);
+}
+
+}  // namespace windlass::audit

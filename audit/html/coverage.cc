@@ -1,0 +1,124 @@
+// What each step has loaded, its gaps, and the commands that fill them.
+#include "audit/coverage.h"
+
+#include <ranges>
+
+#include "audit/html/parts.h"
+#include "base/hint.h"
+
+namespace windlass::audit::html {
+namespace {
+
+constexpr size_t kBarsOfAStep = 100;
+
+bool IsDoubtful(const CoverageSpan& span) {
+  return span.cover != Cover::kLoaded && span.cover != Cover::kRestated;
+}
+
+// Steps that skipped the same window may read each other's rows, so one command fills them all. It
+// stands once, below the last of them.
+List DoubtfulValues(std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
+  std::map<std::pair<Time, Time>, std::vector<std::string>> skippers;
+  for (const CoverageSpan& span : all) {
+    if (span.cover == Cover::kGap)
+      skippers[{span.window.begin, span.window.end}].push_back(span.step);
+  }
+  List rows;
+  for (const CoverageSpan* span : std::views::reverse(shown)) {
+    std::string command;
+    if (span->cover == Cover::kGap) {
+      if (const auto steps = skippers.extract({span->window.begin, span->window.end})) {
+        std::vector<std::string> words = {"restate"};
+        words.insert(words.end(), steps.mapped().begin(), steps.mapped().end());
+        words.insert(words.end(), {"--from", FormatTime(span->window.begin), "--to",
+                                   FormatTime(span->window.end)});
+        command = Hint(words);
+      }
+    }
+    rows.emplace_back(Merged(
+        StepValues(span->step, Name(span->cover)),
+        {{"window", Span(span->window)},
+         {"who", Who(span->user, span->host) + (span->reason.empty() ? "" : ": " + span->reason)},
+         {"command", command}}));
+  }
+  std::ranges::reverse(rows);
+  return rows;
+}
+
+Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
+  Window own = spans.front().window;
+  std::int64_t gaps = 0;
+  for (const CoverageSpan& span : spans) {
+    own.end = std::max(own.end, span.window.end);
+    gaps += span.cover == Cover::kGap ? 1 : 0;
+  }
+  List bars;
+  const auto add = [&](std::string_view state, Window window, const std::string& more) {
+    const Duration length = whole.end - whole.begin;
+    bars.emplace_back(
+        Object{{"state", std::string(state)},
+               {"left", Share(window.begin - whole.begin, length)},
+               {"width", Share(window.end - window.begin, length)},
+               {"tip", fmt::format("{}: {}{}", StateName(state), Span(window), more)}});
+  };
+  if (spans.size() > kBarsOfAStep) {
+    const Time shown = spans[spans.size() - kBarsOfAStep].window.begin;
+    add("idle", {own.begin, shown}, "\n`windlass coverage` has these older spans");
+  }
+  for (const CoverageSpan& span : spans.last(std::min(spans.size(), kBarsOfAStep))) {
+    add(Name(span.cover), span.window,
+        span.first_load == 0 ? ""
+        : span.first_load == span.last_load
+            ? fmt::format("\nload {}", span.first_load)
+            : fmt::format("\nloads {}–{}", span.first_load, span.last_load));
+  }
+  return Merged(
+      StepValues(spans.front().step, ""),
+      {{"bars", bars},
+       {"summary", (gaps > 0 ? Counted(gaps, "gap") + ", to " : "to ") + Moment(own.end)}});
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Coverage(const Visit& visit) {
+  const std::vector<CoverageSpan> all = ReadCoverage(visit.reader);
+  Window whole{kNever, std::numeric_limits<Time>::min()};
+  std::int64_t gaps = 0;
+  std::vector<std::span<const CoverageSpan>> kept;
+  std::vector<const CoverageSpan*> doubtful;
+  for (auto begin = all.begin(), end = begin; begin != all.end(); begin = end) {
+    bool wanted = false;
+    for (; end != all.end() && end->step == begin->step; ++end) {
+      whole = {std::min(whole.begin, end->window.begin), std::max(whole.end, end->window.end)};
+      gaps += end->cover == Cover::kGap ? 1 : 0;
+      if (!Keeps(visit, end->step, Name(end->cover))) continue;
+      wanted = true;
+      if (IsDoubtful(*end)) doubtful.push_back(&*end);
+    }
+    if (wanted) kept.emplace_back(begin, end);
+  }
+  List lanes;
+  for (const auto spans : PageOf(visit, kept)) lanes.push_back(CoverageLane(spans, whole));
+  std::ranges::stable_sort(doubtful, std::greater(),
+                           [](const CoverageSpan* span) { return span->window.begin; });
+  const List spans =
+      DoubtfulValues(std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
+  return RenderFor(
+      visit, "coverage",
+      {{"tone", gaps > 0 ? "bad" : "good"},
+       {"headline", gaps > 0 ? Counted(gaps, "gap") : "no gaps"},
+       {"drawn", !lanes.empty()},
+       {"lanes", lanes},
+       {"axis_begin", all.empty() ? "" : Moment(whole.begin)},
+       {"axis_end", all.empty() ? "" : Moment(whole.end)},
+       {"doubtful", !spans.empty()},
+       {"spans", spans},
+       {"remark", Remark(doubtful.size() == spans.size()
+                             ? ""
+                             : fmt::format("The newest {} of {}; `windlass coverage` has all.",
+                                           spans.size(), Count(std::ssize(doubtful))))},
+       {"filter", FilterBox(visit)},
+       {"pager", StepPager(visit, kept.size(), "coverage?")}});
+}
+
+}  // namespace windlass::audit::html

@@ -1,0 +1,63 @@
+#include <map>
+#include <ranges>
+
+#include "audit/history.h"
+#include "audit/load.h"
+#include "audit/status.h"
+
+namespace windlass::audit {
+namespace {
+
+using replay::StepStatus;
+
+// Of the loads before the newest.
+constexpr journal::EventNumber kMostStreakEvents = 50'000;
+
+bool MayHaveStreak(const StepStanding& step, const Status& status) {
+  if (step.state == StepStatus::Completed || step.state == StepStatus::Disabled) return false;
+  if (step.state != StepStatus::Running) return step.attempts > 0 || step.failure.has_value();
+  return step.attempts > 1 || (status.last_run && status.last_run->exit_code != 0);
+}
+
+// Attempts come newest first. False once the step's streak is over.
+bool ExtendStreak(StepStanding& step, const Attempt& attempt) {
+  if (attempt.started < step.last_successful) return false;
+  if (!attempt.failure || attempt.outcome == Outcome::kInterrupted) return true;
+  if (!step.streak) step.streak = {.last = *attempt.failure};
+  step.streak->first = *attempt.failure;
+  step.streak->since = attempt.ended.value_or(attempt.started);
+  ++step.streak->count;
+  return true;
+}
+
+}  // namespace
+
+absl::Status AddStreaks(const Reader& reader, Status& status) {
+  std::map<std::string_view, StepStanding*> open;
+  for (StepStanding& step : status.steps) {
+    if (MayHaveStreak(step, status)) open.emplace(step.id, &step);
+  }
+  for (std::int64_t number = reader.state().highest_load; !open.empty();) {
+    WL_ASSIGN(const std::optional<replay::Load> load, LoadUpTo(reader, number));
+    if (!load) break;
+    std::erase_if(open, [&load](const auto& entry) {
+      return load->closed && entry.second->last_successful >= load->ended;
+    });
+    if (open.empty() || load->state == replay::LoadStatus::Completed) break;
+    if (status.load->first_event - load->last_event > kMostStreakEvents) {
+      for (const auto& [id, step] : open) {
+        if (step->streak) step->streak->cut = true;
+      }
+      break;
+    }
+    WL_ASSIGN(const LoadDetail detail, ReadLoad(reader, *load, Depth::kAttempts));
+    for (const Attempt& attempt : std::views::reverse(detail.attempts)) {
+      const auto found = open.find(attempt.step);
+      if (found != open.end() && !ExtendStreak(*found->second, attempt)) open.erase(found);
+    }
+    number = load->number - 1;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace windlass::audit
