@@ -30,6 +30,10 @@ inline constexpr Uses kTouch = 1U << 11;   // a statement wrote to it, and has c
 inline constexpr Uses kPart = 1U << 12;    // one of its partitions is written, and is listed too
 inline constexpr Uses kTarget = 1U << 13;  // `into` or `targets` covers it, so `reset` empties it
 inline constexpr Uses kView = 1U << 14;    // it is a view; the tables behind it are listed too
+// With kDelete: it deletes all rows of its project, whatever the window.
+inline constexpr Uses kEmptyProject = 1U << 15;
+// The table has held rows after the step added to it, since the step's last `reset`.
+inline constexpr Uses kFilled = 1U << 16;
 
 inline constexpr Uses kAdds = kInsert | kUpsert | kAnyhow;
 inline constexpr Uses kRewrites = kUpsert | kUpdate | kDelete | kEmpty | kDrop | kAlter | kAnyhow;

@@ -40,6 +40,9 @@ struct Syntax {
   Stated<bool> return_ends_lines;  // a carriage return alone ends a `--` comment
   Stated<bool> code_comments;      // /*! … */ and /*M! … */ hold SQL
   Stated<Bodies> bodies;
+  Stated<bool> ctes_always_recur;   // a CTE's name holds inside it, also without RECURSIVE
+  Stated<bool> in_takes_table;      // x IN table
+  Stated<bool> deletes_from_lists;  // in DELETE FROM a USING …, `a` picks from the list
 };
 
 struct Abilities {

@@ -22,6 +22,9 @@ class MySqlDialect final : public Dialect {
         .return_ends_lines = false,
         .code_comments = true,
         .bodies = Bodies::kBlocks,
+        .ctes_always_recur = false,
+        .in_takes_table = false,
+        .deletes_from_lists = true,
     };
     return kSyntax;
   }

@@ -23,6 +23,9 @@ class PostgresDialect final : public Dialect {
         .return_ends_lines = true,
         .code_comments = false,
         .bodies = Bodies::kAtomic,
+        .ctes_always_recur = false,
+        .in_takes_table = false,
+        .deletes_from_lists = false,
     };
     return kSyntax;
   }

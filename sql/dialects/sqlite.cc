@@ -21,6 +21,9 @@ class SqliteDialect final : public Dialect {
         .return_ends_lines = false,
         .code_comments = false,
         .bodies = Bodies::kTriggers,
+        .ctes_always_recur = true,
+        .in_takes_table = true,
+        .deletes_from_lists = false,
     };
     return kSyntax;
   }

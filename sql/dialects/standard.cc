@@ -21,6 +21,9 @@ class StandardDialect final : public Dialect {
         .return_ends_lines = false,
         .code_comments = false,
         .bodies = Bodies::kAtomic,
+        .ctes_always_recur = false,
+        .in_takes_table = false,
+        .deletes_from_lists = false,
     };
     return kSyntax;
   }

@@ -1,0 +1,171 @@
+#include "database/sqlite/witness.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+#include <map>
+
+#include "sql/effects/finder.h"
+#include "sql/scanner.h"
+
+namespace windlass::database::sqlite {
+namespace {
+
+// What follows the first of `words` in a CREATE statement, outside parentheses.
+std::string FromWord(const sql::Dialect& dialect, const std::string& create,
+                     std::initializer_list<std::string_view> words) {
+  sql::Scanner scanner(dialect, create);
+  int depth = 0;
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    depth += token.Is("(") ? 1 : token.Is(")") ? -1 : 0;
+    if (depth == 0 && token.IsAny(words)) return create.substr(token.offset + token.text.size());
+  }
+  return "";
+}
+
+sql::Relation::Reaction TriggerOf(const sql::Dialect& dialect, const std::string& create) {
+  sql::Relation::Reaction trigger{.code = {.text = FromWord(dialect, create, {"on"})}};
+  sql::Scanner scanner(dialect, create);
+  for (sql::Token token = scanner.Next(); !token.end() && !token.Is("on"); token = scanner.Next()) {
+    trigger.instead = trigger.instead || token.Is("instead");
+    if (token.Is("insert")) trigger.on = use::kInsert;
+    if (token.Is("update")) trigger.on = use::kUpdate;
+    if (token.Is("delete")) trigger.on = use::kDelete;
+  }
+  return trigger;
+}
+
+// ON CONFLICT REPLACE on a key. On NOT NULL it only puts the default in.
+bool ReplacesOnConflict(const sql::Dialect& dialect, const std::string& create) {
+  sql::Scanner scanner(dialect, create);
+  bool after_null = false;
+  sql::Token before;
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    if (token.Is("on")) after_null = before.Is("null");
+    if (token.Is("replace") && before.Is("conflict") && !after_null) return true;
+    before = token;
+  }
+  return false;
+}
+
+class AuthorizerWitness final : public Witness {
+ public:
+  AuthorizerWitness(Connection& connection, std::function<sqlite3*()> handle)
+      : connection_(connection), handle_(std::move(handle)) {}
+
+  absl::StatusOr<std::shared_ptr<const sql::Catalog>> ReadCatalog(
+      const std::set<std::string>& /*schemas*/) override {
+    WL_ASSIGN(
+        const Rows rows,
+        connection_.Query("SELECT type, tbl_name, sql, rootpage, rowid FROM main.sqlite_master "
+                          "WHERE type <> 'index' AND substr(tbl_name, 1, 9) <> 'windlass_' "
+                          "ORDER BY type = 'trigger'",
+                          {}, Connection::kAllRows));
+    const sql::Dialect& dialect = connection_.dialect();
+    auto catalog = std::make_shared<sql::Catalog>(dialect);
+    catalog->path = {"main"};
+    catalog->temporary_schema = "temp";
+    std::map<std::string, sql::Relation*> by_name;
+    for (const std::vector<Scalar>& row : rows.values) {
+      const std::string type = FormatScalar(row[0]);
+      const std::string name = FormatScalar(row[1]);
+      const std::string create = FormatScalar(row[2]);
+      sql::Relation*& relation = by_name[absl::AsciiStrToLower(name)];
+      if (type == "trigger") {
+        if (relation != nullptr) relation->reactions.push_back(TriggerOf(dialect, create));
+        continue;
+      }
+      relation = &catalog->Add("main", name);
+      if (type == "view") {
+        relation->kind = sql::Relation::Kind::kView;
+        relation->query.text = FromWord(dialect, create, {"as"});
+        continue;
+      }
+      if (FormatScalar(row[3]) == "0") relation->kind = sql::Relation::Kind::kElsewhere;
+      relation->replaces = ReplacesOnConflict(dialect, create);
+      // A table has no number of its own. One that is made again mostly gets another place.
+      relation->identity = FormatScalar(row[4]);
+    }
+    return catalog;
+  }
+
+  // Setting an authorizer makes SQLite compile every kept statement again, so none is missed.
+  absl::StatusOr<bool> Start(bool /*in_transaction*/) override {
+    seen_.clear();
+    WL_CHECK(sqlite3_set_authorizer(handle_(), &OnAction, this) == SQLITE_OK);
+    return true;
+  }
+
+  absl::StatusOr<Effects> Finish(const sql::Catalog& catalog) override {
+    Cancel();
+    Effects effects;
+    for (const auto& [written, uses] : seen_) {
+      const std::string schema = catalog.Fold(written.first, true);
+      const std::string name = catalog.Fold(written.second, true);
+      if (sql::IsInternal(schema, name) || IsShadow(catalog, name)) continue;
+      const sql::Relation* relation = catalog.Find({schema, name}, catalog.path);
+      const bool passing = (uses & use::kDrop) != 0 || (uses == use::kRead && schema.empty());
+      if (relation == nullptr && passing) continue;
+      const bool view = relation != nullptr && relation->kind == sql::Relation::Kind::kView;
+      effects.tables[catalog.NameOf(schema, name)] |= uses | (view ? use::kView : 0);
+    }
+    return effects;
+  }
+
+  void Cancel() override { sqlite3_set_authorizer(handle_(), nullptr, nullptr); }
+
+ private:
+  // A virtual table keeps its rows in tables named after it.
+  static bool IsShadow(const sql::Catalog& catalog, const std::string& name) {
+    const sql::Relation* owner =
+        catalog.Find({.name = name.substr(0, name.rfind('_'))}, catalog.path);
+    return name.find('_') != std::string::npos && owner != nullptr &&
+           owner->kind == sql::Relation::Kind::kElsewhere;
+  }
+
+  static Uses UsesOfAction(int action) {
+    switch (action) {
+      case SQLITE_READ:
+        return use::kRead;
+      case SQLITE_INSERT:
+        return use::kInsert;
+      case SQLITE_UPDATE:
+        return use::kUpdate;
+      case SQLITE_DELETE:
+        return use::kDelete;
+      case SQLITE_CREATE_TABLE:
+        return use::kCreate;
+      case SQLITE_DROP_TABLE:
+        return use::kDrop | use::kEmpty;
+      case SQLITE_ALTER_TABLE:
+        return use::kAlter;
+      default:
+        return 0;
+    }
+  }
+
+  static int OnAction(void* self, int action, const char* first, const char* second,
+                      const char* database, const char* /*trigger*/) {
+    const Uses uses = UsesOfAction(action);
+    const char* table = action == SQLITE_ALTER_TABLE ? second : first;
+    const char* schema = action == SQLITE_ALTER_TABLE ? first : database;
+    // A table of which no column is read comes with its schema as written.
+    if (schema == nullptr) schema = "";
+    if (uses != 0 && table != nullptr && !absl::EqualsIgnoreCase(schema, "temp")) {
+      static_cast<AuthorizerWitness*>(self)->seen_[{schema, table}] |= uses;
+    }
+    return SQLITE_OK;
+  }
+
+  Connection& connection_;
+  std::function<sqlite3*()> handle_;
+  std::map<std::pair<std::string, std::string>, Uses> seen_;  // by schema and name
+};
+
+}  // namespace
+
+std::unique_ptr<Witness> MakeWitness(Connection& connection, std::function<sqlite3*()> handle) {
+  return std::make_unique<AuthorizerWitness>(connection, std::move(handle));
+}
+
+}  // namespace windlass::database::sqlite
