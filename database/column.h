@@ -34,7 +34,7 @@ enum class Form : std::uint8_t {
   kInterval,   // cut to the fields and the digits of its `modifier`
   kMoney,      // rounded to `scale`, and spelt with `mark` as its decimal mark
   kZonedTime,  // a time of day with an offset
-  kBitString,  // spelt as `length` zeros and ones
+  kBitString,  // spelt as zeros and ones
   kArray,      // of `parts[0]`, with `mark` between them
   kRange,      // between two of `parts[0]`
   kRanges,     // several of the range `parts[0]`
@@ -52,6 +52,9 @@ enum class Form : std::uint8_t {
 
 // What SQLite turns a column's values into, where they look the part.
 enum class Affinity : std::uint8_t { kNone, kText, kNumeric, kReal };
+
+// PostgreSQL's types below this OID are the same in every database.
+constexpr std::uint32_t kFirstLocalOid = 10000;
 
 struct Column {
   std::string name;
@@ -82,7 +85,7 @@ struct Column {
 
   // Of a table's column. The collations are SQL, and are empty where they need no mention.
   std::string collation;
-  std::string key_collation;  // that of a unique key on it, if that calls other texts equal
+  std::string key_collation;  // that of the unique keys on it
   bool identity = false;      // a row that exists cannot be given another value
   std::string attributes;     // what a change of its type must repeat, such as "NOT NULL"
 };

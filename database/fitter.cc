@@ -63,13 +63,38 @@ Moment MomentAt(absl::Time time, const absl::TimeZone& zone) {
           static_cast<int>(absl::ToInt64Microseconds(local.subsecond))};
 }
 
-// PostgreSQL's times outside the years 1 to 9999, as it prints them.
-bool IsFarTime(std::string_view text) {
+// For a time of PostgreSQL outside the years 1 to 9999, as it prints it: the same in a year within.
+std::optional<Moment> FarMoment(std::string_view text) {
   const size_t year = text.find_first_not_of("0123456789");
-  if (year >= 4 && year < text.size() && text[year] == '-') {
-    return year > 4 || text.ends_with(" BC");
+  const bool before = text.ends_with(" BC");
+  if (year < 4 || year >= text.size() || (year == 4 && !before)) return std::nullopt;
+  if (before) text.remove_suffix(3);
+  return Moment::Parse(std::string("2000").append(text.substr(year)));
+}
+
+// Whether SQLite would take the text for a number. Its exponents may have any length.
+bool LooksNumeric(std::string_view text) {
+  text = ToStd(absl::StripAsciiWhitespace(ToAbsl(text)));
+  size_t at = 0;
+  const auto take = [&](char one, char other) {
+    const bool found = at < text.size() && (text[at] == one || text[at] == other);
+    at += found ? 1 : 0;
+    return found;
+  };
+  const auto digits = [&] {
+    const size_t first = at;
+    while (at < text.size() && text[at] >= '0' && text[at] <= '9') ++at;
+    return at - first;
+  };
+  take('+', '-');
+  size_t count = digits();
+  if (take('.', '.')) count += digits();
+  if (count == 0) return false;
+  if (take('e', 'E')) {
+    take('+', '-');
+    if (digits() == 0) return false;
   }
-  return text == "infinity" || text == "-infinity";
+  return at == text.size();
 }
 
 }  // namespace
@@ -83,6 +108,8 @@ Store Store::Of(const sql::Dialect* dialect, const std::string& timezone,
 
 Fitter::Fitter(const Column& from, Store source, const Column& to, Store target)
     : from_(from.kind),
+      from_form_(from.form),
+      from_scale_(from.scale),
       source_(std::move(source)),
       to_(to),
       target_(std::move(target)),
@@ -92,10 +119,17 @@ Fitter::Fitter(const Column& from, Store source, const Column& to, Store target)
       same_zone_(source_.zone == target_.zone),
       same_times_(within_sqlite_ && same_zone_ && source_.time_format == target_.time_format),
       to_unix_(to_sqlite_ && target_.time_format.starts_with("unix")) {
-  if (!to_sqlite_) return;
-  // SQLite keeps times in columns of any type.
-  if (kind_ == Kind::kAny || (IsDateKind(from_) && !IsDateKind(kind_))) kind_ = from_;
-  if (kind_ == Kind::kDate && to.kind == Kind::kText) to_unix_ = false;
+  if (to_sqlite_) {
+    // SQLite keeps times in columns of any type, and numbers in those whose type it does not know.
+    const bool number = from_ == Kind::kInteger || from_ == Kind::kDecimal || from_ == Kind::kFloat;
+    if (kind_ == Kind::kAny || (IsDateKind(from_) && !IsDateKind(kind_)) ||
+        (kind_ == Kind::kOther && number)) {
+      kind_ = from_;
+    }
+    if (kind_ == Kind::kDate && to.kind == Kind::kText) to_unix_ = false;
+  }
+  PrepareForms(from);
+  plain_ = !to_sqlite_ && !reads_number_ && to_.form == Form::kPlain;
 }
 
 bool Fitter::Refuse(std::string why) {
@@ -103,26 +137,49 @@ bool Fitter::Refuse(std::string why) {
   return false;
 }
 
-bool Fitter::FitPresent(Value& value) {
+bool Fitter::FitWithCare(Value& value) {
   if (within_sqlite_) {
     const bool untouched = IsDateKind(kind_) ? same_times_ : to_.kind == Kind::kAny;
     if (untouched && SqliteKeeps(value)) return true;
   }
+  Value fitted = value;
+  const bool converted = (!reads_number_ || ReadAsNumber(fitted)) &&
+                         (to_.form == Form::kPlain ? Convert(fitted) : ToForm(fitted));
+  if (converted && (!to_sqlite_ || SqliteKeeps(fitted))) {
+    value = fitted;
+    return true;
+  }
+  if (converted) {
+    Refuse(fitted.tag == Tag::kText
+               ? "would be changed to a number by SQLite; a TEXT column would keep it"
+               : "would be rounded by SQLite");
+  }
   // Any column of SQLite can hold any value, and what one holds may pass to another.
-  return Convert(value) || (within_sqlite_ && SqliteKeeps(value));
+  return within_sqlite_ && SqliteKeeps(value);
 }
 
 // Whether the column's affinity leaves the value as it is.
 bool Fitter::SqliteKeeps(const Value& value) const {
-  if (to_.kind == Kind::kAny || to_.kind == Kind::kBytes || to_.kind == Kind::kText) return true;
-  if (value.tag == Tag::kInteger) return to_.kind != Kind::kFloat;
-  if (value.tag != Tag::kText) return true;
-  if (!Decimal::Parse(ToStd(absl::StripAsciiWhitespace(ToAbsl(value.text))))) return true;
+  constexpr std::int64_t kExact = std::int64_t{1} << std::numeric_limits<double>::digits;
+  const Affinity affinity = to_.affinity;
+  if (value.tag == Tag::kInteger) {
+    return affinity != Affinity::kReal || (value.integer <= kExact && value.integer >= -kExact);
+  }
+  if (value.tag == Tag::kFloat) {
+    // As text, it gets 15 digits.
+    return affinity != Affinity::kText ||
+           (std::isfinite(value.real) && Decimal::Of(value.real).size() <= kSafeDigits);
+  }
+  if (value.tag != Tag::kText || affinity == Affinity::kNone || affinity == Affinity::kText ||
+      !LooksNumeric(value.text)) {
+    return true;
+  }
   const std::optional<std::int64_t> integer = ParseInteger(value.text);
-  if (integer) return to_.kind != Kind::kFloat && std::to_string(*integer) == value.text;
+  if (integer) return affinity != Affinity::kReal && std::to_string(*integer) == value.text;
+  // A smaller one would be printed with an exponent.
   const std::optional<Decimal> number = Decimal::Parse(value.text);
   return number && number->size() <= kSafeDigits && number->fraction_digits() > 0 &&
-         number->Text() == value.text;
+         number->point > -4 && number->Text() == value.text;
 }
 
 bool Fitter::Convert(Value& value) {
@@ -210,7 +267,9 @@ bool Fitter::ToDecimal(Value& value) {
   if (limited && number->size() - number->point > to_.scale && number->size() > 0) {
     // A double's last digits are noise: 0.1 + 0.2 is 0.30.
     const std::optional<double> real = ParseFloat(number->Text());
-    if (approximate && real) number = Decimal::Of(*real, kSafeDigits);
+    if (approximate && real && number->point + to_.scale < kSafeDigits) {
+      number = Decimal::Of(*real, kSafeDigits);
+    }
     if (number->size() - number->point > to_.scale) {
       return Refuse(fmt::format("would be rounded to {} decimal places", to_.scale));
     }
@@ -264,14 +323,18 @@ bool Fitter::ToFloat(Value& value) {
       return Refuse("has more digits than a floating-point number keeps");
     }
   }
+  if (value.tag == Tag::kText && from_ != Kind::kFloat && std::fpclassify(*real) == FP_SUBNORMAL &&
+      !PrintsAs(*real, DecimalOf(value).value_or(Decimal()))) {
+    return Refuse("has more digits than a floating-point number keeps");
+  }
+  if (to_.scale >= 0 && std::isfinite(*real) &&
+      Decimal::Of(*real, kSafeDigits).fraction_digits() > to_.scale) {
+    return Refuse(fmt::format("would be rounded to {} decimal places", to_.scale));
+  }
   if (to_.bits == 32) {
     const std::optional<float> narrow = Narrowed(*real);
     if (!narrow) return Refuse("does not fit a floating-point number of 4 bytes");
     real = *narrow;
-  }
-  if (to_.scale >= 0 && std::isfinite(*real) && to_.bits == 64 &&
-      Decimal::Of(*real, kSafeDigits).fraction_digits() > to_.scale) {
-    return Refuse(fmt::format("would be rounded to {} decimal places", to_.scale));
   }
   value = Value::Float(*real);
   return true;
@@ -293,14 +356,12 @@ bool Fitter::ToText(Value& value) {
   }
   const std::optional<size_t> length = CountCharacters(text.text);
   if (!length) return Refuse("is not UTF-8");
-  if (to_.length >= 0 && static_cast<std::int64_t>(*length) > to_.length) {
-    return Refuse(fmt::format("has {} characters", *length));
+  const size_t size = kind_ == Kind::kText ? *length : text.text.size();
+  if (to_.length >= 0 && static_cast<std::int64_t>(size) > to_.length) {
+    return Refuse(fmt::format("has {} {}", size, kind_ == Kind::kText ? "characters" : "bytes"));
   }
   if (target_.dialect == &sql::Postgres() && text.text.find('\0') != std::string_view::npos) {
     return Refuse("holds a NUL character, which text in PostgreSQL cannot");
-  }
-  if (to_sqlite_ && !SqliteKeeps(text)) {
-    return Refuse("would be changed to a number by SQLite; a TEXT column would keep it");
   }
   value = text;
   return true;
@@ -352,19 +413,30 @@ std::optional<Moment> Fitter::ReadMoment(const Value& value) const {
   return moment.Valid() ? std::optional(moment) : std::nullopt;
 }
 
+// Such a time passes as it is written, so it must need no change.
+bool Fitter::ToFarTime(const Value& value) {
+  const bool endless = value.text == "infinity" || value.text == "-infinity";
+  const std::optional<Moment> moment = FarMoment(value.text);
+  if (!endless && !moment) return Refuse("is not a date or a time");
+  if (target_.dialect == &sql::MySql() || to_unix_) return Refuse("is outside the years 1 to 9999");
+  if (endless) return true;
+  if (kind_ == Kind::kDate && !moment->midnight()) return Refuse("has a time of day");
+  const bool stays = moment->offset
+                         ? to_sqlite_ || kind_ == Kind::kInstant ||
+                               (*moment->offset == 0 && target_.zone == absl::UTCTimeZone())
+                         : same_zone_ || kind_ == Kind::kDate || from_ == Kind::kDate;
+  if (!stays) return Refuse("is outside the years 1 to 9999, where no zone is converted");
+  return FitsScale(moment->micros, moment->finer);
+}
+
 bool Fitter::ToTime(Value& value) {
   std::optional<Moment> moment = ReadMoment(value);
   if (!moment) {
-    if (value.tag != Tag::kText || !IsFarTime(value.text)) {
-      return Refuse(value.tag == Tag::kText || value.tag == Tag::kBytes
-                        ? "is not a date or a time"
-                        : "is a number, and its source's `time_format` is not \"unix\" or "
-                          "\"unix_ms\"");
-    }
-    if (!source_.dialect || target_.dialect == &sql::MySql() || to_unix_) {
-      return Refuse("is outside the years 1 to 9999");
-    }
-    return true;
+    if (value.tag == Tag::kText) return ToFarTime(value);
+    return Refuse(
+        value.tag == Tag::kBytes
+            ? "is not a date or a time"
+            : "is a number, and its source's `time_format` is not \"unix\" or \"unix_ms\"");
   }
   if (!FitsScale(moment->micros, moment->finer)) return false;
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "database/column.h"
 #include "database/value_text.h"
@@ -23,6 +24,10 @@ struct Store {
                   const std::string& time_format);
 };
 
+// Whether the database could change a value of this column's type, or of a part of it, without an
+// error. Such a value must pass through a Fitter.
+bool MayChangeValues(const Column& column);
+
 class Fitter {
  public:
   Fitter(const Column& from, Store source, const Column& to, Store target);
@@ -34,8 +39,12 @@ class Fitter {
   // After false: the rest of a sentence that begins with the value, such as "is not a number".
   const std::string& why() const { return why_; }
 
+  // Whether the values come from a type that is the target's own, so that none needs reading back.
+  bool same_type() const { return same_type_; }
+
  private:
-  bool FitPresent(Value& value);
+  bool FitPresent(Value& value) { return plain_ ? Convert(value) : FitWithCare(value); }
+  bool FitWithCare(Value& value);
   bool Convert(Value& value);
   bool ToBoolean(Value& value);
   bool ToInteger(Value& value);
@@ -45,6 +54,7 @@ class Fitter {
   bool ToBytes(Value& value);
   bool ToTimeOfDay(Value& value);
   bool ToTime(Value& value);
+  bool ToFarTime(const Value& value);
   bool ToSqliteNumber(const Decimal& number, Value& value);
   bool ToUnixTime(absl::Time time, Value& value);
   std::optional<Moment> ReadMoment(const Value& value) const;
@@ -52,7 +62,22 @@ class Fitter {
   bool SqliteKeeps(const Value& value) const;
   bool Refuse(std::string why);
 
+  // In fitter_forms.cc.
+  void PrepareForms(const Column& from);
+  bool ReadAsNumber(Value& value);
+  bool ToForm(Value& value);
+  bool ToMoney(Value& value);
+  bool ToZonedTime(Value& value);
+  bool ToBitField(Value& value);
+  bool ToMembers(const Value& value);
+  bool ToParts(Value& value);
+  bool FitPart(size_t part, std::string_view written, std::string_view text, std::string& whole);
+  bool FitElements(std::string_view text, std::string& whole);
+  bool FitFields(std::string_view& text, std::string& whole);
+
   Kind from_;
+  Form from_form_;
+  int from_scale_;
   Store source_;
   Column to_;
   Store target_;
@@ -62,6 +87,11 @@ class Fitter {
   bool same_zone_;
   bool same_times_;  // both ends are SQLite, and spell times alike
   bool to_unix_;
+  bool same_type_ = false;
+  bool reads_number_ = false;  // the source spells numbers its own way, and the target needs them
+  bool plain_ = false;         // the kinds say all that there is to do
+  std::vector<Fitter> parts_;
+  std::string number_;
   std::string buffer_;
   std::string why_;
 };

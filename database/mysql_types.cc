@@ -150,4 +150,41 @@ std::string MySqlTypeFor(const Column& column, bool in_key) {
   }
 }
 
+void ReadMySqlAttributes(std::string_view creation, Table& table) {
+  for (Column& column : table.columns) {
+    for (const char quote : {'`', '"'}) {
+      const std::string start =
+          fmt::format("\n  {} {}", sql::QuoteWith(quote, column.name), column.type);
+      const size_t found = creation.find(start);
+      if (found == std::string_view::npos) continue;
+      std::string_view rest = creation.substr(found + start.size());
+      rest = rest.substr(0, rest.find('\n'));
+      if (rest.ends_with(',')) rest.remove_suffix(1);
+      column.attributes = rest.empty() ? "NULL" : rest.substr(1);
+    }
+  }
+}
+
+std::string MySqlRetype(const Table& table, const Column& column, const Column& wider) {
+  std::string type = MySqlTypeFor(wider, false);
+  if (wider.kind == Kind::kText || (wider.kind == Kind::kBytes && wider.form == Form::kPlain)) {
+    // An index takes 3,072 bytes at most, and a row must hold all its `varchar` columns.
+    const bool in_key = std::ranges::any_of(table.unique_keys, [&column](const auto& key) {
+      return std::ranges::count(key, column.name) > 0;
+    });
+    const bool fits = wider.length >= 0 && wider.length <= 4000;
+    const bool text = wider.kind == Kind::kText;
+    type = fits || in_key ? fmt::format("{}({})", text ? "varchar" : "varbinary",
+                                        wider.length >= 0 ? wider.length : 768)
+           : text         ? "longtext"
+                          : "longblob";
+  } else if (column.type.starts_with("timestamp")) {
+    type = "timestamp(6)";
+  }
+  // MODIFY drops whatever it does not repeat.
+  if (type.empty() || column.attributes.empty()) return "";
+  return fmt::format("ALTER TABLE {} MODIFY {} {} {}", table.sql, sql::QuoteWith('`', column.name),
+                     type, column.attributes);
+}
+
 }  // namespace windlass::database

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
-#include "database/column.h"
+#include "database/tables.h"
 
 namespace windlass::database {
 
@@ -14,5 +15,11 @@ void ClassifyMySqlType(Column& column);
 
 // As Tables::TypeFor, but empty where only text holds every value.
 std::string MySqlTypeFor(const Column& column, bool in_key);
+
+// Sets the `attributes` of the table's columns from what SHOW CREATE TABLE says of it.
+void ReadMySqlAttributes(std::string_view creation, Table& table);
+
+// As Tables::Retype.
+std::string MySqlRetype(const Table& table, const Column& column, const Column& wider);
 
 }  // namespace windlass::database

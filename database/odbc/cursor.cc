@@ -6,6 +6,8 @@
 #include <array>
 #include <cstring>
 
+#include "database/mysql_types.h"
+
 namespace windlass::database::odbc {
 namespace {
 
@@ -42,6 +44,23 @@ Kind KindOfOdbcType(int type) {
       return Kind::kUuid;
     default:
       return Kind::kText;
+  }
+}
+
+// The name of the type says more than ODBC's number for it.
+void RefineForMySql(Column& column, int size, int digits) {
+  Column named{.type = column.type};
+  ClassifyMySqlType(named);
+  if (named.form == Form::kBitField) {
+    column.form = named.form;
+    column.bits = std::clamp(size, 1, 64);
+  } else if (named.kind == Kind::kInteger) {
+    column.bits = named.bits;
+  } else if (named.kind == Kind::kTime || named.kind == Kind::kTimestamp) {
+    column.form = named.form;
+    column.scale = std::clamp(digits, 0, 6);
+  } else if (column.kind == Kind::kBytes && size < 65535) {
+    column.length = size;
   }
 }
 
@@ -82,8 +101,11 @@ absl::StatusOr<std::vector<Column>> ResultColumns(Session& session, SQLHSTMT sta
     SQLColAttribute(statement, i, SQL_DESC_UNSIGNED, nullptr, 0, nullptr, &is_unsigned);
     SQLColAttribute(statement, i, SQL_DESC_TYPE_NAME, type_name.data(), type_name.size(), nullptr,
                     nullptr);
-    columns.push_back(ColumnOf(name.data(), absl::AsciiStrToLower(type_name.data()), type,
-                               static_cast<std::int64_t>(size), digits, is_unsigned != 0));
+    Column& column =
+        columns.emplace_back(ColumnOf(name.data(), absl::AsciiStrToLower(type_name.data()), type,
+                                      static_cast<std::int64_t>(size), digits, is_unsigned != 0));
+    if (session.mysql_family())
+      RefineForMySql(column, static_cast<int>(std::min<SQLULEN>(size, 65535)), digits);
   }
   return columns;
 }
@@ -93,11 +115,13 @@ Cursor::Cursor(Session& session, Handle statement, const std::vector<Column>& co
   for (const Column& column : columns) {
     Field& field = fields_.emplace_back();
     if (column.kind == Kind::kFloat) {
-      field.c_type = column.bits == 32 ? SQL_C_FLOAT : SQL_C_DOUBLE;
-      field.width = column.bits / 8;
+      // MariaDB's driver, before 3.1.18, steps 8 bytes through an array of SQL_C_FLOAT.
+      field.c_type = SQL_C_DOUBLE;
+      field.width = sizeof(double);
+      field.narrow = column.bits == 32;
     } else if (column.kind == Kind::kBoolean) {
+      // No width, and so no array: that driver keeps the NULLs of one fetch of bits for the next.
       field.c_type = SQL_C_BIT;
-      field.width = 1;
     } else if (column.kind == Kind::kBytes) {
       field.c_type = SQL_C_BINARY;
     } else if (column.kind == Kind::kText) {
@@ -136,15 +160,11 @@ Value Cursor::ValueOf(Field& field, std::string_view bytes) {
   if (field.c_type == SQL_C_CHAR) return Value::Text(bytes);
   if (field.c_type == SQL_C_BINARY) return Value::Bytes(bytes);
   if (field.c_type == SQL_C_BIT) return Value::Text(bytes[0] != 0 ? "1" : "0");
-  if (field.c_type == SQL_C_DOUBLE) {
-    double real = 0;
-    std::memcpy(&real, bytes.data(), sizeof real);
-    return Value::Float(real);
-  }
-  // 0.1 in four bytes is 0.1, as it is from PostgreSQL, and not 0.10000000149.
-  float real = 0;
+  double real = 0;
   std::memcpy(&real, bytes.data(), sizeof real);
-  field.spelt = fmt::format("{}", real);
+  if (!field.narrow || static_cast<float>(real) != real) return Value::Float(real);
+  // 0.1 in four bytes is 0.1, as it is from PostgreSQL, and not 0.10000000149.
+  field.spelt = fmt::format("{}", static_cast<float>(real));
   return Value::Text(field.spelt);
 }
 

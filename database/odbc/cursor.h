@@ -32,7 +32,8 @@ class Cursor {
  private:
   struct Field {
     SQLSMALLINT c_type = SQL_C_CHAR;
-    size_t width = 0;  // enough for any value; 0 if unknown
+    size_t width = 0;     // enough for any value; 0 if unknown
+    bool narrow = false;  // a float of four bytes
     std::string bytes;
     std::vector<SQLLEN> lengths;
     std::string spelt;

@@ -1,10 +1,10 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/sha256.h"
+#include "database/mysql_types.h"
 #include "database/odbc/bulk.h"
 #include "database/odbc/receipts.h"
 #include "database/odbc/tables.h"
@@ -13,58 +13,20 @@
 namespace windlass::database::odbc {
 namespace {
 
-struct MariaDbType {
-  std::string_view name;
-  Kind kind;
-  int bits = 64;
-};
-
-constexpr std::array<MariaDbType, 15> kMariaDbTypes = {{
-    {"tinyint", Kind::kInteger, 8},
-    {"smallint", Kind::kInteger, 16},
-    {"mediumint", Kind::kInteger, 24},
-    {"int", Kind::kInteger, 32},
-    {"bigint", Kind::kInteger},
-    {"decimal", Kind::kDecimal},
-    {"float", Kind::kFloat, 32},
-    {"double", Kind::kFloat},
-    {"date", Kind::kDate},
-    {"time", Kind::kTime},
-    {"datetime", Kind::kTimestamp},
-    {"timestamp", Kind::kTimestamp},
-    {"json", Kind::kJson},
-    {"uuid", Kind::kUuid},
-    {"bit", Kind::kBytes},
-}};
-
 std::int64_t LimitIn(const Scalar& value) { return ParseInteger(FormatScalar(value)).value_or(-1); }
 
 // From a row of the query in Describe.
 Column MariaDbColumn(const std::vector<Scalar>& row) {
-  const std::string base = FormatScalar(row[2]);
-  const std::string extra = FormatScalar(row[5]);
+  const std::string extra = FormatScalar(row[4]);
   Column column{FormatScalar(row[0]),
                 FormatScalar(row[1]),
                 Kind::kOther,
-                FormatScalar(row[3]) == "YES",
-                LimitIn(row[4]) == 1 || absl::StrContains(extra, "auto_increment"),
+                FormatScalar(row[2]) == "YES",
+                LimitIn(row[3]) == 1 || absl::StrContains(extra, "auto_increment"),
                 absl::StrContains(extra, " GENERATED")};
-  column.is_unsigned = absl::StrContains(column.type, " unsigned");
-  const auto* known = std::ranges::find(kMariaDbTypes, base, &MariaDbType::name);
-  if (column.type == "bit(1)") {
-    column.kind = Kind::kBoolean;
-  } else if (known != kMariaDbTypes.end()) {
-    column.kind = column.type == "tinyint(1)" ? Kind::kBoolean : known->kind;
-    column.bits = known->bits;
-    if (column.kind == Kind::kDecimal) column.precision = static_cast<int>(LimitIn(row[7]));
-    column.scale = static_cast<int>(std::max(LimitIn(row[8]), LimitIn(row[9])));
-  } else if (base.ends_with("char") || base.ends_with("text")) {
-    column.kind = Kind::kText;
-    column.length = LimitIn(row[6]);
-  } else if (base.ends_with("binary") || base.ends_with("blob")) {
-    column.kind = Kind::kBytes;
-    column.length = LimitIn(row[6]);
-  }
+  ClassifyMySqlType(column);
+  if (column.type.ends_with("text") || column.type.ends_with("blob"))
+    column.length = LimitIn(row[5]);
   return column;
 }
 
@@ -88,45 +50,30 @@ class MariaDbTables : public SourceTables {
     if (!table) return table;
     WL_ASSIGN(
         const Rows columns,
-        session().Query(
-            "SELECT column_name, column_type, data_type, is_nullable, column_default IS NOT NULL, "
-            "extra, character_maximum_length, numeric_precision, numeric_scale, datetime_precision "
-            "FROM information_schema.columns WHERE table_schema = ? AND table_name = ? "
-            "ORDER BY ordinal_position",
-            {table->schema, table->name}));
+        session().Query("SELECT column_name, column_type, is_nullable, column_default IS NOT NULL, "
+                        "extra, character_maximum_length "
+                        "FROM information_schema.columns WHERE table_schema = ? AND table_name = ? "
+                        "ORDER BY ordinal_position",
+                        {table->schema, table->name}));
     for (const std::vector<Scalar>& row : columns.values)
       table->columns.push_back(MariaDbColumn(row));
     WL_TRY(ReadUniqueKeys(*table));
+    if (table->view || session().settings().role == Role::kSource) return table;
+    // A user whose rights are on columns may not see this, and gets no advice on their types.
+    const absl::StatusOr<Rows> creation = session().Query("SHOW CREATE TABLE " + table->sql);
+    if (NativeCode(creation.status()) == 1142) return table;
+    WL_TRY(creation.status());
+    ReadMySqlAttributes(FormatScalar(creation->values.at(0).at(1)), *table);
     return table;
   }
 
   std::string TypeFor(const Column& column, bool in_key) const override {
-    switch (column.kind) {
-      case Kind::kBoolean:
-        return "boolean";
-      case Kind::kInteger:
-        return column.is_unsigned ? "bigint unsigned" : "bigint";
-      case Kind::kDecimal:
-        if (column.precision < 0) return "decimal(65,30)";
-        if (column.precision > 65 || column.scale > 30 || column.scale < 0 ||
-            column.scale > column.precision)
-          break;
-        return fmt::format("decimal({},{})", column.precision, column.scale);
-      case Kind::kFloat:
-        return "double";
-      case Kind::kBytes:
-        return in_key ? "varbinary(255)" : "longblob";
-      case Kind::kDate:
-        return "date";
-      case Kind::kTime:
-        return "time(6)";
-      case Kind::kTimestamp:
-      case Kind::kInstant:
-        return "datetime(6)";
-      default:
-        break;
-    }
-    return ExactText(session(), in_key);
+    const std::string type = MySqlTypeFor(column, in_key);
+    return type.empty() ? ExactText(session(), in_key) : type;
+  }
+
+  std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
+    return MySqlRetype(table, column, wider);
   }
 
   // DDL runs on a connection of its own, since it would commit this one's transaction. A mark is

@@ -20,8 +20,7 @@ class ArrayWriter : public RowWriter {
               std::vector<std::string> merge)
       : session_(session), merge_(std::move(merge)), insert_(std::move(insert)) {
     for (const Column& column : columns) {
-      arrays_.push_back({.binary = column.kind == Kind::kBytes || column.type.starts_with("bit("),
-                         .bit = column.type.starts_with("bit(")});
+      arrays_.push_back({.binary = column.kind == Kind::kBytes || column.form == Form::kBitField});
     }
   }
 
@@ -55,7 +54,6 @@ class ArrayWriter : public RowWriter {
  private:
   struct Array {
     bool binary = false;
-    bool bit = false;
     size_t width = 1;
     std::string packed;  // the values, end to end
     std::vector<SQLLEN> lengths;
@@ -63,9 +61,7 @@ class ArrayWriter : public RowWriter {
 
     void Add(const Value& value) {
       const size_t before = packed.size();
-      if (value.tag == Value::Tag::kInteger && bit) {
-        packed += static_cast<char>(value.integer);
-      } else if (value.tag == Value::Tag::kInteger) {
+      if (value.tag == Value::Tag::kInteger) {
         AppendInteger(packed, value.integer);
       } else if (value.tag == Value::Tag::kFloat) {
         AppendFloat(packed, value.real);

@@ -21,10 +21,6 @@ absl::StatusOr<std::vector<Result>> CollectResults(Session& session);
 // `text` as a string constant, escaped by libpq.
 absl::StatusOr<std::string> Literal(Session& session, std::string_view text);
 
-// Sets the kind and the limits of a column from its `oid` and `modifier`. Returns the type's name
-// without its limits, or nothing for one of Kind::kOther.
-std::string_view Classify(Column& column);
-
 class CopyReader : public RowReader {
  public:
   // COPY takes no parameters, so `sql` gets its values as typed constants.

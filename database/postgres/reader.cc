@@ -100,10 +100,12 @@ absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
   if (!copying_) {
     // Behind a pooler, a source's session cannot be made read-only as a whole.
     const bool writer = session_.settings().role == Role::kWarehouse;
-    // A role's own settings could round floats, or spell bytes and intervals in other ways.
+    // A role's own settings could round floats, spell bytes and intervals in other ways, or have an
+    // index return only some of its rows.
     WL_TRY(RunScript(session_,
                      fmt::format("SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; "
-                                 "SET LOCAL IntervalStyle = postgres; {}"
+                                 "SET LOCAL IntervalStyle = postgres; "
+                                 "SET LOCAL gin_fuzzy_search_limit = 0; {}"
                                  "COPY (\n{}\n) TO STDOUT (FORMAT {})",
                                  writer ? "" : "SET TRANSACTION READ ONLY; ", sql_, format))
                .status());

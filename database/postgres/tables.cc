@@ -4,50 +4,42 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
+#include <set>
 
 #include "database/postgres/bulk.h"
+#include "database/postgres/types.h"
 #include "database/value_text.h"
 
 namespace windlass::database::postgres {
 namespace {
 
-struct KnownType {
-  Oid oid;
-  std::string_view name;
-  Kind kind;
-  int bits = 64;
-};
-
-constexpr std::array<KnownType, 18> kKnownTypes = {{
-    {16, "boolean", Kind::kBoolean},
-    {17, "bytea", Kind::kBytes},
-    {20, "bigint", Kind::kInteger},
-    {21, "smallint", Kind::kInteger, 16},
-    {23, "integer", Kind::kInteger, 32},
-    {25, "text", Kind::kText},
-    {114, "json", Kind::kJson},
-    {700, "real", Kind::kFloat, 32},
-    {701, "double precision", Kind::kFloat},
-    {1042, "bpchar", Kind::kText},
-    {1043, "varchar", Kind::kText},
-    {1082, "date", Kind::kDate},
-    {1083, "time", Kind::kTime},
-    {1114, "timestamp", Kind::kTimestamp},
-    {1184, "timestamptz", Kind::kInstant},
-    {1700, "numeric", Kind::kDecimal},
-    {2950, "uuid", Kind::kUuid},
-    {3802, "jsonb", Kind::kJson},
-}};
-
-// Types below this OID are the same in every database.
-constexpr Oid kFirstLocalOid = 10000;
+// NAMEDATALEN, less one.
+constexpr size_t kLongestName = 63;
 
 constexpr std::string_view kSelectRelations =
-    "SELECT nspname, relname, pg_table_is_visible(c.oid), relkind, relpersistence "
+    "SELECT nspname, relname, pg_table_is_visible(c.oid), relkind, relpersistence, c.oid, "
+    "relhassubclass OR relhasrules, relrowsecurity AND row_security_active(c.oid) "
     "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
     "WHERE relkind IN ('r', 'p', 'v', 'm', 'f')";
+
+// A write to a table may reach its partitions, its children, and what its rules name. A view is a
+// rule too, unless a trigger writes in its place.
+constexpr std::string_view kSelectParts = R"(
+    WITH RECURSIVE part(id) AS (
+      SELECT {0}::oid UNION
+      SELECT next.id FROM part, LATERAL (
+        SELECT inhrelid FROM pg_inherits WHERE inhparent = part.id
+        UNION ALL
+        SELECT refobjid FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class JOIN pg_depend
+          ON (classid, objid, refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)
+        WHERE ev_class = part.id AND relkind <> 'm' AND NOT (ev_type = '1' AND relhastriggers)
+      ) AS next(id))
+    SELECT min(id::regclass::text) FILTER (WHERE relkind = 'f'), bool_or(relpersistence = 'u'),
+           EXISTS (SELECT FROM pg_rewrite WHERE ev_class = {0} AND ev_type IN ('2', '3')),
+           EXISTS (SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid
+                   WHERE inhparent = {0} AND NOT relispartition)
+    FROM part JOIN pg_class ON oid = id)";
 
 std::string FoldedName(const std::string& name, bool quoted) {
   return quoted ? name : absl::AsciiStrToLower(name);
@@ -61,16 +53,35 @@ char LetterAt(const Result& result, int row, int column) {
   return *PQgetvalue(result.get(), row, column);
 }
 
-std::string SpellType(std::string_view name, const Column& column) {
-  if (column.modifier < 0) return std::string(name);
-  if (column.kind == Kind::kDecimal)
-    return fmt::format("numeric({},{})", column.precision, column.scale);
-  return fmt::format("{}({})", name, column.kind == Kind::kText ? column.length : column.scale);
+struct IndexPart {
+  std::string column;
+  std::string collation;
+};
+using UniqueIndex = std::vector<IndexPart>;
+
+// An index may have a collation of its own, by which an upsert then compares keys. Where two
+// indexes disagree on a column, only one that has the column's collation counts as a key.
+void AddUniqueKeys(const std::vector<UniqueIndex>& indexes, Table& table) {
+  std::map<std::string, std::set<std::string>> collations;
+  for (const UniqueIndex& index : indexes) {
+    for (const IndexPart& part : index) collations[part.column].insert(part.collation);
+  }
+  for (Column& column : table.columns) {
+    const std::set<std::string>& used = collations[column.name];
+    column.key_collation = used.size() == 1 ? *used.begin() : column.collation;
+  }
+  for (const UniqueIndex& index : indexes) {
+    std::vector<std::string> key;
+    for (const IndexPart& part : index) {
+      if (table.Find(part.column)->key_collation == part.collation) key.push_back(part.column);
+    }
+    if (key.size() == index.size()) table.unique_keys.push_back(std::move(key));
+  }
 }
 
 class PostgresTables : public Tables {
  public:
-  explicit PostgresTables(Session& session) : session_(session) {}
+  explicit PostgresTables(Session& session) : session_(session), types_(session) {}
 
   absl::StatusOr<std::string> QuoteTable(std::string_view written) const override {
     WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
@@ -103,17 +114,33 @@ class PostgresTables : public Tables {
   }
 
   std::string TypeFor(const Column& column, bool /*in_key*/) const override {
-    if (column.oid != 0) return column.oid < kFirstLocalOid ? column.type : "text";
-    if (column.kind == Kind::kInteger) {
-      const int bits = column.bits + (column.is_unsigned ? 1 : 0);
-      return bits > 64 ? "numeric(20,0)" : bits > 32 ? "bigint" : "integer";
+    return TypeHolding(column);
+  }
+
+  std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
+    std::string type = TypeHolding(wider);
+    if (wider.kind == Kind::kText && wider.length >= 0) {
+      type = fmt::format("varchar({})", wider.length);
+    } else if (wider.form == Form::kInterval) {
+      type = "interval";
+    } else if (wider.form == Form::kZonedTime) {
+      type = "timetz";
+    } else if (wider.form == Form::kArray) {
+      const Column& element = wider.parts[0];
+      if (element.kind == Kind::kOther) return "";
+      type = fmt::format("{}[]", UnlimitedTypeName(element));
     }
-    if (column.kind == Kind::kDecimal && column.precision > 0) {
-      return fmt::format("numeric({},{})", column.precision, column.scale);
+    const std::string name = Quote(column.name);
+    std::string sql = fmt::format("ALTER TABLE {} ALTER {} TYPE {}", table.sql, name, type);
+    if (!column.collation.empty()) sql += " COLLATE " + column.collation;
+    // The statement's own session may have any time zone, and would make 0.1 into 0.10000000149.
+    if (column.kind == Kind::kDate && wider.kind == Kind::kInstant) {
+      sql += fmt::format(" USING {}::timestamp AT TIME ZONE {}", name,
+                         sql::QuoteWith('\'', session_.settings().timezone));
+    } else if (column.kind == Kind::kFloat) {
+      sql += fmt::format(" USING {}::text::double precision", name);
     }
-    if (column.kind == Kind::kFloat) return "double precision";
-    const auto* known = std::ranges::find(kKnownTypes, column.kind, &KnownType::kind);
-    return std::string(known == kKnownTypes.end() ? "text" : known->name);
+    return sql;
   }
 
   absl::Status Define(const std::string& sql) override {
@@ -137,11 +164,11 @@ class PostgresTables : public Tables {
     }
     std::vector<Column> columns;
     for (int i = 0; i < PQnfields(shape->get()); ++i) {
-      Column& column = columns.emplace_back(Column{PQfname(shape->get(), i)});
-      column.oid = PQftype(shape->get(), i);
-      column.modifier = PQfmod(shape->get(), i);
-      const std::string_view name = Classify(column);
-      WL_ASSIGN(column.type, name.empty() ? OtherTypeName(column) : SpellType(name, column));
+      WL_ASSIGN(Column column,
+                types_.ColumnOfType(PQftype(shape->get(), i), PQfmod(shape->get(), i)));
+      column.name = PQfname(shape->get(), i);
+      column.expression = PQftable(shape->get(), i) == InvalidOid && column.modifier < 0;
+      columns.push_back(std::move(column));
     }
     return CopyReader::Make(session_, sql, bindings, std::move(columns));
   }
@@ -152,17 +179,6 @@ class PostgresTables : public Tables {
   }
 
  private:
-  absl::StatusOr<std::string> OtherTypeName(const Column& column) {
-    std::string& name = type_names_[{column.oid, column.modifier}];
-    if (name.empty()) {
-      WL_ASSIGN(const Result result,
-                session_.Run(RawRequest(
-                    fmt::format("SELECT format_type({}, {})", column.oid, column.modifier))));
-      name = PQgetvalue(result.get(), 0, 0);
-    }
-    return name;
-  }
-
   Table RelationAt(const Result& result, int row) const {
     Table table{PQgetvalue(result.get(), row, 0), PQgetvalue(result.get(), row, 1)};
     table.sql =
@@ -171,6 +187,8 @@ class PostgresTables : public Tables {
     table.view = kind == 'v' || kind == 'm';
     if (kind == 'f') table.not_atomic = "it is a foreign table, which commits apart";
     table.unlogged = LetterAt(result, row, 4) == 'u';
+    table.hides_rows = LetterAt(result, row, 7) == 't';
+    table.name_limit = kLongestName;
     return table;
   }
 
@@ -193,82 +211,88 @@ class PostgresTables : public Tables {
             fmt::format(
                 "{0} AND c.oid = to_regclass({1}); "
                 "SELECT attname, format_type(atttypid, atttypmod), attnotnull, "
-                "atthasdef OR attidentity <> '', attgenerated <> '', atttypid, atttypmod, attnum "
+                "atthasdef OR attidentity <> '', attgenerated <> '', atttypid, atttypmod, attnum, "
+                "attidentity, attcollation "
                 "FROM pg_attribute WHERE attrelid = to_regclass({1}) AND attnum > 0 "
                 "AND NOT attisdropped ORDER BY attnum; "
-                "SELECT indkey, indnkeyatts, indisprimary, indimmediate FROM pg_index "
+                "SELECT indkey, indnkeyatts, indisprimary, indimmediate AND NOT indisexclusion, "
+                "indcollation FROM pg_index "
                 "WHERE indrelid = to_regclass({1}) AND indisunique AND indisvalid "
                 "AND indpred IS NULL AND indexprs IS NULL",
                 kSelectRelations, name)));
     if (PQntuples(results[0].get()) == 0) return std::nullopt;
     Table table = RelationAt(results[0], 0);
-
-    std::map<std::string, std::string> by_number;
-    const Result& columns = results[1];
-    for (int i = 0; i < PQntuples(columns.get()); ++i) {
-      Column column{PQgetvalue(columns.get(), i, 0),
-                    PQgetvalue(columns.get(), i, 1),
-                    Kind::kOther,
-                    LetterAt(columns, i, 2) != 't',
-                    LetterAt(columns, i, 3) == 't',
-                    LetterAt(columns, i, 4) == 't'};
-      column.oid = static_cast<Oid>(IntegerAt(columns, i, 5));
-      column.modifier = static_cast<std::int32_t>(IntegerAt(columns, i, 6));
-      WL_TRY(LookBeneathDomains(column));
-      Classify(column);
-      by_number[PQgetvalue(columns.get(), i, 7)] = column.name;
-      table.columns.push_back(std::move(column));
+    std::map<std::string, size_t> places;  // by number
+    for (int i = 0; i < PQntuples(results[1].get()); ++i) {
+      places[PQgetvalue(results[1].get(), i, 7)] = table.columns.size();
+      WL_ASSIGN(table.columns.emplace_back(), ColumnAt(results[1], i));
     }
-    const Result& indexes = results[2];
-    for (int i = 0; i < PQntuples(indexes.get()); ++i) {
-      std::vector<std::string> key = absl::StrSplit(PQgetvalue(indexes.get(), i, 0), ' ');
-      key.resize(IntegerAt(indexes, i, 1));
-      for (std::string& part : key) part = by_number[part];
-      if (LetterAt(indexes, i, 2) == 't') table.primary_key = key;
-      if (LetterAt(indexes, i, 3) == 't') table.unique_keys.push_back(std::move(key));
-    }
+    WL_TRY(ReadKeys(results[2], places, table));
+    if (LetterAt(results[0], 0, 6) == 't') WL_TRY(ReadParts(IntegerAt(results[0], 0, 5), table));
     return table;
   }
 
-  absl::Status LookBeneathDomains(Column& column) {
-    while (column.oid >= kFirstLocalOid) {
-      WL_ASSIGN(const Result base,
-                session_.Run(RawRequest(fmt::format(
-                    "SELECT typbasetype, typtypmod FROM pg_type WHERE oid = {} AND typtype = 'd'",
-                    column.oid))));
-      if (PQntuples(base.get()) == 0) break;
-      column.oid = static_cast<Oid>(IntegerAt(base, 0, 0));
-      column.modifier = static_cast<std::int32_t>(IntegerAt(base, 0, 1));
+  absl::StatusOr<Column> ColumnAt(const Result& result, int row) {
+    WL_ASSIGN(Column column,
+              types_.ColumnOfType(static_cast<Oid>(IntegerAt(result, row, 5)),
+                                  static_cast<std::int32_t>(IntegerAt(result, row, 6))));
+    column.name = PQgetvalue(result.get(), row, 0);
+    column.type = PQgetvalue(result.get(), row, 1);
+    column.nullable = LetterAt(result, row, 2) != 't';
+    column.has_default = LetterAt(result, row, 3) == 't';
+    column.generated = LetterAt(result, row, 4) == 't';
+    column.identity = LetterAt(result, row, 8) == 'a';
+    WL_ASSIGN(column.collation, CollationName(PQgetvalue(result.get(), row, 9)));
+    return column;
+  }
+
+  // Empty for none, and for the database's default.
+  absl::StatusOr<std::string> CollationName(const std::string& oid) {
+    if (oid == "0" || oid == "100") return "";
+    WL_ASSIGN(
+        const Result name,
+        session_.Run(RawRequest("SELECT format('%s.%I', collnamespace::regnamespace, collname) "
+                                "FROM pg_collation WHERE oid = " +
+                                oid)));
+    return PQntuples(name.get()) == 0 ? "" : PQgetvalue(name.get(), 0, 0);
+  }
+
+  absl::Status ReadKeys(const Result& indexes, std::map<std::string, size_t>& places,
+                        Table& table) {
+    std::vector<UniqueIndex> unique;
+    for (int i = 0; i < PQntuples(indexes.get()); ++i) {
+      const std::vector<std::string> numbers = absl::StrSplit(PQgetvalue(indexes.get(), i, 0), ' ');
+      const std::vector<std::string> oids = absl::StrSplit(PQgetvalue(indexes.get(), i, 4), ' ');
+      UniqueIndex index(IntegerAt(indexes, i, 1));
+      for (size_t k = 0; k < index.size(); ++k) {
+        index[k].column = table.columns[places[numbers[k]]].name;
+        WL_ASSIGN(index[k].collation, CollationName(oids[k]));
+        if (LetterAt(indexes, i, 2) == 't') table.primary_key.push_back(index[k].column);
+      }
+      if (LetterAt(indexes, i, 3) == 't') unique.push_back(std::move(index));
     }
+    AddUniqueKeys(unique, table);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadParts(std::int64_t oid, Table& table) {
+    WL_ASSIGN(const Result parts, session_.Run(RawRequest(fmt::format(kSelectParts, oid))));
+    if (table.not_atomic.empty() && PQgetisnull(parts.get(), 0, 0) == 0) {
+      table.not_atomic = fmt::format("it writes to the foreign table `{}`, which commits apart",
+                                     PQgetvalue(parts.get(), 0, 0));
+    }
+    table.unlogged = LetterAt(parts, 0, 1) == 't';
+    table.has_rules = LetterAt(parts, 0, 2) == 't';
+    // An index of a parent does not cover the rows of the tables that inherit from it.
+    if (LetterAt(parts, 0, 3) == 't') table.unique_keys.clear();
     return absl::OkStatus();
   }
 
   Session& session_;
-  std::map<std::pair<Oid, std::int32_t>, std::string> type_names_;
+  TypeCatalog types_;
 };
 
 }  // namespace
-
-std::string_view Classify(Column& column) {
-  const auto* known = std::ranges::find(kKnownTypes, column.oid, &KnownType::oid);
-  if (known == kKnownTypes.end()) {
-    column.kind = Kind::kOther;
-    return {};
-  }
-  column.kind = known->kind;
-  column.bits = known->bits;
-  if (column.modifier < 0) return known->name;
-  const std::int32_t packed = column.modifier - 4;  // after the size of a header
-  if (column.kind == Kind::kText) {
-    column.length = packed;
-  } else if (column.kind == Kind::kDecimal) {
-    column.precision = packed >> 16;
-    column.scale = ((packed & 0x7FF) ^ 0x400) - 0x400;  // eleven bits, signed
-  } else {
-    column.scale = column.modifier;
-  }
-  return known->name;
-}
 
 std::unique_ptr<Tables> MakeTables(Session& session) {
   return std::make_unique<PostgresTables>(session);

@@ -1,7 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <charconv>
 
+#include "base/secrets.h"
 #include "database/postgres/bulk.h"
+#include "database/postgres/merge.h"
+#include "database/postgres/types.h"
+#include "database/spelling.h"
 #include "database/value_text.h"
 
 namespace windlass::database::postgres {
@@ -55,6 +60,10 @@ std::int64_t RowsOfResult(PGresult* result) {
   return ParseInteger(PQcmdTuples(result)).value_or(0);
 }
 
+bool NeedsReadingBack(const Column& column) {
+  return column.form == Form::kUnknown || std::ranges::any_of(column.parts, NeedsReadingBack);
+}
+
 class CopyWriter : public RowWriter {
  public:
   CopyWriter(Session& session, const Tables& tables, const Table& table,
@@ -64,15 +73,17 @@ class CopyWriter : public RowWriter {
         table_(table.sql),
         columns_(std::move(columns)),
         lists_(tables, columns_, key),
-        keyed_(!key.empty()),
-        staged_(keyed_ || table.view),
-        by_insert_(keyed_ && table.UpsertsByInsert(columns_, key)),
-        few_(staged_) {
-    // Only the server can judge the other kinds, and only COPY makes it name the row.
-    for (Column column : columns_) {
-      casts_.push_back(Classify(column));
-      few_ &= column.kind != Kind::kOther && column.kind != Kind::kJson;
+        merge_(session, tables, table, columns_, key),
+        // COPY takes no view, passes rules by, and refuses row-level security.
+        staged_(!key.empty() || table.view || table.has_rules || table.hides_rows),
+        few_(staged_ && !merge_.needs_stage()) {
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      casts_.push_back(UnlimitedTypeName(columns_[i]));
+      // Only the server can judge the other kinds, and only COPY makes it name the row.
+      few_ &= columns_[i].kind != Kind::kOther && columns_[i].kind != Kind::kJson;
+      if (NeedsReadingBack(columns_[i])) read_back_.push_back(i);
     }
+    staged_ |= !read_back_.empty();
   }
 
   ~CopyWriter() override {
@@ -87,6 +98,7 @@ class CopyWriter : public RowWriter {
     }
     if (staged_) {
       AppendInteger(buffer_, added_);
+      for (const size_t place : read_back_) AppendCopyValue(buffer_ += '\t', row[place]);
     } else {
       buffer_.pop_back();
     }
@@ -126,7 +138,8 @@ class CopyWriter : public RowWriter {
   absl::StatusOr<std::int64_t> Finish() override {
     if (added_ == 0) return 0;
     if (few_) {
-      return Merge(fmt::format("(VALUES {}) AS v ({}, windlass_row)", values_, lists_.All()), "");
+      return merge_.From(fmt::format("(VALUES {}) AS v ({}, windlass_row)", values_, lists_.All()),
+                         added_, refused_);
     }
     WL_TRY(Send("text"));
     copying_ = false;
@@ -134,8 +147,8 @@ class CopyWriter : public RowWriter {
     const absl::StatusOr<std::vector<Result>> results = CollectResults(session_);
     WL_TRY(NoteRow(results.status()));
     if (!staged_) return RowsOfResult(results->front().get());
-    WL_ASSIGN(const std::int64_t rows, Merge("pg_temp.windlass_stage",
-                                             by_insert_ ? "" : "ANALYZE pg_temp.windlass_stage; "));
+    for (const size_t place : read_back_) WL_TRY(ReadBack(place));
+    WL_ASSIGN(const std::int64_t rows, merge_.From(Merge::kStage, added_, refused_));
     WL_TRY(RunScript(session_, "DROP TABLE pg_temp.windlass_stage").status());
     return rows;
   }
@@ -164,7 +177,10 @@ class CopyWriter : public RowWriter {
 
   // Sends the buffer; the first call starts the COPY.
   absl::Status Send(const char* format) {
-    if (!copying_) WL_TRY(RunScript(session_, CopyScript(format)).status());
+    if (!copying_) {
+      // With this off, NULL in an array would be a word.
+      WL_TRY(RunScript(session_, "SET LOCAL array_nulls = on; " + CopyScript(format)).status());
+    }
     const absl::Status sent = buffer_.empty() ? absl::OkStatus() : session_.PutCopyData(buffer_);
     copying_ = sent.ok();
     buffer_.clear();
@@ -179,8 +195,10 @@ class CopyWriter : public RowWriter {
     for (const Column& column : columns_) {
       columns += fmt::format("{} {}, ", tables_.Quote(column.name), column.type);
     }
+    columns += "windlass_row bigint";
+    for (const size_t place : read_back_) columns += fmt::format(", windlass_sent_{} text", place);
     return fmt::format(
-        "CREATE TEMPORARY TABLE windlass_stage ({}windlass_row bigint) ON COMMIT DROP; "
+        "CREATE TEMPORARY TABLE windlass_stage ({}) ON COMMIT DROP; "
         "COPY pg_temp.windlass_stage FROM STDIN",
         columns);
   }
@@ -195,40 +213,28 @@ class CopyWriter : public RowWriter {
     return status;
   }
 
-  absl::StatusOr<std::int64_t> Merge(const std::string& stage, std::string script) {
-    const std::string insert = fmt::format(
-        "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1}", table_, lists_.All());
-    const std::string last = fmt::format(
-        "SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, windlass_row DESC", lists_.Key(), stage);
-    if (!keyed_) {
-      script += fmt::format("{} FROM {} ORDER BY windlass_row", insert, stage);
-    } else if (by_insert_) {
-      script += fmt::format(
-          "{} FROM ({}) AS s ON CONFLICT ({}) DO {}", insert, last, lists_.Key(),
-          lists_.only_key() ? "NOTHING" : "UPDATE SET " + lists_.Rest("{0} = excluded.{0}"));
-    } else {
-      // No index keeps two steps from inserting one key, so they take turns. What exists is learnt
-      // from the UPDATE, since Citus cannot look into shards for each row of a local table.
-      WL_ASSIGN(const std::string name, Literal(session_, "windlass upsert " + table_));
-      const std::string match = lists_.Key("t.{0} = windlass_last.{0}", " AND ");
-      const std::string found =
-          lists_.only_key()
-              ? fmt::format("SELECT {} FROM {} AS t, windlass_last WHERE {}", lists_.Key("t.{0}"),
-                            table_, match)
-              : fmt::format("UPDATE {} AS t SET {} FROM windlass_last WHERE {} RETURNING {}",
-                            table_, lists_.Rest("{0} = windlass_last.{0}"), match,
-                            lists_.Key("t.{0}"));
-      script += fmt::format(
-          "SELECT pg_advisory_xact_lock(hashtextextended({}, 0)); "
-          "WITH windlass_last AS MATERIALIZED ({}), windlass_found AS MATERIALIZED ({}) "
-          "{} FROM windlass_last WHERE NOT EXISTS (SELECT FROM windlass_found AS t WHERE {}) "
-          "ORDER BY windlass_row; SELECT count(*) FROM (SELECT DISTINCT {} FROM {}) AS k",
-          name, last, found, insert, match, lists_.Key(), stage);
+  // Only the server knows this type, so what it has made of each value is compared with the text.
+  absl::Status ReadBack(size_t place) {
+    const Column& column = columns_[place];
+    CopyReader reader(
+        session_,
+        fmt::format("SELECT windlass_row, windlass_sent, windlass_kept FROM {}, LATERAL (SELECT "
+                    "windlass_sent_{}, format('%s', {}) COLLATE \"C\") AS windlass_texts"
+                    " (windlass_sent, windlass_kept) WHERE windlass_sent <> windlass_kept",
+                    Merge::kStage, place, tables_.Quote(column.name)),
+        std::vector<Column>(3));
+    std::array<Value, 3> row;
+    while (true) {
+      WL_ASSIGN(const bool found, reader.Next(row));
+      if (!found) return absl::OkStatus();
+      if (SaysAllOf(row[2].text, row[1].text)) continue;
+      refused_ = ParseInteger(row[0].text).value_or(0);
+      return With(
+          Failed(fmt::format("column `{}` ({}): `{}` would become `{}`", column.name, column.type,
+                             Shorten(Redact(row[1].text), 80), Shorten(Redact(row[2].text), 80))),
+          Detail::kNext,
+          "give the value as the server prints it, or load it as text and convert it in SQL");
     }
-    WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
-    PGresult* result = results.back().get();
-    if (PQntuples(result) == 0) return RowsOfResult(result);
-    return ParseInteger(PQgetvalue(result, 0, 0)).value_or(0);
   }
 
   Session& session_;
@@ -236,10 +242,10 @@ class CopyWriter : public RowWriter {
   const std::string table_;
   const std::vector<Column> columns_;
   const ColumnLists lists_;
-  const bool keyed_;
-  const bool staged_;  // the rows pass through a temporary table, unless they are few
-  const bool by_insert_;
-  bool few_;  // `values_` holds every row so far
+  const Merge merge_;
+  bool staged_;                    // the rows pass through a temporary table, unless they are few
+  bool few_;                       // `values_` holds every row so far
+  std::vector<size_t> read_back_;  // the columns whose text the stage keeps beside their values
   std::vector<std::string_view> casts_;
   std::string values_;
   std::string buffer_;

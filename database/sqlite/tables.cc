@@ -2,7 +2,9 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <map>
@@ -12,36 +14,55 @@
 namespace windlass::database::sqlite {
 namespace {
 
-// The first rules are SQLite's own for a column's affinity; the rest tell apart the types that
-// it calls NUMERIC.
-Kind KindOfDeclared(const std::string& type) {
-  static constexpr std::array<std::pair<const char*, Kind>, 18> kRules = {{
-      {"INTERVAL", Kind::kOther},
-      {"INT", Kind::kInteger},
-      {"CHAR", Kind::kText},
-      {"CLOB", Kind::kText},
-      {"TEXT", Kind::kText},
-      {"BLOB", Kind::kBytes},
-      {"REAL", Kind::kFloat},
-      {"FLOA", Kind::kFloat},
-      {"DOUB", Kind::kFloat},
-      {"BOOL", Kind::kBoolean},
-      {"DATETIME", Kind::kTimestamp},
-      {"TIMESTAMP", Kind::kTimestamp},
-      {"DATE", Kind::kDate},
-      {"TIME", Kind::kTime},
-      {"JSON", Kind::kJson},
-      {"UUID", Kind::kUuid},
-      {"NUM", Kind::kDecimal},
-      {"DEC", Kind::kDecimal},
-  }};
-  const std::string upper = absl::AsciiStrToUpper(type);
-  if (upper.empty() || upper == "ANY") return Kind::kAny;
-  if (upper == "BYTEA" || absl::StrContains(upper, "BINARY")) return Kind::kBytes;
-  for (const auto& [word, kind] : kRules) {
-    if (absl::StrContains(upper, word)) return kind;
+// By SQLite's own rules, which look for these letters anywhere in a type's name.
+Affinity AffinityOf(const std::string& upper) {
+  const auto has = [&upper](const char* letters) { return absl::StrContains(upper, letters); };
+  if (has("INT")) return Affinity::kNumeric;
+  if (has("CHAR") || has("CLOB") || has("TEXT")) return Affinity::kText;
+  if (has("BLOB") || upper.empty()) return Affinity::kNone;
+  return has("REAL") || has("FLOA") || has("DOUB") ? Affinity::kReal : Affinity::kNumeric;
+}
+
+// What the type's name means to people, for whom POINT is no integer, nor ENUM a number.
+Kind KindOfDeclared(const std::string& upper, Affinity affinity) {
+  static constexpr auto kWords = std::to_array<std::pair<std::string_view, Kind>>({
+      {"ANY", Kind::kAny},           {"BIGINT", Kind::kInteger},
+      {"BINARY", Kind::kBytes},      {"BOOL", Kind::kBoolean},
+      {"BOOLEAN", Kind::kBoolean},   {"BYTEA", Kind::kBytes},
+      {"DATE", Kind::kDate},         {"DEC", Kind::kDecimal},
+      {"DECIMAL", Kind::kDecimal},   {"FLOATING", Kind::kFloat},
+      {"INT", Kind::kInteger},       {"INTEGER", Kind::kInteger},
+      {"JSON", Kind::kJson},         {"JSONB", Kind::kJson},
+      {"LONGINT", Kind::kInteger},   {"LONGVARBINARY", Kind::kBytes},
+      {"MEDIUMINT", Kind::kInteger}, {"NUM", Kind::kDecimal},
+      {"NUMBER", Kind::kDecimal},    {"NUMERIC", Kind::kDecimal},
+      {"SMALLINT", Kind::kInteger},  {"TIME", Kind::kTime},
+      {"TINYINT", Kind::kInteger},   {"UINT", Kind::kInteger},
+      {"UUID", Kind::kUuid},         {"VARBINARY", Kind::kBytes},
+  });
+  if (affinity == Affinity::kText) return Kind::kText;
+  if (affinity == Affinity::kNone) return upper.empty() ? Kind::kAny : Kind::kBytes;
+  if (upper.ends_with(']') || upper.ends_with(" ARRAY")) return Kind::kOther;
+  if (affinity == Affinity::kReal) return Kind::kFloat;
+  if (absl::StrContains(upper, "DATETIME") || absl::StrContains(upper, "TIMESTAMP")) {
+    return Kind::kTimestamp;
+  }
+  if (absl::StrContains(upper, "WITH TIME ZONE")) return Kind::kOther;
+  for (const absl::string_view word : absl::StrSplit(upper, absl::ByAnyChar(" \t\n_(0123456789"))) {
+    for (const auto& [name, kind] : kWords) {
+      if (name == ToStd(word)) return kind;
+    }
   }
   return Kind::kOther;
+}
+
+Column DeclaredColumn(std::string name, std::string type) {
+  const std::string upper = absl::AsciiStrToUpper(type);
+  const Affinity affinity = AffinityOf(upper);
+  return {.name = std::move(name),
+          .type = std::move(type),
+          .kind = KindOfDeclared(upper, affinity),
+          .affinity = affinity};
 }
 
 std::string TextAt(sqlite3_stmt* statement, int column) {
@@ -55,8 +76,8 @@ class StatementReader : public RowReader {
       : session_(session), statement_(std::move(statement)) {
     for (int i = 0; i < sqlite3_column_count(statement_.get()); ++i) {
       const char* declared = sqlite3_column_decltype(statement_.get(), i);
-      const std::string type = declared == nullptr ? "" : declared;
-      columns_.push_back({sqlite3_column_name(statement_.get(), i), type, KindOfDeclared(type)});
+      columns_.push_back(DeclaredColumn(sqlite3_column_name(statement_.get(), i),
+                                        declared == nullptr ? "" : declared));
     }
   }
 
@@ -111,15 +132,17 @@ class SqliteTables : public Tables {
   absl::StatusOr<std::optional<Table>> Describe(std::string_view written) override {
     WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
     std::optional<Table> table;
+    bool strict = false;
     WL_TRY(EachRow(fmt::format("PRAGMA table_list({})", Quote(name.name)), [&](sqlite3_stmt* row) {
       const std::string schema = TextAt(row, 0);
       if (name.schema.empty() ? !table || schema == "temp"
                               : absl::EqualsIgnoreCase(schema, name.schema)) {
         table = TableAt(row);
+        strict = sqlite3_column_int(row, 5) != 0;
       }
     }));
     if (table) {
-      WL_TRY(ReadColumns(*table));
+      WL_TRY(ReadColumns(*table, strict));
       WL_TRY(ReadUniqueKeys(*table));
     }
     return table;
@@ -130,7 +153,7 @@ class SqliteTables : public Tables {
       case Kind::kAny:
         return "";
       case Kind::kBoolean:
-        return "BOOLEAN";
+        return column.bits == 8 ? "BIGINT" : "BOOLEAN";  // MariaDB's is a small integer
       case Kind::kInteger:
         // Not INTEGER, which in a key would make the column the rowid, closed to other values.
         return column.is_unsigned && column.bits == 64 ? "TEXT" : "BIGINT";
@@ -139,7 +162,7 @@ class SqliteTables : public Tables {
           return column.precision <= std::numeric_limits<double>::digits10 ? "NUMERIC" : "TEXT";
         }
         // Only SQLite's own decimals are known to fit its numbers.
-        return column.oid == 0 ? "NUMERIC" : "TEXT";
+        return column.affinity == Affinity::kNumeric ? "NUMERIC" : "TEXT";
       case Kind::kFloat:
         return "REAL";
       case Kind::kBytes:
@@ -154,6 +177,20 @@ class SqliteTables : public Tables {
       default:
         return "TEXT";
     }
+  }
+
+  // SQLite changes no column's type, but it can put a new column in the place of one that nothing
+  // else names. Only quote() prints every digit of a float.
+  std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
+    const bool in_key = std::ranges::any_of(table.unique_keys, [&column](const auto& key) {
+      return std::ranges::count(key, column.name) > 0;
+    });
+    if (in_key || column.has_default || !column.nullable) return "";
+    return fmt::format(
+        "ALTER TABLE {0} ADD windlass_new {2}; UPDATE {0} SET windlass_new = iif(typeof({1}) = "
+        "'real', quote({1}), {1}); ALTER TABLE {0} DROP {1}; ALTER TABLE {0} RENAME windlass_new "
+        "TO {1}",
+        table.sql, Quote(column.name), TypeFor(wider, false));
   }
 
   absl::Status Define(const std::string& sql) override { return session_.Run(sql); }
@@ -191,14 +228,16 @@ class SqliteTables : public Tables {
     return table;
   }
 
-  absl::Status ReadColumns(Table& table) {
+  absl::Status ReadColumns(Table& table, bool strict) {
     std::map<int, std::string> key;
     WL_TRY(EachRow(Pragma(table, "table_xinfo", table.name), [&](sqlite3_stmt* row) {
       const int hidden = sqlite3_column_int(row, 6);
       if (hidden == 1) return;
-      table.columns.push_back({TextAt(row, 1), TextAt(row, 2), KindOfDeclared(TextAt(row, 2)),
-                               sqlite3_column_int(row, 3) == 0,
-                               sqlite3_column_type(row, 4) != SQLITE_NULL, hidden > 1});
+      Column& column = table.columns.emplace_back(DeclaredColumn(TextAt(row, 1), TextAt(row, 2)));
+      column.nullable = sqlite3_column_int(row, 3) == 0;
+      column.has_default = sqlite3_column_type(row, 4) != SQLITE_NULL;
+      column.generated = hidden > 1;
+      if (strict && column.kind == Kind::kAny) column.affinity = Affinity::kNone;
       if (const int place = sqlite3_column_int(row, 5)) key[place] = TextAt(row, 1);
     }));
     for (const auto& [place, name] : key) table.primary_key.push_back(name);

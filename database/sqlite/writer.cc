@@ -63,6 +63,28 @@ class InsertWriter : public RowWriter {
   std::int64_t refused_ = 0;
 };
 
+// The key's columns for an index, each with the collation that it has in the table, or beneath the
+// view.
+absl::StatusOr<std::string> CollatedKey(Session& session, const Tables& tables, const Table& table,
+                                        const ColumnLists& lists) {
+  WL_ASSIGN(const Prepared query,
+            session.Prepare(fmt::format("SELECT {} FROM {}", lists.Key(), table.sql)));
+  std::string list;
+  for (int i = 0; i < sqlite3_column_count(query.get()); ++i) {
+    const char* collation = "BINARY";
+    const char* origin = sqlite3_column_table_name(query.get(), i);
+    if (origin != nullptr && sqlite3_table_column_metadata(
+                                 session.handle(), sqlite3_column_database_name(query.get(), i),
+                                 origin, sqlite3_column_origin_name(query.get(), i), nullptr,
+                                 &collation, nullptr, nullptr, nullptr) != SQLITE_OK) {
+      return session.Error();
+    }
+    list += fmt::format("{}{} COLLATE {}", i == 0 ? "" : ", ",
+                        tables.Quote(sqlite3_column_name(query.get(), i)), tables.Quote(collation));
+  }
+  return list;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
@@ -77,8 +99,9 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
     into = "temp.windlass_stage";
     WL_TRY(session.Run(
         fmt::format("CREATE TABLE {} AS SELECT {} FROM {} WHERE 0", into, lists.All(), table.sql)));
+    WL_ASSIGN(const std::string collated, CollatedKey(session, tables, table, lists));
     WL_TRY(session.Run(
-        fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, lists.Key())));
+        fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, collated)));
     const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
     if (!lists.only_key()) {
       merge.push_back(fmt::format("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table.sql,

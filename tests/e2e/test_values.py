@@ -171,8 +171,8 @@ MISFITS = {
         ("timestamp 'infinity'", "datetime", "outside the years"),
         ("'abcd'::text", "varchar(3)", "has 4 characters"),
         ("'漢'::text", "varchar(9) CHARACTER SET latin1", "Incorrect string value"),
-        ("'c'::text", "enum('a', 'b')", "truncated"),
-        ("'a,c'::text", "set('a', 'b')", "truncated"),
+        ("'c'::text", "enum('a', 'b')", "not in its list"),
+        ("'a,c'::text", "set('a', 'b')", "not in its list"),
     ],
 }
 
