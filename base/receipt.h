@@ -37,6 +37,9 @@ struct Receipt {
   std::string note;
   // The counter of its last `reset`, by which a journal that missed one can tell.
   std::int64_t reset_counter = 0;
+  // How far the step has read a source that is not ordered by time, such as a change log. Only its
+  // loader knows what it means. It stays until the loader sets another, or until a `reset`.
+  std::string position;
 
   bool exists() const { return counter != 0; }
   bool SameMove(const Receipt& other) const {

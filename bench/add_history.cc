@@ -100,7 +100,7 @@ absl::Status AddHistory(const std::string& file, std::int64_t events) {
       const auto warehouse,
       world->Connect(loaders::SettingsOf(plan, plan.warehouse, database::Role::kWarehouse), {}));
   WL_TRY(engine::CommitMoves(*warehouse, moves));
-  return warehouse->Flush({state.binding.journal, state.event, Hex(journal->head())});
+  return warehouse->receipts().Flush({state.binding.journal, state.event, Hex(journal->head())});
 }
 
 }  // namespace

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,7 +16,8 @@
 
 namespace windlass::database {
 
-class Tables;  // database/tables.h
+class Tables;   // database/tables.h
+class Witness;  // database/witness.h
 
 enum class Role : std::uint8_t {
   kWarehouse,  // a SQLite file is made if it is missing
@@ -36,6 +35,7 @@ struct Settings {
   Duration connect_timeout = 10 * kSecond;
   Duration network_timeout = 60 * kSecond;
   Duration lock_timeout = 30 * kSecond;
+  bool accept_row_security = false;  // go on where row-level security hides rows
 };
 
 // A small result. Values are NULL, bool, std::int64_t, double, or else the database's text.
@@ -89,46 +89,20 @@ class Connection {
   // Empty for a database whose commits cannot come late, or that cannot tell.
   virtual absl::StatusOr<OpenTransactions> ReadOpenTransactions() = 0;
 
-  // The rest is for the warehouse.
-
-  // Makes the receipts' tables unless they exist, durably, and returns the warehouse's id, which
-  // is `new_id` if it had none. Safe beside another process that does the same.
-  virtual absl::StatusOr<std::string> Install(const std::string& new_id) = 0;
-
-  // With `lock`, first waits for every open transaction that has moved or made a receipt of the
-  // plan, since a plain read can miss a commit in flight. Holds nothing afterwards.
-  virtual absl::StatusOr<Receipts> ReadReceipts(bool lock) = 0;
-
-  // Opens a transaction, and makes the moves before all else. kLater counts as kNow wherever a
-  // lost commit could go unnoticed or tear (behind a pooler, on Citus).
-  virtual absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) = 0;
-
-  // Sets `parts` and `note` of a receipt that the open transaction has moved.
-  virtual absl::Status Annotate(const std::string& step, std::int32_t parts,
-                                const std::string& note) = 0;
+  // kLater counts as kNow wherever a lost commit could go unnoticed or tear (behind a pooler, on
+  // Citus). A step's transaction is opened by receipts().Begin instead.
+  virtual absl::Status Begin(Durability durability) = 0;
 
   virtual absl::Status Commit() = 0;
 
   // Does nothing outside a transaction. A connection that cannot roll back closes instead.
   virtual void Rollback() = 0;
 
-  // Begin, each statement and Commit, in as few round trips as the database allows. `done` gets
-  // each statement's rows as it ends; if it returns an error, Transact stops and returns that,
-  // and is not alive afterwards if the COMMIT was already on its way. A statement's own error
-  // has Detail::kSequence. Leaves no transaction open.
-  using StatementDone = std::function<absl::Status(std::int64_t rows)>;
-  virtual absl::Status Transact(const ReceiptMove& move, Durability durability,
-                                std::span<const std::string_view> statements,
-                                const Bindings& bindings, const StatementDone& done);
+  // The plan's receipts, if this is the warehouse. It lives as long as the connection.
+  virtual ReceiptStore& receipts() = 0;
 
-  // Stores `head` with Durability::kNow. On OK, every commit made to this warehouse since this
-  // connection was opened is durable.
-  virtual absl::Status Flush(const ChainHead& head) = 0;
-
-  // Takes a lock named after the step, which outlasts transactions and ends with the connection's
-  // last statement. Work outside a transaction holds it, so that no second attempt runs beside it.
-  virtual absl::Status Fence(const std::string& step) = 0;
-  virtual absl::Status Unfence(const std::string& step) = 0;
+  // Tells what a transaction has read and written; null where the database cannot.
+  virtual Witness* witness() { return nullptr; }
 };
 
 // Opens a connection of the URL's kind, and registers the URL's password as a secret.

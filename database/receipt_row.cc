@@ -3,7 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -11,24 +11,6 @@
 
 namespace windlass::database {
 namespace {
-
-using ColumnType = ReceiptColumn::Type;
-
-constexpr std::array<ReceiptColumn, 15> kReceiptColumns{{{"counter", ColumnType::kInteger},
-                                                         {"token", ColumnType::kInteger},
-                                                         {"commits", ColumnType::kInteger},
-                                                         {"watermark", ColumnType::kTime},
-                                                         {"load_number", ColumnType::kInteger},
-                                                         {"window_begin", ColumnType::kTime},
-                                                         {"window_end", ColumnType::kTime},
-                                                         {"pending", ColumnType::kFlag},
-                                                         {"gaps", ColumnType::kText},
-                                                         {"restated_begin", ColumnType::kTime},
-                                                         {"restated_end", ColumnType::kTime},
-                                                         {"digest", ColumnType::kText},
-                                                         {"parts", ColumnType::kInteger},
-                                                         {"note", ColumnType::kText},
-                                                         {"reset_counter", ColumnType::kInteger}}};
 
 Scalar BoundOf(Window window, Time bound) {
   return window == Window{} ? Scalar() : Scalar(Instant{bound});
@@ -87,7 +69,7 @@ class ReceiptFields {
 
   // Of the column last taken.
   void Expect(bool sound) {
-    if (!sound) bad_column_ = kReceiptColumns[next_ - 1].name;
+    if (!sound) bad_column_ = ReceiptColumns()[next_ - 1].name;
   }
 
  private:
@@ -98,14 +80,20 @@ class ReceiptFields {
 
 }  // namespace
 
-std::span<const ReceiptColumn> ReceiptColumns() { return kReceiptColumns; }
+std::span<const OwnColumn> ReceiptColumns() {
+  static const std::vector<OwnColumn> kColumns = [] {
+    std::vector<OwnColumn> columns;
+    for (const Migration& migration : Migrations()) {
+      if (migration.table != "windlass_receipts") continue;
+      columns.insert(columns.end(), migration.columns.begin(), migration.columns.end());
+    }
+    return columns;
+  }();
+  return std::span(kColumns).subspan(2);
+}
 
-std::string ReceiptColumnList() {
-  std::string list;
-  for (const ReceiptColumn& column : kReceiptColumns) {
-    list += fmt::format("{}{}", list.empty() ? "" : ", ", column.name);
-  }
-  return list;
+bool IsAddedLater(const OwnColumn& column) {
+  return std::ranges::count(Migrations().front().columns, column.name, &OwnColumn::name) == 0;
 }
 
 std::vector<Scalar> ReceiptToRow(const Receipt& receipt) {
@@ -123,11 +111,12 @@ std::vector<Scalar> ReceiptToRow(const Receipt& receipt) {
           receipt.digest,
           std::int64_t{receipt.parts},
           receipt.note,
-          receipt.reset_counter};
+          receipt.reset_counter,
+          receipt.position};
 }
 
 absl::StatusOr<Receipt> ReceiptFromRow(std::string_view step, std::span<const Scalar> row) {
-  WL_CHECK(row.size() == kReceiptColumns.size());
+  WL_CHECK(row.size() == ReceiptColumns().size());
   ReceiptFields fields(row);
   Receipt receipt;
   receipt.counter = fields.Integer();
@@ -144,6 +133,7 @@ absl::StatusOr<Receipt> ReceiptFromRow(std::string_view step, std::span<const Sc
   receipt.parts = static_cast<std::int32_t>(fields.Integer());
   receipt.note = fields.Text();
   receipt.reset_counter = fields.Integer();
+  receipt.position = fields.Text();
   if (fields.bad_column().empty()) return receipt;
   return With(
       NeedsOperator(fmt::format("the receipt of `{}` in `windlass_receipts` has a `{}` that "

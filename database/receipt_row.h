@@ -8,26 +8,16 @@
 
 #include "base/scalar.h"
 #include "base/status.h"
+#include "database/migrations.h"
 #include "database/receipts.h"
 
 namespace windlass::database {
 
-// The warehouse's tables:
-//   windlass_receipts (plan, step, <ReceiptColumns>), keyed by (plan, step)
-//   windlass_heads (plan, journal, event, hash), keyed by (plan, journal)
-//   windlass_warehouse (one, id), keyed by `one`, which is 1
+// The columns after `plan` and `step`, in the order in which the migrations add them.
+std::span<const OwnColumn> ReceiptColumns();
 
-struct ReceiptColumn {
-  enum class Type : std::uint8_t { kInteger, kFlag, kTime, kText };
-  std::string_view name;
-  Type type;  // only a time may be NULL
-};
-
-// The columns after `plan` and `step`. The first two are `counter` and `token`.
-std::span<const ReceiptColumn> ReceiptColumns();
-
-// Their names, joined by commas.
-std::string ReceiptColumnList();
+// Whether the first version of the table lacked the column.
+bool IsAddedLater(const OwnColumn& column);
 
 // One value for each of ReceiptColumns: std::int64_t, bool, Instant, std::string or NULL.
 std::vector<Scalar> ReceiptToRow(const Receipt& receipt);

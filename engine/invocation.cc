@@ -50,11 +50,21 @@ database::ReceiptMove MoveOf(const std::string& step, const Receipt& from, Recei
 absl::Status CommitMoves(database::Connection& warehouse,
                          std::span<const database::ReceiptMove> moves,
                          const std::function<absl::Status(database::Connection&)>& work) {
-  absl::Status status = warehouse.Begin(moves, database::Durability::kNow);
+  absl::Status status = warehouse.receipts().Begin(moves, database::Durability::kNow);
   if (status.ok() && work) status = work(warehouse);
   if (status.ok()) status = warehouse.Commit();
   if (!status.ok()) warehouse.Rollback();
   return status;
+}
+
+absl::Status FlushWarehouse(Recorder& recorder, database::Connection& warehouse) {
+  auto hold = recorder.Hold();
+  const database::ChainHead head{.journal = recorder.state().binding.journal,
+                                 .event = recorder.state().event,
+                                 .hash = Hex(recorder.journal().head())};
+  hold.unlock();
+  WL_TRY(recorder.Sync());
+  return warehouse.receipts().Flush(head);
 }
 
 absl::Status Invocation::With(const Context& context, const std::string& command, bool preview,
@@ -86,16 +96,16 @@ absl::Status Invocation::Connect() {
 
 absl::StatusOr<database::Receipts> Invocation::ReadReceipts() {
   const bool lock = !recorder_.previewing();
-  WL_ASSIGN(database::Receipts found, warehouse().ReadReceipts(lock));
+  WL_ASSIGN(database::Receipts found, warehouse().receipts().Read(lock));
   // Behind a pending receipt, another host or a killed run's statement may still be at work.
   bool waited = false;
   for (const auto& [step, receipt] : found.by_step) {
     if (!lock || !receipt.pending) continue;
-    WL_TRY(warehouse().Fence(step));
-    WL_TRY(warehouse().Unfence(step));
+    WL_TRY(warehouse().receipts().Fence(step));
+    WL_TRY(warehouse().receipts().Unfence(step));
     waited = true;
   }
-  return waited ? warehouse().ReadReceipts(lock) : found;
+  return waited ? warehouse().receipts().Read(lock) : found;
 }
 
 absl::Status Invocation::Settle(const plan::Retry& policy, const Review& review) {
@@ -144,8 +154,8 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   }
   if (!refusal_.ok()) return absl::OkStatus();
 
-  if (found.warehouse.empty() && !recorder_.previewing()) {
-    WL_ASSIGN(found.warehouse, warehouse().Install(NewId(context_.world)));
+  if ((found.warehouse.empty() || found.outdated) && !recorder_.previewing()) {
+    WL_ASSIGN(found.warehouse, warehouse().receipts().Install(NewId(context_.world)));
   }
   // A swap is journaled last, so that a kill on the way leaves it to be decided again.
   if (same) WL_TRY(Bind(found.warehouse));
@@ -221,11 +231,8 @@ absl::Status Invocation::FollowRenames(bool guard) {
 
 absl::Status Invocation::Flush() {
   if (recorder_.previewing()) return absl::OkStatus();
-  WL_TRY(recorder_.Sync());
   warehouse().SetWatch(Watch::Patient(context_.world.stop));
-  absl::Status flushed = warehouse().Flush({.journal = state().binding.journal,
-                                            .event = state().event,
-                                            .hash = Hex(recorder_.journal().head())});
+  absl::Status flushed = FlushWarehouse(recorder_, warehouse());
   warehouse().SetWatch({&context_.world.stop});
   return flushed;
 }

@@ -71,4 +71,8 @@ absl::Status CommitMoves(database::Connection& warehouse,
                          std::span<const database::ReceiptMove> moves,
                          const std::function<absl::Status(database::Connection&)>& work = {});
 
+// Syncs the journal, makes every commit so far durable, and leaves the chain's head in the
+// warehouse. Any thread may call it.
+absl::Status FlushWarehouse(Recorder& recorder, database::Connection& warehouse);
+
 }  // namespace windlass::engine

@@ -186,8 +186,10 @@ absl::Status Unreachable(const plan::Database& database, const absl::Status& cau
                            .next = !remedy.empty() ? remedy
                                    : busy ? "run the command again once the other has ended"
                                           : "remove the cause, then run the command again"};
-  return With((busy ? Busy : Failed)(message.Text()), Detail::kCode,
-              DetailOf(cause, Detail::kCode));
+  return With((busy                   ? Busy
+               : ExitCode(cause) == 3 ? NeedsOperator
+                                      : Failed)(message.Text()),
+              Detail::kCode, DetailOf(cause, Detail::kCode));
 }
 
 absl::Status DamagedJournal(const plan::Plan& plan, const absl::Status& cause) {

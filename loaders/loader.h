@@ -66,6 +66,12 @@ class Attempt {
   // A loader may set these; they are stored in the receipt, in the step's transaction.
   std::int32_t parts = 0;
   std::string note;
+  // It begins as the receipt has it, and is stored likewise. The old position may not be
+  // durable yet, so do not tell a source that it is done.
+  std::string position;
+  // If set, it is called once the step's commit is durable, and not at all if that stays unknown.
+  // It may tell a source that `position` is done. Its error is only a warning.
+  std::function<absl::Status()> on_durable;
 
   // A read-only connection to a source of the plan, with `watch` set.
   virtual absl::StatusOr<database::Connection*> Source(const std::string& name) = 0;

@@ -98,6 +98,7 @@ std::unique_ptr<schemas::ReceiptT> Pack(const Receipt& receipt) {
   stored->digest = receipt.digest;
   stored->parts = receipt.parts;
   stored->note = receipt.note;
+  stored->position = receipt.position;
   return stored;
 }
 
@@ -119,6 +120,7 @@ Receipt Unpack(const schemas::Receipt* stored) {
   if (stored->digest() != nullptr) receipt.digest = Text(stored->digest());
   receipt.parts = stored->parts();
   if (stored->note() != nullptr) receipt.note = Text(stored->note());
+  receipt.position = Text(stored->position());
   return receipt;
 }
 

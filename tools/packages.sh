@@ -6,7 +6,8 @@
 program_packages=(
   g++ cmake make pkg-config tzdata flatbuffers-compiler libabsl-dev libcli11-dev
   libcpp-httplib-dev libcsv-dev libflatbuffers-dev libfmt-dev libkainjow-mustache-dev
-  libpq-dev librocksdb-dev libspdlog-dev libsqlite3-dev libssl-dev
+  libcurl4-openssl-dev libmariadb-dev libpq-dev librocksdb-dev libspdlog-dev
+  libsqlite3-dev libssl-dev
   libsystemd-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev unixodbc-dev zlib1g-dev
 )
 build_packages=(
@@ -17,7 +18,7 @@ test_packages=(
   postgresql pgbouncer mariadb-server odbc-mariadb libsqliteodbc sqlite3
   chromium chromium-driver prometheus
   python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium
-  python3-jsonschema lintian time
+  python3-jsonschema lintian strace time
 )
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck flake8 mypy git)
 package_packages=(binutils dpkg-dev)

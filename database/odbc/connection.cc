@@ -7,7 +7,6 @@
 #include "database/odbc/receipts.h"
 #include "database/odbc/session.h"
 #include "database/odbc/tables.h"
-#include "database/receipt_row.h"
 
 namespace windlass::database::odbc {
 namespace {
@@ -19,12 +18,14 @@ class OdbcConnection final : public Connection {
   explicit OdbcConnection(std::unique_ptr<Session> session)
       : session_(std::move(session)),
         tables_(session_->mysql_family() ? MakeMariaDbTables(*session_)
-                                         : std::make_unique<SourceTables>(*session_)) {}
+                                         : std::make_unique<SourceTables>(*session_)),
+        receipts_(*this, *session_) {}
 
   const sql::Dialect& dialect() const override { return session_->dialect(); }
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
+  ReceiptStore& receipts() override { return receipts_; }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
@@ -60,19 +61,7 @@ class OdbcConnection final : public Connection {
     return With(absl::NotFoundError(status.message()), Detail::kCode, code);
   }
 
-  absl::StatusOr<std::string> Install(const std::string& new_id) override {
-    WL_ASSIGN(std::string id, ReadWarehouseId(*session_));
-    if (!id.empty()) return id;
-    WL_TRY(CreateReceipts(*session_, new_id));
-    return ReadWarehouseId(*session_);
-  }
-
-  absl::StatusOr<Receipts> ReadReceipts(bool lock) override {
-    absl::StatusOr<Receipts> receipts = SelectReceipts(*session_, lock);
-    return receipts.ok() ? receipts : AsBusy(receipts.status());
-  }
-
-  absl::Status Begin(std::span<const ReceiptMove> moves, Durability /*durability*/) override {
+  absl::Status Begin(Durability /*durability*/) override {
     atomic_tables_.clear();
     session_->TakeTemporary();
     WL_TRY(session_->watch().Check());
@@ -81,22 +70,7 @@ class OdbcConnection final : public Connection {
       return begun;
     }
     in_transaction_ = true;
-    for (const ReceiptMove& move : moves) {
-      if (const absl::Status moved = MoveReceipt(*session_, move); !moved.ok()) {
-        Rollback();
-        return AsBusy(moved);
-      }
-    }
     return absl::OkStatus();
-  }
-
-  absl::Status Annotate(const std::string& step, std::int32_t parts,
-                        const std::string& note) override {
-    return session_
-        ->Run(fmt::format("UPDATE {} SET parts = ?, note = ? WHERE plan = ? AND step = ?",
-                          OwnTable(*session_, "windlass_receipts")),
-              {std::int64_t{parts}, note, session_->settings().plan, step})
-        .status();
   }
 
   absl::Status Commit() override {
@@ -109,52 +83,14 @@ class OdbcConnection final : public Connection {
   }
 
   void Rollback() override {
-    if (!in_transaction_) return;
-    Control("END").IgnoreError();  // a deadlock or a failed commit has ended it already
-    if (!Control("ROLLBACK").ok()) session_->Close();
+    if (in_transaction_) {
+      Control("END").IgnoreError();  // a deadlock or a failed commit has ended it already
+      if (!Control("ROLLBACK").ok()) session_->Close();
+    }
     Ended();
-  }
-
-  absl::Status Flush(const ChainHead& head) override {
-    return session_
-        ->Run(fmt::format("REPLACE INTO {} VALUES (?, ?, ?, ?)",
-                          OwnTable(*session_, "windlass_heads")),
-              {session_->settings().plan, head.journal, head.event, head.hash})
-        .status();
-  }
-
-  absl::Status Fence(const std::string& step) override {
-    WL_ASSIGN(
-        const Rows taken,
-        session_->Query(
-            "SELECT get_lock(?, ?)",
-            {FenceName(step), std::max<Duration>(session_->settings().lock_timeout / kSecond, 1)}));
-    fenced_ = FormatScalar(taken.values.at(0).at(0)) == "1";
-    return fenced_ ? absl::OkStatus() : Busy(fmt::format("another windlass is running `{}`", step));
-  }
-
-  absl::Status Unfence(const std::string& step) override {
-    fenced_ = false;
-    absl::Status status = session_->Query("SELECT release_lock(?)", {FenceName(step)}).status();
-    if (!status.ok()) session_->Close();
-    Ended();
-    return status;
   }
 
  private:
-  // Locks belong to the server, not to one of its databases.
-  std::string FenceName(const std::string& step) const {
-    return fmt::format("windlass {}",
-                       LockKey(session_->database() + "\n" + session_->settings().plan, step));
-  }
-
-  absl::Status AsBusy(const absl::Status& error) const {
-    if (NativeCode(error) != 1205) return error;
-    return With(Busy(fmt::format("another connection has held the plan's receipts for {}",
-                                 FormatDuration(session_->settings().lock_timeout))),
-                Detail::kCode, "HYT00");
-  }
-
   // These are never cancelled, so that the transaction's state is known.
   absl::Status Control(const char* verb, const char* after = "") {
     const Watch watch = session_->watch();
@@ -178,8 +114,8 @@ class OdbcConnection final : public Connection {
     altered_ |= kind == sql::StatementKind::kSession || kind == sql::StatementKind::kTemporary;
     if (!in_transaction_) return bound;
     const std::string written = TableWrittenBy(bound.sql);
-    if (written.empty() || !sql::ParseTableName(written).ok() ||
-        !atomic_tables_.insert(written).second)
+    if (written.empty() || written == OwnTable(*session_, "windlass_heads") ||
+        !sql::ParseTableName(written).ok() || !atomic_tables_.insert(written).second)
       return bound;
     WL_ASSIGN(const std::optional<Table> table, tables_->Describe(written));
     if (!table || table->not_atomic.empty()) return bound;
@@ -206,17 +142,17 @@ class OdbcConnection final : public Connection {
   // A new connection is the one sure way to drop what a step has left in the old one.
   void Ended() {
     in_transaction_ = false;
-    if (!altered_ || fenced_ || !session_->alive()) return;
+    if (!altered_ || receipts_.fenced() || !session_->alive()) return;
     altered_ = false;
     session_->Reopen().IgnoreError();  // the outcome stands, and alive() tells of the failure
   }
 
   std::unique_ptr<Session> session_;
   std::unique_ptr<Tables> tables_;
+  MySqlReceipts receipts_;
   std::set<std::string> atomic_tables_;  // that the open transaction has looked up
   bool in_transaction_ = false;
   bool altered_ = false;
-  bool fenced_ = false;
 };
 
 }  // namespace

@@ -1,8 +1,9 @@
 #include "database/odbc/receipts.h"
 
+#include <algorithm>
+
 #include "database/receipt_row.h"
-#include "database/tables.h"
-#include "database/value_text.h"
+#include "sql/names.h"
 
 namespace windlass::database::odbc {
 
@@ -16,110 +17,102 @@ std::string ExactText(const Session& session, bool in_key) {
       session.server() == Server::kMariaDb ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
 }
 
-absl::StatusOr<std::string> ReadWarehouseId(Session& session) {
-  const absl::StatusOr<Rows> ids =
-      session.Query("SELECT id FROM " + OwnTable(session, "windlass_warehouse"));
-  if (NativeCode(ids.status()) == 1146) return std::string();  // no such table
-  WL_TRY(ids.status());
-  return ids->values.empty() ? std::string() : FormatScalar(ids->values[0][0]);
+MySqlReceipts::MySqlReceipts(Connection& owner, Session& session)
+    : SqlReceipts(owner, session.settings().plan,
+                  {.integer = "bigint",
+                   .flag = "bigint",
+                   .time = "datetime(6)",
+                   .name = ExactText(session, true),
+                   .text = ExactText(session, false),
+                   .table_options = "ENGINE = InnoDB",
+                   .time_has_zone = false,
+                   // InnoDB makes it wait for rows that are not yet committed, new ones too.
+                   .locking_read = "LOCK IN SHARE MODE",
+                   .duplicate_key = "23000"}),
+      session_(session) {}
+
+absl::StatusOr<std::string> MySqlReceipts::Install(const std::string& new_id) {
+  absl::StatusOr<std::string> id = SqlReceipts::Install(new_id);
+  return id.ok() ? id : AsBusy(id.status());
 }
 
-absl::Status CreateReceipts(Session& session, const std::string& new_id) {
-  const std::string name = ExactText(session, true) + " NOT NULL";
-  std::string columns;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    columns += fmt::format("{} {}, ", column.name,
-                           column.type == ReceiptColumn::Type::kTime ? "datetime(6)"
-                           : column.type == ReceiptColumn::Type::kText
-                               ? ExactText(session, false) + " NOT NULL"
-                               : "bigint NOT NULL");
-  }
-  for (const auto& [table, definition] : {
-           std::pair{"windlass_receipts",
-                     fmt::format("plan {0}, step {0}, {1}PRIMARY KEY (plan, step)", name, columns)},
-           {"windlass_heads", fmt::format("plan {0}, journal {0}, event bigint NOT NULL, hash {0}, "
-                                          "PRIMARY KEY (plan, journal)",
-                                          name)},
-           {"windlass_definitions", "digest char(64) PRIMARY KEY"},
-           {"windlass_warehouse", "one int PRIMARY KEY CHECK (one = 1), id " + name},
-       }) {
-    WL_TRY(session
-               .Run(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}) ENGINE = InnoDB",
-                                OwnTable(session, table), definition))
-               .status());
-  }
-  return session
-      .Run(fmt::format("INSERT IGNORE INTO {} VALUES (1, ?)",
-                       OwnTable(session, "windlass_warehouse")),
-           {new_id})
-      .status();
+absl::StatusOr<Receipts> MySqlReceipts::Read(bool lock) {
+  absl::StatusOr<Receipts> receipts = SqlReceipts::Read(lock);
+  return receipts.ok() ? receipts : AsBusy(receipts.status());
 }
 
-absl::StatusOr<Receipts> SelectReceipts(Session& session, bool lock) {
-  Receipts receipts;
-  WL_ASSIGN(receipts.warehouse, ReadWarehouseId(session));
-  if (receipts.warehouse.empty()) return receipts;
-  const std::string& plan = session.settings().plan;
-  // InnoDB makes a locking read wait for rows that are not yet committed, new ones too.
-  WL_ASSIGN(const Rows rows,
-            session.Query(fmt::format("SELECT step, {} FROM {} WHERE plan = ?{}",
-                                      ReceiptColumnList(), OwnTable(session, "windlass_receipts"),
-                                      lock ? " LOCK IN SHARE MODE" : ""),
-                          {plan}));
-  for (const std::vector<Scalar>& row : rows.values) {
-    const std::string step = FormatScalar(row[0]);
-    WL_ASSIGN(receipts.by_step[step], ReceiptFromRow(step, std::span(row).subspan(1)));
-  }
-  WL_ASSIGN(const Rows heads,
-            session.Query(fmt::format("SELECT journal, event, hash FROM {} WHERE plan = ?",
-                                      OwnTable(session, "windlass_heads")),
-                          {plan}));
-  for (const std::vector<Scalar>& row : heads.values) {
-    const std::string journal = FormatScalar(row[0]);
-    receipts.heads[journal] = {journal, ParseInteger(FormatScalar(row[1])).value_or(0),
-                               FormatScalar(row[2])};
-  }
-  return receipts;
+absl::Status MySqlReceipts::Begin(std::span<const ReceiptMove> moves, Durability durability) {
+  return AsBusy(SqlReceipts::Begin(moves, durability));
 }
 
-absl::Status MoveReceipt(Session& session, const ReceiptMove& move) {
-  const std::string table = OwnTable(session, "windlass_receipts");
-  std::vector<Scalar> values = move.to.exists() ? ReceiptToRow(move.to) : std::vector<Scalar>();
-  for (Scalar& value : values) {
-    // In UTC, whatever the warehouse's `timezone`.
-    if (const auto* instant = std::get_if<Instant>(&value)) {
-      std::string text = FormatTime(instant->time);
-      text.pop_back();
-      value = std::move(text);
-    }
-  }
-  values.insert(values.end(), {session.settings().plan, move.step});
-  std::string assignments;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    assignments += fmt::format("{}{} = ?", assignments.empty() ? "" : ", ", column.name);
-  }
-  if (move.from_counter == 0 && move.to.exists()) {
-    absl::Status inserted =
-        session
-            .Run(fmt::format("INSERT INTO {} SET {}, plan = ?, step = ?", table, assignments),
-                 values)
-            .status();
-    return NativeCode(inserted) == 1062 ? ReceiptChanged(move.step) : inserted;
-  }
-  if (move.from_counter == 0) {
-    WL_ASSIGN(
-        const Rows found,
-        session.Query(fmt::format("SELECT 1 FROM {} WHERE plan = ? AND step = ? FOR UPDATE", table),
-                      values));
-    return found.values.empty() ? absl::OkStatus() : ReceiptChanged(move.step);
-  }
-  values.insert(values.end(), {move.from_counter, move.from_token});
-  WL_ASSIGN(const std::int64_t rows,
-            session.Run((move.to.exists() ? fmt::format("UPDATE {} SET {}", table, assignments)
-                                          : "DELETE FROM " + table) +
-                            " WHERE plan = ? AND step = ? AND counter = ? AND token = ?",
-                        values));
-  return rows == 1 ? absl::OkStatus() : ReceiptChanged(move.step);
+absl::Status MySqlReceipts::Fence(const std::string& step) {
+  WL_ASSIGN(fenced_, Lock(LockName(session_.settings().plan, step)));
+  return fenced_ ? absl::OkStatus() : Busy(fmt::format("another windlass is running `{}`", step));
+}
+
+absl::Status MySqlReceipts::Unfence(const std::string& step) {
+  fenced_ = false;
+  absl::Status status = Unlock(LockName(session_.settings().plan, step));
+  connection().Rollback();  // drops what the step has left in the connection
+  return status;
+}
+
+std::string MySqlReceipts::Qualified(std::string_view table) const {
+  return OwnTable(session_, table);
+}
+
+absl::StatusOr<Rows> MySqlReceipts::ReadCatalog() {
+  return session_.Query(
+      "SELECT table_name, column_name FROM information_schema.columns "
+      "WHERE table_schema = ? AND table_name LIKE 'windlass|_%' ESCAPE '|'",
+      {session_.database()});
+}
+
+absl::Status MySqlReceipts::BeginReading(bool /*lock*/) { return absl::OkStatus(); }
+
+// Each statement commits by itself. A killed client's lock lasts until its statement has ended.
+absl::Status MySqlReceipts::Exclusively(const Work& work) {
+  const std::string name = LockName("", "");
+  WL_ASSIGN(const bool taken, Lock(name));
+  if (!taken) return Busy("another windlass is migrating the `windlass_*` tables");
+  absl::Status status = session_
+                            .Run(fmt::format("CREATE TABLE IF NOT EXISTS {} (digest char(64) "
+                                             "PRIMARY KEY) ENGINE = InnoDB",
+                                             Qualified("windlass_definitions")))
+                            .status();
+  if (status.ok()) status = work();
+  status.Update(Unlock(name));
+  return status;
+}
+
+absl::StatusOr<std::int64_t> MySqlReceipts::Change(const std::string& sql, const Bindings& values) {
+  WL_ASSIGN(const sql::BoundSql bound,
+            sql::Bind(session_.dialect(), sql::Placeholders::kQuestionMarks, sql, values));
+  return session_.Run(bound.sql, ValuesOf(bound));
+}
+
+// Locks belong to the server, not to one of its databases.
+std::string MySqlReceipts::LockName(const std::string& plan, const std::string& step) const {
+  return fmt::format("windlass {}", LockKey(session_.database() + "\n" + plan, step));
+}
+
+absl::StatusOr<bool> MySqlReceipts::Lock(const std::string& name) {
+  const Duration seconds = std::max<Duration>(session_.settings().lock_timeout / kSecond, 1);
+  WL_ASSIGN(const Rows taken, session_.Query("SELECT get_lock(?, ?)", {name, seconds}));
+  return FormatScalar(taken.values.at(0).at(0)) == "1";
+}
+
+absl::Status MySqlReceipts::Unlock(const std::string& name) {
+  absl::Status status = session_.Query("SELECT release_lock(?)", {name}).status();
+  if (!status.ok()) session_.Close();  // which ends the lock too
+  return status;
+}
+
+absl::Status MySqlReceipts::AsBusy(const absl::Status& status) const {
+  if (NativeCode(status) != 1205) return status;
+  return With(Busy(fmt::format("another connection has held the plan's receipts for {}",
+                               FormatDuration(session_.settings().lock_timeout))),
+              Detail::kCode, "HYT00");
 }
 
 }  // namespace windlass::database::odbc

@@ -1,27 +1,47 @@
-// windlass's own tables in MariaDB and MySQL. database/receipt_row.h describes them; beside those
-// stands `windlass_definitions`, the marks of DDL whose step has not committed.
+// What MariaDB and MySQL add to the receipts: named locks, and `windlass_definitions`, which holds
+// the marks of DDL whose step has not committed.
 #pragma once
 
 #include <string>
 
 #include "database/odbc/session.h"
-#include "database/receipts.h"
+#include "database/sql_receipts.h"
 
 namespace windlass::database::odbc {
 
-// The SQL name of one of them, whatever database a step has switched to.
+// The SQL name of one of windlass's own tables, whatever database a step has switched to.
 std::string OwnTable(const Session& session, std::string_view name);
 
 // A type of text whose values are equal only if their bytes are.
 std::string ExactText(const Session& session, bool in_key);
 
-// Empty where windlass has never written.
-absl::StatusOr<std::string> ReadWarehouseId(Session& session);
+class MySqlReceipts final : public SqlReceipts {
+ public:
+  MySqlReceipts(Connection& owner, Session& session);
 
-// Outside a transaction. The id is written last.
-absl::Status CreateReceipts(Session& session, const std::string& new_id);
+  absl::StatusOr<std::string> Install(const std::string& new_id) override;
+  absl::StatusOr<Receipts> Read(bool lock) override;
+  absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override;
+  absl::Status Fence(const std::string& step) override;
+  absl::Status Unfence(const std::string& step) override;
 
-absl::StatusOr<Receipts> SelectReceipts(Session& session, bool lock);
-absl::Status MoveReceipt(Session& session, const ReceiptMove& move);
+  // While it holds a fence, the connection must not be replaced.
+  bool fenced() const { return fenced_; }
+
+ private:
+  std::string Qualified(std::string_view table) const override;
+  absl::StatusOr<Rows> ReadCatalog() override;
+  absl::Status BeginReading(bool lock) override;
+  absl::Status Exclusively(const Work& work) override;
+  absl::StatusOr<std::int64_t> Change(const std::string& sql, const Bindings& values) override;
+
+  std::string LockName(const std::string& plan, const std::string& step) const;
+  absl::StatusOr<bool> Lock(const std::string& name);
+  absl::Status Unlock(const std::string& name);
+  absl::Status AsBusy(const absl::Status& status) const;
+
+  Session& session_;
+  bool fenced_ = false;
+};
 
 }  // namespace windlass::database::odbc

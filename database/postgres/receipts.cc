@@ -1,11 +1,16 @@
 #include "database/postgres/receipts.h"
 
+#include <absl/cleanup/cleanup.h>
+#include <absl/time/clock.h>
+
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/secrets.h"
 #include "database/postgres/citus.h"
 #include "database/receipt_row.h"
+#include "database/sql_receipts.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -13,281 +18,279 @@ namespace {
 // A pipeline goes on unless a statement fails, so one that must stop it divides by zero.
 constexpr std::string_view kDivisionByZero = "22012";
 constexpr std::string_view kLockNotAvailable = "55P03";
-constexpr std::string_view kServerStart = "extract(epoch FROM pg_postmaster_start_time())::text";
 
-const char* ReceiptTypeName(ReceiptColumn::Type type) {
-  switch (type) {
-    case ReceiptColumn::Type::kInteger:
-      return "bigint";
-    case ReceiptColumn::Type::kFlag:
-      return "boolean";
-    case ReceiptColumn::Type::kTime:
-      return "timestamptz";
-    default:
-      return "text";
-  }
-}
-
-std::vector<Scalar> FirstRow(const PGresult* result) {
-  std::vector<Scalar> row(PQnfields(result));
-  for (int i = 0; i < PQnfields(result); ++i) row[i] = ValueAt(result, 0, i);
-  return row;
-}
-
-}  // namespace
-
+// Behind a pooler, the comment that begins each statement run under the fence `key`.
 std::string FenceMark(std::int64_t key) { return fmt::format("/* windlass {} */ ", key); }
 
-ReceiptStore::ReceiptStore(Session& session)
-    : session_(session), lock_key_(LockKey(session.settings().plan, "")) {}
+// Every move holds the plan's advisory lock, shared, until its transaction ends; to take it
+// exclusively is to wait for them all, rows not yet visible included. The tables are always named
+// with their schema, so that a step's `search_path` cannot hide them.
+class PostgresReceipts final : public SqlReceipts {
+ public:
+  PostgresReceipts(Connection& owner, Session& session, Transactions& transactions)
+      : SqlReceipts(
+            owner, session.settings().plan,
+            {.integer = "bigint",
+             .flag = "boolean",
+             .time = "timestamptz",
+             .name = "text",
+             .text = "text",
+             // Half-empty pages let a row's next version stay beside it, without a new index entry.
+             .table_options = "WITH (fillfactor = 45)",
+             .read_time = "to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US')",
+             .replace_head = "INSERT INTO {} VALUES (:plan, :journal, :event, :hash) ON CONFLICT "
+                             "(plan, journal) DO UPDATE SET event = excluded.event, "
+                             "hash = excluded.hash"}),
+        session_(session),
+        transactions_(transactions),
+        lock_key_(LockKey(session.settings().plan, "")) {}
 
-absl::Status ReceiptStore::Survey() {
-  WL_ASSIGN(const Result found,
-            session_.Run(RawRequest(fmt::format(
-                "SELECT coalesce((SELECT relnamespace::regnamespace::text FROM pg_catalog.pg_class "
-                "WHERE oid = to_regclass('windlass_receipts')), quote_ident(current_schema())), "
-                "to_regclass('windlass_receipts') IS NOT NULL AND to_regclass('windlass_heads') IS "
-                "NOT NULL "
-                "AND to_regclass('windlass_warehouse') IS NOT NULL, "
-                "current_setting('citus.version', true) IS NOT NULL, "
-                "current_setting('synchronous_commit'), "
-                "current_setting('lock_timeout'), {}",
-                kServerStart))));
-  const std::vector<Scalar> row = FirstRow(found.get());
-  schema_ = FormatScalar(row[0]);
-  installed_ = std::get<bool>(row[1]);
-  on_citus_ = std::get<bool>(row[2]);
-  own_commit_setting_ = FormatScalar(row[3]);
-  own_lock_timeout_ = FormatScalar(row[4]);
-  if (server_started_.empty()) server_started_ = FormatScalar(row[5]);
-  return absl::OkStatus();
-}
-
-std::string ReceiptStore::Qualified(std::string_view table) const {
-  return schema_.empty() ? std::string(table) : fmt::format("{}.{}", schema_, table);
-}
-
-std::string ReceiptStore::LockTimeout() const {
-  return std::to_string(std::clamp<Duration>(session_.settings().lock_timeout / kMillisecond, 1,
-                                             std::numeric_limits<std::int32_t>::max()));
-}
-
-std::string ReceiptStore::CommitSetting(Durability durability) const {
-  if (durability == Durability::kLater && !session_.pooled() && !on_citus_) return "off";
-  return own_commit_setting_ == "off" ? "local" : own_commit_setting_;
-}
-
-absl::StatusOr<std::string> ReceiptStore::Install(const std::string& new_id) {
-  const Request read_id = RawRequest("SELECT id FROM " + Qualified("windlass_warehouse"));
-  if (installed_) {
-    WL_ASSIGN(const Result found, session_.Run(read_id));
-    if (PQntuples(found.get()) > 0) return FormatScalar(ValueAt(found.get(), 0, 0));
+  absl::StatusOr<std::string> Install(const std::string& new_id) override {
+    absl::StatusOr<std::string> id = SqlReceipts::Install(new_id);
+    if (DetailOf(id.status(), Detail::kCode) != kLockNotAvailable) return id;
+    return HeldTooLong(LockKey("", ""), "the `windlass_*` tables, which need a migration,");
   }
-  std::string columns;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    columns += fmt::format("{} {}{}, ", column.name, ReceiptTypeName(column.type),
-                           column.type == ReceiptColumn::Type::kTime ? "" : " NOT NULL");
-  }
-  const std::string create = "CREATE TABLE IF NOT EXISTS ";
-  WL_TRY(session_.RunAll(std::vector<Order>{
-      {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
-      {RawRequest("SELECT set_config('synchronous_commit', $1, true), "
-                  "set_config('lock_timeout', $2, true)",
-                  {CommitSetting(Durability::kNow), LockTimeout()})},
-      {RawRequest("SELECT pg_advisory_xact_lock($1::bigint)", {LockKey("", "")})},
-      // Half-empty pages let a row's next version stay beside it, without a new index entry.
-      {RawRequest(create + Qualified("windlass_receipts") +
-                  " (plan text NOT NULL, step text NOT NULL, " + columns +
-                  "PRIMARY KEY (plan, step)) WITH (fillfactor = 45)")},
-      {RawRequest(create + Qualified("windlass_heads") +
-                  " (plan text NOT NULL, journal text NOT NULL, event bigint NOT NULL, "
-                  "hash text NOT NULL, PRIMARY KEY (plan, journal))")},
-      {RawRequest(create + Qualified("windlass_warehouse") +
-                  " (one integer PRIMARY KEY CHECK (one = 1), id text NOT NULL)")},
-      {RawRequest("INSERT INTO " + Qualified("windlass_warehouse") +
-                      " VALUES (1, $1) ON CONFLICT DO NOTHING",
-                  {new_id})},
-      {RawRequest("COMMIT")},
-  }));
-  installed_ = true;
-  WL_ASSIGN(const Result found, session_.Run(read_id));
-  if (PQntuples(found.get()) == 0) return Failed("`windlass_warehouse` was emptied just now");
-  return FormatScalar(ValueAt(found.get(), 0, 0));
-}
 
-absl::StatusOr<Receipts> ReceiptStore::Read(bool lock) {
-  if (!installed_) WL_TRY(Survey());
-  Receipts receipts;
-  if (!installed_) return receipts;
-  std::string columns;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    columns += column.type == ReceiptColumn::Type::kTime
-                   ? fmt::format(", to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US')",
-                                 column.name)
-                   : fmt::format(", {}", column.name);
-  }
-  const std::string& plan = session_.settings().plan;
-  enum Part : std::uint8_t { kId = 3, kRows, kHeads };
-  // Under READ COMMITTED, each SELECT sees whatever committed while we waited for the lock.
-  const std::vector<Order> orders{
-      {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
-      {RawRequest("SELECT set_config('lock_timeout', $1, true)", {LockTimeout()})},
-      {RawRequest("SELECT pg_advisory_xact_lock($1::bigint) WHERE $2", {lock_key_, lock})},
-      {RawRequest("SELECT id FROM " + Qualified("windlass_warehouse"))},
-      {RawRequest(fmt::format("SELECT step{} FROM {} WHERE plan = $1", columns,
-                              Qualified("windlass_receipts")),
-                  {plan})},
-      {RawRequest(fmt::format("SELECT journal, event::bigint, hash FROM {} WHERE plan = $1",
-                              Qualified("windlass_heads")),
-                  {plan})},
-      {RawRequest("COMMIT")}};
-  const absl::Status status = session_.Pipeline(orders, [&](size_t order, PGresult* result) {
-    if (PQntuples(result) == 0) return absl::OkStatus();
-    const std::vector<Scalar> row = FirstRow(result);
-    const std::string key = FormatScalar(row[0]);
-    if (order == kId) receipts.warehouse = key;
-    if (order == kHeads)
-      receipts.heads[key] = {key, std::get<std::int64_t>(row[1]), FormatScalar(row[2])};
-    if (order == kRows) {
-      WL_ASSIGN(receipts.by_step[key], ReceiptFromRow(key, std::span(row).subspan(1)));
+  absl::StatusOr<Receipts> Read(bool lock) override {
+    absl::StatusOr<Receipts> receipts = SqlReceipts::Read(lock);
+    if (DetailOf(receipts.status(), Detail::kCode) == kLockNotAvailable) {
+      return HeldTooLong(lock_key_, "the plan's receipts");
     }
+    if (receipts.ok() && lock) WL_TRY(transactions_.Recover());
+    return receipts;
+  }
+
+  absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
+    WL_ASSIGN(const std::vector<Order> orders, Opening(moves, durability));
+    size_t ended = 0;
+    absl::Status status = session_.Pipeline(orders, [&ended](size_t, PGresult* result) {
+      ended += IsOneRow(result) ? 0 : 1;
+      return absl::OkStatus();
+    });
+    return status.ok() ? status : NotBegun(std::move(status), moves, orders.size() - ended);
+  }
+
+  absl::Status Transact(std::span<const ReceiptMove> moves, Durability durability,
+                        std::span<const std::string_view> statements, const Bindings& bindings,
+                        const StatementDone& done) override {
+    WL_ASSIGN(std::vector<Order> orders, Opening(moves, durability));
+    const size_t first = orders.size();
+    const auto in_statement = [first](const absl::Status& error, size_t order) {
+      return With(error, Detail::kSequence, std::to_string(order - first + 1));
+    };
+    for (const std::string_view sql : statements) {
+      absl::StatusOr<Request> request = MakeRequest(sql, bindings);
+      if (!request.ok()) return in_statement(request.status(), orders.size());
+      transactions_.Notice(sql);
+      orders.push_back({.request = *std::move(request), .prompt = true});
+    }
+    const size_t last = orders.size();
+    // The last statement's outcome may as well come with that of a COMMIT that does not wait.
+    if (durability == Durability::kLater && !session_.pooled()) orders.back().prompt = false;
+    size_t ended = 0;
+    std::int64_t rows = 0;
+    absl::Status refused;
+    absl::Status status =
+        transactions_.Conclude(std::move(orders), ended, [&](size_t order, PGresult* result) {
+          if (order < first || order >= last) return absl::OkStatus();
+          CountRows(result, rows);
+          if (!IsOneRow(result)) refused = done(std::exchange(rows, 0));
+          return refused;
+        });
+    if (status.ok()) return status;
+    if (ended < first) return NotBegun(std::move(status), moves, first - ended);
+    transactions_.Rollback();
+    return refused.ok() && ended < last ? in_statement(status, ended) : status;
+  }
+
+  // Behind a pooler no lock outlasts a transaction. There, the step's statements carry a mark, and
+  // the fence is free while no running statement has it.
+  absl::Status Fence(const std::string& step) override {
+    const std::int64_t key = LockKey(session_.settings().plan, step);
+    const std::string mark = FenceMark(key);
+    const Request take = session_.pooled()
+                             ? RawRequest(
+                                   "SELECT count(*) = 0 FROM pg_catalog.pg_stat_activity "
+                                   "WHERE state = 'active' AND starts_with(query, $1)",
+                                   {mark})
+                             : RawRequest("SELECT pg_try_advisory_lock($1::bigint)", {key});
+    // To wait inside a statement would hold a snapshot, for which CREATE INDEX CONCURRENTLY waits.
+    const Time deadline = SteadyTime() + session_.settings().lock_timeout;
+    while (true) {
+      WL_ASSIGN(const Result taken, session_.Run(take));
+      if (std::get<bool>(ValueAt(taken.get(), 0, 0))) break;
+      if (SteadyTime() >= deadline) {
+        return HeldTooLong(key, fmt::format("the fence of `{}`", step));
+      }
+      absl::SleepFor(absl::Microseconds(Watch::kInterval));
+    }
+    if (session_.pooled()) transactions_.SetFenceMark(mark);
     return absl::OkStatus();
-  });
-  if (status.ok()) return receipts;
-  if (DetailOf(status, Detail::kCode) != kLockNotAvailable) return status;
-  WL_TRY(session_.Run(RawRequest("ROLLBACK")).status());
-  return HeldTooLong(lock_key_, "the plan's receipts");
-}
+  }
 
-absl::Status ReceiptStore::StoreHead(const ChainHead& head) {
-  WL_ASSIGN(std::vector<Order> orders, Opening({}, Durability::kNow));
-  orders.push_back({RawRequest("INSERT INTO " + Qualified("windlass_heads") +
-                                   " VALUES ($1, $2, $3, $4) ON CONFLICT (plan, journal) "
-                                   "DO UPDATE SET event = excluded.event, hash = excluded.hash",
-                               {session_.settings().plan, head.journal, head.event, head.hash})});
-  orders.push_back({RawRequest("COMMIT")});
-  return Explain(session_.RunAll(orders), {});
-}
-
-// One statement does it all, for speed: it bounds its own waits, takes the lock, moves the receipt
-// or fails, and leaves the settings for the step. $1 to $4 are the receipt expected.
-std::string ReceiptStore::MoveSql(const ReceiptMove& move) const {
-  const std::string table = Qualified("windlass_receipts");
-  const std::string locked = fmt::format(
-      "(SELECT pg_advisory_xact_lock_shared({}) IS NOT NULL FROM set_config('lock_timeout', '{}', "
-      "true))",
-      lock_key_, LockTimeout());
-  const std::string row = "plan = $1::text AND step = $2::text";
-  const std::string expected = row + " AND counter = $3::bigint AND token = $4::bigint";
-  const std::string none = "$3::bigint = 0 AND $4::bigint IS NOT NULL";
-  std::string values;
-  int number = 5;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    values += fmt::format("{}${}::{}", values.empty() ? "" : ", ", ++number,
-                          ReceiptTypeName(column.type));
-  }
-  std::string change;
-  if (move.from_counter != 0 && move.to.exists()) {
-    change = fmt::format("UPDATE {} SET ({}) = ({}) WHERE {} AND {} RETURNING 1", table,
-                         ReceiptColumnList(), values, locked, expected);
-  } else if (move.from_counter != 0) {
-    change = fmt::format("DELETE FROM {} WHERE {} AND {} RETURNING 1", table, locked, expected);
-  } else if (move.to.exists()) {
-    change = fmt::format(
-        "INSERT INTO {} (plan, step, {}) SELECT $1::text, $2::text, {} WHERE {} AND {} "
-        "ON CONFLICT DO NOTHING RETURNING 1",
-        table, ReceiptColumnList(), values, locked, none);
-  } else {
-    change = fmt::format("SELECT WHERE {} AND {} AND NOT EXISTS (SELECT FROM {} WHERE {})", locked,
-                         none, table, row);
-  }
-  return fmt::format(
-      "WITH receipt AS ({}) SELECT 1 / count(*), set_config('lock_timeout', '{}', true), "
-      "set_config('synchronous_commit', $5::text, true) FROM receipt",
-      change, own_lock_timeout_);
-}
-
-absl::StatusOr<Order> ReceiptStore::MoveOrder(const ReceiptMove& move, Durability durability) {
-  std::vector<Scalar> values{session_.settings().plan, move.step, move.from_counter,
-                             move.from_token, CommitSetting(durability)};
-  if (move.to.exists()) std::ranges::move(ReceiptToRow(move.to), std::back_inserter(values));
-  if (session_.pooled()) return Order{RawRequest(MoveSql(move), std::move(values))};
-  std::string name =
-      fmt::format("windlass_move_{:d}{:d}", move.from_counter != 0, move.to.exists());
-  if (!prepared_.contains(name)) {
-    WL_TRY(session_.Prepare(name, RawRequest(MoveSql(move))));
-    prepared_.insert(name);
-  }
-  return Order{RawRequest("", std::move(values)), std::move(name)};
-}
-
-absl::StatusOr<std::vector<Order>> ReceiptStore::Opening(std::span<const ReceiptMove> moves,
-                                                         Durability durability) {
-  std::vector<Order> orders{{RawRequest("BEGIN")}};
-  if (moves.empty()) {
-    orders.push_back({RawRequest("SELECT set_config('synchronous_commit', $1, true)",
-                                 {CommitSetting(durability)})});
-  }
-  if (session_.pooled()) {
-    // Our connection outlives a restart or a failover of the server, which may have lost commits.
-    orders.push_back(
-        {RawRequest(fmt::format("SELECT 1 / ({} = $1)::int, CASE WHEN $2 AND version() !~ 'Visual "
-                                "C|mingw|windows' THEN "
-                                "set_config('client_connection_check_interval', '500', true) END",
-                                kServerStart),
-                    {server_started_, PQserverVersion(session_.handle()) >= 140000})});
-  }
-  if (on_citus_ && !moves.empty()) {
-    const std::string table = Qualified("windlass_two_phase");
-    if (!has_shards_) {
-      WL_ASSIGN(has_shards_, MakeTwoPhaseTable(session_, table));
+  absl::Status Unfence(const std::string& step) override {
+    transactions_.SetFenceMark("");
+    absl::Status status = transactions_.Tidy();
+    if (status.ok() && !session_.pooled()) {
+      status = session_
+                   .Run(RawRequest("SELECT pg_advisory_unlock($1::bigint)",
+                                   {LockKey(session_.settings().plan, step)}))
+                   .status();
     }
-    if (has_shards_) orders.push_back({TwoPhaseRequest(table)});
+    if (!status.ok()) session_.Close();  // which ends the lock too
+    return status;
   }
-  for (const ReceiptMove& move : moves) {
-    WL_ASSIGN(Order order, MoveOrder(move, durability));
-    orders.push_back(std::move(order));
+
+ private:
+  std::string Qualified(std::string_view table) const override {
+    return schema_.empty() ? std::string(table) : fmt::format("{}.{}", schema_, table);
   }
-  return orders;
-}
 
-std::vector<Order> ReceiptStore::Closing() const {
-  if (!on_citus_) return {{RawRequest("COMMIT")}};
-  // Whatever the step has set: a lost commit would part the receipt from the shards for good, and
-  // a worker that misses the commit shows only as a warning.
-  return {{RawRequest("SELECT set_config('synchronous_commit', $1, true), "
-                      "set_config('client_min_messages', 'warning', true)",
-                      {CommitSetting(Durability::kNow)})},
-          {RawRequest("COMMIT")}};
-}
-
-absl::Status ReceiptStore::Explain(absl::Status error, const ReceiptMove& move) {
-  const std::string code = DetailOf(error, Detail::kCode);
-  if (move.step.empty()) {
-    if (code != kDivisionByZero) return error;
-    session_.Close();
-    return With(absl::UnavailableError("the server behind the pooler has restarted or changed"),
-                Detail::kCode, "08006");
+  absl::StatusOr<Rows> ReadCatalog() override {
+    return connection().Query(
+        "SELECT relname::text, attname::text FROM pg_catalog.pg_class AS c "
+        "JOIN pg_catalog.pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped "
+        "WHERE relnamespace = to_regnamespace(nullif(:schema, '')) AND relkind NOT IN ('i', 'I') "
+        "AND relname LIKE 'windlass\\_%'",
+        {{"schema", schema_}}, Connection::kAllRows);
   }
-  if (code == kDivisionByZero) return ReceiptChanged(move.step);
-  if (code == kLockNotAvailable) {
-    return HeldTooLong(lock_key_, fmt::format("the receipt of `{}`", move.step));
+
+  absl::Status BeginReading(bool lock) override { return BeginUnder(lock_key_, lock); }
+
+  absl::Status Exclusively(const Work& work) override {
+    WL_TRY(BeginUnder(LockKey("", ""), true));
+    WL_TRY(session_
+               .Run(RawRequest("SELECT set_config('synchronous_commit', $1, true)",
+                               {transactions_.CommitSetting(Durability::kNow)}))
+               .status());
+    WL_TRY(work());
+    return transactions_.Commit();
   }
-  return error;
-}
 
-absl::Status ReceiptStore::Annotate(const std::string& step, std::int32_t parts,
-                                    const std::string& note) {
-  return session_
-      .Run(RawRequest("UPDATE " + Qualified("windlass_receipts") +
-                          " SET parts = $1, note = $2 WHERE plan = $3 AND step = $4",
-                      {std::int64_t{parts}, note, session_.settings().plan, step}))
-      .status();
-}
+  // Under READ COMMITTED, each statement sees whatever committed while we waited for the lock.
+  absl::Status BeginUnder(std::int64_t key, bool lock) {
+    WL_TRY(transactions_.Tidy());
+    WL_TRY(Locate());
+    return session_.RunAll(std::vector<Order>{
+        {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
+        {RawRequest("SELECT set_config('lock_timeout', $1, true)", {LockTimeout()})},
+        {RawRequest("SELECT pg_advisory_xact_lock($1::bigint) WHERE $2", {key, lock})}});
+  }
 
-absl::Status ReceiptStore::HeldTooLong(std::int64_t key, std::string_view what) {
-  // Failing a holder of the lock itself, someone has locked the table or its rows by hand.
-  const Request request = RawRequest(R"(
+  // Finds the schema that holds the tables, or else the one in which they will be made.
+  absl::Status Locate() {
+    if (!schema_.empty()) return absl::OkStatus();
+    WL_ASSIGN(
+        const Result found,
+        session_.Run(RawRequest(
+            "SELECT coalesce((SELECT relnamespace::regnamespace::text FROM pg_catalog.pg_class "
+            "WHERE oid = to_regclass('windlass_receipts')), quote_ident(current_schema()))")));
+    schema_ = PQgetvalue(found.get(), 0, 0);
+    return absl::OkStatus();
+  }
+
+  std::string LockTimeout() const {
+    return std::to_string(std::clamp<Duration>(session_.settings().lock_timeout / kMillisecond, 1,
+                                               std::numeric_limits<std::int32_t>::max()));
+  }
+
+  // One statement does it all, for speed: it bounds its own waits, takes the lock, moves the
+  // receipt or fails, and leaves the settings for the step. `names` gets those of its values.
+  std::string PipelinedMoveSql(const ReceiptMove& move, std::vector<std::string>& names) const {
+    const Placeholder placeholder = [&](const OwnColumn& value) {
+      names.emplace_back(value.name);
+      return fmt::format("${}::{}", names.size(), spelling().TypeName(value.type));
+    };
+    const std::string locked = fmt::format(
+        "(SELECT pg_advisory_xact_lock_shared({}) IS NOT NULL FROM set_config('lock_timeout', "
+        "'{}', true))",
+        lock_key_, LockTimeout());
+    std::string change;
+    if (move.from_counter == 0 && !move.to.exists()) {
+      change =
+          fmt::format("SELECT WHERE {} AND NOT EXISTS ({})", locked, MoveSql(move, placeholder));
+    } else {
+      change = MoveSql(move, placeholder, locked) +
+               (move.from_counter == 0 ? " ON CONFLICT DO NOTHING RETURNING 1" : " RETURNING 1");
+    }
+    return fmt::format(
+        "WITH receipt AS ({}) SELECT 1 / count(*), set_config('lock_timeout', '{}', true), "
+        "set_config('synchronous_commit', {}, true) FROM receipt",
+        change, transactions_.own_lock_timeout(),
+        placeholder({"synchronous_commit", OwnColumn::Type::kText}));
+  }
+
+  absl::StatusOr<Order> MoveOrder(const ReceiptMove& move, Durability durability) {
+    Bindings bindings = MoveValues(move);
+    bindings["synchronous_commit"] = transactions_.CommitSetting(durability);
+    const auto values_of = [&bindings](const std::vector<std::string>& names) {
+      std::vector<Scalar> values;
+      values.reserve(names.size());
+      for (const std::string& name : names) values.push_back(std::move(bindings.at(name)));
+      return values;
+    };
+    std::vector<std::string> names;
+    if (session_.pooled()) {
+      std::string sql = PipelinedMoveSql(move, names);
+      return Order{RawRequest(std::move(sql), values_of(names))};
+    }
+    std::string name = fmt::format("windlass_move_{}", ShapeOf(move));
+    auto& prepared = transactions_.prepared();
+    if (!prepared.contains(name)) {
+      WL_TRY(session_.Prepare(name, RawRequest(PipelinedMoveSql(move, names))));
+      prepared[name] = std::move(names);
+    }
+    Request request = RawRequest("", values_of(prepared[name]));
+    return Order{std::move(request), std::move(name)};
+  }
+
+  // BEGIN and its settings, then an order for each move, in that order and last.
+  absl::StatusOr<std::vector<Order>> Opening(std::span<const ReceiptMove> moves,
+                                             Durability durability) {
+    absl::Cleanup roll_back = [this] { transactions_.Rollback(); };
+    WL_TRY(transactions_.Tidy());
+    WL_TRY(Locate());
+    std::vector<Order> orders{{RawRequest("BEGIN")}};
+    if (moves.empty()) {
+      orders.push_back({RawRequest("SELECT set_config('synchronous_commit', $1, true)",
+                                   {transactions_.CommitSetting(durability)})});
+    }
+    if (session_.pooled()) orders.push_back(transactions_.SameServerOrder());
+    if (transactions_.on_citus() && !moves.empty()) {
+      const std::string table = Qualified("windlass_two_phase");
+      if (!has_shards_) {
+        WL_ASSIGN(has_shards_, MakeTwoPhaseTable(session_, table));
+      }
+      if (has_shards_) orders.push_back({TwoPhaseRequest(table)});
+    }
+    for (const ReceiptMove& move : moves) {
+      WL_ASSIGN(Order order, MoveOrder(move, durability));
+      orders.push_back(std::move(order));
+    }
+    std::move(roll_back).Cancel();
+    return orders;
+  }
+
+  // The error of a pipeline that failed with `left` orders of its opening not done.
+  absl::Status NotBegun(absl::Status error, std::span<const ReceiptMove> moves, size_t left) {
+    transactions_.Rollback();
+    const std::string code = DetailOf(error, Detail::kCode);
+    if (left == 0 || left > moves.size()) {
+      if (code != kDivisionByZero) return error;
+      session_.Close();
+      return With(absl::UnavailableError("the server behind the pooler has restarted or changed"),
+                  Detail::kCode, "08006");
+    }
+    const std::string& step = moves[moves.size() - left].step;
+    if (code == kDivisionByZero) return ReceiptChanged(step);
+    if (code != kLockNotAvailable) return error;
+    return HeldTooLong(lock_key_, fmt::format("the receipt of `{}`", step));
+  }
+
+  // Busy, naming whoever holds the advisory lock `key`, which stands for `what`.
+  absl::Status HeldTooLong(std::int64_t key, std::string_view what) {
+    // Failing a holder of the lock itself, someone has locked the table or its rows by hand.
+    const Request request = RawRequest(R"(
     SELECT pid, concat_ws(', ', 'role ' || usename, 'application ' || nullif(application_name, ''),
                           'from ' || host(client_addr), state)
     FROM pg_catalog.pg_locks JOIN pg_catalog.pg_stat_activity USING (pid)
@@ -296,16 +299,30 @@ absl::Status ReceiptStore::HeldTooLong(std::int64_t key, std::string_view what) 
            OR state = 'active' AND starts_with(query, $2)
            OR relation = to_regclass($3) AND mode <> 'AccessShareLock')
     ORDER BY relation IS NOT NULL, xact_start LIMIT 1)",
-                                     {key, FenceMark(key), Qualified("windlass_receipts")});
-  WL_ASSIGN(const Result found, session_.Run(request));
-  const std::string held = fmt::format("has held {} for over {}", what,
-                                       FormatDuration(session_.settings().lock_timeout));
-  if (PQntuples(found.get()) == 0) return Busy("another connection " + held);
-  const std::string pid = PQgetvalue(found.get(), 0, 0);
-  return Busy(
-      fmt::format("the server's process {0} ({1}) {2}; wait for it, or end it with `SELECT "
-                  "pg_terminate_backend({0})`",
-                  pid, Redact(PQgetvalue(found.get(), 0, 1)), held));
+                                       {key, FenceMark(key), Qualified("windlass_receipts")});
+    WL_ASSIGN(const Result found, session_.Run(request));
+    const std::string held = fmt::format("has held {} for over {}", what,
+                                         FormatDuration(session_.settings().lock_timeout));
+    if (PQntuples(found.get()) == 0) return Busy("another connection " + held);
+    const std::string pid = PQgetvalue(found.get(), 0, 0);
+    return Busy(
+        fmt::format("the server's process {0} ({1}) {2}; wait for it, or end it with `SELECT "
+                    "pg_terminate_backend({0})`",
+                    pid, Redact(PQgetvalue(found.get(), 0, 1)), held));
+  }
+
+  Session& session_;
+  Transactions& transactions_;
+  std::int64_t lock_key_;
+  std::string schema_;  // quoted; empty if `search_path` names none that exists
+  bool has_shards_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session,
+                                           Transactions& transactions) {
+  return std::make_unique<PostgresReceipts>(connection, session, transactions);
 }
 
 }  // namespace windlass::database::postgres

@@ -1,16 +1,9 @@
 #include "database/sqlite/connection.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <absl/time/clock.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
 
 #include "base/secrets.h"
-#include "database/receipt_row.h"
 #include "database/sqlite/receipts.h"
 #include "database/sqlite/session.h"
 #include "database/sqlite/tables.h"
@@ -34,10 +27,9 @@ bool AltersSession(std::string_view sql) {
 class SqliteConnection final : public Connection {
  public:
   explicit SqliteConnection(std::unique_ptr<Session> session)
-      : session_(std::move(session)), tables_(MakeTables(*session_)) {}
-  ~SqliteConnection() override {
-    if (fence_file_ >= 0) close(fence_file_);
-  }
+      : session_(std::move(session)),
+        tables_(MakeTables(*session_)),
+        receipts_(MakeReceipts(*this, *session_)) {}
 
   // A new file gets a write-ahead log, so that readers never wait and commits can be grouped.
   absl::Status ChooseJournalMode() {
@@ -62,6 +54,7 @@ class SqliteConnection final : public Connection {
   bool alive() const override { return alive_; }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
+  ReceiptStore& receipts() override { return *receipts_; }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
@@ -106,48 +99,13 @@ class SqliteConnection final : public Connection {
                 DetailOf(status, Detail::kOffset));
   }
 
-  absl::StatusOr<std::string> Install(const std::string& new_id) override {
-    WL_ASSIGN(std::string id, ReadWarehouseId(*session_));
-    if (!id.empty()) return id;
-    const absl::Cleanup roll_back = [this] { Rollback(); };
-    WL_TRY(Begin({}, Durability::kNow));
-    WL_TRY(CreateReceipts(*session_, new_id));
-    WL_TRY(Commit());
-    return ReadWarehouseId(*session_);
-  }
-
-  absl::StatusOr<Receipts> ReadReceipts(bool lock) override {
-    const absl::Cleanup roll_back = [this] { Rollback(); };
-    const bool writer = session_->settings().role == Role::kWarehouse;
-    const absl::Status begun = Control(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN");
-    if (DetailOf(begun, Detail::kCode).starts_with("SQLITE_BUSY")) {
-      return With(With(Busy(fmt::format("another process has been writing to the warehouse for {}",
-                                        FormatDuration(session_->settings().lock_timeout))),
-                       Detail::kCode, "SQLITE_BUSY"),
-                  Detail::kNext, DetailOf(begun, Detail::kNext));
-    }
-    WL_TRY(begun);
-    return SelectReceipts(*session_);
-  }
-
-  absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
+  absl::Status Begin(Durability durability) override {
     WL_TRY(session_->watch().Check());
     WL_TRY(Tidy());
     WL_TRY(SetDurability(write_ahead_ ? durability : Durability::kNow));
     WL_TRY(Control("BEGIN IMMEDIATE"));
     session_->RequireTransaction(true);
-    for (const ReceiptMove& move : moves) {
-      if (absl::Status moved = MoveReceipt(*session_, move); !moved.ok()) {
-        Rollback();
-        return moved;
-      }
-    }
     return absl::OkStatus();
-  }
-
-  absl::Status Annotate(const std::string& step, std::int32_t parts,
-                        const std::string& note) override {
-    return AnnotateReceipt(*session_, step, parts, note);
   }
 
   absl::Status Commit() override {
@@ -171,31 +129,6 @@ class SqliteConnection final : public Connection {
     }
     Ended();
     session_->SetWatch(watch);
-  }
-
-  absl::Status Flush(const ChainHead& head) override {
-    const absl::Cleanup roll_back = [this] { Rollback(); };
-    WL_TRY(Begin({}, Durability::kNow));
-    WL_TRY(StoreHead(*session_, head));
-    return Commit();
-  }
-
-  // A fence is a lock on one byte of a file beside the warehouse, which ends with its process.
-  absl::Status Fence(const std::string& step) override {
-    const Time deadline = SteadyTime() + session_->settings().lock_timeout;
-    while (true) {
-      WL_ASSIGN(const bool taken, LockFence(step, F_WRLCK));
-      if (taken) return absl::OkStatus();
-      WL_TRY(session_->watch().Check());
-      if (SteadyTime() >= deadline)
-        return Busy(fmt::format("another windlass is running `{}`", step));
-      absl::SleepFor(absl::Microseconds(Watch::kInterval));
-    }
-  }
-
-  absl::Status Unfence(const std::string& step) override {
-    WL_TRY(LockFence(step, F_UNLCK).status());
-    return Tidy();
   }
 
  private:
@@ -256,27 +189,13 @@ class SqliteConnection final : public Connection {
     return status;
   }
 
-  absl::StatusOr<bool> LockFence(const std::string& step, short type) {
-    const std::string path =
-        fmt::format("{}-fence", sqlite3_db_filename(session_->handle(), "main"));
-    if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    struct flock range {};
-    range.l_type = type;
-    range.l_start = LockKey(session_->settings().plan, step);
-    range.l_len = 1;
-    if (fence_file_ >= 0 && fcntl(fence_file_, F_OFD_SETLK, &range) == 0) return true;
-    if (errno == EAGAIN) return false;
-    const std::string reason = std::generic_category().message(errno);
-    return Failed(fmt::format("cannot lock {}: {}", Redact(path), reason));
-  }
-
   std::unique_ptr<Session> session_;
   std::unique_ptr<Tables> tables_;
+  std::unique_ptr<ReceiptStore> receipts_;
   bool alive_ = true;
   bool altered_ = false;
   bool write_ahead_ = false;
   std::optional<Durability> durability_;
-  int fence_file_ = -1;
 };
 
 }  // namespace

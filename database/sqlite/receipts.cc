@@ -1,141 +1,118 @@
 #include "database/sqlite/receipts.h"
 
-#include <vector>
+#include <absl/time/clock.h>
+#include <fcntl.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <system_error>
+
+#include "base/secrets.h"
 #include "database/receipt_row.h"
+#include "database/sql_receipts.h"
 
 namespace windlass::database::sqlite {
 namespace {
 
-using ValueRows = std::vector<std::vector<Scalar>>;
-
-// Times are stored in UTC, whatever the warehouse's `time_format` and `timezone`.
-absl::StatusOr<ValueRows> RunCached(Session& session, const std::string& sql,
-                                    const std::vector<Scalar>& values = {}) {
-  WL_ASSIGN(sqlite3_stmt* const statement, session.Cached(sql));
-  int index = 0;
-  for (const Scalar& value : values) {
-    const auto* instant = std::get_if<Instant>(&value);
-    WL_TRY(instant == nullptr ? session.Bind(statement, ++index, value)
-                              : session.Bind(statement, ++index, FormatTime(instant->time)));
+class SqliteReceipts final : public SqlReceipts {
+ public:
+  SqliteReceipts(Connection& owner, Session& session)
+      : SqlReceipts(owner, session.settings().plan,
+                    {.integer = "INTEGER",
+                     .flag = "INTEGER",
+                     .time = "TEXT",
+                     .name = "TEXT",
+                     .text = "TEXT",
+                     .table_options = "WITHOUT ROWID",
+                     .duplicate_key = "SQLITE_CONSTRAINT_PRIMARYKEY"}),
+        session_(session) {}
+  ~SqliteReceipts() override {
+    if (fence_file_ >= 0) close(fence_file_);
   }
-  ValueRows rows;
-  while (true) {
-    WL_ASSIGN(const bool more, session.Step(statement));
-    if (!more) return rows;
-    std::vector<Scalar>& row = rows.emplace_back();
-    for (int i = 0; i < sqlite3_column_count(statement); ++i) {
-      row.push_back(ColumnValue(statement, i));
+
+  absl::StatusOr<std::string> Install(const std::string& new_id) override {
+    absl::StatusOr<std::string> id = SqlReceipts::Install(new_id);
+    return id.ok() ? id : AsBusy(id.status());
+  }
+
+  // A fence is a lock on one byte of a file beside the warehouse, which ends with its process.
+  absl::Status Fence(const std::string& step) override {
+    const Time deadline = SteadyTime() + session_.settings().lock_timeout;
+    while (true) {
+      WL_ASSIGN(const bool taken, LockFence(step, F_WRLCK));
+      if (taken) return absl::OkStatus();
+      WL_TRY(session_.watch().Check());
+      if (SteadyTime() >= deadline)
+        return Busy(fmt::format("another windlass is running `{}`", step));
+      absl::SleepFor(absl::Microseconds(Watch::kInterval));
     }
   }
-}
 
-std::string ReceiptPlaceholders() {
-  std::string list = "?";
-  for (size_t i = 1; i < ReceiptColumns().size(); ++i) list += ", ?";
-  return list;
-}
+  absl::Status Unfence(const std::string& step) override {
+    WL_TRY(LockFence(step, F_UNLCK).status());
+    connection().Rollback();  // drops what the step has left in the connection
+    return absl::OkStatus();
+  }
 
-const char* DeclarationOf(ReceiptColumn::Type type) {
-  if (type == ReceiptColumn::Type::kTime) return "TEXT";
-  return type == ReceiptColumn::Type::kText ? "TEXT NOT NULL" : "INTEGER NOT NULL";
-}
+ private:
+  std::string Qualified(std::string_view table) const override {
+    return fmt::format("main.{}", table);
+  }
+
+  absl::StatusOr<Rows> ReadCatalog() override {
+    return connection().Query(
+        "SELECT t.name, c.name FROM main.sqlite_master AS t, pragma_table_info(t.name, 'main') AS "
+        "c "
+        "WHERE t.type = 'table' AND t.name GLOB 'windlass_*'",
+        {}, Connection::kAllRows);
+  }
+
+  absl::Status BeginReading(bool lock) override {
+    const bool writer = session_.settings().role == Role::kWarehouse;
+    return AsBusy(session_.Run(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN"));
+  }
+
+  absl::StatusOr<std::int64_t> Change(const std::string& sql, const Bindings& values) override {
+    WL_ASSIGN(sqlite3_stmt* const statement, session_.Cached(sql));
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
+      const auto value = values.find(sqlite3_bind_parameter_name(statement, i) + 1);
+      WL_CHECK(value != values.end());
+      WL_TRY(session_.Bind(statement, i, value->second));
+    }
+    WL_TRY(session_.Step(statement).status());
+    return std::int64_t{sqlite3_changes64(session_.handle())};
+  }
+
+  absl::Status AsBusy(const absl::Status& status) const {
+    if (!DetailOf(status, Detail::kCode).starts_with("SQLITE_BUSY")) return status;
+    return With(With(Busy(fmt::format("another process has been writing to the warehouse for {}",
+                                      FormatDuration(session_.settings().lock_timeout))),
+                     Detail::kCode, "SQLITE_BUSY"),
+                Detail::kNext, DetailOf(status, Detail::kNext));
+  }
+
+  absl::StatusOr<bool> LockFence(const std::string& step, short type) {
+    const std::string path =
+        fmt::format("{}-fence", sqlite3_db_filename(session_.handle(), "main"));
+    if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    struct flock range {};
+    range.l_type = type;
+    range.l_start = LockKey(session_.settings().plan, step);
+    range.l_len = 1;
+    if (fence_file_ >= 0 && fcntl(fence_file_, F_OFD_SETLK, &range) == 0) return true;
+    if (errno == EAGAIN) return false;
+    const std::string reason = std::generic_category().message(errno);
+    return Failed(fmt::format("cannot lock {}: {}", Redact(path), reason));
+  }
+
+  Session& session_;
+  int fence_file_ = -1;
+};
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadWarehouseId(Session& session) {
-  WL_ASSIGN(const ValueRows tables,
-            RunCached(session,
-                      "SELECT 1 FROM main.sqlite_master WHERE type = 'table' AND name IN "
-                      "('windlass_warehouse', 'windlass_receipts', 'windlass_heads')"));
-  if (tables.size() < 3) return std::string();
-  WL_ASSIGN(const ValueRows ids, RunCached(session, "SELECT id FROM main.windlass_warehouse"));
-  return ids.empty() ? std::string() : FormatScalar(ids[0][0]);
-}
-
-absl::Status CreateReceipts(Session& session, const std::string& new_id) {
-  std::string columns;
-  for (const ReceiptColumn& column : ReceiptColumns()) {
-    columns += fmt::format("{} {}, ", column.name, DeclarationOf(column.type));
-  }
-  WL_TRY(session.Run(
-      fmt::format("CREATE TABLE IF NOT EXISTS main.windlass_receipts (plan TEXT NOT NULL, "
-                  "step TEXT NOT NULL, {}PRIMARY KEY (plan, step)) WITHOUT ROWID",
-                  columns)));
-  WL_TRY(session.Run(
-      "CREATE TABLE IF NOT EXISTS main.windlass_heads (plan TEXT NOT NULL, journal TEXT NOT NULL, "
-      "event INTEGER NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (plan, journal))"));
-  WL_TRY(
-      session.Run("CREATE TABLE IF NOT EXISTS main.windlass_warehouse "
-                  "(one INTEGER PRIMARY KEY CHECK (one = 1), id TEXT NOT NULL)"));
-  return RunCached(session, "INSERT OR IGNORE INTO main.windlass_warehouse VALUES (1, ?)", {new_id})
-      .status();
-}
-
-absl::StatusOr<Receipts> SelectReceipts(Session& session) {
-  Receipts receipts;
-  WL_ASSIGN(receipts.warehouse, ReadWarehouseId(session));
-  if (receipts.warehouse.empty()) return receipts;
-  const std::string& plan = session.settings().plan;
-  WL_ASSIGN(const ValueRows rows,
-            RunCached(session,
-                      fmt::format("SELECT step, {} FROM main.windlass_receipts WHERE plan = ?",
-                                  ReceiptColumnList()),
-                      {plan}));
-  for (const std::vector<Scalar>& row : rows) {
-    const std::string step = FormatScalar(row[0]);
-    WL_ASSIGN(receipts.by_step[step], ReceiptFromRow(step, std::span(row).subspan(1)));
-  }
-  WL_ASSIGN(const ValueRows heads, RunCached(session,
-                                             "SELECT journal, CAST(event AS INTEGER), hash "
-                                             "FROM main.windlass_heads WHERE plan = ?",
-                                             {plan}));
-  for (const std::vector<Scalar>& row : heads) {
-    const std::string journal = FormatScalar(row[0]);
-    receipts.heads[journal] = {journal, std::get<std::int64_t>(row[1]), FormatScalar(row[2])};
-  }
-  return receipts;
-}
-
-absl::Status MoveReceipt(Session& session, const ReceiptMove& move) {
-  static const std::string kInsert =
-      fmt::format("INSERT OR IGNORE INTO main.windlass_receipts ({}, plan, step) VALUES ({}, ?, ?)",
-                  ReceiptColumnList(), ReceiptPlaceholders());
-  static const std::string kExpected = " WHERE plan = ? AND step = ? AND counter = ? AND token = ?";
-  static const std::string kUpdate =
-      fmt::format("UPDATE main.windlass_receipts SET ({}) = ({}){}", ReceiptColumnList(),
-                  ReceiptPlaceholders(), kExpected);
-  static const std::string kDelete = "DELETE FROM main.windlass_receipts" + kExpected;
-
-  std::vector<Scalar> values = move.to.exists() ? ReceiptToRow(move.to) : std::vector<Scalar>();
-  values.insert(values.end(), {session.settings().plan, move.step});
-  if (move.from_counter != 0) {
-    values.insert(values.end(), {move.from_counter, move.from_token});
-    WL_TRY(RunCached(session, move.to.exists() ? kUpdate : kDelete, values).status());
-  } else if (move.to.exists()) {
-    WL_TRY(RunCached(session, kInsert, values).status());
-  } else {
-    WL_ASSIGN(const ValueRows found,
-              RunCached(session, "SELECT 1 FROM main.windlass_receipts WHERE plan = ? AND step = ?",
-                        values));
-    return found.empty() ? absl::OkStatus() : ReceiptChanged(move.step);
-  }
-  return sqlite3_changes(session.handle()) == 1 ? absl::OkStatus() : ReceiptChanged(move.step);
-}
-
-absl::Status AnnotateReceipt(Session& session, const std::string& step, std::int32_t parts,
-                             const std::string& note) {
-  return RunCached(
-             session,
-             "UPDATE main.windlass_receipts SET parts = ?, note = ? WHERE plan = ? AND step = ?",
-             {std::int64_t{parts}, note, session.settings().plan, step})
-      .status();
-}
-
-absl::Status StoreHead(Session& session, const ChainHead& head) {
-  return RunCached(session, "INSERT OR REPLACE INTO main.windlass_heads VALUES (?, ?, ?, ?)",
-                   {session.settings().plan, head.journal, head.event, head.hash})
-      .status();
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session) {
+  return std::make_unique<SqliteReceipts>(connection, session);
 }
 
 }  // namespace windlass::database::sqlite

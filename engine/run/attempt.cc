@@ -74,6 +74,7 @@ Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph
   restating = current.kind == replay::LoadKind::Restate;
   mode = static_cast<plan::Mode>(current.mode);
   part = node.part;
+  position = before_.position;
   after_interruption = own.cut_short;
   bindings = BindingsOf(plan, step, window, mode);
   window.begin -= step.lookback;
@@ -102,8 +103,22 @@ void Attempt::Run() {
   // Before anything can commit, the journal's disk holds this start or the load's token.
   if (!(uses_load_token_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
   const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
+  if (outcome.error.ok() && on_durable) TellDurable();
+  on_durable = nullptr;  // and with it what the loader has kept for it
   unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
   End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
+}
+
+void Attempt::TellDurable() {
+  absl::Status status;
+  if (step.atomic() && plan.warehouse.async_commit) {
+    const auto turn = TakeTurn();
+    warehouse.SetWatch(Watch::Patient(context_.world.stop));
+    status = FlushWarehouse(recorder_, warehouse);
+  }
+  if (status.ok()) status = on_durable();
+  if (status.ok()) return;
+  log::Warning("`{}` has committed, but could not tell its source so: {}", id_, MessageOf(status));
 }
 
 std::unique_lock<std::mutex> Attempt::TakeTurn() {
@@ -134,12 +149,15 @@ Attempt::Outcome Attempt::RunAtomic() {
   const absl::Status status = [&]() -> absl::Status {
     WL_TRY(watch.Check());
     if (loader_->Plain()) return RunPlain(move, durability);
-    WL_TRY(warehouse.Begin({&move, 1}, durability));
+    WL_TRY(warehouse.receipts().Begin({&move, 1}, durability));
     if (absl::Status ran = loader_->Run(*this); !ran.ok()) {
       // Only the receipt's own move may say that the receipt was lost.
       return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
     }
-    if (parts != 0 || !note.empty()) WL_TRY(warehouse.Annotate(id_, parts, note));
+    if (parts != 0 || !note.empty() || position != before_.position) {
+      WL_TRY(
+          warehouse.receipts().Annotate(id_, {.parts = parts, .note = note, .position = position}));
+    }
     return warehouse.Commit();
   }();
   return status.ok() ? Outcome() : Undone(status);
@@ -150,8 +168,8 @@ absl::Status Attempt::RunPlain(const database::ReceiptMove& move, database::Dura
   std::vector<std::string_view> statements;
   statements.reserve(sequences.size());
   for (const loaders::Sequence& sequence : sequences) statements.emplace_back(sequence.sql);
-  absl::Status status =
-      warehouse.Transact(move, durability, statements, bindings, [&](std::int64_t rows) {
+  absl::Status status = warehouse.receipts().Transact(
+      {&move, 1}, durability, statements, bindings, [&](std::int64_t rows) {
         const loaders::Sequence& sequence = sequences[sequences_];
         return Ran({.sql = sequence.sql,
                     .place = fmt::format("{}:{}", sequence.file, sequence.line),
@@ -165,7 +183,7 @@ absl::Status Attempt::RunPlain(const database::ReceiptMove& move, database::Dura
 
 Attempt::Outcome Attempt::RunOutside() {
   StartClock();
-  if (absl::Status fenced = warehouse.Fence(id_); !fenced.ok()) {
+  if (absl::Status fenced = warehouse.receipts().Fence(id_); !fenced.ok()) {
     // Whoever holds the fence has the step in hand; settling waits for them or names them.
     return Undone(ExitCode(fenced) == 4 ? absl::AbortedError(fenced.message()) : std::move(fenced));
   }
@@ -173,7 +191,8 @@ Attempt::Outcome Attempt::RunOutside() {
   if (warehouse.alive()) {
     warehouse.SetWatch(Watch::Patient(context_.world.stop));
     // A connection that cannot release the fence is replaced, which does.
-    if (!warehouse.Unfence(id_).ok()) log::Debug("`{}` could not release its fence", id_);
+    if (!warehouse.receipts().Unfence(id_).ok())
+      log::Debug("`{}` could not release its fence", id_);
   }
   return outcome;
 }
@@ -203,6 +222,7 @@ Attempt::Outcome Attempt::Work() {
   Receipt closing = status.ok() ? after_ : before_;
   closing.counter = after_.counter;
   closing.token = after_.token;
+  if (status.ok()) closing.position = position;
   schemas::WorkEndedT ended;
   ended.step = id_;
   ended.receipt = replay::Pack(closing);
@@ -240,6 +260,8 @@ absl::Status Attempt::End(const Outcome& outcome) {
     event.state = StepStatus::Completed;
     event.parts = parts;
     event.note = note;
+    event.sets_position = position != before_.position;
+    if (event.sets_position) event.position = position;
     // A terminal has the progress line instead.
     const log::Level level = log::ShowsProgress() ? log::Level::kDebug : log::Level::kInfo;
     if (log::Enabled(level)) {

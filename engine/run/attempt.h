@@ -58,6 +58,8 @@ class Attempt final : public loaders::Attempt {
   absl::Status RunPlain(const database::ReceiptMove& move, database::Durability durability);
   // What an error in a transaction means for the receipt that it moved.
   Outcome Undone(absl::Status error);
+  // After a commit: waits until it is durable, then calls `on_durable`.
+  void TellDurable();
   std::unique_lock<std::mutex> TakeTurn();
   void StartClock();
   std::unique_ptr<schemas::FailureT> FailureOf(const absl::Status& error) const;

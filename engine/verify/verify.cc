@@ -72,7 +72,7 @@ class WarehouseCheck {
               context_.world.Connect(
                   loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector),
                   Watch{&context_.world.stop}));
-    return warehouse->ReadReceipts(/*lock=*/false);
+    return warehouse->receipts().Read(/*lock=*/false);
   }
 
   absl::Status CheckReceipts(const replay::ReceiptsByStep& receipts) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "database/sql_receipts.h"
 #include "sql/dialects/dialects.h"
 #include "tests/simulation/promises.h"
 #include "tests/simulation/trace.h"
@@ -165,7 +166,7 @@ absl::StatusOr<std::string> SimulatedConnection::Install(const std::string& new_
   return id;
 }
 
-absl::StatusOr<database::Receipts> SimulatedConnection::ReadReceipts(bool lock) {
+absl::StatusOr<database::Receipts> SimulatedConnection::Read(bool lock) {
   WL_TRY(Call(lock ? "lock and read receipts" : "read receipts"));
   if (lock) WL_TRY(Await([this] { return universe_.warehouse.locks.empty(); }));
   return universe_.warehouse.contents().receipts;
@@ -180,14 +181,14 @@ absl::Status SimulatedConnection::Begin(std::span<const database::ReceiptMove> m
   return process_.dead() || absl::IsUnavailable(taken) ? Sever() : taken;
 }
 
-absl::Status SimulatedConnection::Annotate(const std::string& step, std::int32_t parts,
-                                           const std::string& note) {
+absl::Status SimulatedConnection::Annotate(const std::string& step, const Receipt& receipt) {
   WL_TRY(Call("annotate", true));
   auto& moves = backend_->open->moves;
   const auto move = std::ranges::find(moves, step, &database::ReceiptMove::step);
   WL_CHECK(move != moves.end());
-  move->to.parts = parts;
-  move->to.note = note;
+  move->to.parts = receipt.parts;
+  move->to.note = receipt.note;
+  move->to.position = receipt.position;
   return absl::OkStatus();
 }
 
@@ -211,17 +212,18 @@ void SimulatedConnection::Rollback() {
   if (Call("rollback").ok()) universe_.warehouse.EndTransaction(*backend_);
 }
 
-absl::Status SimulatedConnection::Transact(const database::ReceiptMove& move,
+absl::Status SimulatedConnection::Transact(std::span<const database::ReceiptMove> moves,
                                            database::Durability durability,
                                            std::span<const std::string_view> statements,
                                            const Bindings& bindings, const StatementDone& done) {
-  if (universe_.sqlite) return Connection::Transact(move, durability, statements, bindings, done);
+  if (universe_.sqlite)
+    return database::TransactInTurn(*this, moves, durability, statements, bindings, done);
   if (!alive_ || process_.dead()) return Sever();
   // A pipeline: all is sent at once, and may run whatever becomes of the client.
-  sent_ = Transaction{process_.errand(), durability, {move}};
+  sent_ = Transaction{process_.errand(), durability, {moves.begin(), moves.end()}};
   for (const std::string_view sql : statements) sent_->changes.push_back(Parse(sql, bindings));
   CheckBeforeSending(*sent_);
-  absl::Status status = Begin({&move, 1}, durability);
+  absl::Status status = Begin(moves, durability);
   for (size_t index = 0; status.ok() && index < statements.size(); ++index) {
     status = Execute(statements[index], bindings).status();
     if (!status.ok()) {

@@ -11,7 +11,7 @@ namespace windlass::simulation {
 // The text of a statement that makes this change over the bound window.
 std::string StatementOf(Change::Kind kind, int table, std::int64_t value = 0);
 
-class SimulatedConnection final : public database::Connection {
+class SimulatedConnection final : public database::Connection, database::ReceiptStore {
  public:
   SimulatedConnection(Process& process, const Watch& watch);
   ~SimulatedConnection() override;
@@ -26,16 +26,19 @@ class SimulatedConnection final : public database::Connection {
                                        size_t max_rows) override;
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override;
   database::Tables& tables() override;
+  database::ReceiptStore& receipts() override { return *this; }
+  std::string Qualified(std::string_view table) const override { return std::string(table); }
   absl::StatusOr<database::OpenTransactions> ReadOpenTransactions() override;
   absl::StatusOr<std::string> Install(const std::string& new_id) override;
-  absl::StatusOr<database::Receipts> ReadReceipts(bool lock) override;
+  absl::StatusOr<database::Receipts> Read(bool lock) override;
   absl::Status Begin(std::span<const database::ReceiptMove> moves,
                      database::Durability durability) override;
-  absl::Status Annotate(const std::string& step, std::int32_t parts,
-                        const std::string& note) override;
+  absl::Status Annotate(const std::string& step, const Receipt& receipt) override;
+  absl::Status Begin(database::Durability durability) override { return Begin({}, durability); }
   absl::Status Commit() override;
   void Rollback() override;
-  absl::Status Transact(const database::ReceiptMove& move, database::Durability durability,
+  absl::Status Transact(std::span<const database::ReceiptMove> moves,
+                        database::Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override;
   absl::Status Flush(const database::ChainHead& head) override;

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "database/sql_receipts.h"
 #include "engine/world.h"
 
 namespace windlass::sweep {
@@ -23,7 +24,7 @@ inline absl::Status LostConnection() {
   return With(absl::UnavailableError("the connection was lost"), Detail::kCode, "08006");
 }
 
-class FaultyConnection final : public database::Connection {
+class FaultyConnection final : public database::Connection, database::ReceiptStore {
   template <typename Action>
   auto Call(const Action& action) -> decltype(action()) {
     if (lost_) return LostConnection();
@@ -45,6 +46,11 @@ class FaultyConnection final : public database::Connection {
   bool alive() const override { return !lost_ && real_->alive(); }
   void SetWatch(const Watch& watch) override { real_->SetWatch(watch); }
   database::Tables& tables() override { return real_->tables(); }
+  database::ReceiptStore& receipts() override { return *this; }
+  database::Witness* witness() override { return real_->witness(); }
+  std::string Qualified(std::string_view table) const override {
+    return real_->receipts().Qualified(table);
+  }
   void Rollback() override { real_->Rollback(); }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
@@ -61,30 +67,36 @@ class FaultyConnection final : public database::Connection {
     return Call([&] { return real_->ReadOpenTransactions(); });
   }
   absl::StatusOr<std::string> Install(const std::string& new_id) override {
-    return Call([&] { return real_->Install(new_id); });
+    return Call([&] { return real_->receipts().Install(new_id); });
   }
-  absl::StatusOr<database::Receipts> ReadReceipts(bool lock) override {
-    return Call([&] { return real_->ReadReceipts(lock); });
+  absl::StatusOr<database::Receipts> Read(bool lock) override {
+    return Call([&] { return real_->receipts().Read(lock); });
   }
   absl::Status Begin(std::span<const database::ReceiptMove> moves,
                      database::Durability durability) override {
-    return Call([&] { return real_->Begin(moves, durability); });
+    return Call([&] { return real_->receipts().Begin(moves, durability); });
   }
-  absl::Status Annotate(const std::string& step, std::int32_t parts,
-                        const std::string& note) override {
-    return Call([&] { return real_->Annotate(step, parts, note); });
+  absl::Status Annotate(const std::string& step, const Receipt& receipt) override {
+    return Call([&] { return real_->receipts().Annotate(step, receipt); });
+  }
+  absl::Status Begin(database::Durability durability) override { return Begin({}, durability); }
+  absl::Status Transact(std::span<const database::ReceiptMove> moves,
+                        database::Durability durability,
+                        std::span<const std::string_view> statements, const Bindings& bindings,
+                        const StatementDone& done) override {
+    return database::TransactInTurn(*this, moves, durability, statements, bindings, done);
   }
   absl::Status Commit() override {
     return Call([&] { return real_->Commit(); });
   }
   absl::Status Flush(const database::ChainHead& head) override {
-    return Call([&] { return real_->Flush(head); });
+    return Call([&] { return real_->receipts().Flush(head); });
   }
   absl::Status Fence(const std::string& step) override {
-    return Call([&] { return real_->Fence(step); });
+    return Call([&] { return real_->receipts().Fence(step); });
   }
   absl::Status Unfence(const std::string& step) override {
-    return Call([&] { return real_->Unfence(step); });
+    return Call([&] { return real_->receipts().Unfence(step); });
   }
 
  private:
@@ -95,7 +107,8 @@ class FaultyConnection final : public database::Connection {
 
 class FaultyWorld final : public engine::World {
  public:
-  explicit FaultyWorld(Fault& fault) : fault_(fault) {}
+  explicit FaultyWorld(Fault& fault, loaders::Functions functions = {})
+      : real_(engine::MakeRealWorld(std::move(functions))), fault_(fault) {}
 
   absl::StatusOr<std::unique_ptr<database::Connection>> Connect(const database::Settings& settings,
                                                                 const Watch& watch) override {
@@ -130,7 +143,7 @@ class FaultyWorld final : public engine::World {
   }
 
  private:
-  const std::unique_ptr<World> real_ = engine::MakeRealWorld();
+  const std::unique_ptr<World> real_;
   Fault& fault_;
 };
 

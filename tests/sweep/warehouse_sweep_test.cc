@@ -100,7 +100,7 @@ class Site {
   std::vector<std::string> Dump() const {
     const auto warehouse = Connect();
     const database::Rows rows = warehouse->Query(kDump, {}, database::Connection::kAllRows).value();
-    const database::Receipts receipts = warehouse->ReadReceipts(false).value();
+    const database::Receipts receipts = warehouse->receipts().Read(false).value();
     std::vector<std::string> lines;
     lines.reserve(rows.values.size());
     for (const auto& row : rows.values) lines.push_back(FormatScalar(row[0]));

@@ -18,7 +18,7 @@ class SqliteWarehouse : public testing::Test {
                  .plan = "p",
                  .lock_timeout = 20 * kMillisecond};
     db_ = Open();
-    ASSERT_EQ(*db_->Install("id"), "id");
+    ASSERT_EQ(*db_->receipts().Install("id"), "id");
     ASSERT_TRUE(db_->Execute("CREATE TABLE t (n UNIQUE)", {}).ok());
   }
   void TearDown() override { std::filesystem::remove_all(folder_); }
@@ -31,10 +31,11 @@ class SqliteWarehouse : public testing::Test {
   }
 
   absl::Status Step(const std::vector<std::string_view>& statements) {
-    const Receipt from = db_->ReadReceipts(true)->by_step["s"];
-    return db_->Transact({"s", from.counter, from.token, {.counter = from.counter + 1, .token = 9}},
-                         Durability::kLater, statements, {},
-                         [](std::int64_t) { return absl::OkStatus(); });
+    const Receipt from = db_->receipts().Read(true)->by_step["s"];
+    const ReceiptMove move{
+        "s", from.counter, from.token, {.counter = from.counter + 1, .token = 9}};
+    return db_->receipts().Transact({&move, 1}, Durability::kLater, statements, {},
+                                    [](std::int64_t) { return absl::OkStatus(); });
   }
 
   std::string folder_;
@@ -54,9 +55,10 @@ TEST_F(SqliteWarehouse, ReceiptsMoveOnlyFromWhatWasExpected) {
                       .restated = {7, 8},
                       .digest = "d",
                       .parts = 4,
-                      .note = "it's"};
+                      .note = "it's",
+                      .position = "0/16B3748"};
   const auto move = [this](const ReceiptMove& one) {
-    WL_TRY(db_->Begin({&one, 1}, Durability::kNow));
+    WL_TRY(db_->receipts().Begin({&one, 1}, Durability::kNow));
     return db_->Commit();
   };
   EXPECT_TRUE(absl::IsAborted(move({"s", 1, 5, first})));
@@ -64,24 +66,24 @@ TEST_F(SqliteWarehouse, ReceiptsMoveOnlyFromWhatWasExpected) {
   EXPECT_TRUE(absl::IsAborted(move({"s", 0, 0, first})));
   EXPECT_TRUE(absl::IsAborted(move({"s", 0, 0, {}})));
   EXPECT_TRUE(absl::IsAborted(move({"s", 1, 6, {.counter = 2}})));
-  ASSERT_TRUE(db_->Flush({"j", 12, "ab"}).ok());
-  EXPECT_EQ(*Open()->Install("other"), "id");
-  EXPECT_EQ(Open()->ReadReceipts(true)->by_step.at("s"), first);
-  EXPECT_EQ(Open()->ReadReceipts(false)->heads.at("j").event, 12);
+  ASSERT_TRUE(db_->receipts().Flush({"j", 12, "ab"}).ok());
+  EXPECT_EQ(*Open()->receipts().Install("other"), "id");
+  EXPECT_EQ(Open()->receipts().Read(true)->by_step.at("s"), first);
+  EXPECT_EQ(Open()->receipts().Read(false)->heads.at("j").event, 12);
   settings_.plan = "other";
-  EXPECT_TRUE(Open()->ReadReceipts(true)->by_step.empty());
+  EXPECT_TRUE(Open()->receipts().Read(true)->by_step.empty());
   ASSERT_TRUE(move({"s", 1, 5, {}}).ok());
-  EXPECT_TRUE(db_->ReadReceipts(true)->by_step.empty());
+  EXPECT_TRUE(db_->receipts().Read(true)->by_step.empty());
 }
 
 TEST_F(SqliteWarehouse, AReceiptEditedByHandNeedsAnOperator) {
   ASSERT_TRUE(Step({"UPDATE windlass_receipts SET watermark = 'yesterday'"}).ok());
-  EXPECT_EQ(ExitCode(db_->ReadReceipts(false).status()), 3);
+  EXPECT_EQ(ExitCode(db_->receipts().Read(false).status()), 3);
 }
 
 TEST_F(SqliteWarehouse, NothingRunsAfterSqliteEndedTheTransaction) {
   const ReceiptMove move{"s", 0, 0, {.counter = 1}};
-  ASSERT_TRUE(db_->Begin({&move, 1}, Durability::kNow).ok());
+  ASSERT_TRUE(db_->receipts().Begin({&move, 1}, Durability::kNow).ok());
   EXPECT_EQ(DetailOf(db_->Execute("INSERT OR ROLLBACK INTO t VALUES (1), (1)", {}).status(),
                      Detail::kCode),
             "SQLITE_CONSTRAINT_UNIQUE");
@@ -89,7 +91,7 @@ TEST_F(SqliteWarehouse, NothingRunsAfterSqliteEndedTheTransaction) {
   EXPECT_FALSE(db_->Commit().ok());
   db_->Rollback();
   EXPECT_EQ(Ask(*Open(), "SELECT count(*) FROM t"), "0");
-  EXPECT_TRUE(Open()->ReadReceipts(true)->by_step.empty());
+  EXPECT_TRUE(Open()->receipts().Read(true)->by_step.empty());
 }
 
 TEST_F(SqliteWarehouse, AStepLeavesNothingInTheConnection) {
@@ -100,31 +102,31 @@ TEST_F(SqliteWarehouse, AStepLeavesNothingInTheConnection) {
   EXPECT_EQ(Ask(*db_, "SELECT 'a' LIKE 'A'"), "1");
   EXPECT_THAT(MessageOf(Step({attach, "CREATE TABLE other.x (n)"})),
               testing::HasSubstr("attached"));
-  EXPECT_EQ(db_->ReadReceipts(true)->by_step.at("s").counter, 2);
+  EXPECT_EQ(db_->receipts().Read(true)->by_step.at("s").counter, 2);
 }
 
 TEST_F(SqliteWarehouse, WaitsAreBoundedAndObeyTheWatch) {
   const auto other = Open();
-  ASSERT_TRUE(db_->Fence("s").ok());
-  EXPECT_EQ(ExitCode(other->Fence("s")), 4);
-  EXPECT_TRUE(other->Fence("t").ok());
-  ASSERT_TRUE(db_->Unfence("s").ok());
-  EXPECT_TRUE(other->Fence("s").ok());
+  ASSERT_TRUE(db_->receipts().Fence("s").ok());
+  EXPECT_EQ(ExitCode(other->receipts().Fence("s")), 4);
+  EXPECT_TRUE(other->receipts().Fence("t").ok());
+  ASSERT_TRUE(db_->receipts().Unfence("s").ok());
+  EXPECT_TRUE(other->receipts().Fence("s").ok());
 
-  ASSERT_TRUE(db_->Begin({}, Durability::kNow).ok());
-  EXPECT_EQ(DetailOf(other->Begin({}, Durability::kNow), Detail::kCode), "SQLITE_BUSY");
-  EXPECT_EQ(ExitCode(other->ReadReceipts(true).status()), 4);
-  EXPECT_TRUE(other->ReadReceipts(false).ok());
+  ASSERT_TRUE(db_->receipts().Begin({}, Durability::kNow).ok());
+  EXPECT_EQ(DetailOf(other->receipts().Begin({}, Durability::kNow), Detail::kCode), "SQLITE_BUSY");
+  EXPECT_EQ(ExitCode(other->receipts().Read(true).status()), 4);
+  EXPECT_TRUE(other->receipts().Read(false).ok());
   settings_.lock_timeout = kDay;
   const auto patient = Open();
   patient->SetWatch({.deadline = SteadyTime() + 10 * kMillisecond});
-  EXPECT_TRUE(absl::IsDeadlineExceeded(patient->Begin({}, Durability::kNow)));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(patient->receipts().Begin({}, Durability::kNow)));
   db_->SetWatch({.deadline = SteadyTime() + 10 * kMillisecond});
   EXPECT_TRUE(absl::IsDeadlineExceeded(
       db_->Execute("WITH r AS (SELECT 1 UNION ALL SELECT 1 FROM r) SELECT count(*) FROM r", {})
           .status()));
   db_->Rollback();
-  EXPECT_TRUE(other->Begin({}, Durability::kNow).ok());
+  EXPECT_TRUE(other->receipts().Begin({}, Durability::kNow).ok());
 }
 
 TEST_F(SqliteWarehouse, TimesAreBoundAsTheDatabaseWritesThem) {
@@ -159,7 +161,7 @@ TEST_F(SqliteWarehouse, ReadersChangeNothing) {
               "SQLITE_READONLY");
   }
   settings_.url += ".missing";
-  EXPECT_EQ(Open()->ReadReceipts(false)->warehouse, "");
+  EXPECT_EQ(Open()->receipts().Read(false)->warehouse, "");
   EXPECT_TRUE(absl::IsNotFound(Open()->Validate("SELECT * FROM t", {})));
   EXPECT_EQ(DetailOf(Open()->Validate("SELECT 1 FORM t", {}), Detail::kOffset), "14");
   settings_.role = Role::kSource;
