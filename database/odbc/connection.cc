@@ -4,8 +4,8 @@
 #include <set>
 
 #include "database/odbc/effects.h"
+#include "database/odbc/link.h"
 #include "database/odbc/receipts.h"
-#include "database/odbc/session.h"
 #include "database/odbc/tables.h"
 
 namespace windlass::database::odbc {
@@ -15,22 +15,22 @@ namespace {
 // would commit a plain transaction behind our back, in procedures too.
 class OdbcConnection final : public Connection {
  public:
-  explicit OdbcConnection(std::unique_ptr<Session> session)
-      : session_(std::move(session)),
-        tables_(session_->mysql_family() ? MakeMariaDbTables(*session_)
-                                         : std::make_unique<SourceTables>(*session_)),
-        receipts_(*this, *session_) {}
+  explicit OdbcConnection(std::unique_ptr<Link> link)
+      : link_(std::move(link)),
+        tables_(link_->mysql_family() ? MakeMariaDbTables(*link_)
+                                      : std::make_unique<SourceTables>(*link_)),
+        receipts_(*this, *link_) {}
 
-  const sql::Dialect& dialect() const override { return session_->dialect(); }
-  bool alive() const override { return session_->alive(); }
-  void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
+  const sql::Dialect& dialect() const override { return link_->dialect(); }
+  bool alive() const override { return link_->alive(); }
+  void SetWatch(const Watch& watch) override { link_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
   ReceiptStore& receipts() override { return receipts_; }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
     WL_ASSIGN(const sql::BoundSql bound, Admit(sql, bindings));
-    absl::StatusOr<std::int64_t> rows = session_->Run(bound.sql, ValuesOf(bound));
+    absl::StatusOr<std::int64_t> rows = link_->Run(bound.sql, ValuesOf(bound));
     if (NativeCode(rows.status()) != 1399) return rows;
     return With(Reworded(rows.status(),
                          "the statement would commit the step's transaction, as all DDL does on "
@@ -41,17 +41,17 @@ class OdbcConnection final : public Connection {
   absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
                              size_t max_rows) override {
     WL_ASSIGN(const sql::BoundSql bound, Admit(sql, bindings));
-    return session_->Query(bound.sql, ValuesOf(bound), max_rows);
+    return link_->Query(bound.sql, ValuesOf(bound), max_rows);
   }
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     WL_ASSIGN(const sql::BoundSql bound,
-              Bind(session_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
+              Bind(link_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
     absl::Status status;
-    if (session_->mysql_family()) {
+    if (link_->mysql_family()) {
       // The driver's SQLPrepare keeps a statement without parameters from the server.
-      WL_TRY(session_->Run("SET @windlass_check = ?", {bound.sql}).status());
-      status = session_->Run("PREPARE windlass_check FROM @windlass_check").status();
+      WL_TRY(link_->Run("SET @windlass_check = ?", {bound.sql}).status());
+      status = link_->Run("PREPARE windlass_check FROM @windlass_check").status();
     } else {
       status = tables_->Read(sql, bindings).status();
     }
@@ -63,10 +63,10 @@ class OdbcConnection final : public Connection {
 
   absl::Status Begin(Durability /*durability*/) override {
     atomic_tables_.clear();
-    session_->TakeTemporary();
-    WL_TRY(session_->watch().Check());
+    link_->TakeTemporary();
+    WL_TRY(link_->watch().Check());
     if (absl::Status begun = Control("START"); !begun.ok()) {
-      session_->Close();
+      link_->Close();
       return begun;
     }
     in_transaction_ = true;
@@ -77,7 +77,7 @@ class OdbcConnection final : public Connection {
     WL_TRY(RefuseStrayWrites());
     WL_TRY(Control("END"));
     absl::Status status = Control("COMMIT", " ONE PHASE");
-    if (!status.ok()) session_->Close();  // only the receipt can tell whether it took effect
+    if (!status.ok()) link_->Close();  // only the receipt can tell whether it took effect
     Ended();
     return status;
   }
@@ -85,7 +85,7 @@ class OdbcConnection final : public Connection {
   void Rollback() override {
     if (in_transaction_) {
       Control("END").IgnoreError();  // a deadlock or a failed commit has ended it already
-      if (!Control("ROLLBACK").ok()) session_->Close();
+      if (!Control("ROLLBACK").ok()) link_->Close();
     }
     Ended();
   }
@@ -93,11 +93,11 @@ class OdbcConnection final : public Connection {
  private:
   // These are never cancelled, so that the transaction's state is known.
   absl::Status Control(const char* verb, const char* after = "") {
-    const Watch watch = session_->watch();
-    session_->SetWatch({});
+    const Watch watch = link_->watch();
+    link_->SetWatch({});
     absl::Status status =
-        session_->Run(fmt::format("XA {} 'windlass {}'{}", verb, session_->id(), after)).status();
-    session_->SetWatch(watch);
+        link_->Run(fmt::format("XA {} 'windlass {}'{}", verb, link_->id(), after)).status();
+    link_->SetWatch(watch);
     return status;
   }
 
@@ -109,12 +109,12 @@ class OdbcConnection final : public Connection {
 
   absl::StatusOr<sql::BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
     WL_ASSIGN(sql::BoundSql bound,
-              Bind(session_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
+              Bind(link_->dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
     const sql::StatementKind kind = dialect().KindOf(bound.sql);
     altered_ |= kind == sql::StatementKind::kSession || kind == sql::StatementKind::kTemporary;
     if (!in_transaction_) return bound;
     const std::string written = TableWrittenBy(bound.sql);
-    if (written.empty() || written == OwnTable(*session_, "windlass_heads") ||
+    if (written.empty() || written == OwnTable(*link_, "windlass_heads") ||
         !sql::ParseTableName(written).ok() || !atomic_tables_.insert(written).second)
       return bound;
     WL_ASSIGN(const std::optional<Table> table, tables_->Describe(written));
@@ -126,10 +126,10 @@ class OdbcConnection final : public Connection {
   // A trigger, a view or a procedure may have written to such a table. The server tells of it
   // only in a warning, when it rolls something back; a temporary table brings the same warning.
   absl::Status RefuseStrayWrites() {
-    if (session_->TakeTemporary()) return session_->watch().Check();
-    WL_TRY(session_->Run("SAVEPOINT windlass_probe").status());
-    WL_TRY(session_->Run("ROLLBACK TO SAVEPOINT windlass_probe").status());
-    WL_ASSIGN(const Rows warnings, session_->Query("SHOW WARNINGS"));
+    if (link_->TakeTemporary()) return link_->watch().Check();
+    WL_TRY(link_->Run("SAVEPOINT windlass_probe").status());
+    WL_TRY(link_->Run("ROLLBACK TO SAVEPOINT windlass_probe").status());
+    WL_ASSIGN(const Rows warnings, link_->Query("SHOW WARNINGS"));
     if (std::ranges::none_of(warnings.values,
                              [](const auto& row) { return FormatScalar(row[1]) == "1196"; })) {
       return absl::OkStatus();
@@ -142,12 +142,12 @@ class OdbcConnection final : public Connection {
   // A new connection is the one sure way to drop what a step has left in the old one.
   void Ended() {
     in_transaction_ = false;
-    if (!altered_ || receipts_.fenced() || !session_->alive()) return;
+    if (!altered_ || receipts_.fenced() || !link_->alive()) return;
     altered_ = false;
-    session_->Reopen().IgnoreError();  // the outcome stands, and alive() tells of the failure
+    link_->Reopen().IgnoreError();  // the outcome stands, and alive() tells of the failure
   }
 
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Link> link_;
   std::unique_ptr<Tables> tables_;
   MySqlReceipts receipts_;
   std::set<std::string> atomic_tables_;  // that the open transaction has looked up
@@ -158,8 +158,8 @@ class OdbcConnection final : public Connection {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
-  WL_ASSIGN(std::unique_ptr<Session> session, Session::Open(settings, watch));
-  return std::make_unique<OdbcConnection>(std::move(session));
+  WL_ASSIGN(std::unique_ptr<Link> link, Link::Open(settings, watch));
+  return std::make_unique<OdbcConnection>(std::move(link));
 }
 
 }  // namespace windlass::database::odbc

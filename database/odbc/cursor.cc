@@ -83,9 +83,9 @@ Column ColumnOf(std::string name, std::string type_name, int type, std::int64_t 
   return column;
 }
 
-absl::StatusOr<std::vector<Column>> ResultColumns(Session& session, SQLHSTMT statement) {
+absl::StatusOr<std::vector<Column>> ResultColumns(Link& link, SQLHSTMT statement) {
   SQLSMALLINT count = 0;
-  WL_TRY(session.Checked(SQLNumResultCols(statement, &count), statement));
+  WL_TRY(link.Checked(SQLNumResultCols(statement, &count), statement));
   std::vector<Column> columns;
   for (SQLUSMALLINT i = 1; i <= count; ++i) {
     std::array<char, 1024> name = {};
@@ -94,9 +94,9 @@ absl::StatusOr<std::vector<Column>> ResultColumns(Session& session, SQLHSTMT sta
     SQLSMALLINT digits = 0;
     SQLULEN size = 0;
     SQLLEN is_unsigned = 0;
-    WL_TRY(session.Checked(SQLDescribeCol(statement, i, reinterpret_cast<SQLCHAR*>(name.data()),
-                                          name.size(), nullptr, &type, &size, &digits, nullptr),
-                           statement));
+    WL_TRY(link.Checked(SQLDescribeCol(statement, i, reinterpret_cast<SQLCHAR*>(name.data()),
+                                       name.size(), nullptr, &type, &size, &digits, nullptr),
+                        statement));
     // Without these two a column can still be read.
     SQLColAttribute(statement, i, SQL_DESC_UNSIGNED, nullptr, 0, nullptr, &is_unsigned);
     SQLColAttribute(statement, i, SQL_DESC_TYPE_NAME, type_name.data(), type_name.size(), nullptr,
@@ -104,14 +104,14 @@ absl::StatusOr<std::vector<Column>> ResultColumns(Session& session, SQLHSTMT sta
     Column& column =
         columns.emplace_back(ColumnOf(name.data(), absl::AsciiStrToLower(type_name.data()), type,
                                       static_cast<std::int64_t>(size), digits, is_unsigned != 0));
-    if (session.mysql_family())
+    if (link.mysql_family())
       RefineForMySql(column, static_cast<int>(std::min<SQLULEN>(size, 65535)), digits);
   }
   return columns;
 }
 
-Cursor::Cursor(Session& session, Handle statement, const std::vector<Column>& columns)
-    : session_(session), statement_(std::move(statement)) {
+Cursor::Cursor(Link& link, Handle statement, const std::vector<Column>& columns)
+    : link_(link), statement_(std::move(statement)) {
   for (const Column& column : columns) {
     Field& field = fields_.emplace_back();
     if (column.kind == Kind::kFloat) {
@@ -127,9 +127,9 @@ Cursor::Cursor(Session& session, Handle statement, const std::vector<Column>& co
     } else if (column.kind == Kind::kText) {
       // Some drivers only guess at a length.
       const bool known =
-          session.mysql_family() && column.length > 0 && column.length <= kWidestInArray;
+          link.mysql_family() && column.length > 0 && column.length <= kWidestInArray;
       field.width = known ? column.length * 4 + 1 : 0;
-    } else if (column.kind != Kind::kDecimal || session.mysql_family()) {
+    } else if (column.kind != Kind::kDecimal || link.mysql_family()) {
       field.width = 96;
     }
   }
@@ -143,15 +143,15 @@ absl::Status Cursor::UseRowArrays() {
     return absl::OkStatus();
   }
   arrays_ = true;
-  WL_TRY(session_.Checked(SQLSetStmtAttr(statement, SQL_ATTR_ROWS_FETCHED_PTR, &fetched_, 0),
-                          statement));
+  WL_TRY(
+      link_.Checked(SQLSetStmtAttr(statement, SQL_ATTR_ROWS_FETCHED_PTR, &fetched_, 0), statement));
   SQLUSMALLINT number = 0;
   for (Field& field : fields_) {
     field.bytes.resize(field.width * kRowsInArray);
     field.lengths.resize(kRowsInArray);
-    WL_TRY(session_.Checked(SQLBindCol(statement, ++number, field.c_type, field.bytes.data(),
-                                       static_cast<SQLLEN>(field.width), field.lengths.data()),
-                            statement));
+    WL_TRY(link_.Checked(SQLBindCol(statement, ++number, field.c_type, field.bytes.data(),
+                                    static_cast<SQLLEN>(field.width), field.lengths.data()),
+                         statement));
   }
   return absl::OkStatus();
 }
@@ -178,7 +178,7 @@ absl::StatusOr<Value> Cursor::Get(SQLUSMALLINT number, Field& field) {
     const SQLRETURN code =
         SQLGetData(statement_.get(), number, field.c_type, field.bytes.data() + done,
                    static_cast<SQLLEN>(room), &length);
-    WL_TRY(session_.Checked(code, statement_.get()));
+    WL_TRY(link_.Checked(code, statement_.get()));
     if (code == SQL_NO_DATA) length = 0;
     if (length == SQL_NULL_DATA) return Value();
     if (!varying) return ValueOf(field, field.bytes);
@@ -194,10 +194,10 @@ absl::StatusOr<Value> Cursor::Get(SQLUSMALLINT number, Field& field) {
 absl::StatusOr<bool> Cursor::Next(std::span<Value> row) {
   if (!arrays_ || next_ == fetched_) {
     SQLRETURN code = SQL_SUCCESS;
-    WL_TRY(session_.Watched(statement_.get(), [&] { return code = SQLFetch(statement_.get()); }));
+    WL_TRY(link_.Watched(statement_.get(), [&] { return code = SQLFetch(statement_.get()); }));
     if (code == SQL_NO_DATA) return false;
     // For an array, that is how a driver tells of a row that it could not fetch, or has cut.
-    if (arrays_ && code != SQL_SUCCESS) return session_.Checked(SQL_ERROR, statement_.get());
+    if (arrays_ && code != SQL_SUCCESS) return link_.Checked(SQL_ERROR, statement_.get());
     next_ = 0;
   }
   for (size_t i = 0; i < row.size(); ++i) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "database/column.h"
-#include "database/odbc/session.h"
+#include "database/odbc/link.h"
 
 namespace windlass::database::odbc {
 
@@ -15,13 +15,13 @@ Column ColumnOf(std::string name, std::string type_name, int type, std::int64_t 
                 bool is_unsigned);
 
 // Of a statement that is prepared or has run.
-absl::StatusOr<std::vector<Column>> ResultColumns(Session& session, SQLHSTMT statement);
+absl::StatusOr<std::vector<Column>> ResultColumns(Link& link, SQLHSTMT statement);
 
 // Fetches from a statement that has run. Numbers and times come as text, which loses no digit;
 // only floats come as they are.
 class Cursor {
  public:
-  Cursor(Session& session, Handle statement, const std::vector<Column>& columns);
+  Cursor(Link& link, Handle statement, const std::vector<Column>& columns);
 
   // Before the first Next: has the driver fill arrays of rows, if every column's width is known.
   absl::Status UseRowArrays();
@@ -42,7 +42,7 @@ class Cursor {
   absl::StatusOr<Value> Get(SQLUSMALLINT number, Field& field);
   static Value ValueOf(Field& field, std::string_view bytes);
 
-  Session& session_;
+  Link& link_;
   std::vector<Field> fields_;
   bool arrays_ = false;
   SQLULEN fetched_ = 0;

@@ -35,12 +35,12 @@ class MariaDbTables : public SourceTables {
   using SourceTables::SourceTables;
 
   absl::StatusOr<std::vector<Table>> List() override {
-    return Select(session().database(), "table_name NOT LIKE ?", "windlass\\_%");
+    return Select(link().database(), "table_name NOT LIKE ?", "windlass\\_%");
   }
 
   absl::StatusOr<std::optional<Table>> Describe(std::string_view written) override {
     WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
-    const std::string& schema = name.schema.empty() ? session().database() : name.schema;
+    const std::string& schema = name.schema.empty() ? link().database() : name.schema;
     // Given one name, the server opens that table alone.
     WL_ASSIGN(std::vector<Table> tables, Select(schema, "table_name = ?", name.name));
     if (tables.empty()) {
@@ -50,17 +50,17 @@ class MariaDbTables : public SourceTables {
     if (!table) return table;
     WL_ASSIGN(
         const Rows columns,
-        session().Query("SELECT column_name, column_type, is_nullable, column_default IS NOT NULL, "
-                        "extra, character_maximum_length "
-                        "FROM information_schema.columns WHERE table_schema = ? AND table_name = ? "
-                        "ORDER BY ordinal_position",
-                        {table->schema, table->name}));
+        link().Query("SELECT column_name, column_type, is_nullable, column_default IS NOT NULL, "
+                     "extra, character_maximum_length "
+                     "FROM information_schema.columns WHERE table_schema = ? AND table_name = ? "
+                     "ORDER BY ordinal_position",
+                     {table->schema, table->name}));
     for (const std::vector<Scalar>& row : columns.values)
       table->columns.push_back(MariaDbColumn(row));
     WL_TRY(ReadUniqueKeys(*table));
-    if (table->view || session().settings().role == Role::kSource) return table;
+    if (table->view || link().settings().role == Role::kSource) return table;
     // A user whose rights are on columns may not see this, and gets no advice on their types.
-    const absl::StatusOr<Rows> creation = session().Query("SHOW CREATE TABLE " + table->sql);
+    const absl::StatusOr<Rows> creation = link().Query("SHOW CREATE TABLE " + table->sql);
     if (NativeCode(creation.status()) == 1142) return table;
     WL_TRY(creation.status());
     ReadMySqlAttributes(FormatScalar(creation->values.at(0).at(1)), *table);
@@ -69,7 +69,7 @@ class MariaDbTables : public SourceTables {
 
   std::string TypeFor(const Column& column, bool in_key) const override {
     const std::string type = MySqlTypeFor(column, in_key);
-    return type.empty() ? ExactText(session(), in_key) : type;
+    return type.empty() ? ExactText(link(), in_key) : type;
   }
 
   std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
@@ -80,12 +80,12 @@ class MariaDbTables : public SourceTables {
   // committed before it, and removed in the step's transaction: so a later attempt knows that what
   // exists is this statement's own work.
   absl::Status Define(const std::string& sql) override {
-    Settings settings = session().settings();
+    Settings settings = link().settings();
     settings.lock_timeout = std::min(settings.lock_timeout, 5 * kSecond);
-    WL_ASSIGN(const std::unique_ptr<Session> aside, Session::Open(settings, session().watch()));
+    WL_ASSIGN(const std::unique_ptr<Link> aside, Link::Open(settings, link().watch()));
     // The server's default engine may be one without transactions.
     WL_TRY(aside->Run("SET SESSION default_storage_engine = InnoDB").status());
-    const std::string marks = OwnTable(session(), "windlass_definitions");
+    const std::string marks = OwnTable(link(), "windlass_definitions");
     const std::vector<Scalar> mark = {HexSha256(settings.plan + "\n" + sql)};
     const std::string unmark = fmt::format("DELETE FROM {} WHERE digest = ?", marks);
     WL_ASSIGN(const std::int64_t fresh,
@@ -94,7 +94,7 @@ class MariaDbTables : public SourceTables {
     absl::Status status = aside->Run(sql).status();
     const int code = NativeCode(status);
     const bool exists = code == 1050 || code == 1060 || code == 1061;
-    if (status.ok() || (exists && fresh == 0)) return session().Run(unmark, mark).status();
+    if (status.ok() || (exists && fresh == 0)) return link().Run(unmark, mark).status();
     if (exists) WL_TRY(aside->Run(unmark, mark).status());
     if (code != 1205) return status;
     return With(
@@ -105,7 +105,7 @@ class MariaDbTables : public SourceTables {
 
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
                                                    std::vector<size_t> key) override {
-    return MakeWriter(session(), *this, table, columns, key);
+    return MakeWriter(link(), *this, table, columns, key);
   }
 
  private:
@@ -113,7 +113,7 @@ class MariaDbTables : public SourceTables {
                                             const std::string& value) {
     WL_ASSIGN(
         const Rows rows,
-        session().Query(
+        link().Query(
             fmt::format("SELECT table_schema, table_name, table_type, t.engine, transactions "
                         "FROM information_schema.tables AS t LEFT JOIN information_schema.engines "
                         "AS e ON e.engine = t.engine WHERE table_schema = ? AND {} ORDER BY 2",
@@ -122,8 +122,8 @@ class MariaDbTables : public SourceTables {
     std::vector<Table> tables;
     for (const std::vector<Scalar>& row : rows.values) {
       Table& table = tables.emplace_back(Table{FormatScalar(row[0]), FormatScalar(row[1])});
-      table.sql = (table.schema == session().database() ? "" : Quote(table.schema) + ".") +
-                  Quote(table.name);
+      table.sql =
+          (table.schema == link().database() ? "" : Quote(table.schema) + ".") + Quote(table.name);
       table.view = FormatScalar(row[2]) == "VIEW";
       if (!table.view && FormatScalar(row[4]) != "YES") {
         table.not_atomic =
@@ -136,10 +136,10 @@ class MariaDbTables : public SourceTables {
   // A unique index on a prefix or an expression is listed with an empty name for that part.
   absl::Status ReadUniqueKeys(Table& table) {
     WL_ASSIGN(const Rows rows,
-              session().Query("SELECT index_name, column_name, sub_part IS NULL "
-                              "FROM information_schema.statistics WHERE table_schema = ? "
-                              "AND table_name = ? AND non_unique = 0 ORDER BY seq_in_index",
-                              {table.schema, table.name}));
+              link().Query("SELECT index_name, column_name, sub_part IS NULL "
+                           "FROM information_schema.statistics WHERE table_schema = ? "
+                           "AND table_name = ? AND non_unique = 0 ORDER BY seq_in_index",
+                           {table.schema, table.name}));
     std::map<std::string, std::vector<std::string>> indexes;
     for (const std::vector<Scalar>& row : rows.values) {
       indexes[FormatScalar(row[0])].push_back(LimitIn(row[2]) == 1 ? FormatScalar(row[1]) : "");
@@ -152,8 +152,8 @@ class MariaDbTables : public SourceTables {
 
 }  // namespace
 
-std::unique_ptr<Tables> MakeMariaDbTables(Session& session) {
-  return std::make_unique<MariaDbTables>(session);
+std::unique_ptr<Tables> MakeMariaDbTables(Link& link) {
+  return std::make_unique<MariaDbTables>(link);
 }
 
 }  // namespace windlass::database::odbc

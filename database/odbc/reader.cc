@@ -13,8 +13,8 @@ constexpr std::int64_t kPageRows = 10000;
 
 class QueryReader : public RowReader {
  public:
-  QueryReader(Session& session, sql::BoundSql query, Handle prepared, std::vector<Column> columns)
-      : session_(session),
+  QueryReader(Link& link, sql::BoundSql query, Handle prepared, std::vector<Column> columns)
+      : link_(link),
         query_(std::move(query)),
         columns_(std::move(columns)),
         prepared_(std::move(prepared)) {}
@@ -22,7 +22,7 @@ class QueryReader : public RowReader {
   ~QueryReader() override {
     cursor_.reset();
     // What is left goes with the connection, or before the next such table is made.
-    if (paged_) session_.Run(kDropPages).IgnoreError();
+    if (paged_) link_.Run(kDropPages).IgnoreError();
   }
 
   const std::vector<Column>& columns() const override { return columns_; }
@@ -45,18 +45,18 @@ class QueryReader : public RowReader {
 
   // Parameters may have given the columns other types than they had before the query ran.
   absl::Status Fetch(Handle statement) {
-    WL_ASSIGN(std::vector<Column> columns, ResultColumns(session_, statement.get()));
+    WL_ASSIGN(std::vector<Column> columns, ResultColumns(link_, statement.get()));
     if (columns.size() < columns_.size())
       return Failed("the query's columns changed while it was read");
     columns.resize(columns_.size());
-    cursor_.emplace(session_, std::move(statement), columns);
+    cursor_.emplace(link_, std::move(statement), columns);
     return cursor_->UseRowArrays();
   }
 
   absl::Status Start() {
-    if (!session_.mysql_family()) return FetchAll();
-    WL_TRY(session_.Run(fmt::format("SET SESSION sql_select_limit = {}", kPageRows)).status());
-    absl::Status status = session_.Execute(prepared_.get(), nullptr, ValuesOf(query_));
+    if (!link_.mysql_family()) return FetchAll();
+    WL_TRY(link_.Run(fmt::format("SET SESSION sql_select_limit = {}", kPageRows)).status());
+    absl::Status status = link_.Execute(prepared_.get(), nullptr, ValuesOf(query_));
     SQLLEN rows = 0;
     if (status.ok()) SQLRowCount(prepared_.get(), &rows);
     status.Update(Restore("SET SESSION sql_select_limit = DEFAULT"));
@@ -71,33 +71,33 @@ class QueryReader : public RowReader {
     log::Warning(
         "the rows of a query on `{}` are held in memory, since no temporary table could take them: "
         "{}",
-        session_.settings().name, MessageOf(kept));
+        link_.settings().name, MessageOf(kept));
     return FetchAll();
   }
 
   absl::Status FetchAll() {
-    WL_TRY(session_.Execute(prepared_.get(), nullptr, ValuesOf(query_)));
+    WL_TRY(link_.Execute(prepared_.get(), nullptr, ValuesOf(query_)));
     return Fetch(std::move(prepared_));
   }
 
   // A connection whose setting cannot be put back is of no more use.
   absl::Status Restore(const char* sql) {
-    absl::Status status = session_.Run(sql).status();
-    if (!status.ok()) session_.Spoil();
+    absl::Status status = link_.Run(sql).status();
+    if (!status.ok()) link_.Spoil();
     return status;
   }
 
   absl::Status KeepOnServer() {
     // The query has just run without the right to write.
-    const bool read_only = session_.settings().role == Role::kSource;
-    if (read_only) WL_TRY(session_.Run("SET SESSION TRANSACTION READ WRITE").status());
+    const bool read_only = link_.settings().role == Role::kSource;
+    if (read_only) WL_TRY(link_.Run("SET SESSION TRANSACTION READ WRITE").status());
     absl::Status status = [&] {
-      WL_TRY(session_.Run(kDropPages).status());
+      WL_TRY(link_.Run(kDropPages).status());
       WL_ASSIGN(total_,
-                session_.Run("CREATE TEMPORARY TABLE windlass_pages (windlass_row bigint unsigned "
-                             "AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB AS " +
-                                 query_.sql,
-                             ValuesOf(query_)));
+                link_.Run("CREATE TEMPORARY TABLE windlass_pages (windlass_row bigint unsigned "
+                          "AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB AS " +
+                              query_.sql,
+                          ValuesOf(query_)));
       paged_ = true;
       return absl::OkStatus();
     }();
@@ -109,7 +109,7 @@ class QueryReader : public RowReader {
   absl::Status NextPage() {
     cursor_.reset();
     WL_ASSIGN(const Rows last,
-              session_.Query(fmt::format(
+              link_.Query(fmt::format(
                   "SELECT max(windlass_row) FROM (SELECT windlass_row FROM windlass_pages "
                   "WHERE windlass_row > {} ORDER BY windlass_row LIMIT {}) AS page",
                   after_, kPageRows)));
@@ -123,12 +123,12 @@ class QueryReader : public RowReader {
         "windlass_row",
         names, after_, *end);
     after_ = *end;
-    WL_ASSIGN(Handle statement, session_.NewStatement());
-    WL_TRY(session_.Execute(statement.get(), &sql, {}));
+    WL_ASSIGN(Handle statement, link_.NewStatement());
+    WL_TRY(link_.Execute(statement.get(), &sql, {}));
     return Fetch(std::move(statement));
   }
 
-  Session& session_;
+  Link& link_;
   sql::BoundSql query_;
   std::vector<Column> columns_;
   Handle prepared_;
@@ -141,13 +141,13 @@ class QueryReader : public RowReader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Session& session, std::string_view sql,
+absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Link& link, std::string_view sql,
                                                       const Bindings& bindings) {
   WL_ASSIGN(sql::BoundSql query,
-            Bind(session.dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
-  WL_ASSIGN(Handle prepared, session.Prepare(query.sql));
-  WL_ASSIGN(std::vector<Column> columns, ResultColumns(session, prepared.get()));
-  return std::make_unique<QueryReader>(session, std::move(query), std::move(prepared),
+            Bind(link.dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
+  WL_ASSIGN(Handle prepared, link.Prepare(query.sql));
+  WL_ASSIGN(std::vector<Column> columns, ResultColumns(link, prepared.get()));
+  return std::make_unique<QueryReader>(link, std::move(query), std::move(prepared),
                                        std::move(columns));
 }
 

@@ -4,20 +4,20 @@
 
 #include <string>
 
-#include "database/odbc/session.h"
+#include "database/odbc/link.h"
 #include "database/sql_receipts.h"
 
 namespace windlass::database::odbc {
 
 // The SQL name of one of windlass's own tables, whatever database a step has switched to.
-std::string OwnTable(const Session& session, std::string_view name);
+std::string OwnTable(const Link& link, std::string_view name);
 
 // A type of text whose values are equal only if their bytes are.
-std::string ExactText(const Session& session, bool in_key);
+std::string ExactText(const Link& link, bool in_key);
 
 class MySqlReceipts final : public SqlReceipts {
  public:
-  MySqlReceipts(Connection& owner, Session& session);
+  MySqlReceipts(Connection& owner, Link& link);
 
   absl::StatusOr<std::string> Install(const std::string& new_id) override;
   absl::StatusOr<Receipts> Read(bool lock) override;
@@ -40,7 +40,7 @@ class MySqlReceipts final : public SqlReceipts {
   absl::Status Unlock(const std::string& name);
   absl::Status AsBusy(const absl::Status& status) const;
 
-  Session& session_;
+  Link& link_;
   bool fenced_ = false;
 };
 

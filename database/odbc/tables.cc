@@ -14,11 +14,11 @@ namespace {
 using TextRows = std::vector<std::vector<std::string>>;
 
 // The first `width` columns of what a catalog function returns.
-absl::StatusOr<TextRows> AskCatalog(Session& session, size_t width,
+absl::StatusOr<TextRows> AskCatalog(Link& link, size_t width,
                                     const std::function<SQLRETURN(SQLHSTMT)>& ask) {
-  WL_ASSIGN(Handle statement, session.NewStatement());
-  WL_TRY(session.Watched(statement.get(), [&] { return ask(statement.get()); }));
-  Cursor cursor(session, std::move(statement), std::vector<Column>(width, {.kind = Kind::kText}));
+  WL_ASSIGN(Handle statement, link.NewStatement());
+  WL_TRY(link.Watched(statement.get(), [&] { return ask(statement.get()); }));
+  Cursor cursor(link, std::move(statement), std::vector<Column>(width, {.kind = Kind::kText}));
   TextRows rows;
   std::vector<Value> row(width);
   while (true) {
@@ -54,12 +54,12 @@ std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::Tabl
 }
 
 std::string SourceTables::Quote(std::string_view identifier) const {
-  return sql::QuoteName(session_.dialect(), identifier);
+  return sql::QuoteName(link_.dialect(), identifier);
 }
 
 absl::StatusOr<std::vector<Table>> SourceTables::List() {
   std::string types = "TABLE,VIEW";
-  WL_ASSIGN(const TextRows rows, AskCatalog(session_, 4, [&](SQLHSTMT statement) {
+  WL_ASSIGN(const TextRows rows, AskCatalog(link_, 4, [&](SQLHSTMT statement) {
               return SQLTables(statement, nullptr, 0, nullptr, 0, nullptr, 0, CatalogName(types),
                                SQL_NTS);
             }));
@@ -79,7 +79,7 @@ absl::StatusOr<std::optional<Table>> SourceTables::Describe(std::string_view wri
   if (!table) return table;
   WL_ASSIGN(const auto reader, Read("SELECT * FROM " + table->sql, {}));
   table->columns = reader->columns();
-  WL_ASSIGN(const TextRows rows, AskCatalog(session_, 5, [&](SQLHSTMT statement) {
+  WL_ASSIGN(const TextRows rows, AskCatalog(link_, 5, [&](SQLHSTMT statement) {
               return SQLPrimaryKeys(statement, nullptr, 0, CatalogName(table->schema),
                                     table->schema.empty() ? 0 : SQL_NTS, CatalogName(table->name),
                                     SQL_NTS);
@@ -99,7 +99,7 @@ absl::Status SourceTables::Define(const std::string& /*sql*/) { return OnlyASour
 
 absl::StatusOr<std::unique_ptr<RowReader>> SourceTables::Read(std::string_view sql,
                                                               const Bindings& bindings) {
-  return MakeReader(session_, sql, bindings);
+  return MakeReader(link_, sql, bindings);
 }
 
 absl::StatusOr<std::unique_ptr<RowWriter>> SourceTables::Write(const Table& /*table*/,

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "database/odbc/session.h"
+#include "database/odbc/link.h"
 #include "database/tables.h"
 
 namespace windlass::database::odbc {
@@ -11,7 +11,7 @@ namespace windlass::database::odbc {
 // Through ODBC's own catalog, for any driver. It reads, and cannot write.
 class SourceTables : public Tables {
  public:
-  explicit SourceTables(Session& session) : session_(session) {}
+  explicit SourceTables(Link& link) : link_(link) {}
 
   std::string Quote(std::string_view identifier) const override;
   absl::StatusOr<std::vector<Table>> List() override;
@@ -24,14 +24,14 @@ class SourceTables : public Tables {
                                                    std::vector<size_t> key) override;
 
  protected:
-  Session& session() const { return session_; }
+  Link& link() const { return link_; }
 
  private:
-  Session& session_;
+  Link& link_;
 };
 
-// For MariaDB and MySQL. The session outlives the result.
-std::unique_ptr<Tables> MakeMariaDbTables(Session& session);
+// For MariaDB and MySQL. The link outlives the result.
+std::unique_ptr<Tables> MakeMariaDbTables(Link& link);
 
 // The only table of `tables` that `name` names, exactly or else in any letter case.
 std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::TableName& name);

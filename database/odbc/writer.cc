@@ -16,9 +16,9 @@ constexpr const char* kDropStage = "DROP TEMPORARY TABLE IF EXISTS windlass_stag
 class ArrayWriter : public RowWriter {
  public:
   // `merge` runs at the end, where `insert` fills a stage.
-  ArrayWriter(Session& session, Handle insert, const std::vector<Column>& columns,
+  ArrayWriter(Link& link, Handle insert, const std::vector<Column>& columns,
               std::vector<std::string> merge)
-      : session_(session), merge_(std::move(merge)), insert_(std::move(insert)) {
+      : link_(link), merge_(std::move(merge)), insert_(std::move(insert)) {
     for (const Column& column : columns) {
       arrays_.push_back({.binary = column.kind == Kind::kBytes || column.form == Form::kBitField});
     }
@@ -40,10 +40,10 @@ class ArrayWriter : public RowWriter {
     for (const std::string& sql : merge_) {
       // The server refuses an INSERT that leaves a needed column out, even of no rows.
       if (sql.starts_with("INSERT")) {
-        WL_ASSIGN(const Rows left, session_.Query("SELECT 1 FROM windlass_stage LIMIT 1"));
+        WL_ASSIGN(const Rows left, link_.Query("SELECT 1 FROM windlass_stage LIMIT 1"));
         if (left.values.empty()) continue;
       }
-      WL_TRY(session_.Run(sql).status());
+      WL_TRY(link_.Run(sql).status());
     }
     // The server counts an updated row twice, and one that stays the same not at all.
     return sent_;
@@ -86,21 +86,21 @@ class ArrayWriter : public RowWriter {
   absl::Status Send(size_t first, size_t count) {
     SQLHSTMT insert = insert_.get();
     statuses_.assign(count, SQL_PARAM_SUCCESS);
-    WL_TRY(session_.Checked(
-        SQLSetStmtAttr(insert, SQL_ATTR_PARAMSET_SIZE, NumberAttribute(count), 0), insert));
-    WL_TRY(session_.Checked(SQLSetStmtAttr(insert, SQL_ATTR_PARAM_STATUS_PTR, statuses_.data(), 0),
-                            insert));
+    WL_TRY(link_.Checked(SQLSetStmtAttr(insert, SQL_ATTR_PARAMSET_SIZE, NumberAttribute(count), 0),
+                         insert));
+    WL_TRY(link_.Checked(SQLSetStmtAttr(insert, SQL_ATTR_PARAM_STATUS_PTR, statuses_.data(), 0),
+                         insert));
     SQLUSMALLINT number = 0;
     for (Array& array : arrays_) {
-      WL_TRY(session_.Checked(
-          SQLBindParameter(insert, ++number, SQL_PARAM_INPUT,
-                           array.binary ? SQL_C_BINARY : SQL_C_CHAR,
-                           array.binary ? SQL_VARBINARY : SQL_VARCHAR, array.width, 0,
-                           &array.spaced[first * array.width], static_cast<SQLLEN>(array.width),
-                           &array.lengths[first]),
-          insert));
+      WL_TRY(
+          link_.Checked(SQLBindParameter(insert, ++number, SQL_PARAM_INPUT,
+                                         array.binary ? SQL_C_BINARY : SQL_C_CHAR,
+                                         array.binary ? SQL_VARBINARY : SQL_VARCHAR, array.width, 0,
+                                         &array.spaced[first * array.width],
+                                         static_cast<SQLLEN>(array.width), &array.lengths[first]),
+                        insert));
     }
-    WL_TRY(session_.Watched(insert, [&]() -> SQLRETURN {
+    WL_TRY(link_.Watched(insert, [&]() -> SQLRETURN {
       const SQLRETURN code = SQLExecute(insert);
       // A driver that sends the rows one by one reports success if only some of them fail.
       const bool failed = std::ranges::any_of(statuses_, [](SQLUSMALLINT status) {
@@ -109,7 +109,7 @@ class ArrayWriter : public RowWriter {
       if (failed) sent_singly_ = SQL_SUCCEEDED(code);
       return failed ? SQLRETURN{SQL_ERROR} : code;
     }));
-    return count > 1 ? session_.HiddenError() : absl::OkStatus();
+    return count > 1 ? link_.HiddenError() : absl::OkStatus();
   }
 
   // A refused array leaves nothing, and does not say which row it was, so each is tried alone.
@@ -143,7 +143,7 @@ class ArrayWriter : public RowWriter {
     return absl::OkStatus();
   }
 
-  Session& session_;
+  Link& link_;
   std::vector<std::string> merge_;
   std::vector<Array> arrays_;
   std::vector<SQLUSMALLINT> statuses_;
@@ -169,7 +169,7 @@ std::string StageLookup(const Tables& tables, const std::vector<Column>& columns
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
+absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Link& link, const Tables& tables,
                                                       const Table& table,
                                                       const std::vector<Column>& columns,
                                                       const std::vector<size_t>& key) {
@@ -179,13 +179,13 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
   // ON DUPLICATE KEY would update a row that shares any unique key, not just the step's.
   if (!key.empty() && (table.unique_keys.size() != 1 || !table.UpsertsByInsert(columns, key))) {
     into = "windlass_stage";
-    WL_TRY(session.Run(kDropStage).status());
-    WL_TRY(session
-               .Run(fmt::format(
-                   "CREATE TEMPORARY TABLE {} (windlass_row bigint AUTO_INCREMENT PRIMARY KEY, "
-                   "UNIQUE ({}){}) ENGINE = InnoDB AS SELECT {} FROM {} LIMIT 0",
-                   into, lists.Key(), StageLookup(tables, columns, key), lists.All(), table.sql))
-               .status());
+    WL_TRY(link.Run(kDropStage).status());
+    WL_TRY(
+        link.Run(fmt::format(
+                     "CREATE TEMPORARY TABLE {} (windlass_row bigint AUTO_INCREMENT PRIMARY KEY, "
+                     "UNIQUE ({}){}) ENGINE = InnoDB AS SELECT {} FROM {} LIMIT 0",
+                     into, lists.Key(), StageLookup(tables, columns, key), lists.All(), table.sql))
+            .status());
     const std::string joined = fmt::format("{} AS t JOIN {} ON {}", table.sql, into,
                                            lists.Key("t.{0} = windlass_stage.{0}", " AND "));
     if (!lists.only_key()) {
@@ -203,8 +203,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
     sql += " ON DUPLICATE KEY UPDATE " +
            (lists.only_key() ? lists.Key("{0} = {0}") : lists.Rest("{0} = VALUES({0})"));
   }
-  WL_ASSIGN(Handle insert, session.Prepare(sql));
-  return std::make_unique<ArrayWriter>(session, std::move(insert), columns, std::move(merge));
+  WL_ASSIGN(Handle insert, link.Prepare(sql));
+  return std::make_unique<ArrayWriter>(link, std::move(insert), columns, std::move(merge));
 }
 
 }  // namespace windlass::database::odbc

@@ -1,4 +1,4 @@
-#include "database/odbc/session.h"
+#include "database/odbc/link.h"
 
 #include <absl/strings/cord.h>
 #include <absl/strings/match.h>
@@ -137,10 +137,10 @@ std::vector<Scalar> ValuesOf(const sql::BoundSql& bound) {
   return values;
 }
 
-Session::Session(Settings settings, const Watch& watch)
+Link::Link(Settings settings, const Watch& watch)
     : settings_(std::move(settings)), watch_(watch), guard_([this] { Guard(); }) {}
 
-Session::~Session() {
+Link::~Link() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
@@ -149,25 +149,24 @@ Session::~Session() {
   guard_.join();
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
-                                                       const Watch& watch) {
-  auto session = std::make_unique<Session>(settings, watch);
+absl::StatusOr<std::unique_ptr<Link>> Link::Open(const Settings& settings, const Watch& watch) {
+  auto link = std::make_unique<Link>(settings, watch);
   SQLHANDLE environment = nullptr;
   if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_ENV, nullptr, &environment))) {
     return Failed("unixODBC cannot start");
   }
-  session->environment_ = Handle(environment, {SQL_HANDLE_ENV});
+  link->environment_ = Handle(environment, {SQL_HANDLE_ENV});
   SQLSetEnvAttr(environment, SQL_ATTR_ODBC_VERSION, NumberAttribute(SQL_OV_ODBC3), 0);
-  WL_TRY(session->Reopen());
-  return session;
+  WL_TRY(link->Reopen());
+  return link;
 }
 
-absl::StatusOr<Handle> Session::Dial() const {
+absl::StatusOr<Handle> Link::Dial() const {
   SQLHANDLE raw = nullptr;
   if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_DBC, environment_.get(), &raw))) {
     return Diagnose(SQL_HANDLE_ENV, environment_.get(), false);
   }
-  Handle link(raw, {SQL_HANDLE_DBC});
+  Handle handle(raw, {SQL_HANDLE_DBC});
   const Duration seconds = std::max<Duration>(settings_.connect_timeout / kSecond, 1);
   SQLSetConnectAttr(raw, SQL_ATTR_LOGIN_TIMEOUT, NumberAttribute(seconds), 0);
   std::string text = settings_.url.substr(std::string_view("odbc:").size());
@@ -178,7 +177,7 @@ absl::StatusOr<Handle> Session::Dial() const {
   }
   if (SQL_SUCCEEDED(SQLDriverConnect(raw, nullptr, DriverText(text), SQL_NTS, nullptr, 0, nullptr,
                                      SQL_DRIVER_NOPROMPT))) {
-    return link;
+    return handle;
   }
   const absl::Status error = Diagnose(SQL_HANDLE_DBC, raw, false);
   const std::string code = DetailOf(error, Detail::kCode);
@@ -190,17 +189,17 @@ absl::StatusOr<Handle> Session::Dial() const {
           : "");
 }
 
-void Session::Close() {
+void Link::Close() {
   alive_ = false;
-  link_.reset();
+  handle_.reset();
 }
 
-absl::Status Session::Reopen() {
+absl::Status Link::Reopen() {
   Close();
   WL_TRY(watch_.Check());
-  WL_ASSIGN(link_, Dial());
+  WL_ASSIGN(handle_, Dial());
   std::array<char, 128> name = {};
-  SQLGetInfo(link_.get(), SQL_DBMS_NAME, name.data(), name.size(), nullptr);
+  SQLGetInfo(handle_.get(), SQL_DBMS_NAME, name.data(), name.size(), nullptr);
   const std::string_view product = name.data();
   server_ = product == "MariaDB" || product == "MySQL" ? Server::kMySql : Server::kOther;
   alive_ = true;
@@ -209,7 +208,7 @@ absl::Status Session::Reopen() {
   return status;
 }
 
-absl::Status Session::Configure() {
+absl::Status Link::Configure() {
   if (!mysql_family()) {
     if (settings_.role != Role::kSource) {
       return BadInput(
@@ -217,7 +216,7 @@ absl::Status Session::Configure() {
           "source");
     }
     // Only a hint, which a driver may refuse.
-    SQLSetConnectAttr(link_.get(), SQL_ATTR_ACCESS_MODE, NumberAttribute(SQL_MODE_READ_ONLY), 0);
+    SQLSetConnectAttr(handle_.get(), SQL_ATTR_ACCESS_MODE, NumberAttribute(SQL_MODE_READ_ONLY), 0);
     return absl::OkStatus();
   }
   WL_ASSIGN(const Rows found,
@@ -254,7 +253,7 @@ absl::Status Session::Configure() {
   return absl::OkStatus();
 }
 
-void Session::Guard() {
+void Link::Guard() {
   std::unique_lock lock(mutex_);
   while (!closing_changed_.wait_for(lock, std::chrono::microseconds(Watch::kInterval),
                                     [this] { return closing_; })) {
@@ -265,20 +264,20 @@ void Session::Guard() {
 }
 
 // It is tried again for as long as the call runs, so a failure needs no more.
-void Session::Cancel() {
+void Link::Cancel() {
   if (!mysql_family()) {
     SQLCancel(running_);
     return;
   }
   // This stops the statement alone, whichever of the two servers' drivers is in use.
-  const absl::StatusOr<Handle> link = Dial();
+  const absl::StatusOr<Handle> handle = Dial();
   SQLHANDLE raw = nullptr;
-  if (!link.ok() || !SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, link->get(), &raw))) return;
+  if (!handle.ok() || !SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, handle->get(), &raw))) return;
   const Handle statement(raw);
   SQLExecDirect(raw, DriverText("KILL QUERY " + id_), SQL_NTS);
 }
 
-absl::Status Session::Watched(SQLHSTMT statement, const std::function<SQLRETURN()>& call) {
+absl::Status Link::Watched(SQLHSTMT statement, const std::function<SQLRETURN()>& call) {
   WL_TRY(watch_.Check());
   std::unique_lock lock(mutex_);
   running_ = statement;
@@ -292,7 +291,7 @@ absl::Status Session::Watched(SQLHSTMT statement, const std::function<SQLRETURN(
   return cancelled_ ? watch_.Check() : status;
 }
 
-absl::Status Session::Checked(SQLRETURN code, SQLHSTMT statement) {
+absl::Status Link::Checked(SQLRETURN code, SQLHSTMT statement) {
   if (code == SQL_SUCCESS || code == SQL_NO_DATA) return absl::OkStatus();
   absl::Status error = Diagnose(SQL_HANDLE_STMT, statement, mysql_family());
   // MariaDB's driver calls it success when the server refuses a statement with an SQLSTATE of the
@@ -302,7 +301,7 @@ absl::Status Session::Checked(SQLRETURN code, SQLHSTMT statement) {
   return error;
 }
 
-absl::Status Session::HiddenError() {
+absl::Status Link::HiddenError() {
   WL_ASSIGN(const Rows errors, Query("SHOW ERRORS LIMIT 1"));
   if (errors.values.empty()) return absl::OkStatus();
   const std::vector<Scalar>& row = errors.values[0];  // level, number, message
@@ -311,24 +310,24 @@ absl::Status Session::HiddenError() {
   return error;
 }
 
-absl::StatusOr<Handle> Session::NewStatement() {
+absl::StatusOr<Handle> Link::NewStatement() {
   SQLHANDLE raw = nullptr;
-  if (alive_ && SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, link_.get(), &raw)))
+  if (alive_ && SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, handle_.get(), &raw)))
     return Handle(raw);
   alive_ = false;
   return With(absl::UnavailableError(fmt::format("the connection to `{}` is lost", settings_.name)),
               Detail::kCode, "08S01");
 }
 
-absl::StatusOr<Handle> Session::Prepare(const std::string& sql) {
+absl::StatusOr<Handle> Link::Prepare(const std::string& sql) {
   WL_ASSIGN(Handle statement, NewStatement());
   WL_TRY(Watched(statement.get(),
                  [&] { return SQLPrepare(statement.get(), DriverText(sql), SQL_NTS); }));
   return statement;
 }
 
-absl::Status Session::Execute(SQLHSTMT statement, const std::string* sql,
-                              const std::vector<Scalar>& values) {
+absl::Status Link::Execute(SQLHSTMT statement, const std::string* sql,
+                           const std::vector<Scalar>& values) {
   Parameters parameters;
   for (const Scalar& value : values) {
     WL_TRY(Checked(parameters.Bind(statement, value, settings_.timezone), statement));
@@ -339,8 +338,7 @@ absl::Status Session::Execute(SQLHSTMT statement, const std::string* sql,
   });
 }
 
-absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
-                                          const std::vector<Scalar>& values) {
+absl::StatusOr<std::int64_t> Link::Run(const std::string& sql, const std::vector<Scalar>& values) {
   WL_ASSIGN(const Handle statement, NewStatement());
   temporary_ |= dialect().KindOf(sql) == sql::StatementKind::kTemporary;
   WL_TRY(Execute(statement.get(), &sql, values));
@@ -354,8 +352,8 @@ absl::StatusOr<std::int64_t> Session::Run(const std::string& sql,
   return std::max<std::int64_t>(rows, 0);
 }
 
-absl::StatusOr<Rows> Session::Query(const std::string& sql, const std::vector<Scalar>& values,
-                                    size_t max_rows) {
+absl::StatusOr<Rows> Link::Query(const std::string& sql, const std::vector<Scalar>& values,
+                                 size_t max_rows) {
   WL_ASSIGN(Handle statement, NewStatement());
   WL_TRY(Execute(statement.get(), &sql, values));
   WL_ASSIGN(const std::vector<Column> columns, ResultColumns(*this, statement.get()));

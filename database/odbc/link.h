@@ -36,21 +36,20 @@ enum class Server : std::uint8_t { kMariaDb, kMySql, kOther };
 // MariaDB's and MySQL's own number for the error, or 0.
 int NativeCode(const absl::Status& error);
 
-// Errors are as Connection describes them. Handles must not outlive their session.
-class Session {
+// Errors are as Connection describes them. Handles must not outlive their link.
+class Link {
  public:
-  static absl::StatusOr<std::unique_ptr<Session>> Open(const Settings& settings,
-                                                       const Watch& watch);
-  Session(Settings settings, const Watch& watch);
-  ~Session();
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  static absl::StatusOr<std::unique_ptr<Link>> Open(const Settings& settings, const Watch& watch);
+  Link(Settings settings, const Watch& watch);
+  ~Link();
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
 
   // Connects anew, which drops all that the old connection had.
   absl::Status Reopen();
   // Statements must be gone; the server rolls back and drops its locks.
   void Close();
-  // While statements remain: makes the session not alive, so that its owner closes it.
+  // While statements remain: makes the link not alive, so that its owner closes it.
   void Spoil() { alive_ = false; }
 
   const Settings& settings() const { return settings_; }
@@ -98,7 +97,7 @@ class Session {
   Settings settings_;
   Watch watch_;
   Handle environment_;
-  Handle link_;
+  Handle handle_;
   bool alive_ = false;
   bool temporary_ = false;
   Server server_ = Server::kOther;
