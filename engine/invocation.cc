@@ -1,11 +1,9 @@
 #include "engine/invocation.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/hint.h"
 #include "engine/messages.h"
-#include "replay/move.h"
 
 namespace windlass::engine {
 namespace {
@@ -127,15 +125,10 @@ absl::Status Invocation::Settle(const plan::Retry& policy, const Review& review)
 absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(Connect());
   WL_ASSIGN(database::Receipts found, ReadReceipts());
-  const std::string& bound = state().binding.warehouse;
-  const bool same = bound.empty() || bound == found.warehouse;
-  if (!same && !review) {
-    const bool used = std::ranges::any_of(
-        state().steps, [](const replay::StepState& step) { return step.receipt.exists(); });
-    if (used || !found.warehouse.empty()) {
-      refusal_ = OtherWarehouse(context_.plan, !found.warehouse.empty());
-      return absl::OkStatus();
-    }
+  const bool same = replay::IsSameWarehouse(state(), found.warehouse);
+  if (const auto other = replay::GuardWarehouse(state(), found.warehouse); other && !review) {
+    refusal_ = Refused(context_.plan, state(), *other);
+    return absl::OkStatus();
   }
   if (state().amendment) {
     schemas::AmendmentEndedT event;
@@ -147,10 +140,8 @@ absl::Status Invocation::SettleOnce(const Review& review) {
       replay::Settle(context_.plan, state(), found.by_step, same);
   if (review) {
     refusal_ = review(findings);
-  } else if (!StepsWith(findings, Verdict::Rewound).empty()) {
-    std::erase_if(findings,
-                  [](const auto& finding) { return finding.verdict != Verdict::Rewound; });
-    refusal_ = ReceiptsBehind(state(), findings);
+  } else if (const auto behind = replay::Rewound(findings); !behind.empty()) {
+    refusal_ = ReceiptsBehind(state(), behind);
   }
   if (!refusal_.ok()) return absl::OkStatus();
 
@@ -198,31 +189,21 @@ absl::Status Invocation::RecordFindings(std::vector<replay::Finding> findings) {
 
 absl::Status Invocation::FollowRenames(bool guard) {
   const plan::Plan& plan = context_.plan;
-  if (const auto renames = replay::Renames(plan, state()); !renames.empty()) {
-    replay::Amendment amendment{.action = schemas::Action::Rename};
-    std::set<std::string> former;
-    for (const auto& [from, to] : renames) {
-      Receipt receipt = replay::Moved(state().Of(from), context_.world.Random());
-      receipt.counter = std::max(receipt.counter, state().Of(to).highest_counter + 1);
-      amendment.steps.push_back(to);
-      amendment.changes.push_back({to, std::move(receipt), from});
-      former.insert(from);
-      log::Info("`{}` carries on from the receipt of `{}`", to, from);
-    }
-    for (const std::string& from : former) amendment.changes.push_back({from});
-    WL_TRY(Amend(std::move(amendment), [&](database::Connection& connection) {
-      for (const auto& [from, to] : renames)
-        WL_TRY(context_.world.Rename(plan, from, to, connection));
+  if (const auto renames = replay::FollowRenames(plan, state(), tokens())) {
+    WL_TRY(Amend(*renames, [&](database::Connection& connection) {
+      for (const replay::Amendment::Change& change : renames->changes) {
+        if (change.was.empty()) continue;
+        log::Info("`{}` carries on from the receipt of `{}`", change.step, change.was);
+        WL_TRY(context_.world.Rename(plan, change.was, change.step, connection));
+      }
       return absl::OkStatus();
     }));
   }
   if (!guard) return absl::OkStatus();
-  if (const auto rivals = replay::RivalReceipts(plan, state()); !rivals.empty()) {
-    return SeveralReceipts(state(), rivals);
+  if (const auto refusal = replay::GuardRenames(plan, state())) {
+    return Refused(plan, state(), *refusal);
   }
-  const replay::Unmatched unmatched = replay::FindUnmatched(plan, state());
-  if (!unmatched.steps.empty() && !unmatched.receipts.empty()) return PossibleRename(unmatched);
-  for (const std::string& id : unmatched.reports) {
+  for (const std::string& id : replay::FindUnmatched(plan, state()).reports) {
     log::Warning("`{}` is no longer in the plan; `{}` drops what was made for it", id,
                  Hint({"forget", id}));
   }
@@ -240,6 +221,7 @@ absl::Status Invocation::Flush() {
 absl::Status Invocation::Amend(replay::Amendment amendment,
                                const std::function<absl::Status(database::Connection&)>& work) {
   if (context_.precondition) WL_TRY(context_.precondition(state()));
+  amended_ = amended_ || amendment.action != schemas::Action::Rename;
   amendment.user = context_.actor.user;
   amendment.host = context_.actor.host;
   amendment.reason = context_.actor.reason;

@@ -9,6 +9,8 @@
 
 #include "engine/connections.h"
 #include "engine/recorder.h"
+#include "engine/refusals.h"
+#include "replay/amend.h"
 #include "replay/settle.h"
 
 namespace windlass::engine {
@@ -45,6 +47,18 @@ class Invocation {
   // Journals the amendment and commits its changes, with `work` in the same transaction.
   absl::Status Amend(replay::Amendment amendment,
                      const std::function<absl::Status(database::Connection&)>& work = {});
+  // Whether the command itself has made an amendment, or in a preview would have.
+  bool amended() const { return amended_; }
+
+  // For replay/'s decisions.
+  replay::DrawToken tokens() const {
+    return [&world = context_.world] { return world.Random(); };
+  }
+  // The decision, or its refusal in words.
+  template <typename Value>
+  absl::StatusOr<Value> Accept(replay::OrRefusal<Value> decision) const {
+    return UnlessRefused(context_.plan, state(), std::move(decision));
+  }
 
  private:
   Invocation(const Context& context, Recorder& recorder)
@@ -61,6 +75,7 @@ class Invocation {
   std::vector<JobConnections> jobs_;
   // An error that is already a whole message, as opposed to a database's words.
   absl::Status refusal_;
+  bool amended_ = false;
 };
 
 // The compare-and-set from `from` to `to`.

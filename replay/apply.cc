@@ -454,6 +454,8 @@ absl::Status OnBody(State& state, const schemas::Event& event) {
       return OnRunning(state, *event.body_as_WorkEnded());
     case Body::AttemptEnded:
       return OnRunning(state, *event.body_as_AttemptEnded());
+    case Body::HeldBack:
+      return absl::OkStatus();  // it is for the audit alone
     default:
       break;
   }

@@ -152,6 +152,25 @@ std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
   return findings;
 }
 
+std::vector<Finding> Rewound(std::vector<Finding> findings) {
+  std::erase_if(findings, [](const Finding& finding) {
+    return finding.verdict != schemas::Verdict::Rewound;
+  });
+  return findings;
+}
+
+bool IsSameWarehouse(const State& state, const std::string& warehouse) {
+  return state.binding.warehouse.empty() || state.binding.warehouse == warehouse;
+}
+
+std::optional<Refusal> GuardWarehouse(const State& state, const std::string& warehouse) {
+  if (IsSameWarehouse(state, warehouse)) return std::nullopt;
+  if (!warehouse.empty()) return Refusal{.why = Why::kOtherWarehouse};
+  const auto has_receipt = [](const StepState& step) { return step.receipt.exists(); };
+  if (std::ranges::none_of(state.steps, has_receipt)) return std::nullopt;
+  return Refusal{.why = Why::kEmptyWarehouse};
+}
+
 std::vector<Rename> Renames(const plan::Plan& plan, const State& state) {
   std::vector<Rename> renames;
   std::optional<StepsById> steps;

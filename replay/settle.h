@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plan/plan.h"
+#include "replay/refusal.h"
 #include "replay/state.h"
 
 namespace windlass::replay {
@@ -35,6 +36,15 @@ bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts);
 // Rewound need an operator's word. In another warehouse, no receipt is merely Lost.
 std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
                             const ReceiptsByStep& receipts, bool same_warehouse);
+
+// The findings that show a warehouse behind loads that had finished. If there are any, only an
+// operator may let windlass go on.
+std::vector<Finding> Rewound(std::vector<Finding> findings);
+
+// Whether `warehouse`, the id found there or empty, is the one that the journal belongs to.
+bool IsSameWarehouse(const State& state, const std::string& warehouse);
+// Refuses another warehouse, unless neither it nor the journal has anything to lose.
+std::optional<Refusal> GuardWarehouse(const State& state, const std::string& warehouse);
 
 struct Rename {
   std::string from;

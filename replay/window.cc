@@ -56,6 +56,16 @@ Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until) {
                    Zone(plan.timezone));
 }
 
+std::optional<schemas::HeldBackT> HoldBack(const plan::Plan& plan, Time run_start,
+                                           std::optional<Time> until, Time transaction_start) {
+  schemas::HeldBackT event;
+  event.start = transaction_start;
+  event.window_end = Target(plan, std::min(run_start, transaction_start), until);
+  if (event.window_end == Target(plan, run_start, until)) return std::nullopt;
+  event.too_long = run_start - transaction_start > plan.max_hold_back;
+  return event;
+}
+
 std::optional<Window> RepeatedSpan(const plan::Plan& plan, Time time) {
   if (auto span = RepeatedSpanIn(plan.warehouse.timezone, time)) return span;
   for (const auto& [name, source] : plan.sources) {

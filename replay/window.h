@@ -5,12 +5,18 @@
 
 #include "base/time.h"
 #include "plan/plan.h"
+#include "schemas/journal_generated.h"
 
 namespace windlass::replay {
 
 // `safe` less `lag`, or `until` if that is earlier, rounded down to `align`. `safe` is the run's
 // start, or that of the oldest open transaction.
 Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until);
+
+// The event that says why the target is earlier than it would be at `run_start`, given the oldest
+// open transaction. Absent if that transaction holds nothing back.
+std::optional<schemas::HeldBackT> HoldBack(const plan::Plan& plan, Time run_start,
+                                           std::optional<Time> until, Time transaction_start);
 
 // The end of the load that begins at `begin`: the first of `limit`, `max_window` later and `level`
 // (the next higher watermark), moved out of any hour that a database's zone repeats. It is `begin`

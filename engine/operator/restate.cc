@@ -4,6 +4,7 @@
 #include "base/hint.h"
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
+#include "engine/refusals.h"
 #include "engine/run/runner.h"
 #include "loaders/flow.h"
 #include "replay/move.h"
@@ -23,7 +24,7 @@ absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
   for (const plan::Step& step : plan.steps) ids.push_back(step.id);
   std::vector<const plan::Step*> steps;
   for (const std::string& name : names) {
-    WL_ASSIGN(const std::string id, ResolveStep(name, ids));
+    WL_ASSIGN(const std::string id, UnlessRefused(plan, {}, replay::ResolveStep(name, ids)));
     const plan::Step& step = *std::ranges::find(plan.steps, id, &plan::Step::id);
     if (!step.has_watermark()) {
       return BadInput(fmt::format("`{}` has no windows to restate{}", id,

@@ -9,6 +9,7 @@
 #include "base/words.h"
 #include "engine/invocation.h"
 #include "engine/messages.h"
+#include "replay/attempt.h"
 #include "replay/move.h"
 #include "replay/settle.h"
 #include "replay/view.h"
@@ -134,9 +135,7 @@ void Attempt::StartClock() {
 
 Attempt::Outcome Attempt::Undone(absl::Status error) {
   warehouse.Rollback();
-  const Move move = !warehouse.alive()       ? Move::Unknown
-                    : absl::IsAborted(error) ? Move::Lost
-                                             : Move::RolledBack;
+  const Move move = replay::MoveAfterError(warehouse.alive(), absl::IsAborted(error));
   return {move, std::move(error)};
 }
 
@@ -209,7 +208,7 @@ Attempt::Outcome Attempt::Work() {
   absl::Status status = recorder_.Record(began);
   if (status.ok()) status = recorder_.Sync();
   if (status.ok()) {
-    const bool writes = std::holds_alternative<plan::Sql>(step.action);
+    const bool writes = step.traits().evidence == plan::Evidence::kSql;
     const auto turn = writes ? TakeTurn() : std::unique_lock<std::mutex>();
     StartClock();
     status = watch.Check();
@@ -217,11 +216,7 @@ Attempt::Outcome Attempt::Work() {
   }
   if (loaders::IsInDoubt(status)) return {Move::RolledBack, std::move(status), true};
 
-  // After a plain failure the receipt says what it said before, which may be that an earlier
-  // attempt of this idempotent step was cut short.
-  Receipt closing = status.ok() ? after_ : before_;
-  closing.counter = after_.counter;
-  closing.token = after_.token;
+  Receipt closing = status.ok() ? after_ : replay::AfterPlainFailure(before_, after_);
   if (status.ok()) closing.position = position;
   schemas::WorkEndedT ended;
   ended.step = id_;
@@ -249,15 +244,13 @@ std::unique_ptr<schemas::FailureT> Attempt::FailureOf(const absl::Status& error)
 }
 
 absl::Status Attempt::End(const Outcome& outcome) {
-  // Each lost race is another host's progress, so there are few unless something else is wrong.
-  constexpr int kMostRaces = 100;
-  const absl::Status& error = outcome.error;
-  schemas::AttemptEndedT event;
+  replay::AttemptOutcome plain{.move = outcome.move,
+                               .cancelled = absl::IsCancelled(outcome.error),
+                               .cut_short = outcome.cut_short};
+  if (const auto failure = FailureOf(outcome.error)) plain.failure = *failure;
+  schemas::AttemptEndedT event = replay::EndAttempt(step, retries_, plain, context_.world.Now());
   event.step = id_;
-  event.move = outcome.move;
-  event.failure = FailureOf(error);
-  if (error.ok()) {
-    event.state = StepStatus::Completed;
+  if (event.state == StepStatus::Completed) {
     event.parts = parts;
     event.note = note;
     event.sets_position = position != before_.position;
@@ -268,22 +261,13 @@ absl::Status Attempt::End(const Outcome& outcome) {
       log::Write(level, fmt::format("{}: {} in {}", id_, Counted(rows_, "row"),
                                     FormatDuration(SteadyTime() - began_)));
     }
-  } else if (outcome.cut_short && !step.idempotent) {
-    event.state = StepStatus::InDoubt;
-  } else if (absl::IsCancelled(error)) {
-    event.state = StepStatus::Interrupted;
-  } else if (outcome.move == Move::Lost && retries_ < step.retry->retries + kMostRaces) {
-    event.state = StepStatus::Queued;
+  } else if (event.state == StepStatus::Queued && event.retry_at == 0) {
     log::Warning("someone else has moved the receipt of `{}`; settling again", id_);
-  } else if (retries_ < step.retry->retries &&
-             replay::IsRetryable(*step.retry, event.failure->code)) {
-    event.state = StepStatus::Queued;
-    event.retry_at = context_.world.Now() + step.retry->interval;
+  } else if (event.state == StepStatus::Queued) {
     log::Warning("`{}` failed in attempt {}: {}; retry {} of {} in {}", id_, number_,
                  event.failure->cause, retries_ + 1, step.retry->retries,
                  FormatDuration(step.retry->interval));
-  } else {
-    event.state = StepStatus::Failed;
+  } else if (event.state == StepStatus::Failed) {
     log::Info("{}: failed", id_);
   }
   return recorder_.Record(event);

@@ -29,14 +29,15 @@ absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
   const Context& context = invocation.context();
   const plan::Plan& plan = context.plan;
   Time safe = run_start;
-  std::string holder;
+  std::string held_in;
+  std::string client;
   const auto look = [&](const plan::Database& database, database::Connection& connection) {
     WL_ASSIGN(const database::OpenTransactions open, connection.ReadOpenTransactions());
     for (const std::string& warning : open.warnings) log::Warning("{}", warning);
     if (open.oldest_start && *open.oldest_start < safe) {
       safe = *open.oldest_start;
-      holder = fmt::format("in `{}`, {} has had a transaction open since {}", database.name,
-                           open.oldest, FormatTime(safe));
+      held_in = database.name;
+      client = open.oldest;
     }
     return absl::OkStatus();
   };
@@ -58,9 +59,15 @@ absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
   }
 
   Target target{.time = replay::Target(plan, safe, until)};
-  if (target.time == replay::Target(plan, run_start, until)) return target;
+  std::optional<schemas::HeldBackT> held = replay::HoldBack(plan, run_start, until, safe);
+  if (!held) return target;
+  held->database = held_in;
+  held->client = client;
+  WL_TRY(invocation.recorder().Record(*held));
+  const std::string holder = fmt::format("in `{}`, {} has had a transaction open since {}", held_in,
+                                         client, FormatTime(safe));
   log::Info("Holding back to {}: {}", FormatTime(target.time), holder);
-  if (run_start - safe > plan.max_hold_back) {
+  if (held->too_long) {
     target.held_too_long = Failed(Diagnostic{
         .headline = fmt::format("an open transaction has held the loads back for {}, past "
                                 "`max_hold_back`",

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "replay/attempt.h"
 #include "replay/move.h"
 #include "replay/record.h"
 #include "replay/snapshot.h"
@@ -12,12 +13,6 @@
 
 namespace windlass::replay {
 namespace {
-
-std::string Day(Time time) { return FormatTime(time).substr(0, sizeof("2005-05-25") - 1); }
-
-std::string Days(Window window) {
-  return fmt::format("[{},{})", Day(window.begin), Day(window.end));
-}
 
 plan::Phase PhaseOf(const std::string& id) {
   auto phase = plan::Phase::kSetup;
@@ -30,6 +25,7 @@ plan::Phase PhaseOf(const std::string& id) {
 void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::string>& traits) {
   plan::Step step{.id = id, .phase = PhaseOf(id), .start = plan.start};
   step.barrier = static_cast<int>(plan.steps.size());
+  step.retry = std::make_shared<const plan::Retry>(plan::Retry{.retries = 1, .interval = 0});
   if (step.phase == plan::Phase::kCube) step.action = std::make_shared<const plan::Cube>();
   if (step.phase == plan::Phase::kDimension) step.action = plan::Dimension();
   const auto index_of = [&plan](const auto& value, auto member) {
@@ -39,6 +35,7 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
     if (trait == "off") step.enabled = false;
     if (trait == "command") step.action = plan::Command{{"true"}};
     if (trait == "idempotent") step.idempotent = true;
+    if (trait.starts_with("was=")) step.was.push_back(trait.substr(trait.find('=') + 1));
     if (!trait.starts_with("after=")) continue;
     step.barrier = index_of(step.phase, &plan::Step::phase);
     const std::vector<std::string> names =
@@ -49,13 +46,6 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
 }
 
 }  // namespace
-
-template <typename Body>
-void Story::Record(const Body& body) {
-  flatbuffers::FlatBufferBuilder builder;
-  const std::string_view bytes = Encode(builder, state_.event + 1, state_.event, body);
-  ASSERT_EQ(Apply(state_, *flatbuffers::GetRoot<schemas::Event>(bytes.data())), absl::OkStatus());
-}
 
 void Story::SetPlan(const std::vector<std::string>& words) {
   plan_ = {.name = "story", .start = *ParseTime("2005-05-01")};
@@ -77,13 +67,21 @@ void Story::SetPlan(const std::vector<std::string>& words) {
   }
 }
 
-std::string Story::StartRun(const std::string& target) {
+std::string Story::StartCommand(bool reconciles) {
   Record(schemas::RunStartedT());
   Record(Pack(plan_));
-  goal_ = {.target = ParseTime(target)};
   agenda_ = {};
+  refused_ = true;
+  if (const auto other = GuardWarehouse(state_, warehouse_id_); other && !reconciles) {
+    return Show(*other);
+  }
+  const std::vector<Finding> findings =
+      Settle(plan_, state_, warehouse_, IsSameWarehouse(state_, warehouse_id_));
+  if (const auto behind = Rewound(findings); !behind.empty() && !reconciles) {
+    return fmt::format("refuse behind step={}\n", behind.front().step);
+  }
+  refused_ = false;
   std::string text;
-  const std::vector<Finding> findings = Settle(plan_, state_, warehouse_, true);
   for (const Finding& finding : findings) {
     text += fmt::format("settle {} {}\n", finding.step, schemas::EnumNameVerdict(finding.verdict));
     if (finding.repair) warehouse_[finding.step] = *finding.repair;
@@ -94,7 +92,38 @@ std::string Story::StartRun(const std::string& target) {
     event.start = finding.start;
     Record(event);
   }
+  if (warehouse_id_.empty()) warehouse_id_ = "installed";
+  schemas::WarehouseBoundT bound;
+  bound.warehouse = warehouse_id_;
+  Record(bound);
+  if (const auto renames = FollowRenames(plan_, state_, Tokens())) text += Amend(*renames);
   return text;
+}
+
+std::string Story::StartRun(const std::string& target) {
+  goal_ = {.target = ParseTime(target)};
+  const std::string text = StartCommand(false);
+  const std::optional<Refusal> rename = refused_ ? std::nullopt : GuardRenames(plan_, state_);
+  return text + (rename ? Show(*rename) : "");
+}
+
+std::string Story::EndWithError(const std::string& id, const std::string& error) {
+  const plan::Step& step = *std::ranges::find(plan_.steps, id, &plan::Step::id);
+  if (!step.atomic()) {
+    warehouse_[id] = *state_.Of(id).proposed;
+    schemas::WorkBeganT began;
+    began.step = id;
+    Record(began);
+  }
+  AttemptOutcome outcome{.move = MoveAfterError(error != "08006", error == "race"),
+                         .cancelled = error == "signal",
+                         .cut_short = !step.atomic()};
+  outcome.failure.emplace().code = error;
+  schemas::AttemptEndedT event = EndAttempt(step, state_.Of(id).retries, outcome, 0);
+  event.step = id;
+  Record(event);
+  return fmt::format("end {} {} receipt={}\n", id, Name(event.state),
+                     schemas::EnumNameMove(event.move));
 }
 
 std::string Story::Decide() {
@@ -150,6 +179,7 @@ std::string Story::Decide() {
     return fmt::format("end load={} {}\n", ended->load, Name(ended->state));
   }
   stopped_ = true;
+  if (std::holds_alternative<decision::Settle>(next)) return "settle\n";
   if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
     return ask->in_doubt.empty() ? "ask-operator\n"
                                  : fmt::format("ask-operator in_doubt={}\n", ask->in_doubt.front());
@@ -218,7 +248,9 @@ std::string Story::Play(const std::string& line) {
     SetPlan(words);
     return "";
   }
+  if (auto answer = Operate(command, {words.begin() + 1, words.end()})) return *answer;
   words.resize(3);
+  if (command == "error") return EndWithError(words[1], words[2]);
   if (command == "run") return StartRun(words[1]);
   if (command == "next") return Decide();
   if (command == "advance") return Advance(words[1]);
@@ -239,6 +271,9 @@ std::string Story::Play(const std::string& line) {
     backup_ = warehouse_;
   } else if (command == "restore") {
     warehouse_ = backup_;
+  } else if (command == "swap") {
+    warehouse_id_ = words[1];
+    warehouse_.clear();
   } else if (command == "power-cut") {
     state_ = synced_.value();
   } else if (command == "lose-journal") {

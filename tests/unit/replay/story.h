@@ -1,14 +1,20 @@
 // Plays a recovery story, written as plain text, through Apply and Next.
 //
 //   plan [KEY=VALUE…] STEP…   jobs, max_window, resume; a STEP is an id, then any of :off,
-//                             :command, :idempotent, :after=ID,…; `name{2}` is name0 and name1
+//                             :command, :idempotent, :was=ID, :after=ID,…; `name{2}` is name0 and
+//                             name1. Each step has one retry
 //   run TARGET                a process starts, and settles the journal against the warehouse
 //   next                      journals one decision
 //   advance [STEP]            journals decisions and commits attempts, up to the start of STEP
 //   commit STEP [PARTS]       the running attempt commits
 //   fail STEP SEQUENCE        it fails for good
+//   error STEP CODE           it ends with this error's code, or with `signal` or `race`. The code
+//                             08006 loses the connection. A command is cut short
 //   commit-unheard STEP       the warehouse commits it, and the journal never hears
 //   backup, restore           keeps the warehouse's receipts, and puts them back
+//   swap [ID]                 another warehouse takes its place, by default one without an id
+//   requeue [STEP…], complete STEP, discard, forget STEP, reconcile
+//                             the operator's commands; each starts a process
 //   power-cut                 the journal loses the attempts that used the load's token
 //   lose-journal
 //   status                    the steps' states
@@ -16,16 +22,25 @@
 // What a block of commands prints stands under a line of four dashes, up to an empty line.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "plan/plan.h"
+#include "replay/amend.h"
+#include "replay/apply.h"
 #include "replay/next.h"
+#include "replay/record.h"
 #include "replay/settle.h"
 
 namespace windlass::replay {
+
+// "[2005-05-01,2005-05-02)"
+std::string Days(Window window);
+std::string Show(const Refusal& refusal, std::string_view verb = "refuse");
 
 class Story {
  public:
@@ -34,7 +49,21 @@ class Story {
 
  private:
   template <typename Body>
-  void Record(const Body& body);
+  void Record(const Body& body) {
+    flatbuffers::FlatBufferBuilder builder;
+    const std::string_view bytes = Encode(builder, state_.event + 1, state_.event, body);
+    ASSERT_EQ(Apply(state_, *flatbuffers::GetRoot<schemas::Event>(bytes.data())), absl::OkStatus());
+  }
+  DrawToken Tokens() {
+    return [this] { return ++token_; };
+  }
+  // Starts a process and settles. Sets `refused_`.
+  std::string StartCommand(bool reconciles);
+  // Absent if `command` is not an operator's.
+  std::optional<std::string> Operate(const std::string& command,
+                                     const std::vector<std::string>& names);
+  std::string Amend(Amendment amendment);
+  std::string EndWithError(const std::string& id, const std::string& error);
   void SetPlan(const std::vector<std::string>& words);
   std::string StartRun(const std::string& target);
   // Sets `started_`, and `stopped_` once there is nothing to go on with.
@@ -49,10 +78,12 @@ class Story {
   Goal goal_;
   Agenda agenda_;
   ReceiptsByStep warehouse_;
+  std::string warehouse_id_ = "first";
   ReceiptsByStep backup_;
   std::int64_t token_ = 0;
   std::string started_;
   bool stopped_ = false;
+  bool refused_ = false;
 };
 
 }  // namespace windlass::replay

@@ -1,0 +1,203 @@
+#include "replay/amend.h"
+
+#include <algorithm>
+
+#include "replay/graph.h"
+#include "replay/move.h"
+#include "replay/settle.h"
+#include "replay/view.h"
+
+namespace windlass::replay {
+namespace {
+
+template <typename Steps>
+std::vector<std::string> IdsOf(const Steps& steps) {
+  std::vector<std::string> ids;
+  ids.reserve(steps.size());
+  for (const auto& step : steps) ids.push_back(step.id);
+  return ids;
+}
+
+bool NeedsRequeue(StepStatus status) {
+  return status == StepStatus::Failed || status == StepStatus::Interrupted ||
+         status == StepStatus::InDoubt;
+}
+
+Receipt NoLongerPending(const StepState& step, std::int64_t token) {
+  Receipt receipt = Moved(step, token);
+  receipt.pending = false;
+  return receipt;
+}
+
+}  // namespace
+
+OrRefusal<std::string> ResolveStep(const std::string& name, const std::vector<std::string>& ids) {
+  if (std::ranges::find(ids, name) != ids.end()) return name;
+  std::vector<std::string> matches;
+  std::ranges::copy_if(
+      ids, std::back_inserter(matches),
+      [suffix = "/" + name](const std::string& id) { return id.ends_with(suffix); });
+  if (matches.size() == 1) return matches.front();
+  if (matches.empty()) return Refusal{.why = Why::kNoSuchStep, .step = name};
+  return Refusal{.why = Why::kAmbiguousStep, .step = name, .steps = std::move(matches)};
+}
+
+OrRefusal<std::vector<int>> ResolveSteps(const State& state,
+                                         const std::vector<std::string>& names) {
+  const std::vector<std::string> ids = IdsOf(state.outline->steps);
+  std::vector<int> steps;
+  std::vector<bool> named(ids.size());
+  for (const std::string& name : names) {
+    const OrRefusal<std::string> id = ResolveStep(name, ids);
+    if (const auto* refusal = std::get_if<Refusal>(&id)) return *refusal;
+    const auto index = std::ranges::find(ids, std::get<std::string>(id)) - ids.begin();
+    if (!named[index]) steps.push_back(static_cast<int>(index));
+    named[index] = true;
+  }
+  return steps;
+}
+
+const Load* LoadToFinish(const State& state) {
+  const Load* load = state.unfinished();
+  return load != nullptr && load->kind != LoadKind::Restate ? load : nullptr;
+}
+
+std::set<std::int64_t> TokensCutShort(const State& state) {
+  std::set<std::int64_t> tokens;
+  for (const StepState& step : state.steps) {
+    if (step.work_ended) continue;
+    if (step.receipt.pending) tokens.insert(step.receipt.token);
+    if (step.proposed && step.proposed->pending) tokens.insert(step.proposed->token);
+  }
+  return tokens;
+}
+
+OrRefusal<std::optional<Amendment>> Requeue(const State& state,
+                                            const std::vector<std::string>& names,
+                                            const std::set<std::int64_t>& known_doubts,
+                                            const DrawToken& token) {
+  const bool new_doubt = !std::ranges::includes(known_doubts, TokensCutShort(state));
+  const bool has_load = LoadToFinish(state) != nullptr;
+  const std::vector<StepView> views = Describe(state);
+  const std::vector<std::string> ids = IdsOf(views);
+  std::set<std::string> named;
+  for (const std::string& name : names) {
+    const OrRefusal<std::string> id = ResolveStep(name, ids);
+    if (const auto* refusal = std::get_if<Refusal>(&id)) return *refusal;
+    named.insert(std::get<std::string>(id));
+  }
+  Amendment amendment{.action = schemas::Action::Requeue};
+  for (const StepView& view : views) {
+    const bool is_named = named.contains(view.id);
+    // Naming a step that is queued already is harmless: a killed requeue may be repeated.
+    if (is_named && !NeedsRequeue(view.status) && view.status != StepStatus::Queued) {
+      return Refusal{.why = Why::kNotRequeueable, .step = view.id};
+    }
+    if (!NeedsRequeue(view.status) || (!named.empty() && !is_named)) continue;
+    if (!has_load && view.status != StepStatus::InDoubt) continue;
+    amendment.steps.push_back(view.id);
+    if (view.status != StepStatus::InDoubt) continue;
+    if (!is_named && new_doubt) return Refusal{.why = Why::kInDoubt, .steps = {view.id}};
+    amendment.changes.push_back({view.id, NoLongerPending(*view.state, token())});
+  }
+  if (!has_load && amendment.steps.empty()) return std::nullopt;
+  return amendment;
+}
+
+OrRefusal<Amendment> Complete(const State& state, const std::string& name, const DrawToken& token) {
+  const Graph graph(state);
+  const OrRefusal<std::string> resolved = ResolveStep(name, IdsOf(graph.nodes()));
+  if (const auto* refusal = std::get_if<Refusal>(&resolved)) return *refusal;
+  const auto& id = std::get<std::string>(resolved);
+  const Node& node = *std::ranges::find(graph.nodes(), id, &Node::id);
+  const Planned& planned = graph.PlannedOf(node);
+  const StepState& own = state.Of(id);
+  const Load* load = LoadToFinish(state);
+
+  Receipt begun;
+  if (own.receipt.pending) {
+    begun = Moved(own, token());
+  } else if (load != nullptr && graph.IsDue(state, node)) {
+    if (state.overtaken) return Refusal{.why = Why::kOvertaken, .step = id};
+    begun = Begun(own, *load, graph.WindowOf(state, node), token());
+  } else if (planned.kind == StepKind::Setup && own.receipt.digest != planned.digest) {
+    begun = Begun(own, {}, {}, token());
+  } else {
+    return Refusal{.why = Why::kNothingLeft, .step = id};
+  }
+  Receipt done = Finished(begun, planned);
+  done.parts = own.receipt.parts;
+  done.note = own.receipt.note;
+  return Amendment{.action = schemas::Action::Complete, .steps = {id}, .changes = {{id, done}}};
+}
+
+std::optional<Amendment> Discard(const State& state, const DrawToken& token) {
+  const Load* load = LoadToFinish(state);
+  if (load == nullptr) return std::nullopt;
+  const Graph graph(state);
+  Amendment amendment{.action = schemas::Action::Discard};
+  for (const Node& node : graph.nodes()) {
+    const StepState& own = state.Of(node.id);
+    if (!graph.IsDue(state, node)) continue;
+    if (const Window window = graph.WindowOf(state, node); !window.empty()) {
+      amendment.steps.push_back(node.id);
+      amendment.changes.push_back({node.id, Skipped(own, *load, window, token())});
+    } else if (own.receipt.pending) {
+      amendment.changes.push_back({node.id, NoLongerPending(own, token())});
+    }
+  }
+  return amendment;
+}
+
+OrRefusal<Amendment> Forget(const plan::Plan& plan, const State& state, const std::string& name) {
+  const Unmatched unmatched = FindUnmatched(plan, state);
+  std::vector<std::string> gone = unmatched.receipts;
+  gone.insert(gone.end(), unmatched.reports.begin(), unmatched.reports.end());
+  for (const std::string& rival : RivalReceipts(plan, state)) {
+    if (std::ranges::count(gone, rival) == 0) gone.push_back(rival);
+  }
+  if (state.Of(kResetId).receipt.exists()) gone.emplace_back(kResetId);
+  const OrRefusal<std::string> resolved = ResolveStep(name, gone);
+  const auto* id = std::get_if<std::string>(&resolved);
+  if (id == nullptr) {
+    if (std::holds_alternative<std::string>(ResolveStep(name, IdsOf(Graph(state).nodes())))) {
+      return Refusal{.why = Why::kStillPlanned, .step = name};
+    }
+    return Refusal{.why = Why::kNoSuchReceipt, .step = name, .steps = std::move(gone)};
+  }
+  Amendment amendment{.action = schemas::Action::Forget, .steps = {*id}};
+  for (const StepState& own : state.steps) {
+    const bool partition = IsCubeDefinition(*id) && own.id.starts_with(*id + "/");
+    if (own.receipt.exists() && (own.id == *id || partition)) amendment.changes.push_back({own.id});
+  }
+  return amendment;
+}
+
+std::optional<Amendment> FollowRenames(const plan::Plan& plan, const State& state,
+                                       const DrawToken& token) {
+  Amendment amendment{.action = schemas::Action::Rename};
+  std::set<std::string> former;
+  for (const auto& [from, to] : Renames(plan, state)) {
+    Receipt receipt = Moved(state.Of(from), token());
+    receipt.counter = std::max(receipt.counter, state.Of(to).highest_counter + 1);
+    amendment.steps.push_back(to);
+    amendment.changes.push_back({to, std::move(receipt), from});
+    former.insert(from);
+  }
+  if (former.empty()) return std::nullopt;
+  for (const std::string& from : former) amendment.changes.push_back({from});
+  return amendment;
+}
+
+std::optional<Refusal> GuardRenames(const plan::Plan& plan, const State& state) {
+  if (auto rivals = RivalReceipts(plan, state); !rivals.empty()) {
+    return Refusal{.why = Why::kRivalReceipts, .steps = std::move(rivals)};
+  }
+  Unmatched unmatched = FindUnmatched(plan, state);
+  if (unmatched.steps.empty() || unmatched.receipts.empty()) return std::nullopt;
+  return Refusal{.why = Why::kPossibleRename,
+                 .steps = std::move(unmatched.steps),
+                 .others = std::move(unmatched.receipts)};
+}
+
+}  // namespace windlass::replay
