@@ -1,10 +1,13 @@
 // What each step has loaded, its gaps, and the commands that fill them.
 #include "audit/coverage.h"
 
+#include <map>
 #include <ranges>
+#include <set>
 
 #include "audit/html/parts.h"
 #include "base/hint.h"
+#include "replay/flow.h"
 
 namespace windlass::audit::html {
 namespace {
@@ -15,9 +18,31 @@ bool IsDoubtful(const CoverageSpan& span) {
   return span.cover != Cover::kLoaded && span.cover != Cover::kRestated;
 }
 
+// `ids`, and the steps that stage a window's rows for them, which a restate must run again too.
+std::vector<std::string> WithStagingSteps(const replay::State& state, const std::vector<std::string>& ids) {
+  const replay::Flow flow(state);
+  const std::vector<replay::Planned>& steps = state.outline->steps;
+  std::set<std::string_view> needed(ids.begin(), ids.end());
+  std::vector<std::string> all;
+  for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
+    if (needed.erase(steps[step].id) == 0) continue;
+    all.push_back(steps[step].id);
+    for (const std::string& table : flow.EffectsOf(step).With(use::kRead)) {
+      for (const int writer : flow.Of(table).writers) {
+        const Effects& effects = flow.EffectsOf(writer);
+        if (writer < step && effects.binds_window && (effects.Of(table) & use::kEmpty) != 0) {
+          needed.insert(steps[writer].id);
+        }
+      }
+    }
+  }
+  std::ranges::reverse(all);
+  return all;
+}
+
 // Steps that skipped the same window may read each other's rows, so one command fills them all. It
 // stands once, below the last of them.
-List DoubtfulValues(std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
+List DoubtfulValues(const replay::State& state, std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
   std::map<std::pair<Time, Time>, std::vector<std::string>> skippers;
   for (const CoverageSpan& span : all) {
     if (span.cover == Cover::kGap)
@@ -28,11 +53,12 @@ List DoubtfulValues(std::span<const CoverageSpan* const> shown, std::span<const 
     std::string command;
     if (span->cover == Cover::kGap) {
       if (const auto steps = skippers.extract({span->window.begin, span->window.end})) {
-        std::vector<std::string> words = {"restate"};
-        words.insert(words.end(), steps.mapped().begin(), steps.mapped().end());
+        std::vector<std::string> words = WithStagingSteps(state, steps.mapped());
+        const bool planned = !words.empty();
+        words.insert(words.begin(), "restate");
         words.insert(words.end(), {"--from", FormatTime(span->window.begin), "--to",
                                    FormatTime(span->window.end)});
-        command = Hint(words);
+        if (planned) command = Hint(words);
       }
     }
     rows.emplace_back(Merged(
@@ -102,7 +128,7 @@ absl::StatusOr<std::string> Coverage(const Visit& visit) {
   std::ranges::stable_sort(doubtful, std::greater(),
                            [](const CoverageSpan* span) { return span->window.begin; });
   const List spans =
-      DoubtfulValues(std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
+      DoubtfulValues(visit.reader.state(), std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
   return RenderFor(
       visit, "coverage",
       {{"tone", gaps > 0 ? "bad" : "good"},

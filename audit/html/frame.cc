@@ -44,7 +44,7 @@ absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& ci
   const bool whole = newest && newest->first_event >= reader.journal().first();
   std::string content;
   for (const auto& part :
-       {Overview(visit, evidence, Assess(evidence, now)), Coverage(visit), Cubes(visit),
+       {Overview(visit, evidence, Assess(evidence, now)), Tables(visit), Coverage(visit), Cubes(visit),
         Past(visit), Loads(visit), whole ? Load(visit, newest->number) : std::string()}) {
     WL_TRY(part.status());
     content += *part;
@@ -52,7 +52,7 @@ absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& ci
   return Frame({.title = "Report",
                 .plan = reader.state().binding.plan,
                 .now = now,
-                .tabs = {{"Coverage", "#coverage"},
+                .tabs = {{"Tables", "#tables"}, {"Coverage", "#coverage"},
                          {"Failures", "#failures"},
                          {"Commands", "#commands"},
                          {"Loads", "#loads"}},

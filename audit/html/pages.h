@@ -36,9 +36,11 @@ struct Visit {
 absl::StatusOr<std::string> Overview(const Visit& visit, const Evidence& evidence,
                                      const Assessment& verdict);
 absl::StatusOr<std::string> Loads(const Visit& visit);
-// These two are kNotFound for a load or a step that the journal does not have.
+// These three are kNotFound for a load, a step or a table that the journal does not have.
 absl::StatusOr<std::string> Load(const Visit& visit, std::int64_t number);
 absl::StatusOr<std::string> Step(const Visit& visit, const std::string& id);
+absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name);
+absl::StatusOr<std::string> Tables(const Visit& visit);
 absl::StatusOr<std::string> Coverage(const Visit& visit);
 absl::StatusOr<std::string> Cubes(const Visit& visit);
 // Failed attempts and operators' commands. Unlike the others, it may read all history.

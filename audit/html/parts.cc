@@ -50,17 +50,16 @@ bool Keeps(const Visit& visit, std::string_view id, std::string_view state) {
          absl::AsciiStrToLower(ToAbsl(id)).find(wanted) != std::string::npos;
 }
 
-Data StepPager(const Visit& visit, size_t kept, const std::string& base) {
+Data StepPager(const Visit& visit, size_t kept, const std::string& base, std::string_view noun) {
   const auto size = static_cast<std::int64_t>(StepsShown(visit));
   const auto count = static_cast<std::int64_t>(kept);
   const std::int64_t from = std::min(visit.from, count);
   const std::int64_t to = std::min(from + size, count);
   if (from == 0 && to == count) return false;
   List links;
-  if (from > 0) links.push_back(Link("Previous steps", visit, base, from - size, visit.before));
-  if (visit.live && to < count) links.push_back(Link("Next steps", visit, base, to, visit.before));
-  return Object{{"text", fmt::format("Steps {}–{} of {}", Count(std::min(from + 1, to)), Count(to),
-                                     Count(count))},
+  if (from > 0) links.push_back(Link(fmt::format("Previous {}s", noun), visit, base, from - size, visit.before));
+  if (visit.live && to < count) links.push_back(Link(fmt::format("Next {}s", noun), visit, base, to, visit.before));
+  return Object{{"text", fmt::format("{}–{} of {}", Count(std::min(from + 1, to)), Count(to), Counted(count, noun))},
                 {"links", links}};
 }
 

@@ -108,12 +108,9 @@ absl::StatusOr<Object> StandingValues(const Visit& visit, const std::string& id,
   }
   WL_TRY(AddStreaks(visit.reader, status));
   const StepStanding& step = status.steps.front();
-  const auto past = [&](Time time) {
-    return fmt::format("{} ({} ago)", Moment(time), Age(visit.now - time));
-  };
   facts.insert(facts.begin(),
-               Fact("Last success", step.last_successful ? past(*step.last_successful) : "never"));
-  if (step.watermark) facts.insert(facts.begin(), Fact("Watermark", past(*step.watermark)));
+               Fact("Last success", step.last_successful ? Ago(*step.last_successful, visit.now) : "never"));
+  if (step.watermark) facts.insert(facts.begin(), Fact("Watermark", Ago(*step.watermark, visit.now)));
   WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
   return Merged(StepValues(id, replay::Name(step.state)),
                 {{"facts", facts},

@@ -43,6 +43,10 @@ std::string Age(Duration duration) {
   return fmt::format("{}s", std::max<Duration>(duration, 0) / kSecond);
 }
 
+std::string Ago(Time time, Time now) {
+  return fmt::format("{} ({} ago)", Moment(time), Age(now - time));
+}
+
 std::string Share(std::int64_t part, std::int64_t whole) {
   const double share = whole <= 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
   return fmt::format("{:.2f}%", 100 * std::clamp(share, 0.0, 1.0));

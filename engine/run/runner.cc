@@ -138,6 +138,7 @@ Runner::Ending Runner::Do(schemas::LoadResumedT event) {
             FormatWindow({state.load->window_begin, state.load->window_end}),
             first == views.end() ? "with no step left" : "from step " + first->id);
   goal_.recovered = true;
+  resumed_at_ = context_.world.Now();
   return IfError(RecordWithNewToken(event));
 }
 
@@ -215,8 +216,10 @@ Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
   if (!own) return std::nullopt;
   switch (event.state) {
     case LoadStatus::Completed:
-      log::Info("Load {} completed in {}", event.load,
-                FormatDuration(state.load->ended - state.load->started));
+      // From its start, a recovered load's time would be mostly the wait for this run.
+      log::Info("Load {} completed in {}{}", event.load,
+                FormatDuration(state.load->ended - (state.load->recoveries > 0 ? resumed_at_ : state.load->started)),
+                state.load->recoveries > 0 ? " of recovery" : "");
       return std::nullopt;
     case LoadStatus::Discarded:
       log::Warning("load {} is closed: {}", event.load, event.note);

@@ -57,6 +57,7 @@ class Runner {
   replay::Goal goal_;
   replay::Agenda agenda_;
   Time run_start_ = 0;
+  Time resumed_at_ = 0;  // when this run took up an unfinished load
   std::optional<Time> until_;
   absl::Status held_too_long_;
   bool settled_ = true;

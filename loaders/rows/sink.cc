@@ -67,8 +67,11 @@ absl::StatusOr<RowCounts> WriteRows(Attempt& attempt, const Target& target,
   WL_ASSIGN(Sink sink, Sink::Open(attempt, target, reader.columns(), source));
   const absl::Status added = sink.AddAll(reader);
   const absl::StatusOr<std::int64_t> written = added.ok() ? sink.Finish() : added;
-  if (written.ok()) return RowCounts{.read = sink.rows_read(), .written = *written};
-  return blame ? blame(written.status(), sink.fault()) : written.status();
+  if (!written.ok()) return blame ? blame(written.status(), sink.fault()) : written.status();
+  RowCounts counts{.read = sink.rows_read(), .written = *written};
+  counts.inserted = target.key.empty() || *written == 0 ? *written : sink.inserted();
+  if (!target.key.empty() && counts.inserted) counts.updated = *written - *counts.inserted;
+  return counts;
 }
 
 }  // namespace windlass::loaders

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,6 +35,8 @@ class Sink {
   absl::StatusOr<std::int64_t> Finish();
 
   std::int64_t rows_read() const { return read_; }
+  // As RowWriter::inserted.
+  std::optional<std::int64_t> inserted() const { return writer_->inserted(); }
   // After an error.
   Fault fault() const { return fault_.row != 0 ? fault_ : Fault{writer_->refused_row()}; }
 
@@ -52,6 +55,9 @@ class Sink {
 struct RowCounts {
   std::int64_t read = 0;
   std::int64_t written = 0;
+  // `written` apart, where the database tells. Without a key, `updated` is absent.
+  std::optional<std::int64_t> inserted;
+  std::optional<std::int64_t> updated;
 };
 
 // Rewords an error of reading or writing rows, since only the source knows where a row came from.

@@ -1,0 +1,168 @@
+#include "audit/html/lineage.h"
+
+#include <algorithm>
+#include <array>
+
+#include "audit/html/layout.h"
+#include "replay/view.h"
+
+namespace windlass::audit::html {
+namespace {
+
+constexpr size_t kMostNodesDrawn = 1000;
+
+std::string_view WorseState(std::string_view one, std::string_view other) {
+  constexpr auto kWorstFirst = std::to_array<std::string_view>(
+      {"in_doubt", "failed", "interrupted", "stopped", "running", "queued", "completed"});
+  return std::ranges::find(kWorstFirst, other) < std::ranges::find(kWorstFirst, one) ? other : one;
+}
+
+bool FillsTable(const replay::Planned& step, Uses uses) {
+  return (uses & use::kWrites) != 0 &&
+         (step.kind != replay::StepKind::Setup || (uses & use::kAdds) != 0);
+}
+
+// The end of a long name tells it from its neighbours.
+std::string NodeLabel(std::string_view name) {
+  constexpr size_t kLongest = 21;
+  if (name.size() <= kLongest) return std::string(name);
+  name.remove_prefix(name.size() - kLongest + 1);
+  while ((name.front() & 0xC0) == 0x80 && name.size() > 1) name.remove_prefix(1);
+  return fmt::format("…{}", name);
+}
+
+// Marks what `from` leads to, along the arrows or against them.
+void MarkReached(const std::vector<std::pair<int, int>>& arrows, std::vector<int> from,
+                 bool along, std::vector<bool>& marked) {
+  std::vector<std::vector<int>> next(marked.size());
+  for (const auto& [tail, head] : arrows) next[along ? tail : head].push_back(along ? head : tail);
+  while (!from.empty()) {
+    const int node = from.back();
+    from.pop_back();
+    for (const int other : std::exchange(next[node], {})) {
+      marked[node] = marked[other] = true;
+      from.push_back(other);
+    }
+  }
+}
+
+// As the `d` of an SVG path. Numbers need no escaping.
+std::string PathOf(const Layout& layout, bool backward) {
+  constexpr int kHead = 6;
+  std::string path;
+  for (const auto& [from, to, last] : layout.pieces) {
+    if ((to.x < from.x) != backward) continue;
+    const int bend = std::clamp((to.x - from.x) / 2, -40, 40);
+    path += fmt::format("M{} {}C{} {} {} {} {} {}", from.x, from.y, from.x + bend, from.y,
+                        to.x - bend, to.y, to.x, to.y);
+    const int head = backward ? kHead : -kHead;
+    if (last) path += fmt::format("m{} -3l{} 3l{} 3", head, -head, head);
+  }
+  return path;
+}
+
+}  // namespace
+
+TableMap::TableMap(const Reader& reader) : state_(reader.state()), flow_(state_) {
+  const std::vector<replay::Planned>& steps = state_.outline->steps;
+  states_.resize(steps.size(), "disabled");
+  std::vector<std::optional<Time>> watermarks(steps.size());
+  for (const replay::StepView& view : replay::Describe(state_)) {
+    const auto step = view.planned - steps.data();
+    states_[step] = WorseState(states_[step], replay::Name(view.status));
+    if (view.state->receipt.watermark) watermarks[step] = view.watermark;
+  }
+  for (const auto& [name, users] : flow_.tables()) {
+    TableStanding& table = tables_.emplace_back(TableStanding{name});
+    for (const std::vector<int>* some : {&users.writers, &users.readers}) {
+      for (const int step : *some) table.view |= (flow_.EffectsOf(step).Of(name) & use::kView) != 0;
+    }
+    for (const int step : users.writers) {
+      if (!FillsTable(steps[step], flow_.EffectsOf(step).Of(name))) continue;
+      table.fillers.push_back(step);
+      if (!steps[step].enabled) continue;
+      table.state = WorseState(table.state, states_[step]);
+      if (watermarks[step]) table.loaded_to = std::min(*watermarks[step], table.loaded_to.value_or(kNever));
+      const Time success = state_.Of(steps[step].id).last_successful;
+      if (success != 0) table.last_written = std::max(success, table.last_written.value_or(0));
+    }
+  }
+  for (int step = 0; step < std::ssize(steps); ++step) AddArrows(step);
+}
+
+int TableMap::Find(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(tables_, name, {}, &TableStanding::name);
+  return found != tables_.end() && found->name == name ? static_cast<int>(found - tables_.begin()) : -1;
+}
+
+void TableMap::AddArrows(int step) {
+  std::vector<int> read;
+  std::vector<int> written;
+  for (const auto& [name, uses] : flow_.EffectsOf(step).tables) {
+    if (FillsTable(state_.outline->steps[step], uses)) {
+      written.push_back(Find(name));
+    } else if ((uses & use::kRead) != 0) {
+      read.push_back(Find(name));
+    }
+  }
+  if (read.size() > 1 && written.size() > 1) {
+    const auto junction = static_cast<int>(tables_.size() + junctions_.size());
+    junctions_.push_back(step);
+    for (const int from : read) arrows_.emplace_back(from, junction);
+    read = {junction};
+  }
+  for (const int from : read) {
+    for (const int to : written) arrows_.emplace_back(from, to);
+  }
+}
+
+Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
+  std::vector<bool> drawn(tables_.size() + junctions_.size());
+  MarkReached(arrows_, chosen, true, drawn);
+  MarkReached(arrows_, chosen, false, drawn);
+  std::vector<int> nodes;
+  std::vector<int> places(drawn.size(), -1);
+  for (int node = 0; node < std::ssize(drawn); ++node) {
+    if (!drawn[node]) continue;
+    places[node] = static_cast<int>(nodes.size());
+    nodes.push_back(node);
+  }
+  if (nodes.empty()) return false;
+  if (nodes.size() > kMostNodesDrawn) return Object{{"too_many", Count(std::ssize(nodes))}};
+  std::vector<std::pair<int, int>> arrows;
+  for (const auto& [from, to] : arrows_) {
+    if (drawn[from] && drawn[to]) arrows.emplace_back(places[from], places[to]);
+  }
+  const Layout layout = LayOut(static_cast<int>(nodes.size()), arrows);
+  List boxes;
+  for (const int node : nodes) {
+    const bool is_table = node < std::ssize(tables_);
+    const int step = is_table ? 0 : junctions_[node - tables_.size()];
+    const std::string_view name = is_table ? tables_[node].name : state_.outline->steps[step].id;
+    const std::string_view state = is_table ? tables_[node].state : states_[step];
+    const std::string age = is_table ? AgeOf(tables_[node], now) : "";
+    const bool marked = chosen.size() < tables_.size() && std::ranges::binary_search(chosen, node);
+    const Layout::Point corner = layout.nodes[places[node]];
+    boxes.emplace_back(Object{
+        {"href", (is_table ? "table?name=" : "step?id=") + Encoded(name)},
+        {"classes", fmt::format("{}{}{}", state.empty() ? "outside" : state,
+                                is_table ? "" : " junction", marked ? " chosen" : "")},
+        {"place", fmt::format("left:{}px;top:{}px", corner.x, corner.y)},
+        {"label", NodeLabel(name)},
+        {"tip", fmt::format("{}: {}{}", name, state.empty() ? "no step fills it" : StateName(state),
+                            age.empty() ? "" : ", " + age + " old")}});
+  }
+  return Object{{"too_many", false},
+                {"width", std::to_string(layout.width)},
+                {"height", std::to_string(layout.height)},
+                {"forward", PathOf(layout, false)},
+                {"backward", PathOf(layout, true)},
+                {"boxes", boxes}};
+}
+
+std::string AgeOf(const TableStanding& table, Time now) {
+  const std::optional<Time> time = table.loaded_to ? table.loaded_to : table.last_written;
+  return time ? Age(now - *time) : "";
+}
+
+}  // namespace windlass::audit::html
