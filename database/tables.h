@@ -81,6 +81,9 @@ class RowWriter {
   // Returns the number of rows inserted or updated.
   virtual absl::StatusOr<std::int64_t> Finish() = 0;
 
+  // After Finish, with a key: how many of those rows were new, if the database tells.
+  virtual std::optional<std::int64_t> inserted() const { return std::nullopt; }
+
   // After an error: the row that the database refused, from 1, or 0 if it did not say.
   virtual std::int64_t refused_row() const = 0;
 };

@@ -48,21 +48,19 @@ Merge::Merge(Session& session, const Tables& tables, const Table& table,
 }
 
 absl::StatusOr<std::int64_t> Merge::From(std::string_view rows, std::int64_t count,
-                                         std::int64_t& refused) const {
+                                         std::int64_t& refused) {
   std::string script = fmt::format("{} FROM {} ORDER BY windlass_row", insert_, rows);
   if (way_ != Way::kAppend) {
     const std::string last = fmt::format(
         "SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, windlass_row DESC", collated_key_, rows);
     WL_TRY(CheckIdentities(last, refused));
-    if (way_ == Way::kOnConflict) {
-      script = fmt::format(
-          "{} FROM ({}) AS s ON CONFLICT ({}) DO {}", insert_, last, lists_.Key(),
-          updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"));
-    } else {
-      WL_ASSIGN(script, WithoutIndex(rows, last));
-    }
+    if (way_ == Way::kOnConflict) return OnConflict(last);
+    WL_ASSIGN(script, WithoutIndex(rows, last));
   }
   WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
+  if (way_ == Way::kOneQuery) {
+    inserted_ = ParseInteger(PQcmdTuples(results[results.size() - 2].get()));
+  }
   for (auto result = results.rbegin(); result != results.rend(); ++result) {
     if (PQntuples(result->get()) > 0) {
       return ParseInteger(PQgetvalue(result->get(), 0, 0)).value_or(0);
@@ -70,6 +68,26 @@ absl::StatusOr<std::int64_t> Merge::From(std::string_view rows, std::int64_t cou
   }
   // The server does not count rows that a rule has sent elsewhere.
   return has_rules_ ? count : ParseInteger(PQcmdTuples(results.back().get())).value_or(0);
+}
+
+absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
+  // The transaction's own counters tell inserts from updates, and need no privilege.
+  WL_ASSIGN(const std::string name, Literal(session_, table_));
+  const std::string script = fmt::format(
+      "{0}; {1} FROM ({2}) AS s ON CONFLICT ({3}) DO {4}; {0}",
+      fmt::format("SELECT pg_stat_get_xact_tuples_inserted({0}::regclass), "
+                  "pg_stat_get_xact_tuples_updated({0}::regclass)", name),
+      insert_, last, lists_.Key(),
+      updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"));
+  WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
+  const auto growth = [&results](int column) {
+    return ParseInteger(PQgetvalue(results[2].get(), 0, column)).value_or(0) -
+           ParseInteger(PQgetvalue(results[0].get(), 0, column)).value_or(0);
+  };
+  const std::int64_t rows = ParseInteger(PQcmdTuples(results[1].get())).value_or(0);
+  // They miss the rows of partitions and shards, and count a trigger's own.
+  if (growth(0) + growth(1) == rows) inserted_ = growth(0);
+  return rows;
 }
 
 // No UPDATE may set such a column, so a row that exists must have its value already.

@@ -1,6 +1,7 @@
 // Moves rows that wait in a stage into their table: inserts them, or upserts them by a key.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,7 +26,10 @@ class Merge {
   // `rows` is a table expression with the columns and `windlass_row`, which numbers its `count`
   // rows from 1. Returns the number written. An error that one row has caused sets `refused` to it.
   absl::StatusOr<std::int64_t> From(std::string_view rows, std::int64_t count,
-                                    std::int64_t& refused) const;
+                                    std::int64_t& refused);
+
+  // After From, as RowWriter::inserted.
+  std::optional<std::int64_t> inserted() const { return inserted_; }
 
  private:
   enum class Way : std::uint8_t {
@@ -36,6 +40,7 @@ class Merge {
   };
 
   absl::Status CheckIdentities(const std::string& last, std::int64_t& refused) const;
+  absl::StatusOr<std::int64_t> OnConflict(const std::string& last);
   absl::StatusOr<std::string> WithoutIndex(std::string_view rows, const std::string& last) const;
 
   Session& session_;
@@ -47,6 +52,7 @@ class Merge {
   std::string insert_;
   std::string collated_key_;
   std::vector<std::string> identities_;  // quoted; outside the key
+  std::optional<std::int64_t> inserted_;
 };
 
 }  // namespace windlass::database::postgres

@@ -153,6 +153,7 @@ class CopyWriter : public RowWriter {
     return rows;
   }
 
+  std::optional<std::int64_t> inserted() const override { return merge_.inserted(); }
   std::int64_t refused_row() const override { return refused_; }
 
  private:
@@ -242,7 +243,7 @@ class CopyWriter : public RowWriter {
   const std::string table_;
   const std::vector<Column> columns_;
   const ColumnLists lists_;
-  const Merge merge_;
+  Merge merge_;
   bool staged_;                    // the rows pass through a temporary table, unless they are few
   bool few_;                       // `values_` holds every row so far
   std::vector<size_t> read_back_;  // the columns whose text the stage keeps beside their values

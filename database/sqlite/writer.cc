@@ -24,8 +24,8 @@ int BindInPlace(sqlite3_stmt* statement, int index, const Value& value) {
 class InsertWriter : public RowWriter {
  public:
   // `merge` runs at the end, where `insert` fills a stage.
-  InsertWriter(Session& session, Prepared insert, std::vector<std::string> merge)
-      : session_(session), insert_(std::move(insert)), merge_(std::move(merge)) {}
+  InsertWriter(Session& session, Prepared insert, std::vector<std::string> merge, bool has_rowid)
+      : session_(session), insert_(std::move(insert)), merge_(std::move(merge)), has_rowid_(has_rowid) {}
 
   absl::Status Add(std::span<const Value> row) override {
     refused_ = ++added_;
@@ -33,9 +33,12 @@ class InsertWriter : public RowWriter {
     for (const Value& value : row) {
       if (BindInPlace(insert_.get(), ++index, value) != SQLITE_OK) return session_.Error();
     }
+    // An upsert that updates leaves this as it is.
+    sqlite3_set_last_insert_rowid(session_.handle(), kNoRowid);
     WL_TRY(session_.Step(insert_.get()).status());
     sqlite3_reset(insert_.get());
     written_ += sqlite3_changes64(session_.handle());
+    if (sqlite3_last_insert_rowid(session_.handle()) != kNoRowid) ++inserted_;
     refused_ = 0;
     return absl::OkStatus();
   }
@@ -48,16 +51,25 @@ class InsertWriter : public RowWriter {
       if (sql.starts_with("UPDATE") || sql.starts_with("INSERT")) {
         written_ += sqlite3_changes64(session_.handle());
       }
+      if (sql.starts_with("INSERT")) inserted_ = sqlite3_changes64(session_.handle());
     }
     return written_;
+  }
+
+  std::optional<std::int64_t> inserted() const override {
+    return has_rowid_ || !merge_.empty() ? std::optional(inserted_) : std::nullopt;
   }
 
   std::int64_t refused_row() const override { return refused_; }
 
  private:
+  static constexpr std::int64_t kNoRowid = INT64_MIN;
+
   Session& session_;
   Prepared insert_;
   std::vector<std::string> merge_;
+  const bool has_rowid_;
+  std::int64_t inserted_ = 0;
   std::int64_t added_ = 0;
   std::int64_t written_ = 0;
   std::int64_t refused_ = 0;
@@ -122,7 +134,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
         lists.only_key() ? "NOTHING" : "UPDATE SET " + lists.Rest("{0} = excluded.{0}"));
   }
   WL_ASSIGN(Prepared insert, session.Prepare(sql));
-  return std::make_unique<InsertWriter>(session, std::move(insert), std::move(merge));
+  const bool has_rowid = !key.empty() && session.Prepare("SELECT _rowid_ FROM " + table.sql).ok();
+  return std::make_unique<InsertWriter>(session, std::move(insert), std::move(merge), has_rowid);
 }
 
 }  // namespace windlass::database::sqlite
