@@ -97,8 +97,8 @@ absl::StatusOr<Shown> Show(const Request& request, html::Visit visit, const Situ
     return titled(request.Parameter("id"), html::Step(visit, request.Parameter("id")));
   }
   if (request.path == "/table") {
- return titled(request.Parameter("name"), html::OneTable(visit, request.Parameter("name")));
-}
+    return titled(request.Parameter("name"), html::OneTable(visit, request.Parameter("name")));
+  }
   if (request.path == "/tables") return titled("Tables", html::Tables(visit));
   if (request.path == "/loads") return titled("Loads", html::Loads(visit));
   if (request.path == "/coverage") return titled("Coverage", html::Coverage(visit));
@@ -125,7 +125,7 @@ struct Site::Exchange {
       surround.tabs = {{"Overview", "./", request.path == "/"},
                        {"Loads", "loads", request.path.starts_with("/load")},
                        {"Tables", "tables", request.path.starts_with("/table")},
-{"Coverage", "coverage", request.path == "/coverage"},
+                       {"Coverage", "coverage", request.path == "/coverage"},
                        {"Cubes", "cubes", request.path == "/cubes"}};
       surround.user = user.value_or("");
       surround.may_sign_in = access.has_token() && !user && request.path != "/sign-in";

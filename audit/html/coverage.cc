@@ -19,7 +19,8 @@ bool IsDoubtful(const CoverageSpan& span) {
 }
 
 // `ids`, and the steps that stage a window's rows for them, which a restate must run again too.
-std::vector<std::string> WithStagingSteps(const replay::State& state, const std::vector<std::string>& ids) {
+std::vector<std::string> WithStagingSteps(const replay::State& state,
+                                          const std::vector<std::string>& ids) {
   const replay::Flow flow(state);
   const std::vector<replay::Planned>& steps = state.outline->steps;
   std::set<std::string_view> needed(ids.begin(), ids.end());
@@ -42,7 +43,8 @@ std::vector<std::string> WithStagingSteps(const replay::State& state, const std:
 
 // Steps that skipped the same window may read each other's rows, so one command fills them all. It
 // stands once, below the last of them.
-List DoubtfulValues(const replay::State& state, std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
+List DoubtfulValues(const replay::State& state, std::span<const CoverageSpan* const> shown,
+                    std::span<const CoverageSpan> all) {
   std::map<std::pair<Time, Time>, std::vector<std::string>> skippers;
   for (const CoverageSpan& span : all) {
     if (span.cover == Cover::kGap)
@@ -128,7 +130,8 @@ absl::StatusOr<std::string> Coverage(const Visit& visit) {
   std::ranges::stable_sort(doubtful, std::greater(),
                            [](const CoverageSpan* span) { return span->window.begin; });
   const List spans =
-      DoubtfulValues(visit.reader.state(), std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
+      DoubtfulValues(visit.reader.state(),
+                     std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
   return RenderFor(
       visit, "coverage",
       {{"tone", gaps > 0 ? "bad" : "good"},

@@ -43,16 +43,17 @@ absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& ci
   const auto& newest = reader.state().load;
   const bool whole = newest && newest->first_event >= reader.journal().first();
   std::string content;
-  for (const auto& part :
-       {Overview(visit, evidence, Assess(evidence, now)), Tables(visit), Coverage(visit), Cubes(visit),
-        Past(visit), Loads(visit), whole ? Load(visit, newest->number) : std::string()}) {
+  for (const auto& part : {Overview(visit, evidence, Assess(evidence, now)), Tables(visit),
+                           Coverage(visit), Cubes(visit), Past(visit), Loads(visit),
+                           whole ? Load(visit, newest->number) : std::string()}) {
     WL_TRY(part.status());
     content += *part;
   }
   return Frame({.title = "Report",
                 .plan = reader.state().binding.plan,
                 .now = now,
-                .tabs = {{"Tables", "#tables"}, {"Coverage", "#coverage"},
+                .tabs = {{"Tables", "#tables"},
+                         {"Coverage", "#coverage"},
                          {"Failures", "#failures"},
                          {"Commands", "#commands"},
                          {"Loads", "#loads"}},

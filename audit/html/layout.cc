@@ -42,11 +42,13 @@ class Arranger {
 
   Layout Arrange() {
     std::map<int, std::map<int, std::vector<int>>> parts;
-    for (int i = 0; i < std::ssize(spots_); ++i) parts[spots_[i].part][spots_[i].column].push_back(i);
+    for (int i = 0; i < std::ssize(spots_); ++i)
+      parts[spots_[i].part][spots_[i].column].push_back(i);
     Layout layout;
     for (auto& [part, columns] : parts) {
       layout.height = Stack(columns, layout.height + (layout.height > 0 ? kPartGap : 0));
-      layout.width = std::max(layout.width, columns.rbegin()->first * kColumnPitch + Layout::kNodeWidth);
+      layout.width =
+          std::max(layout.width, columns.rbegin()->first * kColumnPitch + Layout::kNodeWidth);
     }
     for (int i = 0; i < std::ssize(spots_); ++i) {
       const Spot& spot = spots_[i];
@@ -64,8 +66,12 @@ class Arranger {
   }
 
  private:
-  Layout::Point Left(int spot) const { return {spots_[spot].column * kColumnPitch, spots_[spot].y}; }
-  Layout::Point Right(int spot) const { return {Left(spot).x + Layout::kNodeWidth, spots_[spot].y}; }
+  Layout::Point Left(int spot) const {
+    return {spots_[spot].column * kColumnPitch, spots_[spot].y};
+  }
+  Layout::Point Right(int spot) const {
+    return {Left(spot).x + Layout::kNodeWidth, spots_[spot].y};
+  }
 
   void FindParts() {
     std::vector<bool> seen(count_);

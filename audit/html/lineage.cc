@@ -32,8 +32,8 @@ std::string NodeLabel(std::string_view name) {
 }
 
 // Marks what `from` leads to, along the arrows or against them.
-void MarkReached(const std::vector<std::pair<int, int>>& arrows, std::vector<int> from,
-                 bool along, std::vector<bool>& marked) {
+void MarkReached(const std::vector<std::pair<int, int>>& arrows, std::vector<int> from, bool along,
+                 std::vector<bool>& marked) {
   std::vector<std::vector<int>> next(marked.size());
   for (const auto& [tail, head] : arrows) next[along ? tail : head].push_back(along ? head : tail);
   while (!from.empty()) {
@@ -82,7 +82,8 @@ TableMap::TableMap(const Reader& reader) : state_(reader.state()), flow_(state_)
       table.fillers.push_back(step);
       if (!steps[step].enabled) continue;
       table.state = WorseState(table.state, states_[step]);
-      if (watermarks[step]) table.loaded_to = std::min(*watermarks[step], table.loaded_to.value_or(kNever));
+      if (watermarks[step])
+        table.loaded_to = std::min(*watermarks[step], table.loaded_to.value_or(kNever));
       const Time success = state_.Of(steps[step].id).last_successful;
       if (success != 0) table.last_written = std::max(success, table.last_written.value_or(0));
     }
@@ -92,7 +93,8 @@ TableMap::TableMap(const Reader& reader) : state_(reader.state()), flow_(state_)
 
 int TableMap::Find(std::string_view name) const {
   const auto found = std::ranges::lower_bound(tables_, name, {}, &TableStanding::name);
-  return found != tables_.end() && found->name == name ? static_cast<int>(found - tables_.begin()) : -1;
+  return found != tables_.end() && found->name == name ? static_cast<int>(found - tables_.begin())
+                                                       : -1;
 }
 
 void TableMap::AddArrows(int step) {

@@ -57,9 +57,13 @@ Data StepPager(const Visit& visit, size_t kept, const std::string& base, std::st
   const std::int64_t to = std::min(from + size, count);
   if (from == 0 && to == count) return false;
   List links;
-  if (from > 0) links.push_back(Link(fmt::format("Previous {}s", noun), visit, base, from - size, visit.before));
-  if (visit.live && to < count) links.push_back(Link(fmt::format("Next {}s", noun), visit, base, to, visit.before));
-  return Object{{"text", fmt::format("{}–{} of {}", Count(std::min(from + 1, to)), Count(to), Counted(count, noun))},
+  if (from > 0)
+    links.push_back(
+        Link(fmt::format("Previous {}s", noun), visit, base, from - size, visit.before));
+  if (visit.live && to < count)
+    links.push_back(Link(fmt::format("Next {}s", noun), visit, base, to, visit.before));
+  return Object{{"text", fmt::format("{}–{} of {}", Count(std::min(from + 1, to)), Count(to),
+                                     Counted(count, noun))},
                 {"links", links}};
 }
 

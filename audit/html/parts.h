@@ -32,7 +32,8 @@ std::span<const T> PageOf(const Visit& visit, const std::vector<T>& kept) {
 }
 
 // `base` is the page's address with its `?`, and any parameters that name it, each with its `&`.
-Data StepPager(const Visit& visit, size_t kept, const std::string& base, std::string_view noun = "step");
+Data StepPager(const Visit& visit, size_t kept, const std::string& base,
+               std::string_view noun = "step");
 // It also says where history was pruned, once that is reached.
 absl::StatusOr<Data> LoadPager(const Visit& visit, const History& history, size_t size,
                                const std::string& base);

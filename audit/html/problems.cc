@@ -98,8 +98,7 @@ Data StreakValues(const Visit& visit, const StepStanding& step) {
   if (!step.streak || step.streak->count < 2) return false;
   const Streak& streak = *step.streak;
   return Object{
-      {"since", fmt::format("{}{}, {}{}", streak.cut ? "before " : "",
-                            Ago(streak.since, visit.now),
+      {"since", fmt::format("{}{}, {}{}", streak.cut ? "before " : "", Ago(streak.since, visit.now),
                             streak.cut ? "over " : "", Counted(streak.count, "failed attempt"))},
       {"first_label", streak.cut ? "Error then" : "First error"},
       {"first",

@@ -108,9 +108,11 @@ absl::StatusOr<Object> StandingValues(const Visit& visit, const std::string& id,
   }
   WL_TRY(AddStreaks(visit.reader, status));
   const StepStanding& step = status.steps.front();
-  facts.insert(facts.begin(),
-               Fact("Last success", step.last_successful ? Ago(*step.last_successful, visit.now) : "never"));
-  if (step.watermark) facts.insert(facts.begin(), Fact("Watermark", Ago(*step.watermark, visit.now)));
+  facts.insert(
+      facts.begin(),
+      Fact("Last success", step.last_successful ? Ago(*step.last_successful, visit.now) : "never"));
+  if (step.watermark)
+    facts.insert(facts.begin(), Fact("Watermark", Ago(*step.watermark, visit.now)));
   WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
   return Merged(StepValues(id, replay::Name(step.state)),
                 {{"facts", facts},

@@ -24,8 +24,9 @@ Data StepLinks(const Visit& visit, const std::vector<int>& steps) {
   for (const int step : std::span(steps).first(std::min(steps.size(), kNamed))) {
     links.emplace_back(StepValues(visit.reader.state().outline->steps[step].id, ""));
   }
-  return Object{{"links", links},
-                {"more", steps.size() > kNamed ? fmt::format("and {} more", steps.size() - kNamed) : ""}};
+  return Object{
+      {"links", links},
+      {"more", steps.size() > kNamed ? fmt::format("and {} more", steps.size() - kNamed) : ""}};
 }
 
 // The steps whose effects are not all known, since a table may have them as writers or readers.
@@ -43,7 +44,8 @@ Data UnknownRemark(const Visit& visit, const TableMap& map) {
   return Remark(fmt::format(
       "windlass does not know all the tables of {}{}. A run finds them out, or else `reads` and "
       "`targets` name them.",
-      absl::StrJoin(names, ", "), count > kNamed ? fmt::format(" and {} more", count - kNamed) : ""));
+      absl::StrJoin(names, ", "),
+      count > kNamed ? fmt::format(" and {} more", count - kNamed) : ""));
 }
 
 // A definition ends with its checks.
@@ -67,7 +69,8 @@ absl::StatusOr<Object> UserValues(const Visit& visit, const TableMap& map, std::
     steps.emplace_back(Merged(values, {{"uses", DescribeUses(uses)}}));
     if ((uses & (use::kCheck | use::kAdds)) == 0) continue;
     WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
-    for (const std::string& sql : ChecksIn(definition)) checks.emplace_back(Merged(values, {{"sql", sql}}));
+    for (const std::string& sql : ChecksIn(definition))
+      checks.emplace_back(Merged(values, {{"sql", sql}}));
   }
   return Object{{"steps", steps}, {"checks", checks}};
 }
@@ -116,11 +119,12 @@ absl::StatusOr<std::string> Tables(const Visit& visit) {
 absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name) {
   const TableMap map(visit.reader);
   const int index = map.Find(name);
-  if (index < 0) return absl::NotFoundError(fmt::format("no step reads or writes a table `{}`", name));
+  if (index < 0)
+    return absl::NotFoundError(fmt::format("no step reads or writes a table `{}`", name));
   const TableStanding& table = map.tables()[index];
   List facts;
   if (table.loaded_to) facts.push_back(Fact("Loaded up to", Ago(*table.loaded_to, visit.now)));
-  facts.push_back(Fact("Last written", table.last_written       ? Ago(*table.last_written, visit.now)
+  facts.push_back(Fact("Last written", table.last_written      ? Ago(*table.last_written, visit.now)
                                        : table.fillers.empty() ? "no step of this plan fills it"
                                                                : "never"));
   WL_ASSIGN(Object values, UserValues(visit, map, name));

@@ -76,7 +76,8 @@ absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
   const std::string script = fmt::format(
       "{0}; {1} FROM ({2}) AS s ON CONFLICT ({3}) DO {4}; {0}",
       fmt::format("SELECT pg_stat_get_xact_tuples_inserted({0}::regclass), "
-                  "pg_stat_get_xact_tuples_updated({0}::regclass)", name),
+                  "pg_stat_get_xact_tuples_updated({0}::regclass)",
+                  name),
       insert_, last, lists_.Key(),
       updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"));
   WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));

@@ -25,7 +25,10 @@ class InsertWriter : public RowWriter {
  public:
   // `merge` runs at the end, where `insert` fills a stage.
   InsertWriter(Session& session, Prepared insert, std::vector<std::string> merge, bool has_rowid)
-      : session_(session), insert_(std::move(insert)), merge_(std::move(merge)), has_rowid_(has_rowid) {}
+      : session_(session),
+        insert_(std::move(insert)),
+        merge_(std::move(merge)),
+        has_rowid_(has_rowid) {}
 
   absl::Status Add(std::span<const Value> row) override {
     refused_ = ++added_;

@@ -218,7 +218,8 @@ Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
     case LoadStatus::Completed:
       // From its start, a recovered load's time would be mostly the wait for this run.
       log::Info("Load {} completed in {}{}", event.load,
-                FormatDuration(state.load->ended - (state.load->recoveries > 0 ? resumed_at_ : state.load->started)),
+                FormatDuration(state.load->ended -
+                               (state.load->recoveries > 0 ? resumed_at_ : state.load->started)),
                 state.load->recoveries > 0 ? " of recovery" : "");
       return std::nullopt;
     case LoadStatus::Discarded:

@@ -47,7 +47,9 @@ class CopyLoader : public Loader {
     return attempt.Ran({.sql = query_.sql,
                         .place = PlaceOf(query_),
                         .rows = counts.written,
-                        .rows_read = counts.read, .inserted = counts.inserted, .updated = counts.updated});
+                        .rows_read = counts.read,
+                        .inserted = counts.inserted,
+                        .updated = counts.updated});
   }
 
   absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {

@@ -139,7 +139,9 @@ class FilesLoader : public Loader {
                      .place = name,
                      .rows = (*counts)->written,
                      .rows_read = (*counts)->read,
-                     .note = fmt::format("{} sha256:{}", name, record.hash), .inserted = (*counts)->inserted, .updated = (*counts)->updated}));
+                     .note = fmt::format("{} sha256:{}", name, record.hash),
+                     .inserted = (*counts)->inserted,
+                     .updated = (*counts)->updated}));
     return true;
   }
 

@@ -155,3 +155,22 @@ def ledger(project, warehouse):
 def other_host(ledger, new_project):
     """A second host, with a journal of its own, on the warehouse of `ledger`."""
     return Ledger(new_project("other"), ledger.warehouse)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from browser import Browser  # Selenium is slow to import
+
+    with Browser() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium, project):
+    """The one browser of this worker. A script's error, or a broken policy, fails the test."""
+    chromium.resize(1200)
+    chromium.get_log("browser")
+    yield chromium
+    complaints = chromium.get_log("browser")
+    chromium.get("about:blank")
+    assert [c for c in complaints if c["source"] != "network"] == []

@@ -4,9 +4,12 @@ import http.client
 import http.server
 import json
 import re
+import ssl
+import subprocess
 import threading
 import urllib.parse
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from harness.project import Project
@@ -65,11 +68,23 @@ class Service:
         self.process.wait_until(lambda: self.get("/healthz").text == f"{word}\n", word)
 
 
+def self_signed(folder: Path) -> ssl.SSLContext:
+    """For a server named `localhost`. Its certificate is the file `cert` in the folder."""
+    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+                   "-keyout key -out cert -subj /CN=localhost "
+                   "-addext subjectAltName=DNS:localhost".split(),
+                   cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert", folder / "key")
+    return context
+
+
 class Webhook(http.server.ThreadingHTTPServer):
     """Answers with `status` once `answering` is set, and keeps the alerts that it took."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.status = 200
+        self.interim = b""  # sent before the answer
         self.answering = threading.Event()
         self.answering.set()
         self.calls: list[tuple[str, Any]] = []  # each one's path and headers
@@ -84,6 +99,7 @@ class Webhook(http.server.ThreadingHTTPServer):
                 hook.answering.wait()
                 if status == 200:
                     hook.alerts.append(alert)
+                self.wfile.write(hook.interim)
                 self.send_response(status)
                 self.end_headers()
 
@@ -91,6 +107,8 @@ class Webhook(http.server.ThreadingHTTPServer):
                 pass
 
         super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
