@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sha256.h"
 #include "cubes/aggregate.h"
 #include "cubes/build.h"
 #include "cubes/steps.h"
@@ -13,43 +14,35 @@ namespace windlass::cubes {
 namespace {
 
 // The quoted columns of each index that can seek a range among all rows.
-absl::StatusOr<std::map<std::string, Strings>> RangeIndexes(Session& session,
+absl::StatusOr<std::map<std::string, Strings>> RangeIndexes(Warehouse& warehouse,
                                                             const database::Table& table) {
-  const char* const sql =
-      session.postgres()
-          ? "SELECT indexrelid::text, attname::text FROM pg_index "
-            "JOIN pg_class c ON c.oid = indexrelid JOIN pg_am m ON m.oid = c.relam "
-            "CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS k(number, place) "
-            "LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = k.number "
-            "WHERE indrelid = to_regclass(:name) AND indisvalid AND indpred IS NULL "
-            "AND amname IN ('btree', 'brin') ORDER BY k.place"
-          : "SELECT l.name, i.name FROM pragma_index_list(:name) l, pragma_index_info(l.name) i "
-            "WHERE NOT l.partial ORDER BY i.seqno";
+  const sql::CubeSql::Catalog& catalog = warehouse.fragments().catalog;
   WL_ASSIGN(const std::vector<Strings> rows,
-            session.Select(sql, {{"name", session.postgres() ? table.sql : table.name}}));
+            warehouse.Select(catalog.range_indexes(), Warehouse::About(table)));
   std::map<std::string, Strings> indexes;
-  for (const Strings& row : rows) indexes[row[0]].push_back(Quote(row[1]));
-  // SQLite's INTEGER PRIMARY KEY is the table's own order, and is part of every index.
-  if (!session.postgres() && table.primary_key.size() == 1 &&
+  for (const Strings& row : rows) indexes[row[0]].push_back(warehouse.Quote(row[1]));
+  if (catalog.integer_key_orders_rows && table.primary_key.size() == 1 &&
       Lower(table.Find(table.primary_key[0])->type) == "integer") {
     indexes[""];
-    for (auto& [name, columns] : indexes) columns.push_back(Quote(table.primary_key[0]));
+    for (auto& [name, columns] : indexes) columns.push_back(warehouse.Quote(table.primary_key[0]));
   }
   return indexes;
 }
 
-absl::Status AdviseOnIndexes(Session& session, const std::string& step, const plan::Cube& cube,
+absl::Status AdviseOnIndexes(Warehouse& warehouse, const std::string& step, const plan::Cube& cube,
                              const database::Table& fact, const Build& build, Strings& warnings) {
-  WL_ASSIGN(const auto indexes, RangeIndexes(session, fact));
+  WL_ASSIGN(const auto indexes, RangeIndexes(warehouse, fact));
   const auto want = [&](const Strings& columns, std::string_view cost) {
     for (const auto& [name, has] : indexes) {
       if (has[0] == columns[0] && Contains(has, columns.back())) return;
     }
-    const std::string name =
-        absl::StrReplaceAll(fact.name + "_" + Join(columns, "_"), {{"\"", ""}});
+    constexpr size_t kLongestName = 63;  // that every database takes
+    std::string name = fact.name;
+    for (const std::string& column : columns) name += "_" + sql::ParseTableName(column)->name;
+    if (name.size() > kLongestName) name = "index_" + HexSha256(name).substr(0, 16);
     warnings.push_back(
         fmt::format("`{}` lacks an index for `{}`, so {}: CREATE INDEX {} ON {} ({})", fact.name,
-                    step, cost, Quote(name), fact.sql, Join(columns)));
+                    step, cost, warehouse.Quote(name), fact.sql, Join(columns)));
   };
   const bool merges = build.unmergeable.empty();
   if (merges) want({build.processing_key}, "every load reads all facts to find the new ones");
@@ -64,18 +57,18 @@ absl::Status AdviseOnIndexes(Session& session, const std::string& step, const pl
 }  // namespace
 
 absl::Status CheckCube(loaders::Attempt& attempt, const plan::Cube& cube, Strings& warnings) {
-  Session session(attempt);
+  Warehouse warehouse(attempt);
   const std::string& step = attempt.step.id;
-  WL_TRY(OwnObjectExists(session, {.plan = attempt.plan.name, .step = step}).status());
-  WL_ASSIGN(const std::optional<Source> source, InspectFact(session, cube));
+  WL_TRY(OwnObjectExists(warehouse, {.plan = attempt.plan.name, .step = step}).status());
+  WL_ASSIGN(const std::optional<Source> source, InspectFact(warehouse, cube));
   if (!source) {
     warnings.push_back(
         fmt::format("`{}` was not checked: `{}` does not exist yet; an earlier step may make it",
                     step, cube.fact));
     return absl::OkStatus();
   }
-  WL_ASSIGN(const Build build, ResolveCube(session, cube, *source));
-  const std::string sql = absl::StrReplaceAll(SelectFromFacts(build, cube, "1 = 1"),
+  WL_ASSIGN(const Build build, ResolveCube(warehouse, cube, *source));
+  const std::string sql = absl::StrReplaceAll(SelectFromFacts(warehouse, build, cube, "1 = 1"),
                                               {{":windlass_part", "0"}, {":windlass_batch", "0"}});
   if (absl::Status status = attempt.warehouse.Validate(sql, attempt.plan.vars); !status.ok()) {
     // The table is there, so what is missing is a mistake.
@@ -84,15 +77,12 @@ absl::Status CheckCube(loaders::Attempt& attempt, const plan::Cube& cube, String
   if (cube.incremental && !cube.processing_key.empty() && !build.unmergeable.empty()) {
     warnings.push_back(fmt::format("`{}` is refreshed in every load: {}", step, build.unmergeable));
   }
-  if (!session.postgres()) {
-    WL_ASSIGN(const std::string mode, session.Value("SELECT * FROM pragma_journal_mode"));
-    if (mode != "wal")
-      warnings.emplace_back(
-          "the warehouse is not in WAL mode, so loads and the readers of cubes wait for each "
-          "other: PRAGMA journal_mode = WAL");
+  if (const sql::Fragment& query = warehouse.fragments().catalog.reader_warning; !query.empty()) {
+    WL_ASSIGN(std::string warning, warehouse.Value(query()));
+    if (!warning.empty()) warnings.push_back(std::move(warning));
   }
   if (source->table.view) return absl::OkStatus();
-  return AdviseOnIndexes(session, step, cube, source->table, build, warnings);
+  return AdviseOnIndexes(warehouse, step, cube, source->table, build, warnings);
 }
 
 }  // namespace windlass::cubes

@@ -5,12 +5,6 @@ namespace {
 
 using Aggregate = plan::Measure::Kind;
 
-// Sums of `real` are kept in double precision, as PostgreSQL's own average does.
-std::string StoredType(const Measure& measure) {
-  const bool adds = measure.kind == Aggregate::kSum || measure.kind == Aggregate::kAvg;
-  return adds && measure.type == "real" ? "double precision" : measure.type;
-}
-
 std::string Cast(const std::string& value, const std::string& type) {
   return type.empty() ? value : fmt::format("CAST({} AS {})", value, type);
 }
@@ -19,12 +13,15 @@ std::string_view FunctionOf(Aggregate kind) {
   return kind == Aggregate::kMin ? "min" : kind == Aggregate::kMax ? "max" : "sum";
 }
 
-void AddPartials(const Measure& measure, std::string argument, Strings& columns) {
-  if (argument.find("--") != std::string::npos) argument += "\n";
+void AddPartials(const Warehouse& warehouse, const Measure& measure, std::string argument,
+                 Strings& columns) {
+  if (argument.find("--") != std::string::npos ||
+      (warehouse.dialect().syntax().hash_comments && argument.find('#') != std::string::npos))
+    argument += "\n";
   std::string value = argument;
-  if (StoredType(measure) != measure.type) value = Cast(argument, StoredType(measure));
-  // SQLite averages in floating point, where integers cannot overflow.
-  if (measure.kind == Aggregate::kAvg && measure.type.empty()) value = "(" + value + ") + 0.0";
+  if (StoredType(warehouse, measure) != measure.type)
+    value = Cast(argument, StoredType(warehouse, measure));
+  if (measure.kind == Aggregate::kAvg) value = warehouse.fragments().measures.averaged(value);
   columns.push_back(fmt::format(
       "{}({}) AS {}", measure.kind == Aggregate::kCount ? "count" : FunctionOf(measure.kind), value,
       measure.column));
@@ -37,11 +34,17 @@ std::string Merged(const Measure& measure, const std::string& column) {
   return fmt::format("{}({}{})", FunctionOf(measure.kind), column, measure.collate);
 }
 
-void AddByColumns(const std::vector<ByColumn>& by, Strings& columns) {
-  for (const ByColumn& column : by) columns.push_back(Quote(column.name));
+void AddByColumns(const Warehouse& warehouse, const std::vector<ByColumn>& by, Strings& columns) {
+  for (const ByColumn& column : by) columns.push_back(warehouse.Quote(column.name));
 }
 
 }  // namespace
+
+std::string StoredType(const Warehouse& warehouse, const Measure& measure) {
+  const sql::CubeSql::Measures& measures = warehouse.fragments().measures;
+  const bool adds = measure.kind == Aggregate::kSum || measure.kind == Aggregate::kAvg;
+  return adds && measure.type == measures.narrow_float() ? measures.wide_float() : measure.type;
+}
 
 std::vector<ByColumn> ColumnsIn(const Build& build, std::int64_t bits) {
   std::vector<ByColumn> columns;
@@ -51,9 +54,10 @@ std::vector<ByColumn> ColumnsIn(const Build& build, std::int64_t bits) {
   return columns;
 }
 
-Strings Grouping(const std::vector<ByColumn>& by) {
+Strings Grouping(const Warehouse& warehouse, const std::vector<ByColumn>& by) {
   Strings expressions;
-  for (const ByColumn& column : by) expressions.push_back(Quote(column.name) + column.collate);
+  for (const ByColumn& column : by)
+    expressions.push_back(warehouse.Quote(column.name) + column.collate);
   return expressions;
 }
 
@@ -61,13 +65,14 @@ std::string GroupBy(const Strings& expressions) {
   return expressions.empty() ? "" : " GROUP BY " + Join(expressions);
 }
 
-std::string SelectFromFacts(const Build& build, const plan::Cube& cube,
+std::string SelectFromFacts(const Warehouse& warehouse, const Build& build, const plan::Cube& cube,
                             const std::string& condition) {
-  Strings columns = {"CAST(:windlass_part AS integer) AS windlass_part",
-                     "CAST(:windlass_batch AS bigint) AS windlass_batch"};
-  AddByColumns(build.by, columns);
+  const sql::CubeSql::Expressions& types = warehouse.fragments().expressions;
+  Strings columns = {Cast(":windlass_part", types.integer()) + " AS windlass_part",
+                     Cast(":windlass_batch", types.bigint()) + " AS windlass_batch"};
+  AddByColumns(warehouse, build.by, columns);
   for (size_t i = 0; i < build.measures.size(); ++i) {
-    AddPartials(build.measures[i], cube.measures[i].argument, columns);
+    AddPartials(warehouse, build.measures[i], cube.measures[i].argument, columns);
   }
   columns.emplace_back("count(*) AS windlass_facts");
   if (!build.key_number.empty())
@@ -75,27 +80,30 @@ std::string SelectFromFacts(const Build& build, const plan::Cube& cube,
   if (!build.processing_key.empty()) {
     columns.push_back(fmt::format("max({}) AS windlass_last", build.processing_key));
   }
-  return fmt::format("SELECT {} FROM {} WHERE {}{}", Join(columns), build.fact, condition,
-                     build.by.empty() ? " HAVING count(*) > 0" : GroupBy(Grouping(build.by)));
+  return fmt::format(
+      "SELECT {} FROM {} WHERE {}{}", Join(columns), build.fact, condition,
+      build.by.empty() ? " HAVING count(*) > 0" : GroupBy(Grouping(warehouse, build.by)));
 }
 
-std::string SelectFolded(const Build& build, size_t table, const std::string& from,
-                         const std::string& batch, const std::string& condition) {
+std::string SelectFolded(const Warehouse& warehouse, const Build& build, size_t table,
+                         const std::string& from, const std::string& batch,
+                         const std::string& condition) {
   const std::vector<ByColumn> by =
       table == 0 ? build.by : ColumnsIn(build, build.roll_ups[table - 1].columns);
-  Strings columns = {"windlass_part", fmt::format("CAST({} AS bigint) AS windlass_batch", batch)};
-  AddByColumns(by, columns);
+  const std::string bigint = warehouse.fragments().expressions.bigint();
+  Strings columns = {"windlass_part", Cast(batch, bigint) + " AS windlass_batch"};
+  AddByColumns(warehouse, by, columns);
   for (const Measure& measure : build.measures) {
     const std::string& name = measure.column;
-    columns.push_back(Cast(Merged(measure, name), StoredType(measure)) + " AS " + name);
+    columns.push_back(Cast(Merged(measure, name), StoredType(warehouse, measure)) + " AS " + name);
     if (measure.kind == Aggregate::kAvg) {
-      columns.push_back(fmt::format("CAST(sum({0}_n) AS bigint) AS {0}_n", name));
+      columns.push_back(fmt::format("CAST(sum({0}_n) AS {1}) AS {0}_n", name, bigint));
     }
   }
   if (table == 0) columns.emplace_back("sum(windlass_facts)");
   if (table == 0 && !build.key_number.empty()) columns.emplace_back("sum(windlass_keys)");
   if (table == 0 && !build.processing_key.empty()) columns.emplace_back("max(windlass_last)");
-  Strings grouping = Grouping(by);
+  Strings grouping = Grouping(warehouse, by);
   grouping.insert(grouping.begin(), "windlass_part");
   return fmt::format("SELECT {} FROM {} WHERE {}{}", Join(columns), from, condition,
                      GroupBy(grouping));
@@ -116,25 +124,26 @@ std::string Answer(const Measure& measure, const std::string& table, bool groupe
   }
 }
 
-Strings SelectFacts(Session& session, const Build& build, const Partition& partition, Facts facts,
-                    const std::string& after, const std::string& upto) {
+Strings SelectFacts(Warehouse& warehouse, const Build& build, const Partition& partition,
+                    Facts facts, const std::string& after, const std::string& upto) {
   const std::string& key = build.partition_key;
   const bool keyed = !build.processing_key.empty();
   const bool same = keyed && key == build.processing_key;
   const bool between = facts == Facts::kBetween;
   if (between && upto.empty()) return {};
-  session.Set("after", after);
-  session.Set("upto", upto);
+  warehouse.Set("after", after);
+  warehouse.Set("upto", upto);
 
-  // SQLite seeks by one bound of each side, and `+` keeps it from choosing the wider.
+  // A database that seeks by only one bound on each side must be kept from choosing the wider.
   const bool upto_is_last = same && !between && upto == partition.last;
-  const bool hidden = !session.postgres() && !key.empty() && (same ? !upto_is_last : !between);
+  const bool hidden = !key.empty() && (same ? !upto_is_last : !between);
   Strings recent;
   if (between && !after.empty()) recent.push_back(build.processing_key + " > :windlass_after");
   if (keyed) {
-    const std::string bound = upto.empty() ? "1 = 0"
-                                           : fmt::format("{}{} <= :windlass_upto",
-                                                         hidden ? "+" : "", build.processing_key);
+    const std::string compared =
+        hidden ? warehouse.fragments().expressions.unindexed(build.processing_key)
+               : build.processing_key;
+    const std::string bound = upto.empty() ? "1 = 0" : compared + " <= :windlass_upto";
     const bool nulls = !between && !same && build.null_processing_keys;
     recent.push_back(nulls ? fmt::format("({} OR {} IS NULL)", bound, build.processing_key)
                            : bound);
@@ -143,11 +152,17 @@ Strings SelectFacts(Session& session, const Build& build, const Partition& parti
 
   Strings conditions;
   if (partition.keys.from) {
-    session.Set("from", KeyLiteral(build.form, *partition.keys.from));
-    session.Set("to", KeyLiteral(build.form, *partition.keys.to));
+    const std::int64_t from = *partition.keys.from;
+    const std::int64_t to = *partition.keys.to;
+    const auto bound = [&](const std::string& name, std::int64_t value) {
+      const std::string literal = KeyLiteral(warehouse.fragments(), build.form, value);
+      warehouse.Set(name, literal);
+      return literal.empty() ? "" : ":windlass_" + name;
+    };
     Strings terms = recent;
-    if (!same || !between || after.empty()) terms.push_back(key + " >= :windlass_from");
-    if (!upto_is_last) terms.push_back(key + " < :windlass_to");
+    if (!same || !between || after.empty())
+      terms.push_back(AtLeast(key, bound("from", from), from));
+    if (!upto_is_last) terms.push_back(Below(key, bound("to", to), to));
     conditions.push_back(Join(terms, " AND "));
   }
   if (partition.number == 1 && build.null_partition_keys && !(same && between)) {
@@ -167,8 +182,8 @@ int FindBy(const Build& build, std::string_view name) {
   return alike;
 }
 
-absl::StatusOr<Build> SideBySide(const std::vector<Report>& members, const Strings& tables,
-                                 const Strings& by) {
+absl::StatusOr<Build> SideBySide(const Warehouse& warehouse, const std::vector<Report>& members,
+                                 const Strings& tables, const Strings& by) {
   Build whole;
   std::vector<Strings> branches(members.size());
   for (size_t m = 0; m < members.size(); ++m) {
@@ -180,7 +195,7 @@ absl::StatusOr<Build> SideBySide(const std::vector<Report>& members, const Strin
                                       members[m].name(), name),
                           "enable that cube, then run `windlass run`");
       }
-      branches[m].push_back(Quote(members[m].live->by[place].name));
+      branches[m].push_back(warehouse.Quote(members[m].live->by[place].name));
       if (m == 0) whole.by.push_back(members[m].live->by[place]);
     }
   }
@@ -189,11 +204,13 @@ absl::StatusOr<Build> SideBySide(const std::vector<Report>& members, const Strin
       Measure& measure = whole.measures.emplace_back(own);
       measure.column = fmt::format("windlass_m{}", whole.measures.size());
       for (size_t b = 0; b < branches.size(); ++b) {
-        branches[b].push_back((b == m ? own.column : Cast("NULL", StoredType(own))) + " AS " +
-                              measure.column);
+        branches[b].push_back((b == m ? own.column : Cast("NULL", StoredType(warehouse, own))) +
+                              " AS " + measure.column);
         if (own.kind != Aggregate::kAvg) continue;
         branches[b].push_back(fmt::format(
-            "{} AS {}_n", b == m ? own.column + "_n" : "CAST(NULL AS bigint)", measure.column));
+            "{} AS {}_n",
+            b == m ? own.column + "_n" : Cast("NULL", warehouse.fragments().expressions.bigint()),
+            measure.column));
       }
     }
   }

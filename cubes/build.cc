@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "cubes/aggregate.h"
+#include "cubes/retired.h"
 #include "cubes/views.h"
+#include "sql/url.h"
 
 namespace windlass::cubes {
 namespace {
@@ -20,18 +22,20 @@ absl::StatusOr<const database::Column*> FactColumn(const database::Table& fact,
                     "correct the cube, then run `windlass run`");
 }
 
-absl::StatusOr<KeyForm> FormOfKey(const Session& session, const plan::Cube& cube,
+absl::StatusOr<KeyForm> FormOfKey(const Warehouse& warehouse, const plan::Cube& cube,
                                   const database::Column& column) {
   using database::Kind;
-  if (!session.postgres()) {
-    const std::string& format = session.plan().warehouse.time_format;
+  if (warehouse.dialect().abilities().loose_types) {
+    const std::string& format = warehouse.plan().warehouse.time_format;
     if (!cube.time_key) return KeyForm::kInteger;
     if (format == "unix") return KeyForm::kUnix;
     if (format == "unix_ms") return KeyForm::kUnixMs;
     return format == "iso" ? KeyForm::kIsoText : KeyForm::kSqlText;
   }
   const Kind kind = column.kind;
-  if (cube.time_key && kind == Kind::kInstant) return KeyForm::kInstant;
+  if (cube.time_key && kind == Kind::kInstant) {
+    return warehouse.fragments().keys.instant.empty() ? KeyForm::kTimestamp : KeyForm::kInstant;
+  }
   if (cube.time_key && (kind == Kind::kTimestamp || kind == Kind::kDate))
     return KeyForm::kTimestamp;
   if (!cube.time_key && (kind == Kind::kInteger || kind == Kind::kDecimal))
@@ -43,31 +47,38 @@ absl::StatusOr<KeyForm> FormOfKey(const Session& session, const plan::Cube& cube
       "give an integer key `partition_size = 100000`, and a time key `partition_size = \"30d\"`");
 }
 
-// SQLite drops a column's collation when it makes a table from a query, and has no way to ask for
-// it but to see which strings a UNION takes for equal.
-absl::StatusOr<std::string> CollationOf(Session& session, const Build& build,
+// The COLLATE clause that a stored copy of `expression` needs, if any.
+absl::StatusOr<std::string> CollationOf(Warehouse& warehouse, const Build& build,
                                         const std::string& expression) {
-  if (session.postgres()) return "";
-  WL_ASSIGN(const std::string distinct,
-            session.Value(fmt::format("SELECT count(*) FROM (SELECT {}\nFROM {} WHERE 0 UNION "
-                                      "VALUES ('a'), ('A'), ('b'), ('B'), ('c'), ('c '))",
-                                      expression, build.fact),
-                          session.plan().vars));
-  return distinct == "4" ? " COLLATE NOCASE" : distinct == "5" ? " COLLATE RTRIM" : "";
+  const sql::Fragment& query = warehouse.fragments().measures.collation;
+  if (query.empty()) return "";
+  return warehouse.Value(query(expression, build.fact), warehouse.plan().vars);
 }
 
-std::string KeyNumber(const Session& session, const database::Column& column) {
+// Build::key_number for this processing key.
+absl::StatusOr<std::string> KeyNumber(const Warehouse& warehouse, const database::Column& column) {
   using database::Kind;
-  const std::string key = Quote(column.name);
-  const Kind kind = column.kind;
-  const bool time = kind == Kind::kDate || kind == Kind::kTimestamp || kind == Kind::kInstant;
-  if (session.postgres()) {
-    if (time) return fmt::format("date_part('epoch', {})::bigint", key);
-    return kind == Kind::kInteger ? key : kind == Kind::kDecimal ? "floor(" + key + ")" : "";
+  const sql::CubeSql::Keys& keys = warehouse.fragments().keys;
+  const std::string key = warehouse.Quote(column.name);
+  switch (column.kind) {
+    case Kind::kInteger:
+      return keys.integer_number(key);
+    case Kind::kDecimal:
+      return keys.decimal_number(key);
+    case Kind::kDate:
+    case Kind::kTimestamp:
+    case Kind::kInstant:
+      return keys.time_number(key);
+    case Kind::kText:
+      return keys.text_number(key);
+    default:
+      if (keys.literal_of_any_type) return keys.other_number(key);
   }
-  // Cut to 31 bits, so that the sum cannot overflow.
-  return (time || kind == Kind::kText ? fmt::format("coalesce(unixepoch({0}), {0})", key) : key) +
-         " & 2147483647";
+  return WithRemedy(
+      fmt::format("the processing key `{}` is of type {}, but on {} it must be an integer, a "
+                  "decimal, a date, a time with a date, or text",
+                  column.name, column.type, warehouse.dialect().name()),
+      "name another `processing_key`, or remove it so that every load refreshes the cube");
 }
 
 // The name of a dimension or cube of the plan that the fact reads, if any.
@@ -80,24 +91,24 @@ std::string ReportBeneath(const plan::Plan& plan, const Source& source) {
   return "";
 }
 
-absl::Status ResolveKeys(Session& session, const plan::Cube& cube, const Source& source,
+absl::Status ResolveKeys(Warehouse& warehouse, const plan::Cube& cube, const Source& source,
                          Build& build) {
-  // Keys are fixed before those are processed, so they cannot be trusted.
-  if (const std::string beneath = ReportBeneath(session.plan(), source); !beneath.empty()) {
+  // The highest key is fixed before a dimension or cube beneath is processed, so keys are no use.
+  if (const std::string beneath = ReportBeneath(warehouse.plan(), source); !beneath.empty()) {
     build.unmergeable = fmt::format("it reads `{}`, which is itself prepared", beneath);
     return absl::OkStatus();
   }
   if (!cube.processing_key.empty()) {
     WL_ASSIGN(const auto* column, FactColumn(source.table, cube.processing_key, "processing_key"));
-    build.processing_key = Quote(column->name);
-    build.key_number = KeyNumber(session, *column);
+    build.processing_key = warehouse.Quote(column->name);
+    WL_ASSIGN(build.key_number, KeyNumber(warehouse, *column));
     build.null_processing_keys = column->nullable;
   }
   if (!cube.partition_key.empty()) {
     WL_ASSIGN(const auto* column, FactColumn(source.table, cube.partition_key, "partition_key"));
-    build.partition_key = Quote(column->name);
+    build.partition_key = warehouse.Quote(column->name);
     build.null_partition_keys = column->nullable;
-    WL_ASSIGN(build.form, FormOfKey(session, cube, *column));
+    WL_ASSIGN(build.form, FormOfKey(warehouse, cube, *column));
   }
   if (!cube.incremental) {
     build.unmergeable = "`incremental` is false";
@@ -118,9 +129,9 @@ Strings ArgumentsOf(const plan::Cube& cube) {
   return arguments;
 }
 
-std::string SignatureOf(Session& session, const plan::Cube& cube, const Source& source,
+std::string SignatureOf(Warehouse& warehouse, const plan::Cube& cube, const Source& source,
                         const Build& build) {
-  Strings used = sql::WordsOf(session.dialect(), Join(ArgumentsOf(cube), "\n"));
+  Strings used = sql::WordsOf(warehouse.dialect(), Join(ArgumentsOf(cube), "\n"));
   for (const std::string& name : cube.by) used.push_back(Lower(name));
   used.insert(used.end(), {Lower(cube.processing_key), Lower(cube.partition_key)});
   Strings parts = {build.definition,
@@ -128,32 +139,37 @@ std::string SignatureOf(Session& session, const plan::Cube& cube, const Source& 
                    build.processing_key,
                    build.partition_key,
                    std::to_string(static_cast<int>(build.form)),
-                   session.plan().warehouse.timezone};
+                   warehouse.plan().warehouse.timezone};
   for (const database::Column& column : source.table.columns) {
     if (Contains(used, Lower(column.name))) parts.push_back(column.name + " " + column.type);
   }
   return HexSha256(Join(parts, "\n"));
 }
 
-absl::Status CreateMainTable(Session& session, const plan::Cube& cube, const Build& build) {
-  session.Set("part", "0");
-  session.Set("batch", "0");
-  return session.Do(fmt::format("CREATE TABLE {} AS {} LIMIT 0", build.table,
-                                SelectFromFacts(build, cube, "1 = 0")),
-                    session.plan().vars);
+absl::Status CreateMainTable(Warehouse& warehouse, const plan::Cube& cube, const Build& build) {
+  warehouse.Set("part", "0");
+  warehouse.Set("batch", "0");
+  return CreateEmpty(warehouse, build.table, SelectFromFacts(warehouse, build, cube, "1 = 0"));
 }
 
 // Whether the next build's rows fit the live table, and mean the same there.
-absl::StatusOr<bool> FitsLiveTable(Session& session, const Report& report) {
+absl::StatusOr<bool> FitsLiveTable(Warehouse& warehouse, const Report& report) {
   if (!report.live || !report.live->members.empty() ||
       report.live->measures != report.next->measures) {
     return false;
   }
-  WL_ASSIGN(const std::optional<database::Table> live, session.Describe(report.live->table));
-  WL_ASSIGN(const std::vector<database::Column> next, session.ColumnsOf(report.next->table));
-  return live && std::ranges::equal(live->columns, next, [](const auto& a, const auto& b) {
-           return a.name == b.name && a.type == b.type;
-         });
+  WL_ASSIGN(const std::optional<database::Table> live, warehouse.Describe(report.live->table));
+  WL_ASSIGN(const std::vector<database::Column> next, warehouse.ColumnsOf(report.next->table));
+  const auto same = [](const auto& a, const auto& b) {
+    return a.name == b.name && a.type == b.type;
+  };
+  if (!live || !std::ranges::equal(live->columns, next, same)) return false;
+  if (!warehouse.ddl_commits()) return true;
+  // A changed view would show the live table before its new rows commit.
+  Report moved = report;
+  moved.live = report.next;
+  moved.live->table = report.live->table;
+  return IsPublished(warehouse, moved);
 }
 
 }  // namespace
@@ -179,12 +195,13 @@ std::string DigestOf(const plan::Plan& plan, const plan::Cube& cube) {
   return HexSha256(Join(parts, "\n"));
 }
 
-absl::StatusOr<std::optional<Source>> InspectFact(Session& session, const plan::Cube& cube) {
-  return InspectSource(session, cube.fact, ArgumentsOf(cube));
+absl::StatusOr<std::optional<Source>> InspectFact(Warehouse& warehouse, const plan::Cube& cube) {
+  return InspectSource(warehouse, cube.fact, ArgumentsOf(cube));
 }
 
-absl::StatusOr<Build> ResolveCube(Session& session, const plan::Cube& cube, const Source& source) {
-  Build build{.definition = DigestOf(session.plan(), cube),
+absl::StatusOr<Build> ResolveCube(Warehouse& warehouse, const plan::Cube& cube,
+                                  const Source& source) {
+  Build build{.definition = DigestOf(warehouse.plan(), cube),
               .dimensions = cube.dimensions,
               .fact = source.table.sql,
               .reads = source.reads,
@@ -201,68 +218,76 @@ absl::StatusOr<Build> ResolveCube(Session& session, const plan::Cube& cube, cons
     }
   }
   for (const plan::Measure& measure : cube.measures) {
-    // As PostgreSQL would name it, so that it can be read without quotes.
-    const bool folds = session.postgres() && sql::WordsOf(session.dialect(), measure.name) ==
-                                                 Strings{Lower(measure.name)};
+    // Named as the database would name it, so that it can be read without quotes.
+    const bool folds =
+        warehouse.fragments().expressions.folds_names &&
+        sql::WordsOf(warehouse.dialect(), measure.name) == Strings{Lower(measure.name)};
     build.measures.push_back({folds ? Lower(measure.name) : measure.name, measure.kind,
-                              fmt::format("windlass_m{}", build.measures.size() + 1),
-                              session.postgres() ? "unknown" : ""});
+                              fmt::format("windlass_m{}", build.measures.size() + 1)});
   }
-  WL_TRY(ResolveKeys(session, cube, source, build));
-  build.signature = SignatureOf(session, cube, source, build);
+  WL_TRY(ResolveKeys(warehouse, cube, source, build));
+  build.signature = SignatureOf(warehouse, cube, source, build);
   return build;
 }
 
-void Retire(const std::optional<Build>& build, Report& report) {
-  if (build) std::ranges::copy(build->Tables(), std::back_inserter(report.retired));
+absl::Status CreateEmpty(Warehouse& warehouse, const std::string& table, const std::string& query) {
+  return warehouse.Define(warehouse.fragments().statements.create_table_as(table) + query +
+                          " LIMIT 0");
 }
 
-absl::Status IndexByPartition(Session& session, const std::string& table) {
-  return session.Do(
+absl::Status Analyze(Warehouse& warehouse, const Strings& tables) {
+  const sql::Fragment& analyze = warehouse.fragments().statements.analyze;
+  return analyze.empty() ? absl::OkStatus() : warehouse.Do(analyze(Join(tables)));
+}
+
+absl::Status IndexByPartition(Warehouse& warehouse, const std::string& table) {
+  return warehouse.Define(
       fmt::format("CREATE INDEX {0}_i ON {0} (windlass_part, windlass_batch)", table));
 }
 
-absl::Status StartBuild(Session& session, const plan::Cube& cube, Build build, Report& report) {
+absl::Status StartBuild(Warehouse& warehouse, const plan::Cube& cube, Build build, Report& report) {
   Retire(report.next, report);
-  WL_TRY(session.Do(fmt::format("DELETE FROM windlass_partitions WHERE {}", kOfReport),
-                    KeyOfReport(report)));
+  WL_TRY(warehouse.Do(fmt::format("DELETE FROM windlass_partitions WHERE {}", kOfReport),
+                      KeyOfReport(report)));
   for (bool taken = true; taken;) {
     build.table = fmt::format("{}_{}", report.Tag(), ++report.builds);
-    WL_ASSIGN(taken, session.Exists(build.table));
+    WL_ASSIGN(taken, warehouse.Exists(build.table));
   }
   for (ByColumn& column : build.by) {
-    WL_ASSIGN(column.collate, CollationOf(session, build, Quote(column.name)));
+    WL_ASSIGN(column.collate, CollationOf(warehouse, build, warehouse.Quote(column.name)));
   }
-  WL_TRY(CreateMainTable(session, cube, build));
-  WL_ASSIGN(const std::vector<database::Column> columns, session.ColumnsOf(build.table));
+  WL_TRY(CreateMainTable(warehouse, cube, build));
+  WL_ASSIGN(const std::vector<database::Column> columns, warehouse.ColumnsOf(build.table));
+  const sql::CubeSql::Measures& measures = warehouse.fragments().measures;
   bool widened = false;
   for (size_t i = 0; i < build.measures.size(); ++i) {
     Measure& measure = build.measures[i];
-    if (session.postgres()) {
+    if (measures.cast_to_own_type) {
       measure.type = std::ranges::find(columns, measure.column, &database::Column::name)->type;
-      widened = widened || measure.type == "real";
-    } else if (measure.kind == plan::Measure::Kind::kMin ||
-               measure.kind == plan::Measure::Kind::kMax) {
-      WL_ASSIGN(measure.collate, CollationOf(session, build, cube.measures[i].argument));
+      widened = widened || StoredType(warehouse, measure) != measure.type;
+    } else if (measure.kind == plan::Measure::Kind::kCount) {
+      measure.type = measures.count_type();
+    }
+    if (measure.kind == plan::Measure::Kind::kMin || measure.kind == plan::Measure::Kind::kMax) {
+      WL_ASSIGN(measure.collate, CollationOf(warehouse, build, cube.measures[i].argument));
     }
   }
   if (widened) {
-    WL_TRY(session.Do("DROP TABLE " + build.table));
-    WL_TRY(CreateMainTable(session, cube, build));
+    WL_TRY(warehouse.Define("DROP TABLE " + build.table));
+    WL_TRY(CreateMainTable(warehouse, cube, build));
   }
-  WL_TRY(IndexByPartition(session, build.table));
+  WL_TRY(IndexByPartition(warehouse, build.table));
   report.next = std::move(build);
   return absl::OkStatus();
 }
 
-absl::Status FinishBuild(Session& session, const plan::Cube& cube, Report& report) {
-  if (cube.optimization.value_or(0) > 0) WL_TRY(AddRollUps(session, *cube.optimization, report));
-  WL_ASSIGN(const bool fits, FitsLiveTable(session, report));
+absl::Status FinishBuild(Warehouse& warehouse, const plan::Cube& cube, Report& report) {
+  if (cube.optimization.value_or(0) > 0) WL_TRY(AddRollUps(warehouse, *cube.optimization, report));
+  WL_ASSIGN(const bool fits, FitsLiveTable(warehouse, report));
   if (fits) {
-    // Moving rows takes no lock from readers and keeps their snapshots whole; changing a view
-    // does neither.
-    WL_TRY(session.Run("DELETE FROM " + report.live->table).status());
-    WL_TRY(session
+    // Moving the rows blocks no reader and keeps old snapshots right. Changing the view would not.
+    WL_TRY(warehouse.Run("DELETE FROM " + report.live->table).status());
+    WL_TRY(warehouse
                .Run(fmt::format("INSERT INTO {} SELECT * FROM {}", report.live->table,
                                 report.next->table))
                .status());
@@ -270,10 +295,12 @@ absl::Status FinishBuild(Session& session, const plan::Cube& cube, Report& repor
   }
   Retire(report.live, report);
   report.live = std::exchange(report.next, std::nullopt);
-  if (session.postgres()) WL_TRY(session.Do("ANALYZE " + Join(report.live->Tables())));
-  WL_TRY(Publish(session, report));
+  WL_TRY(Analyze(warehouse, report.live->Tables()));
+  // Only a partition runs the cube's checks.
+  WL_TRY(warehouse.attempt()->part > 0 ? PublishChecked(warehouse, report)
+                                       : Publish(warehouse, report));
   if (!report.live->design.empty()) log::Info("{}: {}", report.step, report.live->design);
-  return DropRetired(session, report);
+  return DropRetiredWithCommit(warehouse, report);
 }
 
 }  // namespace windlass::cubes

@@ -94,16 +94,16 @@ absl::Status DecodeRecord(const std::string& text, const std::string& step, T& v
       "built afresh");
 }
 
-absl::StatusOr<std::vector<Report>> SelectReports(Session& session, std::string_view rest,
+absl::StatusOr<std::vector<Report>> SelectReports(Warehouse& warehouse, std::string_view rest,
                                                   const Bindings& bindings) {
   std::vector<Report> reports;
-  WL_ASSIGN(const bool installed, session.Exists("windlass_reports"));
+  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
   if (!installed) return reports;
   WL_ASSIGN(const std::vector<Strings> rows,
-            session.Select(fmt::format("SELECT plan, step, builds, live, next_build, view_query, "
-                                       "retired, high_key FROM windlass_reports {}",
-                                       rest),
-                           bindings));
+            warehouse.Select(fmt::format("SELECT plan, step, builds, live, next_build, view_query, "
+                                         "retired, high_key FROM windlass_reports {}",
+                                         rest),
+                             bindings));
   for (const Strings& row : rows) {
     Report& report = reports.emplace_back(Report{.plan = row[0],
                                                  .step = row[1],
@@ -125,6 +125,13 @@ Scalar OrNull(const std::optional<std::int64_t>& value) {
   return value ? Scalar(*value) : Scalar();
 }
 
+// The clause that makes an INSERT update these columns of the row with its key.
+std::string OrUpdate(const Warehouse& warehouse, std::string_view key, Strings columns) {
+  const sql::CubeSql::Statements& statements = warehouse.fragments().statements;
+  for (std::string& column : columns) column = statements.take_new(column);
+  return statements.on_conflict(key, Join(columns));
+}
+
 }  // namespace
 
 Strings Build::Tables() const {
@@ -140,55 +147,64 @@ std::string Report::Tag() const {
   return fmt::format("windlass_{}_{}", readable, HexSha256(plan + "\n" + step).substr(0, 10));
 }
 
-absl::Status InstallCatalog(Session& session) {
-  WL_ASSIGN(const bool installed, session.Exists("windlass_reports"));
+absl::Status InstallCatalog(Warehouse& warehouse) {
+  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
   if (installed) return absl::OkStatus();
-  if (session.postgres()) {
-    WL_TRY(session.Do("SELECT pg_advisory_xact_lock(hashtext('windlass_reports'))"));
+  if (const std::string lock = warehouse.dialect().LockNewTable("windlass_reports");
+      !lock.empty()) {
+    WL_TRY(warehouse.Do(lock));
   }
-  WL_TRY(session.Do(
-      "CREATE TABLE IF NOT EXISTS windlass_reports (plan text NOT NULL, step text NOT NULL, "
-      "builds bigint NOT NULL, live text NOT NULL, next_build text NOT NULL, "
-      "view_query text NOT NULL, retired text NOT NULL, high_key text NOT NULL, "
-      "PRIMARY KEY (plan, step))"));
-  WL_TRY(session.Do(
-      "CREATE TABLE IF NOT EXISTS windlass_partitions (plan text NOT NULL, step text NOT NULL, "
-      "part bigint NOT NULL, key_from bigint, key_to bigint, last_key text NOT NULL, "
-      "seen_key text NOT NULL, facts bigint NOT NULL, batch bigint NOT NULL, stale text NOT NULL, "
-      "suspect bigint, extents text NOT NULL, key_sum bigint NOT NULL, "
-      "PRIMARY KEY (plan, step, part))"));
-  return session.Do(
-      "CREATE TABLE IF NOT EXISTS windlass_rewrites (plan text NOT NULL, step text NOT NULL, "
-      "by_step text NOT NULL, part bigint, since bigint)");
+  const database::Tables& tables = warehouse.connection().tables();
+  const database::Column text{.kind = database::Kind::kText};
+  // `windlass_reports` comes last, so that the others exist if it does.
+  for (const char* table :
+       {"windlass_rewrites (plan {0} NOT NULL, step {0} NOT NULL, by_step {1} NOT NULL, "
+        "part bigint, since bigint)",
+        "windlass_partitions (plan {0} NOT NULL, step {0} NOT NULL, part bigint NOT NULL, "
+        "key_from bigint, key_to bigint, last_key {1} NOT NULL, seen_key {1} NOT NULL, "
+        "facts bigint NOT NULL, batch bigint NOT NULL, stale {1} NOT NULL, suspect bigint, "
+        "extents {1} NOT NULL, key_sum bigint NOT NULL, PRIMARY KEY (plan, step, part))",
+        "windlass_reports (plan {0} NOT NULL, step {0} NOT NULL, builds bigint NOT NULL, "
+        "live {1} NOT NULL, next_build {1} NOT NULL, view_query {1} NOT NULL, "
+        "retired {1} NOT NULL, high_key {1} NOT NULL, PRIMARY KEY (plan, step))"}) {
+    WL_TRY(warehouse.Define("CREATE TABLE IF NOT EXISTS " +
+                            fmt::format(fmt::runtime(table), tables.TypeFor(text, /*in_key=*/true),
+                                        tables.TypeFor(text, /*in_key=*/false)) +
+                            warehouse.fragments().statements.table_options()));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Report>> FindReport(Session& session, const std::string& step,
+absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std::string& step,
                                                  bool lock) {
   WL_ASSIGN(std::vector<Report> found,
-            SelectReports(session,
+            SelectReports(warehouse,
                           fmt::format("WHERE {}{}", kOfReport,
-                                      lock && session.postgres() ? " FOR UPDATE" : ""),
-                          {{"plan", session.plan().name}, {"step", step}}));
+                                      lock ? warehouse.fragments().statements.lock_rows() : ""),
+                          {{"plan", warehouse.plan().name}, {"step", step}}));
   if (found.empty()) return std::optional<Report>();
   return std::optional(std::move(found[0]));
 }
 
-absl::StatusOr<std::vector<Report>> AllReports(Session& session) {
-  return SelectReports(session, "ORDER BY plan, step", {});
+absl::StatusOr<std::vector<Report>> AllReports(Warehouse& warehouse) {
+  return SelectReports(warehouse, "ORDER BY plan, step", {});
 }
 
-absl::StatusOr<Report> OpenReport(Session& session, const std::string& step) {
-  WL_ASSIGN(std::optional<Report> report, FindReport(session, step, true));
-  if (report) return *std::move(report);
-  WL_TRY(InstallCatalog(session));
-  return Report{.plan = session.plan().name, .step = step};
+absl::StatusOr<Report> OpenReport(Warehouse& warehouse, const std::string& step) {
+  WL_ASSIGN(std::optional<Report> report, FindReport(warehouse, step, true));
+  if (!report) {
+    WL_TRY(InstallCatalog(warehouse));
+    report = Report{.plan = warehouse.plan().name, .step = step};
+  }
+  WL_TRY(warehouse.Reserve(report->Tag()));
+  return *std::move(report);
 }
 
 Bindings KeyOfReport(const Report& report) {
   return {{"plan", report.plan}, {"step", report.step}};
 }
 
-absl::Status SaveReport(Session& session, const Report& report) {
+absl::Status SaveReport(Warehouse& warehouse, const Report& report) {
   Bindings values = KeyOfReport(report);
   values.insert({{"builds", report.builds},
                  {"live", report.live ? EncodeRecord(*report.live) : ""},
@@ -196,24 +212,27 @@ absl::Status SaveReport(Session& session, const Report& report) {
                  {"view", report.view},
                  {"retired", EncodeRecord(report.retired)},
                  {"high", report.high}});
-  return session.Do(
+  return warehouse.Do(
       "INSERT INTO windlass_reports VALUES (:plan, :step, :builds, :live, :next, :view, :retired, "
-      ":high) ON CONFLICT (plan, step) DO UPDATE SET builds = excluded.builds, "
-      "live = excluded.live, next_build = excluded.next_build, view_query = excluded.view_query, "
-      "retired = excluded.retired, high_key = excluded.high_key",
+      ":high)" +
+          OrUpdate(warehouse, "plan, step",
+                   {"builds", "live", "next_build", "view_query", "retired", "high_key"}),
       values);
 }
 
-absl::StatusOr<std::vector<Partition>> ReadPartitions(Session& session, const Report& report,
-                                                      std::optional<std::int64_t> number) {
+absl::StatusOr<std::vector<Partition>> ReadPartitions(Warehouse& warehouse, const Report& report,
+                                                      std::optional<std::int64_t> number,
+                                                      bool lock) {
   Bindings bindings = KeyOfReport(report);
   bindings["part"] = OrNull(number);
-  WL_ASSIGN(const std::vector<Strings> rows,
-            session.Select(
-                fmt::format("SELECT part, key_from, key_to, last_key, seen_key, facts, batch, "
-                            "stale, suspect, extents, key_sum FROM windlass_partitions WHERE {} {}",
-                            kOfReport, number ? "AND part = :part" : "ORDER BY part"),
-                bindings));
+  WL_ASSIGN(
+      const std::vector<Strings> rows,
+      warehouse.Select(
+          fmt::format("SELECT part, key_from, key_to, last_key, seen_key, facts, batch, "
+                      "stale, suspect, extents, key_sum FROM windlass_partitions WHERE {} {}{}",
+                      kOfReport, number ? "AND part = :part" : "ORDER BY part",
+                      lock ? warehouse.fragments().statements.lock_rows() : ""),
+          bindings));
   std::vector<Partition> partitions;
   for (const Strings& row : rows) {
     partitions.push_back({.number = ToInteger(row[0]),
@@ -230,7 +249,7 @@ absl::StatusOr<std::vector<Partition>> ReadPartitions(Session& session, const Re
   return partitions;
 }
 
-absl::Status SavePartition(Session& session, const Report& report, const Partition& partition) {
+absl::Status SavePartition(Warehouse& warehouse, const Report& report, const Partition& partition) {
   Bindings values = KeyOfReport(report);
   values.insert({{"part", partition.number},
                  {"from", OrNull(partition.keys.from)},
@@ -243,14 +262,12 @@ absl::Status SavePartition(Session& session, const Report& report, const Partiti
                  {"stale", partition.stale},
                  {"suspect", OrNull(partition.suspect)},
                  {"extents", EncodeRecord(partition.extents)}});
-  return session.Do(
+  return warehouse.Do(
       "INSERT INTO windlass_partitions VALUES (:plan, :step, :part, :from, :to, :last, :seen, "
-      ":facts, :batch, :stale, :suspect, :extents, :key_sum) ON CONFLICT (plan, step, part) DO "
-      "UPDATE SET "
-      "key_from = excluded.key_from, key_to = excluded.key_to, last_key = excluded.last_key, "
-      "seen_key = excluded.seen_key, facts = excluded.facts, batch = excluded.batch, "
-      "stale = excluded.stale, suspect = excluded.suspect, extents = excluded.extents, key_sum = "
-      "excluded.key_sum",
+      ":facts, :batch, :stale, :suspect, :extents, :key_sum)" +
+          OrUpdate(warehouse, "plan, step, part",
+                   {"key_from", "key_to", "last_key", "seen_key", "facts", "batch", "stale",
+                    "suspect", "extents", "key_sum"}),
       values);
 }
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "cubes/keys.h"
-#include "cubes/session.h"
+#include "cubes/warehouse.h"
 #include "plan/report.h"
 
 namespace windlass::cubes {
@@ -26,7 +26,7 @@ struct Measure {
   std::string name;
   plan::Measure::Kind kind = plan::Measure::Kind::kSum;
   std::string column;  // holds its partial results; an average's counts are in `<column>_n`
-  std::string type;    // PostgreSQL: of the plain aggregate (for an average, of the sum)
+  std::string type;    // to cast its results to (for an average, its sum); may be empty
   std::string collate;
 
   bool operator==(const Measure&) const = default;
@@ -62,7 +62,7 @@ struct Build {
   bool null_processing_keys = false;  // the column allows them
   bool null_partition_keys = false;
 
-  // As Source, when the partitions were last defined.
+  // Copied from the fact's Source when the partitions were last defined.
   Strings reads;
   bool plain = false;
   std::string identity;
@@ -86,14 +86,15 @@ struct Report {
   std::string high;           // literal: the highest processing key of this load
 
   std::string name() const { return step.substr(step.find('/') + 1); }
-  // Stands in the names of all that is made for it, and so proves who made them.
+  // Part of the name of everything that windlass makes for it, which proves who made that.
   std::string Tag() const;
-  // What the partitions belong to.
+  // The build that `windlass_partitions` describes.
   const Build& newest() const { return next ? *next : *live; }
 };
 
-// A partition's rows in one table. Merging appends partial results, which every reader adds up;
-// they are folded once they are as many as the rest, so merging costs as little as the new facts.
+// A partition's rows in one table. Merging appends partial results, which every reader adds up.
+// Once the rows have doubled, they are folded: added up into one row for each group. So the cost of
+// a merge depends on the new facts alone.
 struct Extent {
   std::int64_t rows = 0;
   std::int64_t folded = 0;  // rows when it was last folded or refreshed
@@ -110,30 +111,32 @@ struct Partition {
   std::int64_t key_sum = 0;  // of Build::key_number, modulo kKeySumModulus
   std::int64_t batch = 0;    // of the rows that were last added
   std::string stale;         // why it must be refreshed; empty if it need not
-  // Old facts may have been rewritten: on PostgreSQL by this transaction or a later one.
+  // Set if old facts may have been rewritten. Where rows tell who wrote them, it is the id of the
+  // earliest transaction that may have done so.
   std::optional<std::int64_t> suspect;
-  std::vector<Extent> extents;  // as Build::Tables
+  std::vector<Extent> extents;  // one for each of Build::Tables
 };
 
 // Makes the tables unless they exist; safe beside another transaction that does the same.
-absl::Status InstallCatalog(Session& session);
+absl::Status InstallCatalog(Warehouse& warehouse);
 
-// These three find nothing where there is no catalogue. FindReport may hold the row until the
+// These three find nothing where there is no catalog. FindReport may hold the row until the
 // transaction ends; AllReports gives those of every plan.
-absl::StatusOr<std::optional<Report>> FindReport(Session& session, const std::string& step,
+absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std::string& step,
                                                  bool lock);
-absl::StatusOr<std::vector<Report>> AllReports(Session& session);
-// Installs the catalogue, and locks the step's report or starts a new one.
-absl::StatusOr<Report> OpenReport(Session& session, const std::string& step);
-absl::Status SaveReport(Session& session, const Report& report);
+absl::StatusOr<std::vector<Report>> AllReports(Warehouse& warehouse);
+// Installs the catalog, and locks the step's report or starts a new one.
+absl::StatusOr<Report> OpenReport(Warehouse& warehouse, const std::string& step);
+absl::Status SaveReport(Warehouse& warehouse, const Report& report);
 
 // Binds `:plan` and `:step`, as kOfReport needs them.
 Bindings KeyOfReport(const Report& report);
 inline constexpr std::string_view kOfReport = "plan = :plan AND step = :step";
 
-// All of them, by number, or only that one.
-absl::StatusOr<std::vector<Partition>> ReadPartitions(Session& session, const Report& report,
-                                                      std::optional<std::int64_t> number = {});
-absl::Status SavePartition(Session& session, const Report& report, const Partition& partition);
+// All of them, by number, or only that one. `lock` holds them until the transaction ends.
+absl::StatusOr<std::vector<Partition>> ReadPartitions(Warehouse& warehouse, const Report& report,
+                                                      std::optional<std::int64_t> number = {},
+                                                      bool lock = false);
+absl::Status SavePartition(Warehouse& warehouse, const Report& report, const Partition& partition);
 
 }  // namespace windlass::cubes

@@ -5,6 +5,7 @@
 #include "cubes/build.h"
 #include "cubes/design.h"
 #include "cubes/loaders.h"
+#include "cubes/retired.h"
 #include "cubes/steps.h"
 #include "cubes/views.h"
 #include "loaders/checks.h"
@@ -25,8 +26,8 @@ absl::Status BadReport(const plan::Plan& plan, const plan::Step& step, const std
 
 class CubeLoader : public loaders::Loader {
  public:
-  // A cube is `stacked` if its fact is a dimension or another cube. That is not there when
-  // partitions are defined, so the cube has one partition, which defines itself.
+  // A cube is `stacked` if its fact is a dimension or another cube. That is not ready when
+  // partitions are defined, so the cube has one partition, and is defined in that partition's step.
   CubeLoader(const plan::Cube& cube, bool stacked, std::vector<loaders::Sequence> clear,
              std::vector<loaders::Sequence> checks)
       : cube_(cube),
@@ -69,12 +70,13 @@ class VirtualCubeLoader : public loaders::Loader {
   explicit VirtualCubeLoader(const plan::VirtualCube& cube) : cube_(cube) {}
 
   absl::Status Run(loaders::Attempt& attempt) const override {
-    Session session(attempt);
-    WL_ASSIGN(Report report, OpenReport(session, attempt.step.id));
+    Warehouse warehouse(attempt);
+    WL_ASSIGN(Report report, OpenReport(warehouse, attempt.step.id));
+    WL_TRY(DropRetired(warehouse, report));
     std::vector<Report> members;
     Strings tables;
     for (const std::string& name : cube_.cubes) {
-      WL_ASSIGN(std::optional<Report> member, FindReport(session, "cube/" + name, false));
+      WL_ASSIGN(std::optional<Report> member, FindReport(warehouse, "cube/" + name, false));
       if (!member || !member->live || !member->live->members.empty()) {
         return WithRemedy(fmt::format("cube `{}` has not been built", name),
                           "enable it, or take it out of `virtual`; then run `windlass run`");
@@ -85,16 +87,17 @@ class VirtualCubeLoader : public loaders::Loader {
     // It may have been a cube with tables of its own.
     Retire(report.live, report);
     Retire(std::exchange(report.next, std::nullopt), report);
-    WL_ASSIGN(report.live, SideBySide(members, tables, cube_.by));
-    WL_TRY(Publish(session, report));
-    WL_TRY(DropRetired(session, report));
+    WL_ASSIGN(report.live, SideBySide(warehouse, members, tables, cube_.by));
+    WL_TRY(PublishChecked(warehouse, report));
+    WL_TRY(DropRetiredWithCommit(warehouse, report));
     attempt.note = DescriptionNote("shows " + Join(cube_.cubes));
-    return SaveReport(session, report);
+    return SaveReport(warehouse, report);
   }
 
   absl::Status Check(loaders::Attempt& attempt, Strings& /*warnings*/) const override {
-    Session session(attempt);
-    return OwnObjectExists(session, {.plan = attempt.plan.name, .step = attempt.step.id}).status();
+    Warehouse warehouse(attempt);
+    return OwnObjectExists(warehouse, {.plan = attempt.plan.name, .step = attempt.step.id})
+        .status();
   }
 
   std::vector<loaders::Sequence> Sequences() const override { return {}; }
@@ -109,8 +112,9 @@ absl::Status CheckReportSql(const plan::Plan& plan, const plan::Step& step,
                             const std::string& sql) {
   WL_TRY(sql::CheckUrl(plan.warehouse.url));
   const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
-  if (dialect.abilities().ddl_commits) {
-    return BadReport(plan, step, "dimensions and cubes need a SQLite or PostgreSQL warehouse",
+  if (dialect.cubes() == nullptr) {
+    return BadReport(plan, step,
+                     fmt::format("a {} warehouse cannot hold dimensions or cubes", dialect.name()),
                      "write it as a `[[procedure]]` in the warehouse's own SQL");
   }
   for (const std::string& name : sql::ParameterNames(dialect, sql)) {

@@ -3,6 +3,7 @@
 
 #include "base/words.h"
 #include "cubes/build.h"
+#include "cubes/retired.h"
 #include "cubes/steps.h"
 #include "cubes/views.h"
 
@@ -12,19 +13,33 @@ namespace {
 class Definer {
  public:
   Definer(loaders::Attempt& attempt, const plan::Cube& cube)
-      : attempt_(attempt), cube_(cube), session_(attempt) {}
+      : attempt_(attempt), cube_(cube), warehouse_(attempt) {}
 
   absl::Status Run() {
-    WL_ASSIGN(report_, OpenReport(session_, attempt_.step.id));
-    WL_TRY(DropRetired(session_, report_));
+    // A partition that defines itself builds on another connection, which must see the definition.
+    if (attempt_.part > 0 && warehouse_.ddl_commits()) {
+      return warehouse_.CommitApart([this] { return OpenAndDefine(); });
+    }
+    return OpenAndDefine();
+  }
+
+ private:
+  absl::Status OpenAndDefine() {
+    WL_ASSIGN(report_, OpenReport(warehouse_, attempt_.step.id));
+    WL_TRY(DropRetired(warehouse_, report_));
+    const Report committed = report_;
+    return CleanUpAfter(Define(), warehouse_, committed);
+  }
+
+  absl::Status Define() {
     WL_TRY(ChooseBuild());
     WL_TRY(TakeRewrites());
     WL_TRY(FixHighKey());
-    WL_ASSIGN(partitions_, ReadPartitions(session_, report_));
+    WL_ASSIGN(partitions_, ReadPartitions(warehouse_, report_));
     const size_t before = partitions_.size();
     WL_TRY(AddPartitions());
-    if (report_.next && partitions_.empty()) WL_TRY(FinishBuild(session_, cube_, report_));
-    WL_TRY(SaveReport(session_, report_));
+    if (report_.next && partitions_.empty()) WL_TRY(FinishBuild(warehouse_, cube_, report_));
+    WL_TRY(SaveReport(warehouse_, report_));
 
     Strings parts = {fmt::format("{}, {} new", Counted(std::ssize(partitions_), "partition"),
                                  partitions_.size() - before)};
@@ -35,7 +50,6 @@ class Definer {
     return absl::OkStatus();
   }
 
- private:
   const Build& build() const { return report_.newest(); }
 
   absl::StatusOr<std::string> WhyFull(const Build& wanted) {
@@ -46,26 +60,26 @@ class Definer {
     if (attempt_.mode == plan::Mode::kFull) return "the mode is `full`";
     if (report_.next) return "the last was not finished";
     for (const std::string& table : report_.live->Tables()) {
-      WL_ASSIGN(const bool exists, session_.Exists(table));
+      WL_ASSIGN(const bool exists, warehouse_.Exists(table));
       if (!exists) return fmt::format("`{}` is gone", table);
     }
     return "";
   }
 
   absl::Status ChooseBuild() {
-    WL_ASSIGN(const std::optional<Source> source, InspectFact(session_, cube_));
+    WL_ASSIGN(const std::optional<Source> source, InspectFact(warehouse_, cube_));
     if (!source) {
       return WithRemedy(fmt::format("the warehouse has no table or view `{}`", cube_.fact),
                         "correct the cube's `fact`, then run `windlass run`");
     }
-    WL_ASSIGN(Build wanted, ResolveCube(session_, cube_, *source));
+    WL_ASSIGN(Build wanted, ResolveCube(warehouse_, cube_, *source));
     WL_ASSIGN(why_full_, WhyFull(wanted));
     if (!why_full_.empty()) {
-      WL_TRY(OwnObjectExists(session_, report_).status());
+      WL_TRY(OwnObjectExists(warehouse_, report_).status());
       if ((!report_.live && !report_.next) || build().signature != wanted.signature) {
         report_.high.clear();
       }
-      return StartBuild(session_, cube_, std::move(wanted), report_);
+      return StartBuild(warehouse_, cube_, std::move(wanted), report_);
     }
     Build& live = *report_.live;
     traceable_ = live.plain && wanted.plain && live.identity == wanted.identity;
@@ -79,13 +93,13 @@ class Definer {
     live.plain = wanted.plain;
     live.identity = wanted.identity;
     live.unmergeable = wanted.unmergeable;
-    return Publish(session_, report_);
+    return Publish(warehouse_, report_);
   }
 
   absl::Status UpdatePartitions(std::string_view change, std::string_view condition,
                                 Bindings bindings) {
     bindings.merge(KeyOfReport(report_));
-    return session_.Do(
+    return warehouse_.Do(
         fmt::format("UPDATE windlass_partitions SET {} WHERE {} {}", change, kOfReport, condition),
         bindings);
   }
@@ -96,14 +110,30 @@ class Definer {
                             {{"reason", reason}, {"part", ToInteger(number)}});
   }
 
-  // Taking and reading them is one statement, so a notice that commits meanwhile stays for later.
+  // Reads and deletes the cube's notices. One that commits meanwhile stays for the next load.
+  absl::StatusOr<std::vector<Strings>> TakeNotices() {
+    const std::string rows = fmt::format("FROM windlass_rewrites WHERE {}", kOfReport);
+    Bindings values = KeyOfReport(report_);
+    if (warehouse_.fragments().statements.delete_returns_rows) {
+      return warehouse_.Select("DELETE " + rows + " RETURNING part, since, by_step", values);
+    }
+    // Deleting a new notice that equals one of these loses nothing: the refresh is yet to come.
+    WL_ASSIGN(std::vector<Strings> notices,
+              warehouse_.Select("SELECT DISTINCT part, since, by_step " + rows, values));
+    const sql::Fragment& same = warehouse_.fragments().expressions.same_or_both_null;
+    const auto literal = [](const std::string& number) { return number.empty() ? "NULL" : number; };
+    for (const Strings& notice : notices) {
+      values["by"] = notice[2];
+      WL_TRY(warehouse_.Do(
+          fmt::format("DELETE {} AND by_step = :by AND {} AND {}", rows,
+                      same("part", literal(notice[0])), same("since", literal(notice[1]))),
+          values));
+    }
+    return notices;
+  }
+
   absl::Status TakeRewrites() {
-    WL_ASSIGN(
-        std::vector<Strings> notices,
-        session_.Select(
-            fmt::format("DELETE FROM windlass_rewrites WHERE {} RETURNING part, since, by_step",
-                        kOfReport),
-            KeyOfReport(report_)));
+    WL_ASSIGN(const std::vector<Strings> notices, TakeNotices());
     std::optional<std::int64_t> oldest;
     Strings marked;
     for (const Strings& notice : notices) {
@@ -120,17 +150,15 @@ class Definer {
   }
 
   std::string LiteralOf(const std::string& value) const {
-    return fmt::format(
-        fmt::runtime(session_.postgres() ? "quote_literal({})" : "nullif(quote({}), 'NULL')"),
-        value);
+    return warehouse_.fragments().keys.literal(value);
   }
 
   // The table and the column for a `…_key_source`.
   absl::StatusOr<std::pair<std::string, std::string>> KeySource(const std::string& written,
                                                                 const std::string& key) {
-    WL_ASSIGN(const std::optional<database::Table> table, session_.Describe(written));
+    WL_ASSIGN(const std::optional<database::Table> table, warehouse_.Describe(written));
     const database::Column* column = table ? table->Find(key) : nullptr;
-    if (column != nullptr) return std::pair(table->sql, Quote(column->name));
+    if (column != nullptr) return std::pair(table->sql, warehouse_.Quote(column->name));
     return WithRemedy(
         fmt::format("the warehouse has no table `{}` with a column `{}`", written, key),
         "correct the cube's key source, then run `windlass run`");
@@ -139,8 +167,8 @@ class Definer {
   absl::StatusOr<std::string> Highest(const std::string& table, const std::string& column,
                                       const std::string& condition = "") {
     WL_ASSIGN(const Strings row,
-              session_.RunForRow(fmt::format("SELECT {} FROM {}{}",
-                                             LiteralOf("max(" + column + ")"), table, condition)));
+              warehouse_.RunForRow(fmt::format(
+                  "SELECT {} FROM {}{}", LiteralOf("max(" + column + ")"), table, condition)));
     return row[0];
   }
 
@@ -148,7 +176,7 @@ class Definer {
     const std::string& key = build().processing_key;
     if (key.empty()) return absl::OkStatus();
     const std::string old = report_.high;
-    session_.Set("after", old);
+    warehouse_.Set("after", old);
     std::string high;
     if (!cube_.processing_key_source.empty()) {
       // A source that was emptied, as a staging table is, takes no fact out of the cube.
@@ -163,26 +191,26 @@ class Definer {
     }
     report_.high = high;
     if (!build().crossed() || high == old || high.empty()) return absl::OkStatus();
-    session_.Set("upto", high);
-    if (!old.empty()) return PassOverUntouched(old, from_source);
+    warehouse_.Set("upto", high);
+    if (!old.empty()) return SkipUntouched(old, from_source);
     if (from_source) {
       WL_ASSIGN(report_.high, Highest(build().fact, key, " WHERE " + key + " <= :windlass_upto"));
     }
     return absl::OkStatus();
   }
 
-  // Looks at the new facts once, so that each partition outside their span need not. A source may
-  // be ahead of the facts, and what is passed over must not include keys that are yet to come.
-  absl::Status PassOverUntouched(const std::string& old, bool from_source) {
+  // Finds the range of partition keys among the new facts, and marks every partition outside it as
+  // up to date. A key source may be ahead of the facts, so the mark stops at the highest fact.
+  absl::Status SkipUntouched(const std::string& old, bool from_source) {
     const Build& b = build();
-    WL_ASSIGN(
-        const Strings span,
-        session_.RunForRow(fmt::format(
-            "SELECT {0}, {1}, count(*) - count({2}), {3} FROM {4} "
-            "WHERE {5} > :windlass_after AND {5} <= :windlass_upto",
-            KeyText(b.form, session_.postgres(), "min(" + b.partition_key + ")"),
-            KeyText(b.form, session_.postgres(), "max(" + b.partition_key + ")"), b.partition_key,
-            LiteralOf("max(" + b.processing_key + ")"), b.fact, b.processing_key)));
+    WL_ASSIGN(const Strings span,
+              warehouse_.RunForRow(fmt::format(
+                  "SELECT {0}, {1}, count(*) - count({2}), {3} FROM {4} "
+                  "WHERE {5} > :windlass_after AND {5} <= :windlass_upto",
+                  KeyText(warehouse_.fragments(), b.form, "min(" + b.partition_key + ")"),
+                  KeyText(warehouse_.fragments(), b.form, "max(" + b.partition_key + ")"),
+                  b.partition_key, LiteralOf("max(" + b.processing_key + ")"), b.fact,
+                  b.processing_key)));
     if (from_source) report_.high = span[3].empty() ? old : span[3];
     std::string condition = "AND seen_key = :old";
     if (ToInteger(span[2]) > 0) condition += " AND part <> 1";
@@ -212,7 +240,7 @@ class Definer {
     }
     partitions_.back().keys = keys;
     partitions_.back().stale = report_.next ? "full build" : "new partition";
-    return SavePartition(session_, report_, partitions_.back());
+    return SavePartition(warehouse_, report_, partitions_.back());
   }
 
   // The lowest key in the gap. One probe of an index finds it.
@@ -221,17 +249,21 @@ class Definer {
                                                        const KeySpan& gap) {
     const KeyForm form = build().form;
     Strings terms = {column + " IS NOT NULL"};
-    if (gap.from) terms.push_back(column + " >= " + KeyLiteral(form, *gap.from));
-    if (gap.to) terms.push_back(column + " < " + KeyLiteral(form, *gap.to));
-    WL_ASSIGN(const std::string text,
-              session_.Value(fmt::format("SELECT {} FROM {} WHERE {}",
-                                         KeyText(form, session_.postgres(), "min(" + column + ")"),
-                                         table, Join(terms, " AND "))));
+    const auto literal = [&](std::int64_t key) {
+      return KeyLiteral(warehouse_.fragments(), form, key);
+    };
+    if (gap.from) terms.push_back(AtLeast(column, literal(*gap.from), *gap.from));
+    if (gap.to) terms.push_back(Below(column, literal(*gap.to), *gap.to));
+    WL_ASSIGN(
+        const std::string text,
+        warehouse_.Value(fmt::format("SELECT {} FROM {} WHERE {}",
+                                     KeyText(warehouse_.fragments(), form, "min(" + column + ")"),
+                                     table, Join(terms, " AND "))));
     if (text.empty()) return std::optional<std::int64_t>();
     const std::optional<std::int64_t> key = ParseKey(form, text);
     if (key && *key >= gap.from.value_or(INT64_MIN) && *key < gap.to.value_or(INT64_MAX))
       return key;
-    const bool by_format = cube_.time_key && !session_.postgres();
+    const bool by_format = cube_.time_key && warehouse_.dialect().abilities().loose_types;
     return WithRemedy(
         fmt::format("the partition key `{}` holds {}, which is not {}", cube_.partition_key,
                     text.substr(0, 80),
@@ -291,13 +323,13 @@ class Definer {
     WL_TRY(Fill(gap));
     if (!partitions_.empty()) return absl::OkStatus();
     WL_ASSIGN(const std::string nulls,
-              session_.Value(fmt::format("SELECT 1 FROM {} LIMIT 1", build().fact)));
+              warehouse_.Value(fmt::format("SELECT 1 FROM {} LIMIT 1", build().fact)));
     return nulls.empty() ? absl::OkStatus() : Add({});
   }
 
   loaders::Attempt& attempt_;
   const plan::Cube& cube_;
-  Session session_;
+  Warehouse warehouse_;
   Report report_;
   std::vector<Partition> partitions_;
   std::string why_full_;

@@ -34,7 +34,7 @@ struct Design {
 };
 
 // Picks greedily by benefit per row until the gain is `target` percent, nothing helps, or there
-// are kMostRollUps. The estimates only nominate: a set is chosen by its rows as `count` gives them.
+// are kMostRollUps. The estimates only suggest sets; `count` measures each before it is chosen.
 absl::StatusOr<Design> DesignRollUps(
     std::vector<double> groups, std::int64_t rows, double target,
     const std::function<absl::StatusOr<std::int64_t>(std::uint32_t columns)>& count);

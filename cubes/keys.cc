@@ -17,6 +17,8 @@ namespace {
 constexpr Time kFirstKeyTime = -62135596800 * kSecond;
 constexpr Time kLastKeyTime = 253402300800 * kSecond - 1;
 
+bool IsTypedTime(KeyForm form) { return form == KeyForm::kInstant || form == KeyForm::kTimestamp; }
+
 bool ByWallClock(KeyForm form) {
   return form == KeyForm::kTimestamp || form == KeyForm::kSqlText || form == KeyForm::kIsoText;
 }
@@ -44,13 +46,7 @@ std::string Unquoted(const std::string& literal) {
 }  // namespace
 
 std::string KeyLiteral(KeyForm form, std::int64_t key) {
-  if (form == KeyForm::kInstant || form == KeyForm::kTimestamp) {
-    const bool zoned = form == KeyForm::kInstant;
-    return fmt::format("{} '{}'", zoned ? "timestamptz" : "timestamp",
-                       key < kFirstKeyTime ? "-infinity"
-                       : zoned             ? WallClockText(key, "%E4Y-%m-%d %H:%M:%E*S+00")
-                                           : WallClockText(key, "%E4Y-%m-%d %H:%M:%E*S"));
-  }
+  WL_CHECK(!IsTypedTime(form));
   if (form == KeyForm::kSqlText || form == KeyForm::kIsoText) {
     if (key < kFirstKeyTime) return "'0000-00'";
     if (key > kLastKeyTime) return "'9999-99'";
@@ -64,10 +60,27 @@ std::string KeyLiteral(KeyForm form, std::int64_t key) {
   return std::to_string(key / unit + (key % unit > 0 ? 1 : 0));
 }
 
-std::string KeyText(KeyForm form, bool postgres, const std::string& value) {
-  if (!postgres) return fmt::format("nullif(quote({}), 'NULL')", value);
-  if (form == KeyForm::kInteger) return fmt::format("floor({}::numeric)::text", value);
-  return fmt::format("floor(extract(epoch FROM {})::numeric * 1000000)::text", value);
+std::string KeyLiteral(const sql::CubeSql& fragments, KeyForm form, std::int64_t key) {
+  if (!IsTypedTime(form)) return KeyLiteral(form, key);
+  const sql::CubeSql::Keys& keys = fragments.keys;
+  if (key < kFirstKeyTime || (key > kLastKeyTime && keys.times_end_in_9999)) return "";
+  const std::string text = WallClockText(key, "%E4Y-%m-%d %H:%M:%E*S");
+  return form == KeyForm::kInstant ? keys.instant(text) : keys.timestamp(text);
+}
+
+std::string AtLeast(const std::string& column, const std::string& bound, std::int64_t key) {
+  if (bound.empty()) return key < 0 ? column + " IS NOT NULL" : "1 = 0";
+  return column + " >= " + bound;
+}
+
+std::string Below(const std::string& column, const std::string& bound, std::int64_t key) {
+  if (bound.empty()) return key < 0 ? "1 = 0" : column + " IS NOT NULL";
+  return column + " < " + bound;
+}
+
+std::string KeyText(const sql::CubeSql& fragments, KeyForm form, const std::string& value) {
+  return form == KeyForm::kInteger ? fragments.keys.number_text(value)
+                                   : fragments.keys.time_text(value);
 }
 
 std::optional<std::int64_t> ParseKey(KeyForm form, const std::string& text) {

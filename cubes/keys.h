@@ -1,4 +1,4 @@
-// Partition keys as numbers, so that ranges can be reckoned with whatever the column's type.
+// Partition keys as numbers, so that the same arithmetic on ranges serves every type of column.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/scalar.h"
+#include "sql/cube_sql.h"
 
 namespace windlass::cubes {
 
@@ -13,19 +14,27 @@ namespace windlass::cubes {
 // clock for the forms without a zone, whose order is that of the wall clock. These are stored.
 enum class KeyForm : std::uint8_t {
   kInteger,
-  kInstant,    // PostgreSQL: timestamptz
-  kTimestamp,  // PostgreSQL: timestamp or date
-  kSqlText,    // SQLite, by `time_format`
+  kInstant,    // a time with a zone
+  kTimestamp,  // a date, or a time without a zone
+  kSqlText,    // this and the rest: with loose types, by `time_format`
   kIsoText,
   kUnix,
   kUnixMs,
 };
 
-// An SQL literal that compares with such a column as `key` does.
+// An SQL literal that compares with such a column as `key` does. Not for kInstant or kTimestamp.
 std::string KeyLiteral(KeyForm form, std::int64_t key);
 
+// The same for any form. Empty for a key before or after all times that the database can spell.
+std::string KeyLiteral(const sql::CubeSql& fragments, KeyForm form, std::int64_t key);
+
+// The conditions `column >= bound` and `column < bound`. `bound` is SQL for `key`, and is empty if
+// that has no literal.
+std::string AtLeast(const std::string& column, const std::string& bound, std::int64_t key);
+std::string Below(const std::string& column, const std::string& bound, std::int64_t key);
+
 // SQL that gives `value` as text for ParseKey, which returns nothing for what is no key.
-std::string KeyText(KeyForm form, bool postgres, const std::string& value);
+std::string KeyText(const sql::CubeSql& fragments, KeyForm form, const std::string& value);
 std::optional<std::int64_t> ParseKey(KeyForm form, const std::string& text);
 
 // From a plan's bound, and back to text for people. `zone` is the warehouse's.

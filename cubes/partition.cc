@@ -22,43 +22,65 @@ void AddToKeySum(const std::string& more, std::int64_t& sum) {
 class PartitionProcessor {
  public:
   PartitionProcessor(loaders::Attempt& attempt, const plan::Cube& cube)
-      : attempt_(attempt), cube_(cube), session_(attempt) {}
+      : attempt_(attempt), cube_(cube), warehouse_(attempt) {}
 
   absl::StatusOr<bool> Run() {
-    WL_TRY(Read());
-    session_.Set("part", std::to_string(partition_.number));
-    WL_ASSIGN(const std::string reason, WhyRefresh());
-    std::string description;
-    bool changed = partition_.suspect || !reason.empty();
-    if (reason.empty()) {
-      WL_ASSIGN(const std::int64_t facts, Merge());
-      description = facts == 0 ? "unchanged" : "merged " + Counted(facts, "new fact");
-      changed = changed || facts > 0;
+    WL_TRY(Read(/*lock=*/false));
+    warehouse_.Set("part", std::to_string(partition_.number));
+    if (report_.next && warehouse_.ddl_commits()) {
+      WL_TRY(warehouse_.CommitApart([this] { return BuildOnce(); }));
     } else {
-      WL_TRY(Refresh());
-      description = fmt::format("refreshed from {}: {}", Counted(partition_.facts, "fact"), reason);
+      WL_TRY(Process());
     }
-    const std::string& seen = build().crossed() ? report_.high : partition_.last;
-    if (changed || seen != partition_.seen) {
-      partition_.seen = seen;
-      partition_.stale.clear();
-      partition_.suspect.reset();
-      WL_TRY(SavePartition(session_, report_, partition_));
-    }
-    if (report_.next) WL_TRY(FinishIfLast(description));
-    WriteNote(description);
-    return changed && !report_.next;
+    if (report_.next) WL_TRY(FinishIfLast());
+    WriteNote();
+    return changed_ && !report_.next;
   }
 
  private:
+  absl::Status Process() {
+    WL_ASSIGN(const std::string reason, WhyRefresh());
+    changed_ = partition_.suspect || !reason.empty();
+    if (reason.empty()) {
+      WL_ASSIGN(const std::int64_t facts, Merge());
+      description_ = facts == 0 ? "unchanged" : "merged " + Counted(facts, "new fact");
+      changed_ = changed_ || facts > 0;
+    } else {
+      WL_TRY(Refresh());
+      DescribeRefresh(reason);
+    }
+    const std::string& seen = build().crossed() ? report_.high : partition_.last;
+    if (!changed_ && seen == partition_.seen) return absl::OkStatus();
+    partition_.seen = seen;
+    partition_.stale.clear();
+    partition_.suspect.reset();
+    return SavePartition(warehouse_, report_, partition_);
+  }
+
+  void DescribeRefresh(const std::string& reason) {
+    description_ = fmt::format("refreshed from {}: {}", Counted(partition_.facts, "fact"), reason);
+  }
+
+  // Where DDL commits, a full build's rows commit before their step does, so that the view can be
+  // switched to them. A partition that is built stays untouched, since another job may be copying
+  // it.
+  absl::Status BuildOnce() {
+    WL_TRY(Read(/*lock=*/true));
+    if (!partition_.stale.empty()) return Process();
+    changed_ = true;
+    DescribeRefresh("an earlier attempt has built it");
+    return absl::OkStatus();
+  }
+
   const Build& build() const { return report_.newest(); }
 
-  absl::Status Read() {
-    WL_ASSIGN(std::optional<Report> report, FindReport(session_, attempt_.step.id, false));
+  absl::Status Read(bool lock) {
+    WL_ASSIGN(std::optional<Report> report, FindReport(warehouse_, attempt_.step.id, false));
     if (report && (report->live || report->next) &&
         report->newest().definition == DigestOf(attempt_.plan, cube_)) {
       report_ = *std::move(report);
-      WL_ASSIGN(std::vector<Partition> found, ReadPartitions(session_, report_, attempt_.part));
+      WL_ASSIGN(std::vector<Partition> found,
+                ReadPartitions(warehouse_, report_, attempt_.part, lock));
       if (!found.empty()) {
         partition_ = std::move(found[0]);
         tables_ = build().Tables();
@@ -81,24 +103,25 @@ class PartitionProcessor {
     if (!cube_.incremental) return "`incremental` is false";
     if (!cube_.recount && !partition_.suspect) return "";
 
-    // A rewrite leaves fewer facts, or versions of them that are no older than its transaction.
+    // After a rewrite there are fewer facts, or facts written by its transaction or a later one.
     // Transaction ids compare only while they are less than 2^31 apart.
     std::string rewritten;
-    if (partition_.suspect && session_.postgres()) {
-      WL_ASSIGN(const std::string now, session_.Value("SELECT txid_current()"));
+    const sql::CubeSql::Tracing& tracing = warehouse_.fragments().tracing;
+    if (partition_.suspect && !tracing.transaction_id.empty()) {
+      WL_ASSIGN(const std::string now, warehouse_.Value("SELECT " + tracing.transaction_id()));
       const std::int64_t age = ToInteger(now) - *partition_.suspect;
       if (age < 0 || age > 1 << 30 || !build().plain) return "a step may have changed old facts";
-      session_.Set("since", fmt::format("'{}'::xid", *partition_.suspect & 0xffffffff));
-      rewritten = ", count(*) FILTER (WHERE age(xmin) <= age(:windlass_since))";
+      warehouse_.Set("since", tracing.transaction_literal(*partition_.suspect & 0xffffffff));
+      rewritten = ", " + tracing.count_written_since(":windlass_since");
     }
     std::int64_t facts = 0;
     std::int64_t key_sum = 0;
     for (const std::string& condition :
-         SelectFacts(session_, build(), partition_, Facts::kUpTo, "", partition_.seen)) {
+         SelectFacts(warehouse_, build(), partition_, Facts::kUpTo, "", partition_.seen)) {
       WL_ASSIGN(const Strings counts,
-                session_.RunForRow(fmt::format("SELECT count(*), {}{} FROM {} WHERE {}",
-                                               KeySumSql(build(), build().key_number), rewritten,
-                                               build().fact, condition)));
+                warehouse_.RunForRow(fmt::format("SELECT count(*), {}{} FROM {} WHERE {}",
+                                                 KeySumSql(build(), build().key_number), rewritten,
+                                                 build().fact, condition)));
       if (counts.size() > 2 && ToInteger(counts[2]) > 0) return "a step has changed old facts";
       facts += ToInteger(counts[0]);
       AddToKeySum(counts[1], key_sum);
@@ -111,15 +134,16 @@ class PartitionProcessor {
   }
 
   absl::StatusOr<std::int64_t> Insert(size_t table, const std::string& select) {
-    return session_.Run(fmt::format("INSERT INTO {} {}", tables_[table], select));
+    return warehouse_.Run(fmt::format("INSERT INTO {} {}", tables_[table], select));
   }
 
   // Aggregates the facts into a new batch of every table, and returns how many they were.
   absl::StatusOr<std::int64_t> AddBatch(const Strings& conditions) {
-    session_.Set("batch", std::to_string(partition_.batch + 1));
+    warehouse_.Set("batch", std::to_string(partition_.batch + 1));
     std::int64_t rows = 0;
     for (const std::string& condition : conditions) {
-      WL_ASSIGN(const std::int64_t added, Insert(0, SelectFromFacts(build(), cube_, condition)));
+      WL_ASSIGN(const std::int64_t added,
+                Insert(0, SelectFromFacts(warehouse_, build(), cube_, condition)));
       rows += added;
     }
     if (rows == 0) return 0;
@@ -127,18 +151,18 @@ class PartitionProcessor {
     partition_.extents[0].rows += rows;
     for (size_t table = 1; table < tables_.size(); ++table) {
       WL_ASSIGN(const std::int64_t added,
-                Insert(table, SelectFolded(build(), table, tables_[0], ":windlass_batch",
-                                           std::string(kOfBatch))));
+                Insert(table, SelectFolded(warehouse_, build(), table, tables_[0],
+                                           ":windlass_batch", std::string(kOfBatch))));
       partition_.extents[table].rows += added;
     }
     // From the rows just stored: the facts may have changed since.
-    const char* const last = build().processing_key.empty() ? "NULL"
-                             : session_.postgres()          ? "quote_literal(max(windlass_last))"
-                                                   : "nullif(quote(max(windlass_last)), 'NULL')";
+    const std::string last = build().processing_key.empty()
+                                 ? "NULL"
+                                 : warehouse_.fragments().keys.literal("max(windlass_last)");
     WL_ASSIGN(
         const std::vector<Strings> totals,
-        session_.Select(fmt::format("SELECT sum(windlass_facts), {}, {} FROM {} WHERE {}", last,
-                                    KeySumSql(build(), "windlass_keys"), tables_[0], kOfBatch)));
+        warehouse_.Select(fmt::format("SELECT sum(windlass_facts), {}, {} FROM {} WHERE {}", last,
+                                      KeySumSql(build(), "windlass_keys"), tables_[0], kOfBatch)));
     partition_.facts += ToInteger(totals[0][0]);
     partition_.last = totals[0][1];
     AddToKeySum(totals[0][2], partition_.key_sum);
@@ -148,13 +172,13 @@ class PartitionProcessor {
   absl::Status Refresh() {
     for (size_t table = 0; table < tables_.size(); ++table) {
       if (std::exchange(partition_.extents[table], {}).rows == 0) continue;
-      WL_TRY(session_.Run(fmt::format("DELETE FROM {} WHERE {}", tables_[table], kOfPartition))
+      WL_TRY(warehouse_.Run(fmt::format("DELETE FROM {} WHERE {}", tables_[table], kOfPartition))
                  .status());
     }
     partition_.facts = 0;
     partition_.key_sum = 0;
     partition_.last.clear();
-    WL_TRY(AddBatch(SelectFacts(session_, build(), partition_, Facts::kUpTo, "", report_.high))
+    WL_TRY(AddBatch(SelectFacts(warehouse_, build(), partition_, Facts::kUpTo, "", report_.high))
                .status());
     for (Extent& extent : partition_.extents) extent.folded = extent.rows;
     return absl::OkStatus();
@@ -162,16 +186,15 @@ class PartitionProcessor {
 
   absl::StatusOr<std::int64_t> Merge() {
     if (partition_.seen == report_.high) return 0;
-    const Strings conditions =
-        SelectFacts(session_, build(), partition_, Facts::kBetween, partition_.seen, report_.high);
-    // New facts fall into few groups, those of the last days, say. PostgreSQL expects the spread of
-    // the whole table, and would sort them, in over twice the time that hashing takes.
-    const bool hashed = session_.postgres() && build().plain;
-    if (hashed) WL_TRY(session_.Do("SET LOCAL enable_sort = off"));
+    const Strings conditions = SelectFacts(warehouse_, build(), partition_, Facts::kBetween,
+                                           partition_.seen, report_.high);
+    const sql::CubeSql::Statements& statements = warehouse_.fragments().statements;
+    const bool hashed = !statements.prefer_hashing.empty() && build().plain;
+    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_hashing()));
     WL_ASSIGN(const std::int64_t facts, AddBatch(conditions));
-    if (hashed) WL_TRY(session_.Do("SET LOCAL enable_sort TO DEFAULT"));
+    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_default()));
     if (facts == 0) return 0;
-    session_.Set("batch", std::to_string(++partition_.batch));
+    warehouse_.Set("batch", std::to_string(++partition_.batch));
     for (size_t table = 0; table < tables_.size(); ++table) {
       Extent& extent = partition_.extents[table];
       if (extent.rows > 2 * extent.folded) WL_TRY(Fold(table));
@@ -181,29 +204,30 @@ class PartitionProcessor {
 
   absl::Status Fold(size_t table) {
     const std::string older = fmt::format("{} AND windlass_batch < :windlass_batch", kOfPartition);
-    WL_ASSIGN(const std::int64_t rows, Insert(table, SelectFolded(build(), table, tables_[table],
-                                                                  ":windlass_batch", older)));
+    WL_ASSIGN(const std::int64_t rows,
+              Insert(table, SelectFolded(warehouse_, build(), table, tables_[table],
+                                         ":windlass_batch", older)));
     partition_.extents[table] = {rows, rows};
-    return session_.Run(fmt::format("DELETE FROM {} WHERE {}", tables_[table], older)).status();
+    return warehouse_.Run(fmt::format("DELETE FROM {} WHERE {}", tables_[table], older)).status();
   }
 
-  // Partitions that run side by side pass the report's lock one by one, so the last sees all.
-  absl::Status FinishIfLast(std::string& description) {
-    WL_ASSIGN(report_, OpenReport(session_, attempt_.step.id));
+  // Partitions that run side by side take the report's lock in turn, so the last sees all others.
+  absl::Status FinishIfLast() {
+    WL_ASSIGN(report_, OpenReport(warehouse_, attempt_.step.id));
     WL_ASSIGN(
         const std::string unbuilt,
-        session_.Value(fmt::format("SELECT 1 FROM windlass_partitions WHERE {} AND stale <> '' "
-                                   "ORDER BY part DESC LIMIT 1",
-                                   kOfReport),
-                       KeyOfReport(report_)));
+        warehouse_.Value(fmt::format("SELECT 1 FROM windlass_partitions WHERE {} AND stale <> '' "
+                                     "ORDER BY part DESC LIMIT 1",
+                                     kOfReport),
+                         KeyOfReport(report_)));
     if (!unbuilt.empty() || !report_.next) return absl::OkStatus();
-    WL_TRY(FinishBuild(session_, cube_, report_));
-    description += "; the view now shows this build";
-    if (!build().design.empty()) description += "; " + build().design;
-    return SaveReport(session_, report_);
+    WL_TRY(FinishBuild(warehouse_, cube_, report_));
+    description_ += "; the view now shows this build";
+    if (!build().design.empty()) description_ += "; " + build().design;
+    return SaveReport(warehouse_, report_);
   }
 
-  void WriteNote(const std::string& description) {
+  void WriteNote() {
     const std::string& zone = attempt_.plan.warehouse.timezone;
     attempt_.note.clear();
     if (partition_.keys.from) {
@@ -214,15 +238,17 @@ class PartitionProcessor {
     if (!partition_.last.empty()) {
       attempt_.note += fmt::format("last_key={}\n", ShowLiteral(partition_.last, zone));
     }
-    attempt_.note += DescriptionNote(description);
+    attempt_.note += DescriptionNote(description_);
   }
 
   loaders::Attempt& attempt_;
   const plan::Cube& cube_;
-  Session session_;
+  Warehouse warehouse_;
   Report report_;
   Partition partition_;
   Strings tables_;
+  std::string description_;
+  bool changed_ = false;
 };
 
 }  // namespace

@@ -13,25 +13,25 @@
 namespace windlass::cubes {
 namespace {
 
-absl::StatusOr<Report> BuiltCube(Session& session, const std::string& name) {
-  WL_ASSIGN(std::optional<Report> cube, FindReport(session, "cube/" + name, false));
+absl::StatusOr<Report> BuiltCube(Warehouse& warehouse, const std::string& name) {
+  WL_ASSIGN(std::optional<Report> cube, FindReport(warehouse, "cube/" + name, false));
   if (cube && cube->live) return *std::move(cube);
   return Failed(Diagnostic{.headline = fmt::format("cube `{}` has not been built yet", name),
                            .next = "run `windlass run` or `windlass prepare`"}
                     .Text());
 }
 
-absl::StatusOr<CubeAnswerPlan::Read> SmallestTable(Session& session, const Report& cube,
+absl::StatusOr<CubeAnswerPlan::Read> SmallestTable(Warehouse& warehouse, const Report& cube,
                                                    const Strings& needed) {
   const Build& build = *cube.live;
   std::vector<std::int64_t> rows(build.roll_ups.size() + 1);
   if (cube.next) {
     // The partitions on record are those of the build under way.
-    WL_ASSIGN(const std::string count, session.Value("SELECT count(*) FROM " + build.table));
+    WL_ASSIGN(const std::string count, warehouse.Value("SELECT count(*) FROM " + build.table));
     rows[0] = ToInteger(count);
     for (size_t i = 1; i < rows.size(); ++i) rows[i] = build.roll_ups[i - 1].rows;
   } else {
-    WL_ASSIGN(const std::vector<Partition> partitions, ReadPartitions(session, cube));
+    WL_ASSIGN(const std::vector<Partition> partitions, ReadPartitions(warehouse, cube));
     for (const Partition& partition : partitions) {
       for (size_t i = 0; i < std::min(rows.size(), partition.extents.size()); ++i) {
         rows[i] += partition.extents[i].rows;
@@ -54,7 +54,8 @@ absl::StatusOr<CubeAnswerPlan::Read> SmallestTable(Session& session, const Repor
   return read;
 }
 
-// The columns that a question may name, and what those that it did name need.
+// The columns that a question may name. Collects the `by` columns and joins that the named ones
+// need.
 class QuestionColumns {
  public:
   struct Column {
@@ -63,10 +64,11 @@ class QuestionColumns {
     const DimensionJoin* join = nullptr;
   };
 
-  QuestionColumns(const Report& cube, const std::vector<DimensionJoin>& dimensions)
+  QuestionColumns(const Warehouse& warehouse, const Report& cube,
+                  const std::vector<DimensionJoin>& dimensions)
       : cube_(cube.name()) {
     for (const ByColumn& by : cube.live->by) {
-      columns_.push_back({by.name, "windlass_cube." + Quote(by.name) + by.collate});
+      columns_.push_back({by.name, "windlass_cube." + warehouse.Quote(by.name) + by.collate});
     }
     for (const DimensionJoin& join : dimensions) {
       for (const auto& [name, value] : join.attributes) columns_.push_back({name, value, &join});
@@ -102,26 +104,24 @@ class QuestionColumns {
   std::vector<Column> columns_;
 };
 
-std::string FilterSql(const Session& session, const std::string& column,
+std::string FilterSql(const Warehouse& warehouse, const std::string& column,
                       const std::optional<std::string>& value, Bindings& bindings) {
   if (!value) return column + " IS NULL";
   const std::string name = fmt::format("value{}", bindings.size() + 1);
   bindings[name] = *value;
-  // SQLite reads text as a number only beside a column with a type, and an expression has none.
-  if (double number = 0;
-      !session.postgres() && absl::SimpleAtod(*value, &number) && std::isfinite(number)) {
-    return fmt::format("{0} = :{1} OR typeof({0}) <> 'text' AND {0} = :{1} + 0", column, name);
-  }
-  return fmt::format("{} = :{}", column, name);
+  const sql::CubeSql::Expressions& expressions = warehouse.fragments().expressions;
+  double number = 0;
+  const bool numeric = absl::SimpleAtod(*value, &number) && std::isfinite(number);
+  return (numeric ? expressions.equals_number : expressions.equals_text)(column, ":" + name);
 }
 
 }  // namespace
 absl::StatusOr<CubeAnswerPlan> PlanCubeAnswer(const plan::Plan& plan, const CubeQuestion& question,
-                                              database::Connection& warehouse) {
-  Session session(plan, warehouse);
-  WL_ASSIGN(const Report cube, BuiltCube(session, question.cube));
-  WL_ASSIGN(const auto joins, JoinDimensions(session, *cube.live));
-  QuestionColumns columns(cube, joins);
+                                              database::Connection& connection) {
+  Warehouse warehouse(plan, connection);
+  WL_ASSIGN(const Report cube, BuiltCube(warehouse, question.cube));
+  WL_ASSIGN(const auto joins, JoinDimensions(warehouse, *cube.live));
+  QuestionColumns columns(warehouse, cube, joins);
 
   CubeAnswerPlan answer;
   Strings selected;
@@ -130,37 +130,38 @@ absl::StatusOr<CubeAnswerPlan> PlanCubeAnswer(const plan::Plan& plan, const Cube
   for (const std::string& name : question.by) {
     WL_ASSIGN(const auto column, columns.Use(name));
     if (Contains(grouping, column.value)) continue;
-    selected.push_back(column.value + " AS " + Quote(column.name));
+    selected.push_back(column.value + " AS " + warehouse.Quote(column.name));
     grouping.push_back(column.value);
-    order.push_back(fmt::format("{} NULLS LAST", grouping.size()));
+    order.push_back(warehouse.fragments().expressions.nulls_last(column.value, grouping.size()));
   }
   std::map<std::string, Strings> choices;
   for (const CubeQuestion::Filter& filter : question.filters) {
     WL_ASSIGN(const auto column, columns.Use(filter.column));
-    choices[column.name].push_back(FilterSql(session, column.value, filter.value, answer.bindings));
+    choices[column.name].push_back(
+        FilterSql(warehouse, column.value, filter.value, answer.bindings));
   }
 
   std::vector<Report> members;
   for (const std::string& name : cube.live->members) {
-    WL_ASSIGN(members.emplace_back(), BuiltCube(session, name));
+    WL_ASSIGN(members.emplace_back(), BuiltCube(warehouse, name));
     if (!members.back().live->members.empty()) {
       return Failed(fmt::format("cube `{}` has become virtual; run `windlass prepare`", name));
     }
   }
   Strings tables;
   for (const Report& member : members.empty() ? std::vector{cube} : members) {
-    WL_ASSIGN(answer.reads.emplace_back(), SmallestTable(session, member, columns.needed));
+    WL_ASSIGN(answer.reads.emplace_back(), SmallestTable(warehouse, member, columns.needed));
     tables.push_back(answer.reads.back().table);
   }
   Build build = *cube.live;
   build.table = tables[0];
   if (!members.empty()) {
-    WL_ASSIGN(build, SideBySide(members, tables, columns.needed));
+    WL_ASSIGN(build, SideBySide(warehouse, members, tables, columns.needed));
   }
 
   for (const Measure& measure : build.measures) {
     selected.push_back(Answer(measure, "windlass_cube", !grouping.empty()) + " AS " +
-                       Quote(measure.name));
+                       warehouse.Quote(measure.name));
   }
   answer.sql = fmt::format("SELECT {} FROM {} AS windlass_cube{}", Join(selected), build.table,
                            Join(columns.joins, ""));

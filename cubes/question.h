@@ -17,7 +17,7 @@ struct CubeQuestion {
   };
   std::string cube;
   std::vector<std::string> by;
-  std::vector<Filter> filters;  // one of those on a column must hold, for every column
+  std::vector<Filter> filters;  // on each column, at least one filter must hold
 };
 
 struct CubeAnswerPlan {
@@ -34,8 +34,8 @@ struct CubeAnswerPlan {
   std::vector<Read> reads;  // one for each cube
 };
 
-// Goes by the cube as it was last built. BadInput for a column that it lacks.
+// Uses the cube as it was last built. BadInput for a column that it lacks.
 absl::StatusOr<CubeAnswerPlan> PlanCubeAnswer(const plan::Plan& plan, const CubeQuestion& question,
-                                              database::Connection& warehouse);
+                                              database::Connection& connection);
 
 }  // namespace windlass::cubes

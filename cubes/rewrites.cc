@@ -3,8 +3,8 @@
 //   part  since
 //   NULL  NULL   refresh every partition
 //   N     NULL   refresh partition N
-//   NULL  X      recount every partition, and on PostgreSQL look for rows written since the
-//                transaction X
+//   NULL  X      recount every partition, and look for rows written since the transaction X where
+//                rows tell who wrote them
 //
 // The cubes are those that the warehouse knows, so it works for one that is disabled, out of the
 // plan for a while, or another plan's.
@@ -24,8 +24,8 @@ struct Reach {
   bool everything = false;
 };
 
-absl::StatusOr<std::vector<Report>> CubesWithin(Session& session, const Reach& reach) {
-  WL_ASSIGN(std::vector<Report> cubes, AllReports(session));
+absl::StatusOr<std::vector<Report>> CubesWithin(Warehouse& warehouse, const Reach& reach) {
+  WL_ASSIGN(std::vector<Report> cubes, AllReports(warehouse));
   std::erase_if(cubes, [](const Report& report) {
     return (!report.live && !report.next) || report.newest().fact.empty();
   });
@@ -34,7 +34,7 @@ absl::StatusOr<std::vector<Report>> CubesWithin(Session& session, const Reach& r
   for (const std::string& table : reach.tables) {
     names.push_back(sql::BareName(table));
     // Writing to a view, or to a parent, changes the tables beneath.
-    WL_ASSIGN(const std::optional<Source> target, InspectSource(session, table));
+    WL_ASSIGN(const std::optional<Source> target, InspectSource(warehouse, table));
     if (target) names.insert(names.end(), target->reads.begin(), target->reads.end());
   }
   std::erase_if(cubes, [&names](const Report& cube) {
@@ -43,79 +43,81 @@ absl::StatusOr<std::vector<Report>> CubesWithin(Session& session, const Reach& r
   return cubes;
 }
 
-absl::Status Notify(Session& session, const Report& cube, const std::string& by,
+absl::Status Notify(Warehouse& warehouse, const Report& cube, const std::string& by,
                     std::string_view part, std::string_view since) {
   Bindings values = KeyOfReport(cube);
   values["by"] = by;
-  return session.Do(
+  return warehouse.Do(
       fmt::format("INSERT INTO windlass_rewrites VALUES (:plan, :step, :by, {}, {})", part, since),
       values);
 }
 
-absl::Status NotifyAll(Session& session, const Reach& reach, const std::string& by, bool traced) {
-  WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(session, reach));
+absl::Status NotifyAll(Warehouse& warehouse, const Reach& reach, const std::string& by,
+                       bool traced) {
+  WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(warehouse, reach));
+  const sql::Fragment& id = warehouse.fragments().tracing.transaction_id;
   for (const Report& cube : cubes) {
-    WL_TRY(Notify(session, cube, by, "NULL", traced ? "txid_current()" : "NULL"));
+    WL_TRY(Notify(warehouse, cube, by, "NULL", traced && !id.empty() ? id() : "NULL"));
   }
   return absl::OkStatus();
 }
 
-// SQLite's rows do not say who wrote them. Temporary triggers, which only this connection has and
+// For rows that do not say who wrote them. Temporary triggers, which only this connection has and
 // only during this transaction, collect the keys of the old facts that the step writes.
-class SqliteTrace {
+class TriggerTrace {
  public:
-  SqliteTrace(Session& session, Report cube)
-      : session_(session), cube_(std::move(cube)), table_(cube_.Tag() + "_keys") {}
+  TriggerTrace(Warehouse& warehouse, Report cube)
+      : warehouse_(warehouse), cube_(std::move(cube)), table_(cube_.Tag() + "_keys") {}
 
   absl::Status Start() {
     const Build& build = cube_.newest();
     if (!build.plain || build.processing_key.empty() || cube_.high.empty()) return absl::OkStatus();
     Strings keys = {build.processing_key};
     if (build.crossed()) keys.push_back(build.partition_key);
-    WL_ASSIGN(const std::optional<database::Table> fact, session_.Describe(build.fact));
+    WL_ASSIGN(const std::optional<database::Table> fact, warehouse_.Describe(build.fact));
     if (!fact || fact->view) return absl::OkStatus();
     for (const std::string& key : keys) {
       if (fact->Find(sql::BareName(key)) == nullptr) return absl::OkStatus();
     }
-    WL_TRY(session_.Do(fmt::format("CREATE TEMP TABLE {} AS SELECT {} FROM {} LIMIT 0", table_,
-                                   Join(keys), build.fact)));
+    WL_TRY(warehouse_.Do(fmt::format("CREATE TEMP TABLE {} AS SELECT {} FROM {} LIMIT 0", table_,
+                                     Join(keys), build.fact)));
     for (const char* event : {"insert", "update"}) {
-      WL_TRY(session_.Do(fmt::format(
+      WL_TRY(warehouse_.Do(fmt::format(
           "CREATE TEMP TRIGGER {0}_{1} AFTER {1} ON {2} WHEN coalesce(new.{3} <= {4}, 1) "
           "BEGIN INSERT INTO {0} VALUES (new.{5}); END",
           table_, event, build.fact, build.processing_key, cube_.high, Join(keys, ", new."))));
     }
     watched_ = fact->name;
-    return session_.Do(fmt::format("CREATE INDEX temp.{0}_i ON {0} ({1})", table_, keys.back()));
+    return warehouse_.Do(fmt::format("CREATE INDEX temp.{0}_i ON {0} ({1})", table_, keys.back()));
   }
 
   absl::Status Finish(const std::string& by) {
-    if (watched_.empty()) return Notify(session_, cube_, by, "NULL", "NULL");
+    if (watched_.empty()) return Notify(warehouse_, cube_, by, "NULL", "NULL");
     // They go with a table that is dropped or renamed.
-    WL_ASSIGN(const std::string triggers,
-              session_.Value(
-                  "SELECT count(*) FROM sqlite_temp_schema WHERE type = 'trigger' AND "
-                  "tbl_name = :fact COLLATE NOCASE AND name IN (:t || '_insert', :t || '_update')",
-                  {{"fact", watched_}, {"t", table_}}));
-    WL_TRY(Notify(session_, cube_, by, "NULL", triggers == "2" ? "0" : "NULL"));
-    WL_ASSIGN(const std::vector<Partition> partitions, ReadPartitions(session_, cube_));
+    WL_ASSIGN(
+        const std::string triggers,
+        warehouse_.Value(
+            warehouse_.fragments().tracing.count_temporary_triggers(),
+            {{"name", watched_}, {"first", table_ + "_insert"}, {"second", table_ + "_update"}}));
+    WL_TRY(Notify(warehouse_, cube_, by, "NULL", triggers == "2" ? "0" : "NULL"));
+    WL_ASSIGN(const std::vector<Partition> partitions, ReadPartitions(warehouse_, cube_));
     for (const Partition& partition : partitions) {
       for (const std::string& condition :
-           SelectFacts(session_, cube_.newest(), partition, Facts::kUpTo, "", partition.seen)) {
+           SelectFacts(warehouse_, cube_.newest(), partition, Facts::kUpTo, "", partition.seen)) {
         WL_ASSIGN(
             const std::string hit,
-            session_.Value(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", table_, condition)));
+            warehouse_.Value(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", table_, condition)));
         if (!hit.empty())
-          WL_TRY(Notify(session_, cube_, by, std::to_string(partition.number), "NULL"));
+          WL_TRY(Notify(warehouse_, cube_, by, std::to_string(partition.number), "NULL"));
       }
     }
-    WL_TRY(session_.Do(fmt::format("DROP TRIGGER IF EXISTS {}_insert", table_)));
-    WL_TRY(session_.Do(fmt::format("DROP TRIGGER IF EXISTS {}_update", table_)));
-    return session_.Do("DROP TABLE " + table_);
+    WL_TRY(warehouse_.Do(fmt::format("DROP TRIGGER IF EXISTS {}_insert", table_)));
+    WL_TRY(warehouse_.Do(fmt::format("DROP TRIGGER IF EXISTS {}_update", table_)));
+    return warehouse_.Do("DROP TABLE " + table_);
   }
 
  private:
-  Session& session_;
+  Warehouse& warehouse_;
   Report cube_;
   std::string table_;
   std::string watched_;  // the fact's name, once the triggers are on it
@@ -127,24 +129,24 @@ class RewriteRecorder : public loaders::Loader {
       : loader_(std::move(loader)), reach_(std::move(reach)) {}
 
   absl::Status Run(loaders::Attempt& attempt) const override {
-    Session session(attempt);
+    Warehouse warehouse(attempt);
     const std::string& by = attempt.step.id;
     if (!attempt.step.atomic()) {
       // Before, in case it is cut short; after, in case another plan took the notice meanwhile.
-      WL_TRY(NotifyAll(session, reach_, by, false));
+      WL_TRY(NotifyAll(warehouse, reach_, by, false));
       WL_TRY(loader_->Run(attempt));
-      const absl::Status status = NotifyAll(session, reach_, by, false);
+      const absl::Status status = NotifyAll(warehouse, reach_, by, false);
       return status.ok() ? status : loaders::InDoubt(status);
     }
-    if (session.postgres()) {
+    if (warehouse.fragments().tracing.count_temporary_triggers.empty()) {
       WL_TRY(loader_->Run(attempt));
-      return NotifyAll(session, reach_, by, true);
+      return NotifyAll(warehouse, reach_, by, true);
     }
-    WL_ASSIGN(std::vector<Report> cubes, CubesWithin(session, reach_));
-    std::vector<SqliteTrace> traces;
-    for (Report& cube : cubes) WL_TRY(traces.emplace_back(session, std::move(cube)).Start());
+    WL_ASSIGN(std::vector<Report> cubes, CubesWithin(warehouse, reach_));
+    std::vector<TriggerTrace> traces;
+    for (Report& cube : cubes) WL_TRY(traces.emplace_back(warehouse, std::move(cube)).Start());
     WL_TRY(loader_->Run(attempt));
-    for (SqliteTrace& trace : traces) WL_TRY(trace.Finish(by));
+    for (TriggerTrace& trace : traces) WL_TRY(trace.Finish(by));
     return absl::OkStatus();
   }
 
@@ -162,7 +164,8 @@ class RewriteRecorder : public loaders::Loader {
 bool Removes(const Strings& words) {
   for (size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "delete" || words[i] == "truncate" || words[i] == "merge") return true;
-    if (i > 0 && words[i - 1] == "do" && words[i] == "update") return true;
+    if (i > 0 && (words[i - 1] == "do" || words[i - 1] == "key") && words[i] == "update")
+      return true;
     if (i > 0 && words[i - 1] == "replace" && words[i] == "into") return true;
     if (i > 0 && words[i - 1] == "drop" && words[i] == "table") return true;
   }
@@ -196,28 +199,28 @@ std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step,
 std::unique_ptr<loaders::Loader> RecordingRewrites(const plan::Plan& plan, const plan::Step& step,
                                                    std::unique_ptr<loaders::Loader> loader) {
   const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
-  if (dialect.abilities().ddl_commits || step.phase >= plan::Phase::kDimension) return loader;
+  if (dialect.cubes() == nullptr || step.phase >= plan::Phase::kDimension) return loader;
   std::optional<Reach> reach = ReachOf(plan, step, dialect);
   if (!reach) return loader;
   return std::make_unique<RewriteRecorder>(std::move(loader), *std::move(reach));
 }
 
-absl::Status ResetReports(const plan::Plan& plan, database::Connection& warehouse) {
-  if (warehouse.dialect().abilities().ddl_commits) return absl::OkStatus();
-  Session session(plan, warehouse);
-  WL_ASSIGN(std::vector<Report> reports, AllReports(session));
+absl::Status ResetReports(const plan::Plan& plan, database::Connection& connection) {
+  if (connection.dialect().cubes() == nullptr) return absl::OkStatus();
+  Warehouse warehouse(plan, connection);
+  WL_ASSIGN(std::vector<Report> reports, AllReports(warehouse));
   for (Report& own : reports) {
     if (own.plan != plan.name) continue;
     if (own.live) own.live->signature.clear();
     if (own.next) own.next->signature.clear();
     own.high.clear();
-    WL_TRY(SaveReport(session, own));
+    WL_TRY(SaveReport(warehouse, own));
   }
   Reach reach;
   for (const plan::Step& step : plan.steps) {
     reach.tables.insert(reach.tables.end(), step.targets.begin(), step.targets.end());
   }
-  return NotifyAll(session, reach, "reset", false);
+  return NotifyAll(warehouse, reach, "reset", false);
 }
 
 }  // namespace windlass::cubes

@@ -10,12 +10,14 @@ namespace {
 
 using sql::Token;
 
-// Adds the names in the FROM clauses of `sql` to `names`, and notes what makes it unsteady.
-void ScanQuery(const sql::Dialect& dialect, std::string_view sql, Strings& names, Source& source) {
+// Adds the names in the FROM clauses of `sql` to `names`, and sets Source::unsteady.
+void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
+               std::vector<database::Table>& names, Source& source) {
   sql::Scanner scanner(dialect, sql);
   std::vector<bool> in_from = {false};  // for each open parenthesis
   bool table_may_follow = false;
   Token before;
+  std::string schema;  // the name before a dot
   for (Token token = scanner.Next(); !token.end(); before = std::exchange(token, scanner.Next())) {
     if (token.Is("select") && before.Is("(")) source.unsteady = "a subquery";
     if (token.Is("join") && before.IsAny({"left", "right", "full", "outer"})) {
@@ -31,7 +33,7 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql, Strings& names
     } else if (token.Is(")")) {
       if (in_from.size() > 1) in_from.pop_back();
       table_may_follow = false;
-    } else if (token.IsAny({"from", "join"})) {
+    } else if (token.IsAny({"from", "join", "straight_join"})) {
       table_may_follow = true;
       in_from.back() = true;
     } else if (token.IsAny({"select", "where", "group", "order"})) {
@@ -43,76 +45,63 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql, Strings& names
       table_may_follow = false;
     } else if (const std::string name = sql::NameIn(token); table_may_follow && !name.empty()) {
       const bool folds = token.kind == Token::Kind::kWord;
-      if (std::string exact = folds ? Lower(name) : name; !Contains(names, exact)) {
-        names.push_back(std::move(exact));
-      }
+      database::Table found{.schema = before.Is(".") ? schema : "",
+                            .name = folds ? Lower(name) : name};
+      schema = found.name;
+      const auto same = [&found](const database::Table& known) {
+        return known.name == found.name && (found.schema.empty() || known.schema == found.schema);
+      };
+      if (std::ranges::none_of(names, same)) names.push_back(std::move(found));
     }
   }
 }
 
-// Rows of name, kind (as pg_class.relkind), definition and OID: the relation, then its inheritors.
-absl::StatusOr<std::vector<Strings>> RelationsNamed(Session& session, const std::string& name,
-                                                    bool is_sql) {
-  if (!session.postgres()) {
-    return session.Select(
-        "SELECT name, CASE WHEN type = 'view' THEN 'v' WHEN rootpage = 0 THEN 'f' ELSE 'r' END, "
-        "CASE WHEN type = 'view' THEN sql END, '' FROM sqlite_schema "
-        "WHERE type IN ('table', 'view') AND name = :name COLLATE NOCASE",
-        {{"name", name}});
-  }
-  return session.Select(
-      fmt::format("WITH RECURSIVE tree(id, depth) AS (SELECT oid, 0 FROM pg_class WHERE {} UNION "
-                  "SELECT inhrelid, 1 FROM pg_inherits JOIN tree ON inhparent = id) "
-                  "SELECT relname::text, relkind::text, "
-                  "CASE WHEN relkind = 'v' THEN pg_get_viewdef(id) END, id::text "
-                  "FROM tree JOIN pg_class ON oid = id ORDER BY depth, id",
-                  is_sql ? "oid = to_regclass(:name)" : "relname = :name"),
-      {{"name", name}});
-}
-
-absl::StatusOr<bool> IsDistributed(Session& session, const database::Table& table) {
-  if (!session.postgres()) return false;
-  WL_ASSIGN(const bool citus, session.Exists("pg_catalog.pg_dist_partition"));
-  if (!citus) return false;
+absl::StatusOr<bool> IsDistributed(Warehouse& warehouse, const database::Table& table) {
+  const sql::CubeSql::Catalog& catalog = warehouse.fragments().catalog;
+  if (catalog.is_distributed.empty()) return false;
+  WL_ASSIGN(const bool possible, warehouse.Exists(catalog.distribution_catalog()));
+  if (!possible) return false;
   WL_ASSIGN(const std::string found,
-            session.Value("SELECT 1 FROM pg_dist_partition WHERE logicalrelid = to_regclass(:name)",
-                          {{"name", table.sql}}));
+            warehouse.Value(catalog.is_distributed(), Warehouse::About(table)));
   return !found.empty();
 }
 
 }  // namespace
 
-absl::StatusOr<std::optional<Source>> InspectSource(Session& session, const std::string& written,
+absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
+                                                    const std::string& written,
                                                     const Strings& expressions) {
-  WL_ASSIGN(std::optional<database::Table> table, session.Describe(written));
+  WL_ASSIGN(std::optional<database::Table> table, warehouse.Describe(written));
   if (!table) return std::optional<Source>();
   Source source{.table = *std::move(table)};
-  Strings names = {source.table.name};
+  std::vector<database::Table> names = {source.table};
   for (const std::string& expression : expressions) {
-    if (!Contains(sql::WordsOf(session.dialect(), expression), "select")) continue;
-    ScanQuery(session.dialect(), expression, names, source);
+    if (!Contains(sql::WordsOf(warehouse.dialect(), expression), "select")) continue;
+    ScanQuery(warehouse.dialect(), expression, names, source);
     source.plain = false;
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    const bool by_sql = i == 0 && session.postgres();
-    WL_ASSIGN(const std::vector<Strings> relations,
-              RelationsNamed(session, by_sql ? source.table.sql : names[i], by_sql));
+    WL_ASSIGN(
+        const std::vector<Strings> relations,
+        warehouse.Select(warehouse.fragments().catalog.relations(), Warehouse::About(names[i])));
     if (i == 0 && relations.empty()) source.plain = false;
     if (i == 0 && !relations.empty()) source.structure += relations[0][3];
     for (const Strings& relation : relations) {
       source.reads.push_back(Lower(relation[0]));
       if (relation[1] != "r" && relation[1] != "p") source.plain = false;
       if (relation[1] == "m") source.unsteady = "a materialized view";
+      if (relation[1] == "v" && relation[2].empty())
+        source.unsteady = "a view that windlass may not read";
       source.structure += relation[2];
       source.identity += relation[3] + " ";
-      ScanQuery(session.dialect(), relation[2], names, source);
+      ScanQuery(warehouse.dialect(), relation[2], names, source);
     }
   }
   source.reads.push_back(Lower(source.table.name));
   std::ranges::sort(source.reads);
   source.reads.erase(std::unique(source.reads.begin(), source.reads.end()), source.reads.end());
   source.identity = HexSha256(source.identity);
-  WL_ASSIGN(const bool distributed, IsDistributed(session, source.table));
+  WL_ASSIGN(const bool distributed, IsDistributed(warehouse, source.table));
   if (distributed) source.plain = false;
   return std::optional(std::move(source));
 }

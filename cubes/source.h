@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cubes/session.h"
+#include "cubes/warehouse.h"
 
 namespace windlass::cubes {
 
@@ -13,16 +13,17 @@ struct Source {
   // In lower case and without schemas: itself, and all that it reads through views, subqueries and
   // inheritance. It may name too much, never too little, though it cannot see into functions.
   Strings reads;
-  // Its rows are stored here, by tables alone, so their changes can be traced.
+  // It is made of ordinary tables on this server, so changes to its rows can be traced.
   bool plain = true;
-  // New rows beneath it may change its old rows, as under an outer join. Names the construct.
+  // What lets new rows beneath it change its old rows, such as "an outer join"; else empty.
   std::string unsteady;
   std::string structure;  // changes when it is replaced, or any view beneath it is redefined
   std::string identity;   // changes also when a table joins or leaves its inheritors
 };
 
 // Nothing if there is no such table or view. `expressions` are evaluated over its rows.
-absl::StatusOr<std::optional<Source>> InspectSource(Session& session, const std::string& written,
+absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
+                                                    const std::string& written,
                                                     const Strings& expressions = {});
 
 bool Contains(const Strings& list, std::string_view item);

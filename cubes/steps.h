@@ -1,7 +1,7 @@
 // The two kinds of step that a cube has.
 #pragma once
 
-#include "cubes/session.h"
+#include "cubes/warehouse.h"
 
 namespace windlass::cubes {
 
@@ -21,7 +21,7 @@ absl::Status CheckCube(loaders::Attempt& attempt, const plan::Cube& cube, String
 // BadInput, with the place, unless the warehouse can hold reports and `sql` binds vars alone.
 absl::Status CheckReportSql(const plan::Plan& plan, const plan::Step& step, const std::string& sql);
 
-// The line of Attempt::note.
+// `description` as a line of Attempt::note.
 std::string DescriptionNote(std::string description);
 
 }  // namespace windlass::cubes

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include "base/sha256.h"
 #include "cubes/aggregate.h"
+#include "cubes/early_checks.h"
 #include "cubes/source.h"
 
 namespace windlass::cubes {
 namespace {
-
-// PostgreSQL's codes.
-constexpr std::string_view kOthersDependOnIt = "2BP01";
-constexpr std::string_view kColumnsDiffer = "42P16";
 
 struct ViewColumn {
   std::string name;
@@ -22,81 +20,76 @@ struct ViewQuery {
   std::vector<ViewColumn> columns;
   std::string from;
 
-  std::string Sql() const {
+  std::string Sql(const Warehouse& warehouse) const {
     Strings list;
     for (const ViewColumn& column : columns)
-      list.push_back(column.value + " AS " + Quote(column.name));
+      list.push_back(column.value + " AS " + warehouse.Quote(column.name));
     return fmt::format("SELECT {} FROM {}", Join(list), from);
   }
 };
 
 // Groups first, so that each group meets its dimensions once.
-ViewQuery QueryOfView(const Report& report, const std::vector<DimensionJoin>& joins) {
-  const Build& build = *report.live;
-  const std::string tag = report.Tag();
-  ViewQuery groups{.from =
-                       fmt::format("{} AS {}{}", build.table, tag, GroupBy(Grouping(build.by)))};
+ViewQuery QueryOfView(const Warehouse& warehouse, const Build& build, const std::string& tag,
+                      const std::vector<DimensionJoin>& joins) {
+  ViewQuery groups{
+      .from = fmt::format("{} AS {}{}", build.table, tag, GroupBy(Grouping(warehouse, build.by)))};
   ViewQuery view;
   const auto add = [&](const std::string& name, const std::string& value) {
     groups.columns.push_back({name, value});
-    view.columns.push_back({name, "windlass_cube." + Quote(name)});
+    view.columns.push_back({name, "windlass_cube." + warehouse.Quote(name)});
   };
-  for (const ByColumn& column : build.by) add(column.name, Quote(column.name) + column.collate);
+  for (const ByColumn& column : build.by)
+    add(column.name, warehouse.Quote(column.name) + column.collate);
   for (const DimensionJoin& join : joins) {
     for (const auto& [name, value] : join.attributes) view.columns.push_back({name, value});
   }
   for (const Measure& measure : build.measures) {
     add(measure.name, Answer(measure, tag, !build.by.empty()));
   }
-  view.from = fmt::format("({}) AS windlass_cube", groups.Sql());
+  view.from = fmt::format("({}) AS windlass_cube", groups.Sql(warehouse));
   for (const DimensionJoin& join : joins) view.from += join.sql;
   return view;
 }
 
-// The statements that give a view, made anew, the owner's grants that it has now.
-absl::StatusOr<Strings> GrantsOf(Session& session, const std::string& view) {
-  WL_ASSIGN(const std::vector<Strings> rows,
-            session.Select(
-                "SELECT format('GRANT %s%s ON %s TO %s%s', a.privilege_type, o.columns, "
-                "to_regclass(:view), CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE "
-                "a.grantee::regrole::text END, "
-                "CASE WHEN a.is_grantable THEN ' WITH GRANT OPTION' END) FROM ("
-                "SELECT relacl AS acl, '' AS columns FROM pg_class WHERE oid = to_regclass(:view) "
-                "UNION ALL SELECT attacl, format(' (%I)', attname) FROM pg_attribute "
-                "WHERE attrelid = to_regclass(:view)) o, aclexplode(o.acl) a",
-                {{"view", view}}));
-  Strings grants;
-  for (const Strings& row : rows) grants.push_back(row[0]);
-  return grants;
+// Where DDL commits, `Report::view` may lag behind the view. The database rewrites a view's query
+// but keeps its aliases, so one of them holds a digest of the query.
+std::string AliasInView(const Warehouse& warehouse, const Report& report,
+                        const std::vector<DimensionJoin>& joins) {
+  if (!warehouse.ddl_commits()) return report.Tag();
+  const std::string plain =
+      QueryOfView(warehouse, *report.live, report.Tag(), joins).Sql(warehouse);
+  return fmt::format("{}_v{}", report.Tag(), HexSha256(plain).substr(0, 16));
 }
 
-absl::Status ReplacePostgresView(Session& session, const std::string& view, ViewQuery query) {
+absl::Status ReplaceView(Warehouse& warehouse, const std::string& view, ViewQuery query) {
+  const sql::CubeSql::Changes& changes = warehouse.fragments().changes;
   const auto replace = [&] {
-    return session.Alter({fmt::format("CREATE OR REPLACE VIEW {} AS {}", view, query.Sql())});
+    return warehouse.Alter(
+        {fmt::format("CREATE OR REPLACE VIEW {} AS {}", view, query.Sql(warehouse))});
   };
   absl::Status status = replace();
-  if (DetailOf(status, Detail::kCode) != kColumnsDiffer) return status;
+  if (!changes.view_columns_differ.In(status)) return status;
 
-  WL_ASSIGN(const Strings grants, GrantsOf(session, view));
-  status =
-      session.Alter({"DROP VIEW " + view, fmt::format("CREATE VIEW {} AS {}", view, query.Sql())});
+  WL_ASSIGN(const std::vector<Strings> grants,
+            warehouse.Select(changes.grants(), {{"table", view}}));
+  status = warehouse.Alter(
+      {"DROP VIEW " + view, fmt::format("CREATE VIEW {} AS {}", view, query.Sql(warehouse))});
   if (status.ok()) {
-    for (const std::string& grant : grants) {
-      // A grant on a column goes with the column.
-      status = session.Alter({grant});
-      if (DetailOf(status, Detail::kCode) != "42703") WL_TRY(status);
+    for (const Strings& grant : grants) {
+      // A grant on a column that is gone is left out.
+      status = warehouse.Alter(grant);
+      if (!changes.no_such_column.In(status)) WL_TRY(status);
     }
     return absl::OkStatus();
   }
-  if (DetailOf(status, Detail::kCode) != kOthersDependOnIt) return status;
+  if (!changes.others_depend_on_it.In(status)) return status;
 
-  // Under other views, it can only gain columns, at its end.
-  WL_ASSIGN(const std::vector<database::Column> old, session.ColumnsOf(view));
+  // While other views depend on it, it can only gain columns, and only at its end.
+  WL_ASSIGN(const std::vector<database::Column> old, warehouse.ColumnsOf(view));
   std::ranges::stable_sort(query.columns, {}, [&old](const ViewColumn& column) {
     return std::ranges::find(old, column.name, &database::Column::name) - old.begin();
   });
-  if (absl::Status again = replace(); DetailOf(again, Detail::kCode) != kColumnsDiffer)
-    return again;
+  if (absl::Status again = replace(); !changes.view_columns_differ.In(again)) return again;
   return With(status, Detail::kNext,
               fmt::format("the view {} would lose a column or change its type, and windlass drops "
                           "no view that it did not make: drop those that depend on it, run "
@@ -112,32 +105,19 @@ bool HasUniqueKey(const database::Table& table, Strings key) {
   });
 }
 
-}  // namespace
-
-absl::StatusOr<bool> OwnObjectExists(Session& session, const Report& report) {
-  // A view has the tag in its query, and a table in the name of an index. SQLite cannot describe
-  // a view whose tables have changed under it.
-  const char* const sql =
-      session.postgres()
-          ? "SELECT relname::text, CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END, "
-            "(pg_get_viewdef(oid) ~ (' ' || :tag || '[^_]') "
-            "OR EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid "
-            "WHERE indrelid = c.oid AND i.relname = :tag || '_key'))::integer "
-            "FROM pg_class c WHERE oid = to_regclass(:name)"
-          : "SELECT name, type, type = 'view' AND instr(sql, ' AS ' || :tag) > 0 "
-            "OR EXISTS (SELECT 1 FROM sqlite_schema i WHERE i.tbl_name = s.name AND "
-            "i.name = :tag || '_key') FROM sqlite_schema s "
-            "WHERE type <> 'trigger' AND name = :name COLLATE NOCASE";
-  WL_ASSIGN(const std::string quoted, session.warehouse().tables().QuoteTable(report.name()));
-  WL_ASSIGN(
-      const std::vector<Strings> found,
-      session.Select(sql, {{"name", session.postgres() ? quoted : sql::BareName(report.name())},
-                           {"tag", report.Tag()}}));
-  if (found.empty()) return false;
-  if (found[0][2] == "1") return true;
+// Nothing if no table or view has the report's name. Else what sql::CubeSql's `find_object` says of
+// its query, or an error if windlass did not make it.
+absl::StatusOr<std::optional<std::string>> FindOwnObject(Warehouse& warehouse,
+                                                         const Report& report) {
+  WL_ASSIGN(Bindings about, warehouse.About(report.name()));
+  about["tag"] = report.Tag();
+  WL_ASSIGN(const std::vector<Strings> found,
+            warehouse.Select(warehouse.fragments().catalog.find_object(), about));
+  if (found.empty()) return std::optional<std::string>();
+  if (found[0][2] == "1") return std::optional(found[0][3]);
   const std::string other_kind = report.step.starts_with("cube/") ? "dimension/" : "cube/";
   WL_ASSIGN(const std::optional<Report> other,
-            FindReport(session, other_kind + report.name(), false));
+            FindReport(warehouse, other_kind + report.name(), false));
   return WithRemedy(
       fmt::format("the warehouse already has a {} `{}`, which was not made for `{}` of this plan, "
                   "and windlass will not replace it",
@@ -146,7 +126,46 @@ absl::StatusOr<bool> OwnObjectExists(Session& session, const Report& report) {
             : "choose another `name`, or drop or rename what is there; then run `windlass run`");
 }
 
-absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, const Build& build,
+// The view that the report's live build needs, beside the one that exists.
+struct WantedView {
+  ViewQuery query;
+  bool exists = false;
+  bool current = false;
+};
+
+absl::StatusOr<WantedView> CompareView(Warehouse& warehouse, const Report& report,
+                                       const Withheld& withheld) {
+  WL_ASSIGN(const std::optional<std::string> found, FindOwnObject(warehouse, report));
+  WL_ASSIGN(const std::vector<DimensionJoin> joins,
+            JoinDimensions(warehouse, *report.live, withheld));
+  const std::string alias = AliasInView(warehouse, report, joins);
+  WantedView wanted{QueryOfView(warehouse, *report.live, alias, joins), found.has_value()};
+  wanted.current = found && (warehouse.ddl_commits() ? found->find(alias) != std::string::npos
+                                                     : wanted.query.Sql(warehouse) == report.view);
+  return wanted;
+}
+
+absl::Status MakeView(Warehouse& warehouse, Report& report, const WantedView& wanted) {
+  report.view = wanted.query.Sql(warehouse);
+  if (wanted.current) return absl::OkStatus();
+  WL_ASSIGN(const std::string view, warehouse.connection().tables().QuoteTable(report.name()));
+  if (wanted.exists) {
+    if (warehouse.fragments().changes.views == sql::CubeSql::Changes::Views::kReplace) {
+      return ReplaceView(warehouse, view, wanted.query);
+    }
+    WL_TRY(warehouse.Define("DROP VIEW " + view));
+  }
+  return warehouse.Define(fmt::format("CREATE VIEW {} AS {}", view, report.view));
+}
+
+}  // namespace
+
+absl::StatusOr<bool> OwnObjectExists(Warehouse& warehouse, const Report& report) {
+  WL_ASSIGN(const std::optional<std::string> found, FindOwnObject(warehouse, report));
+  return found.has_value();
+}
+
+absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Warehouse& warehouse, const Build& build,
                                                           const Withheld& withheld) {
   std::vector<DimensionJoin> joins;
   std::map<std::string, int> uses;
@@ -156,7 +175,7 @@ absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, cons
   for (const plan::CubeDimension& dimension : build.dimensions) {
     const bool affected = dimension.name == withheld.dimension;
     if (affected && withheld.columns.empty()) continue;
-    WL_ASSIGN(const std::optional<database::Table> table, session.Describe(dimension.name));
+    WL_ASSIGN(const std::optional<database::Table> table, warehouse.Describe(dimension.name));
     if (!table) continue;
     const std::string alias = fmt::format("windlass_d{}", joins.size() + 1);
     Strings key;
@@ -165,8 +184,9 @@ absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, cons
       const database::Column* column = table->Find(dimension.key[i]);
       if (column == nullptr || (affected && Contains(withheld.columns, column->name))) break;
       key.push_back(column->name);
-      matches.push_back(fmt::format("{}.{} = windlass_cube.{}", alias, Quote(column->name),
-                                    Quote(dimension.columns[i])));
+      matches.push_back(fmt::format("{}.{} = windlass_cube.{}", alias,
+                                    warehouse.Quote(column->name),
+                                    warehouse.Quote(dimension.columns[i])));
     }
     if (key.size() < dimension.key.size() || !HasUniqueKey(*table, key)) continue;
     DimensionJoin& join = joins.emplace_back(DimensionJoin{
@@ -177,7 +197,7 @@ absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, cons
       if (Contains(key, column.name) || (affected && Contains(withheld.columns, column.name))) {
         continue;
       }
-      join.attributes.push_back({column.name, alias + "." + Quote(column.name)});
+      join.attributes.push_back({column.name, alias + "." + warehouse.Quote(column.name)});
       ++uses[Lower(column.name)];
     }
   }
@@ -193,57 +213,37 @@ absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, cons
   return joins;
 }
 
-absl::Status Publish(Session& session, Report& report, const Withheld& withheld) {
-  WL_ASSIGN(const bool exists, OwnObjectExists(session, report));
-  WL_ASSIGN(const std::vector<DimensionJoin> joins,
-            JoinDimensions(session, *report.live, withheld));
-  const ViewQuery query = QueryOfView(report, joins);
-  if (exists && query.Sql() == report.view) return absl::OkStatus();
-  report.view = query.Sql();
-  WL_ASSIGN(const std::string view, session.warehouse().tables().QuoteTable(report.name()));
-  if (exists && session.postgres()) return ReplacePostgresView(session, view, query);
-  if (exists) WL_TRY(session.Do("DROP VIEW " + view));
-  return session.Do(fmt::format("CREATE VIEW {} AS {}", view, report.view));
+absl::Status Publish(Warehouse& warehouse, Report& report, const Withheld& withheld) {
+  WL_ASSIGN(const WantedView wanted, CompareView(warehouse, report, withheld));
+  return MakeView(warehouse, report, wanted);
 }
 
-absl::Status PublishCubesOf(Session& session, const std::string& dimension,
+absl::Status PublishChecked(Warehouse& warehouse, Report& report) {
+  WL_ASSIGN(const WantedView wanted, CompareView(warehouse, report, {}));
+  if (!wanted.current) WL_TRY(CheckBeforeSwitch(warehouse, wanted.query.Sql(warehouse)));
+  return MakeView(warehouse, report, wanted);
+}
+
+absl::StatusOr<bool> IsPublished(Warehouse& warehouse, const Report& report) {
+  WL_ASSIGN(const WantedView wanted, CompareView(warehouse, report, {}));
+  return wanted.current;
+}
+
+absl::Status PublishCubesOf(Warehouse& warehouse, const std::string& dimension,
                             const Withheld& withheld) {
-  WL_ASSIGN(const std::vector<Report> reports, AllReports(session));
+  WL_ASSIGN(const std::vector<Report> reports, AllReports(warehouse));
   for (const Report& seen : reports) {
-    if (seen.plan != session.plan().name || !seen.live ||
+    if (seen.plan != warehouse.plan().name || !seen.live ||
         std::ranges::count(seen.live->dimensions, dimension, &plan::CubeDimension::name) == 0) {
       continue;
     }
-    WL_ASSIGN(Report report, OpenReport(session, seen.step));
+    WL_ASSIGN(Report report, OpenReport(warehouse, seen.step));
     // If someone has dropped its table, the cube's own step is building it afresh.
-    WL_ASSIGN(const bool intact, session.Exists(report.live->table));
+    WL_ASSIGN(const bool intact, warehouse.Exists(report.live->table));
     if (!intact) continue;
-    WL_TRY(Publish(session, report, withheld));
-    WL_TRY(SaveReport(session, report));
+    WL_TRY(Publish(warehouse, report, withheld));
+    WL_TRY(SaveReport(warehouse, report));
   }
-  return absl::OkStatus();
-}
-
-absl::Status DropRetired(Session& session, Report& report) {
-  if (report.retired.empty()) return absl::OkStatus();
-  // A virtual cube reads its members' old tables until its own step has run.
-  WL_ASSIGN(const std::vector<Report> reports, AllReports(session));
-  Strings needed;
-  for (const Report& other : reports) {
-    if (!other.live || other.live->members.empty() || other.step == report.step) continue;
-    std::ranges::copy(sql::WordsOf(session.dialect(), other.view), std::back_inserter(needed));
-  }
-  Strings kept;
-  for (const std::string& table : report.retired) {
-    if (!Contains(needed, table)) {
-      absl::Status status = session.Alter({"DROP TABLE IF EXISTS " + table}, 0);
-      if (status.ok()) continue;
-      const std::string code = DetailOf(status, Detail::kCode);
-      if (code != kOthersDependOnIt && code != "55P03") return status;
-    }
-    kept.push_back(table);
-  }
-  report.retired = std::move(kept);
   return absl::OkStatus();
 }
 

@@ -1,4 +1,4 @@
-// The views that people read, and the dropping of what no view needs any more.
+// The views that people read.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@ namespace windlass::cubes {
 
 // Whether the table or view with the report's name exists. It is an error if that is not the one
 // which windlass made for this report.
-absl::StatusOr<bool> OwnObjectExists(Session& session, const Report& report);
+absl::StatusOr<bool> OwnObjectExists(Warehouse& warehouse, const Report& report);
 
 // A dimension, as a cube is joined to it.
 struct DimensionJoin {
@@ -29,20 +29,24 @@ struct Withheld {
   Strings columns;
 };
 
-// Leaves out a dimension that is not there with the build's key, so no join can double a row.
-absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Session& session, const Build& build,
+// Leaves out a dimension that is missing, or lacks a unique index on the build's key, so that no
+// join can double a row.
+absl::StatusOr<std::vector<DimensionJoin>> JoinDimensions(Warehouse& warehouse, const Build& build,
                                                           const Withheld& withheld = {});
 
 // Makes the view show the live build, touching it only if it does not already. It keeps its
 // grants, and other people's views on it; where it cannot keep those, it fails. The caller saves
 // the report.
-absl::Status Publish(Session& session, Report& report, const Withheld& withheld = {});
+absl::Status Publish(Warehouse& warehouse, Report& report, const Withheld& withheld = {});
 
 // Publishes and saves every cube of the plan that joins the dimension.
-absl::Status PublishCubesOf(Session& session, const std::string& dimension,
+absl::Status PublishCubesOf(Warehouse& warehouse, const std::string& dimension,
                             const Withheld& withheld = {});
 
-// Drops the retired tables that nothing uses, without waiting. The caller saves the report.
-absl::Status DropRetired(Session& session, Report& report);
+// As Publish, for the report's own step, whose checks must pass first where DDL commits.
+absl::Status PublishChecked(Warehouse& warehouse, Report& report);
+
+// Whether Publish would leave the view as it is.
+absl::StatusOr<bool> IsPublished(Warehouse& warehouse, const Report& report);
 
 }  // namespace windlass::cubes

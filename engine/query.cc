@@ -5,6 +5,7 @@
 
 #include "database/tables.h"
 #include "engine/messages.h"
+#include "sql/cube_sql.h"
 
 namespace windlass::engine {
 namespace {
@@ -40,16 +41,20 @@ absl::StatusOr<CubeAnswer> QueryCube(World& world, const plan::Plan& plan,
   const auto warehouse = world.Connect(
       loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector), Watch{&world.stop});
   if (!warehouse.ok()) return Unreachable(plan.warehouse, warehouse.status());
+  if ((*warehouse)->dialect().cubes() == nullptr) {
+    return BadInput(fmt::format("a {} warehouse has no cubes", (*warehouse)->dialect().name()));
+  }
   // A full build that finishes between choosing a table and reading it drops that table.
   for (int tries = 1;; ++tries) {
     absl::StatusOr<CubeAnswer> answer = AskCube(plan, question, explain, **warehouse);
     const std::string code = DetailOf(answer.status(), Detail::kCode);
     if (code.empty()) return answer;
-    // PostgreSQL's class 22 is a value that does not fit its type.
+    // SQLSTATE's class 22 is a value that does not fit its type.
     if (code.starts_with("22") && !question.filters.empty()) {
       return BadInput("--where: " + MessageOf(answer.status()));
     }
-    if (tries == 3 || (code != "42P01" && code != "SQLITE_ERROR")) return answer;
+    if (tries == 3 || !(*warehouse)->dialect().cubes()->changes.no_such_table.In(answer.status()))
+      return answer;
   }
 }
 

@@ -41,14 +41,8 @@ class ChecksLoader final : public Loader {
 
   absl::Status Run(Attempt& attempt) const override {
     for (const Sequence& check : checks_) {
-      const absl::StatusOr<database::Rows> rows =
-          attempt.warehouse.Query(check.sql, attempt.bindings, kOffendersShown + 1);
-      if (!rows.ok()) return At(rows.status(), check);
-      if (!rows->values.empty()) {
-        return At(With(Failed(DescribeOffenders(*rows)), Detail::kNext,
-                       "correct the data or the check, then run `windlass run`"),
-                  check);
-      }
+      const absl::Status passed = RunCheck(attempt.warehouse, check.sql, attempt.bindings);
+      if (!passed.ok()) return At(passed, check);
       WL_TRY(attempt.Ran({.sql = check.sql, .place = PlaceOf(check), .note = "check"}));
     }
     return absl::OkStatus();
@@ -65,6 +59,14 @@ class ChecksLoader final : public Loader {
 };
 
 }  // namespace
+
+absl::Status RunCheck(database::Connection& warehouse, std::string_view sql,
+                      const Bindings& bindings) {
+  WL_ASSIGN(const database::Rows rows, warehouse.Query(sql, bindings, kOffendersShown + 1));
+  if (rows.values.empty()) return absl::OkStatus();
+  return With(Failed(DescribeOffenders(rows)), Detail::kNext,
+              "correct the data or the check, then run `windlass run`");
+}
 
 std::unique_ptr<Loader> MakeChecksLoader(std::vector<Sequence> checks) {
   return std::make_unique<ChecksLoader>(std::move(checks));

@@ -13,12 +13,12 @@
 #include "plan/text_file.h"
 #include "plan/url.h"
 #include "plan/vars.h"
+#include "sql/url.h"
 
 namespace windlass::plan {
 namespace {
 
 constexpr std::string_view kDefaultState = ".windlass";
-constexpr std::string_view kSqliteScheme = "sqlite:";
 
 std::string FolderOf(const std::string& file) {
   return AbsolutePath("", file.substr(0, file.rfind('/') + 1));
@@ -34,29 +34,27 @@ absl::StatusOr<std::string> ReadPlanBytes(const std::string& file) {
                       .Text());
 }
 
-bool HasServerScheme(std::string_view url) {
-  return url.starts_with("postgresql://") || url.starts_with("postgres://") ||
-         url.starts_with("odbc:");
-}
-
 // No message repeats the URL.
 void ReadUrl(const Value& written, Database& database, Reading& reading) {
   database.shown_url = MaskPasswords(written.text());
   const std::optional<std::string> url = FillIn(written, reading);
   database.url = url.value_or(written.text());
   RegisterPasswords(database.url);
-  if (!url || HasServerScheme(*url)) return;
-  if (!url->starts_with(kSqliteScheme)) {
+  if (!url) return;
+  const sql::Scheme* scheme = sql::SchemeOf(*url);
+  if (scheme == nullptr) {
     if (!reading.need_environment && *url != written.text()) return;
-    reading.mistakes.Add(written.line, "`url` must begin with sqlite:, postgresql:// or odbc:");
+    reading.mistakes.Add(written.line, "`url` must begin with {}", sql::ListOfSchemes());
     return;
   }
-  std::string_view path = std::string_view(*url).substr(kSqliteScheme.size());
+  if (scheme->address != sql::Address::kFile) return;
+  std::string_view path = std::string_view(*url).substr(scheme->prefix.size());
   if (path.starts_with("//")) path.remove_prefix(2);
   if (path.empty() || path == ":memory:") {
-    reading.mistakes.Add(written.line, "a SQLite `url` needs a file, as in sqlite:warehouse.db");
+    reading.mistakes.Add(written.line, "a {} `url` needs a file, as in {}warehouse.db",
+                         scheme->warehouse.name(), scheme->prefix);
   }
-  database.url = std::string(kSqliteScheme) + AbsolutePath(reading.plan.folder, path);
+  database.url = std::string(scheme->prefix) + AbsolutePath(reading.plan.folder, path);
 }
 
 Database ReadDatabase(const Value& table, const std::string& name, Places place, Reading& reading) {
@@ -66,7 +64,8 @@ Database ReadDatabase(const Value& table, const std::string& name, Places place,
   const Value* url = section.Get("url");
   ReadUrl(url == nullptr ? fallback : *url, database, reading);
   // A URL from the environment may be SQLite's on another day.
-  if (section.Has("time_format") && HasServerScheme(database.shown_url)) {
+  const sql::Scheme* scheme = sql::SchemeOf(database.shown_url);
+  if (section.Has("time_format") && scheme != nullptr && !scheme->source.abilities().loose_types) {
     reading.mistakes.Add(section.Line("time_format"), "`time_format` is only for SQLite");
   }
   section.Set("timezone", database.timezone);

@@ -10,6 +10,7 @@
 
 #include "base/secrets.h"
 #include "base/status.h"
+#include "sql/url.h"
 
 namespace windlass::plan {
 namespace {
@@ -78,9 +79,10 @@ size_t QueryPasswordLength(std::string_view text) {
 // Views into `url`, in order.
 std::vector<std::string_view> Passwords(std::string_view url) {
   std::vector<std::string_view> found;
-  if (url.starts_with("sqlite:")) return found;
-  const bool odbc = url.starts_with("odbc:");
-  if (const std::string_view password = odbc ? "" : UserPassword(url); !password.empty()) {
+  const sql::Address address = sql::AddressOf(url);
+  if (address == sql::Address::kFile) return found;
+  const bool settings = address == sql::Address::kSettings;
+  if (const std::string_view password = settings ? "" : UserPassword(url); !password.empty()) {
     found.push_back(password);
     url.remove_prefix(password.data() + password.size() - url.data());
   }
@@ -90,7 +92,7 @@ std::vector<std::string_view> Passwords(std::string_view url) {
     url = ToStd(absl::StripLeadingAsciiWhitespace(ToAbsl(url.substr(equals + 1))));
     const bool secret = name.ends_with("password") || name.ends_with("pwd") ||
                         name.ends_with("secret") || name.ends_with("token");
-    const size_t length = odbc ? OdbcValueLength(url) : secret ? QueryPasswordLength(url) : 0;
+    const size_t length = settings ? OdbcValueLength(url) : secret ? QueryPasswordLength(url) : 0;
     if (secret && length > 0) found.push_back(url.substr(0, length));
     // A URL of no known kind may part its settings in any way, so no value of it is skipped.
     url.remove_prefix(length);

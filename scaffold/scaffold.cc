@@ -16,6 +16,7 @@
 #include "plan/section.h"
 #include "plan/text_file.h"
 #include "scaffold/survey.h"
+#include "sql/url.h"
 
 namespace windlass::scaffold {
 namespace {
@@ -109,7 +110,8 @@ absl::StatusOr<GivenUrl> ReadGivenUrl(const std::string& option, const std::stri
                                           given.database.shown_url));
     given.reminder =
         fmt::format("The password is in no file: set {} to the URL of {}.\n", variable, option);
-  } else if (url.starts_with("sqlite:") && url.find("${") == std::string::npos && !plan_is_here) {
+  } else if (sql::AddressOf(url) == sql::Address::kFile && url.find("${") == std::string::npos &&
+             !plan_is_here) {
     written = given.database.url;
   }
   given.lines += fmt::format("url = {}\n", TomlString(written));
@@ -195,8 +197,9 @@ absl::StatusOr<std::string> Scaffold(const ScaffoldOptions& options, const Watch
                                  TomlString(plan::IsName(name) ? name : "loads"),
                                  yesterday.substr(0, yesterday.find('T')));
 
-  GivenUrl warehouse{.database = {.url = "sqlite:" + plan::AbsolutePath(folder, "warehouse.db")},
-                     .lines = "url = \"sqlite:warehouse.db\"  # or postgresql://… or odbc:…\n"};
+  GivenUrl warehouse{
+      .database = {.url = "sqlite:" + plan::AbsolutePath(folder, "warehouse.db")},
+      .lines = "url = \"sqlite:warehouse.db\"  # or postgresql://…, mysql://… or odbc:…\n"};
   if (!options.warehouse.empty()) {
     WL_ASSIGN(warehouse, ReadGivenUrl("--warehouse", options.warehouse, "WAREHOUSE_URL", here));
   }

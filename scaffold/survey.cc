@@ -9,6 +9,7 @@
 
 #include "database/tables.h"
 #include "plan/keys.h"
+#include "scaffold/odd_values.h"
 #include "sql/dialect.h"
 
 namespace windlass::scaffold {
@@ -44,17 +45,15 @@ struct TimeColumn {
   TimeRole role = TimeRole::kUnrelated;
   bool date_only = false;
   bool zoneless = true;
-  std::string format;  // SQLite: the `time_format` that it needs; empty if any will do
+  std::string format;  // with loose types: the `time_format` that it needs; empty if any will do
 };
 
-// SQLite has no type for times, so a value tells. False if no `time_format` compares rightly.
+// With loose types, only a value tells how times are stored. False if no `time_format` compares
+// rightly.
 bool ReadTimeFormat(const Scalar& sample, TimeColumn& time) {
-  constexpr std::int64_t kLeast = 100'000'000;  // 1973, and above any date written as 20050525
-  constexpr std::int64_t kMost = 10'000'000'000;
   if (const auto* number = std::get_if<std::int64_t>(&sample)) {
     time.zoneless = false;
-    if (*number >= kLeast && *number < kMost) time.format = "unix";
-    if (*number >= kLeast * 1000 && *number < kMost * 1000) time.format = "unix_ms";
+    time.format = FormatOfNumber(*number);
     return !time.format.empty();
   }
   constexpr size_t kDate = std::string_view("2005-05-25").size();
@@ -64,6 +63,17 @@ bool ReadTimeFormat(const Scalar& sample, TimeColumn& time) {
   time.zoneless = !text->ends_with('Z') && !text->ends_with("+00:00");
   time.format = time.date_only ? "date" : (*text)[kDate] == 'T' ? "iso" : "sql";
   return !time.zoneless || text->find_first_of("+-", kDate) == std::string::npos;
+}
+
+// From a column's lowest and highest values. Times that are spelt in two ways do not sort by time.
+bool ReadTimeFormat(const Scalar& lowest, const Scalar& highest, TimeColumn& time) {
+  TimeColumn low = time;
+  if (!ReadTimeFormat(lowest, low) || !ReadTimeFormat(highest, time)) return false;
+  if (low.format == time.format) return true;
+  // A date alone sorts with either spelling of text.
+  if (low.format.starts_with("unix") || (!low.date_only && !time.date_only)) return false;
+  if (time.date_only) time = low;
+  return true;
 }
 
 class Surveyor {
@@ -89,7 +99,10 @@ class Surveyor {
     for (size_t i = 0; i < tables.size(); ++i) {
       if (survey.tables[i].query.empty()) continue;
       WL_TRY(ChooseKey(tables[i], survey.tables[i]));
-      WL_TRY(ChooseWindow(tables[i], times[i], survey.time_format, survey.tables[i]));
+      WL_ASSIGN(const std::vector<OddColumn> odd,
+                FindOddColumns(source_, tables[i], survey.tables[i].key, survey.time_format));
+      SelectOddColumns(tables[i], odd, survey.tables[i]);
+      WL_TRY(ChooseWindow(tables[i], times[i], odd, survey.time_format, survey.tables[i]));
     }
     return survey;
   }
@@ -137,11 +150,13 @@ class Surveyor {
                       column.kind != Kind::kInstant};
       bool usable = time.date_only || column.kind == Kind::kTimestamp || !time.zoneless;
       if (source_.dialect().abilities().loose_types && (usable || NamedLikeTime(column.name))) {
-        WL_ASSIGN(const database::Rows sample,
-                  source_.Query(fmt::format("SELECT {0} FROM {1} WHERE {0} IS NOT NULL LIMIT 1",
-                                            Quote(column.name), table.sql),
-                                {}, 1));
-        if (!sample.values.empty()) usable = ReadTimeFormat(sample.values[0][0], time);
+        WL_ASSIGN(
+            const database::Rows sample,
+            source_.Query(fmt::format("SELECT min({0}), max({0}) FROM {1} HAVING count({0}) > 0",
+                                      Quote(column.name), table.sql),
+                          {}, 1));
+        if (!sample.values.empty())
+          usable = ReadTimeFormat(sample.values[0][0], sample.values[0][1], time);
       }
       if (usable && time.role != TimeRole::kUnrelated) found.push_back(std::move(time));
     }
@@ -174,8 +189,21 @@ class Surveyor {
     return absl::OkStatus();
   }
 
+  void SelectOddColumns(const database::Table& table, const std::vector<OddColumn>& odd,
+                        TableCopy& copy) const {
+    if (odd.empty()) return;
+    std::vector<std::string> list;
+    for (const database::Column& column : table.columns) {
+      const auto found = std::ranges::find(odd, column.name, &OddColumn::name);
+      list.push_back((found == odd.end() ? "" : found->value + " AS ") + Quote(column.name));
+      if (found != odd.end()) copy.remarks.push_back(found->remark);
+    }
+    copy.query = fmt::format("SELECT {}\nFROM {}", fmt::join(list, ", "), table.sql);
+  }
+
   absl::Status ChooseWindow(const database::Table& table, const std::vector<TimeColumn>& times,
-                            const std::string& format, TableCopy& copy) {
+                            const std::vector<OddColumn>& odd, const std::string& format,
+                            TableCopy& copy) {
     const auto replace = [&copy](const std::string& reason) {
       copy.replace = true;
       copy.remarks.push_back(reason + ", so every load replaces all rows.");
@@ -188,6 +216,10 @@ class Surveyor {
     if (!time.format.empty() &&
         (time.date_only ? format.starts_with("unix") : time.format != format)) {
       return replace(name + " is not stored in the source's time_format");
+    }
+    const auto oddity = std::ranges::find(odd, name, &OddColumn::name);
+    if (oddity != odd.end() && (!oddity->still_time || copy.key.empty())) {
+      return replace("Not every " + name + " is a time");
     }
     if (copy.key.empty()) {
       if (time.role == TimeRole::kChange) return replace("Its rows change and it has no key");
@@ -202,7 +234,9 @@ class Surveyor {
           name));
     } else {
       copy.query += fmt::format("\nWHERE :first_window OR {} >= :window_begin", column);
-      if (time.column->nullable) copy.query += fmt::format(" OR {} IS NULL", column);
+      if (time.column->nullable || oddity != odd.end()) {
+        copy.query += fmt::format(" OR {} IS NULL", oddity == odd.end() ? column : oddity->value);
+      }
       // Any zone's clock is within a day of UTC.
       if (time.zoneless) copy.lookback = time.date_only ? "2d" : "1d";
       if (time.role != TimeRole::kChange) {

@@ -9,6 +9,9 @@
 
 namespace windlass::sql {
 
+struct CubeSql;      // sql/cube_sql.h
+struct ZeroDateSql;  // sql/zero_dates.h
+
 // A field without a default: a dialect that leaves it out does not compile.
 template <typename T>
 class Stated {
@@ -90,6 +93,12 @@ class Dialect {
   // One statement that empties all `tables` inside a transaction, whatever foreign keys they have
   // to each other. Empty if there is none.
   virtual std::string EmptyTogether(std::span<const std::string> tables) const = 0;
+
+  // Null if all its dates are in the calendar.
+  virtual const ZeroDateSql* zero_dates() const = 0;
+
+  // Null if it cannot hold dimensions and cubes.
+  virtual const CubeSql* cubes() const = 0;
 };
 
 }  // namespace windlass::sql

@@ -79,15 +79,6 @@ class SetupBesideLoader final : public Loader {
 }  // namespace
 
 absl::Status CheckCommittingDdl(const plan::Plan& plan, const plan::Step& step) {
-  if (step.phase >= plan::Phase::kDimension) {
-    return BadInput(Diagnostic{
-        .headline = fmt::format("step `{}` cannot run on an ODBC warehouse", step.id),
-        .place = fmt::format("{}:{}", plan.file, step.line),
-        .cause = "dimensions and cubes switch tables and views inside a transaction, "
-                 "which MariaDB and MySQL cannot",
-        .next = "use SQLite or PostgreSQL as the warehouse, or fill the tables in SQL steps"}
-                        .Text());
-  }
   if (!step.atomic()) return absl::OkStatus();
   WL_TRY(RefuseCommits(plan, step, step.clear, false));
   const plan::Traits traits = step.traits();

@@ -7,8 +7,8 @@
 
 namespace windlass::loaders {
 
-// BadInput for a step that such a warehouse cannot run: a dimension, a cube, or DDL inside a
-// transaction. A setup step may make tables, views and indexes.
+// BadInput for a step that such a warehouse cannot run: one with DDL inside its transaction. A
+// setup step may make tables, views and indexes.
 absl::Status CheckCommittingDdl(const plan::Plan& plan, const plan::Step& step);
 
 // The loader of a setup step's SQL. What makes a table, a view or an index runs beside the

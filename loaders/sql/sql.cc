@@ -99,6 +99,12 @@ absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const
   const sql::Dialect& dialect = database.url == plan.warehouse.url
                                     ? sql::WarehouseDialect(database.url)
                                     : sql::SourceDialect(database.url);
+  return SplitScripts(plan, step, dialect, scripts);
+}
+
+absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
+                                                   const sql::Dialect& dialect,
+                                                   std::span<const plan::Script> scripts) {
   std::vector<Sequence> sequences;
   for (const plan::Script& script : scripts) {
     absl::StatusOr<std::vector<sql::Statement>> statements = sql::Split(dialect, script.text);

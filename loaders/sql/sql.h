@@ -15,6 +15,9 @@ namespace windlass::loaders {
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
                                                    const plan::Database& database,
                                                    std::span<const plan::Script> scripts);
+absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
+                                                   const sql::Dialect& dialect,
+                                                   std::span<const plan::Script> scripts);
 
 // Validates each in the warehouse, as Loader::Check describes.
 absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attempt,

@@ -45,6 +45,9 @@ class StandardDialect final : public Dialect {
   std::string LockNewTable(std::string_view /*name*/) const override { return ""; }
 
   std::string EmptyTogether(std::span<const std::string> /*tables*/) const override { return ""; }
+
+  const ZeroDateSql* zero_dates() const override { return nullptr; }
+  const CubeSql* cubes() const override { return nullptr; }
 };
 
 }  // namespace

@@ -26,6 +26,30 @@ def table(kind, **keys):
     return f"[[{kind}]]\n" + "".join(lines)
 
 
+BY_ID = {"partition_key": "id", "partition_size": 10}
+SHOPS = table("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
+
+
+def fact(number, **values):
+    row = {"id": number, "shop": [1, 2, None][number % 3], "item": ["a", None][number % 2],
+           "day": f"2020-01-{1 + number % 28:02}", "units": number,
+           "price": None if number % 5 == 0 else f"{number}.10"}
+    return list((row | values).values())
+
+
+def add(warehouse, numbers, into="facts", **values):
+    warehouse.insert(into, [fact(number, **values) for number in numbers])
+
+
+def add_facts_and_shops(warehouse):
+    """The warehouse, with the facts 1 to 25 but for 7, and two shops."""
+    warehouse.execute(f"""{FACTS};
+        CREATE TABLE shop (id integer, town text);
+        INSERT INTO shop VALUES (1, 'Ayr'), (2, 'Ely')""")
+    add(warehouse, set(range(1, 26)) - {7})
+    return warehouse
+
+
 def same_value(a, b):
     """Floating point depends on the order of adding; everything else is exact."""
     if a is not None and b is not None and float in (type(a), type(b)):

@@ -6,32 +6,19 @@ from decimal import Decimal
 
 import pytest
 
-from cubes import FACTS, Cube, assert_same_rows, own_tables, partitions, table, work
+from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_same_rows,
+                   own_tables, partitions, table, work)
 from ledger import days
 
-BY_ID = {"partition_key": "id", "partition_size": 10}
-SHOPS = table("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
 
-
-def fact(number, **values):
-    row = {"id": number, "shop": [1, 2, None][number % 3], "item": ["a", None][number % 2],
-           "day": f"2020-01-{1 + number % 28:02}", "units": number,
-           "price": None if number % 5 == 0 else f"{number}.10"}
-    return list((row | values).values())
-
-
-def add(warehouse, numbers, into="facts", **values):
-    warehouse.insert(into, [fact(number, **values) for number in numbers])
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+def warehouse(request, new_database):
+    return new_database(request.param)
 
 
 @pytest.fixture
 def facts(warehouse):
-    """The warehouse, with the facts 1 to 25 but for 7, and two shops."""
-    warehouse.execute(f"""{FACTS};
-        CREATE TABLE shop (id integer, town text);
-        INSERT INTO shop VALUES (1, 'Ayr'), (2, 'Ely')""")
-    add(warehouse, set(range(1, 26)) - {7})
-    return warehouse
+    return add_facts_and_shops(warehouse)
 
 
 def only(kind):
@@ -173,6 +160,9 @@ def test_rewritten_facts_refresh_their_partitions(project, facts, fact_name, ste
     facts.execute(FACTS.replace("facts", "edits") + "; CREATE VIEW seen AS SELECT * FROM facts")
     add(facts, [13], into="edits", units=1000)
     cube = Cube(fact=fact_name, keys=BY_ID | {"recount": False})
+    if facts.kind == "mariadb" and "ON CONFLICT" in step.get("sql", ""):
+        step = {"sql": "INSERT INTO facts SELECT * FROM edits "
+                       "ON DUPLICATE KEY UPDATE units = edits.units"}
     project.plan(facts, cube.toml())
     project.run("prepare")
     # The notice must outlast a load without the cube, and the journal.
@@ -183,7 +173,8 @@ def test_rewritten_facts_refresh_their_partitions(project, facts, fact_name, ste
     project.run("prepare")
     cube.assert_right(facts)
     refreshed = [number for number, did in work(project).items() if did == "refreshed"]
-    assert refreshed == ([1, 2, 3] if concerned and fact_name == "seen" else concerned)
+    untraced = fact_name == "seen" or facts.kind == "mariadb"
+    assert refreshed == ([1, 2, 3] if concerned and untraced else concerned)
     project.run("prepare")
     assert set(work(project).values()) == {"unchanged"}
 
@@ -370,7 +361,8 @@ def test_check_names_the_missing_index(project, warehouse):
     project.plan(warehouse, Cube(keys={"partition_key": "day", "partition_size": "7d"}).toml())
     advice = [line[line.index("CREATE INDEX"):]
               for line in project.run("check").stderr.splitlines() if "CREATE INDEX" in line]
-    assert [line[line.index("("):] for line in advice] == ['("id")', '("day", "id")']
+    assert [line[line.index("("):].replace("`", '"') for line in advice] == [
+        '("id")', '("day", "id")']
     assert warehouse.tables() == ["facts"]
     warehouse.execute(";".join(advice))
     assert "CREATE INDEX" not in project.run("check").stderr
@@ -447,7 +439,7 @@ def test_a_reader_s_open_transaction_holds_up_no_mode(project, facts):
         reader.execute("BEGIN" + " ISOLATION LEVEL REPEATABLE READ" * (facts.kind == "postgres"))
         for number, mode in enumerate(["incremental", "refresh", "full", "incremental"]):
             reader.execute("SELECT sum(n) FROM sales")
-            assert reader.fetchall() == [(24,)]
+            assert list(reader.fetchall()) == [(24,)]
             add(facts, [30 + number])
             project.run("prepare", "--mode", mode)
             cube.assert_right(facts)

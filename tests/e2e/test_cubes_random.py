@@ -17,6 +17,11 @@ COLUMNS = ["shop", "item", "day"]
 MERGED = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
 
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+def warehouse(request, new_database):
+    return new_database(request.param)
+
+
 def random_fact(rng, number):
     def sometimes_null(value):
         return None if rng.random() < 0.15 else value

@@ -1,6 +1,7 @@
 """`init` and `init --from`: the plans that they write run without an edit."""
 
 import tomllib
+from datetime import date, datetime
 
 import pytest
 
@@ -133,3 +134,64 @@ def test_a_bad_source_leaves_no_plan(project, url, code, cause):
     project.write("empty.db", b"")
     assert cause in project.run("init", "--from", url, expect=code).stderr
     assert [path.name for path in project.folder.iterdir()] == ["empty.db"]
+
+
+def test_sqlite_values_that_are_not_of_their_column_s_type(project, new_database,
+                                                           postgres_warehouse):
+    source = new_database("sqlite")
+    cases = {  # the stored values, and those that arrive
+        "a_text": (["2024-02-01 10:00:00"], ["2024-02-01 10:00:00"]),
+        "b_text": (["2024-02-01 11:00:00"], ["2024-02-01 11:00:00"]),
+        "millis": ([1706745600000], ["1706745600000"]),
+        "seconds": ([1706745600], ["1706745600"]),
+        "julian": ([2460341.5], ["2460341.5"]),
+        "mixed": (["2024-02-01 10:00:00", 1706745600], ["2024-02-01 10:00:00", "1706745600"]),
+        "blank": (["2024-02-01 10:00:00", ""], ["2024-02-01 10:00:00", ""])}
+    for name, (stored, _) in cases.items():
+        source.execute(f"CREATE TABLE {name} (id integer PRIMARY KEY, updated_at datetime)")
+        source.insert(name, enumerate(stored))
+    source.execute("CREATE TABLE counts (n integer); INSERT INTO counts VALUES (1), ('n/a')")
+    project.run("init", "--from", source.url, "--warehouse", postgres_warehouse.url)
+    assert [name for name, step in written(project)[1].items() if "write" not in step] == [
+        "a_text", "b_text"]
+    project.run("run")
+    for name, (_, arrived) in cases.items():
+        assert postgres_warehouse.column(
+            f"SELECT updated_at::text FROM {name} ORDER BY id") == arrived
+    assert postgres_warehouse.column("SELECT n FROM counts ORDER BY n") == ["1", "n/a"]
+
+
+def test_seconds_are_not_read_as_the_other_tables_milliseconds(project, new_database,
+                                                               postgres_warehouse):
+    source = new_database("sqlite")
+    for name, value in {"a": 1706745600000, "b": 1706745600000, "c": 1706745600}.items():
+        source.execute(f"CREATE TABLE {name} (id integer PRIMARY KEY, updated_at datetime);"
+                       f"INSERT INTO {name} VALUES (1, {value})")
+    project.run("init", "--from", source.url, "--warehouse", postgres_warehouse.url)
+    project.run("run")
+    assert postgres_warehouse.rows("SELECT a.updated_at::date::text, c.updated_at FROM a, c") == [
+        ("2024-02-01", 1706745600)]
+
+
+@pytest.mark.parametrize("kind", ["mariadb"])
+def test_zero_dates_now_and_later(project, new_database, kind, postgres_warehouse):
+    source = new_database(kind)
+    source.execute("""SET sql_mode = 'ALLOW_INVALID_DATES';
+        CREATE TABLE sales (id int PRIMARY KEY, due date,
+                            updated_at datetime NOT NULL DEFAULT '0000-00-00 00:00:00');
+        CREATE TABLE vague (id int PRIMARY KEY, born date, due date);
+        CREATE TABLE keyed (day date PRIMARY KEY);
+        INSERT INTO sales VALUES (1, '0000-00-00', '2001-01-01 10:00:00'),
+                                 (2, '2001-01-02', '2001-01-01 10:00:00');
+        INSERT INTO vague VALUES (1, '1950-00-00', '2021-02-30');
+        INSERT INTO keyed VALUES ('0000-00-00')""")
+    project.run("init", "--from", source.url, "--warehouse", postgres_warehouse.url)
+    assert "zero date in due is copied as NULL" in (project.folder / "windlass.toml").read_text()
+    project.run("run")
+    source.execute("SET sql_mode = ''; INSERT INTO sales (id) VALUES (3)")
+    run_without_lag(project)
+    assert postgres_warehouse.rows("SELECT id, due, updated_at FROM sales ORDER BY id") == [
+        (1, None, datetime(2001, 1, 1, 10)), (2, date(2001, 1, 2), datetime(2001, 1, 1, 10)),
+        (3, None, None)]
+    assert postgres_warehouse.rows("SELECT born, due, day FROM vague, keyed") == [
+        ("1950-00-00", "2021-02-30", "0000-00-00")]

@@ -147,7 +147,6 @@ def test_what_mariadb_cannot_do_is_a_plan_error(project, warehouse):
         ("setup", {"sql": "CREATE TABLE u AS SELECT 1 AS n"}, "transaction = false"),
         ("setup", {"sql": "DELETE FROM faults; CREATE INDEX i ON faults (step)"},
          "before the step writes"),
-        ("dimension", {"query": "SELECT 1 AS id", "key": ["id"]}, "dimensions and cubes"),
     ]:
         project.plan(warehouse, entry(table, name="x", **keys))
         assert_says(project.run("run", expect=2).stderr, part, "windlass.toml:")
