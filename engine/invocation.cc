@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hint.h"
+#include "engine/actions.h"
 #include "engine/messages.h"
 
 namespace windlass::engine {
@@ -194,7 +195,7 @@ absl::Status Invocation::FollowRenames(bool guard) {
       for (const replay::Amendment::Change& change : renames->changes) {
         if (change.was.empty()) continue;
         log::Info("`{}` carries on from the receipt of `{}`", change.step, change.was);
-        WL_TRY(context_.world.Rename(plan, change.was, change.step, connection));
+        WL_TRY(RenameRecords(plan, change.was, change.step, connection));
       }
       return absl::OkStatus();
     }));

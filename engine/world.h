@@ -55,15 +55,6 @@ class World {
   virtual absl::StatusOr<std::unique_ptr<journal::Journal>> ReadJournal(
       const std::string& folder) = 0;
 
-  // As loaders/upkeep.h and loaders::UsesWindow, which they call unless overridden.
-  virtual absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse);
-  virtual absl::Status Forget(const plan::Plan& plan, const std::string& step,
-                              database::Connection& warehouse);
-  virtual absl::Status Rename(const plan::Plan& plan, const std::string& from,
-                              const std::string& to, database::Connection& warehouse);
-  virtual absl::StatusOr<bool> HoldsRows(const std::string& table, database::Connection& warehouse);
-  virtual bool UsesWindow(const plan::Plan& plan, const plan::Step& step);
-
   // Set it, also from a signal handler, to cancel what runs and end the command.
   std::atomic<bool> stop = false;
   // The fewest events between two snapshots; a large plan has more.

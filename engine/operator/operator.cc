@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "engine/actions.h"
 #include "engine/messages.h"
 #include "engine/operator/reset.h"
 #include "replay/amend.h"
@@ -111,7 +112,7 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     const std::string& id = amendment.steps.front();
     WL_TRY(WarnOfForgetting(invocation, id, replay::FindUnmatched(context.plan, state).steps));
     WL_TRY(invocation.Amend(amendment, [&](database::Connection& warehouse) {
-      return context.world.Forget(context.plan, id, warehouse);
+      return ForgetRecords(context.plan, id, warehouse);
     }));
     if (id == replay::kResetId) return "The reset is called off.\n";
     return fmt::format("Forgot `{}`{}.\n", id,

@@ -4,9 +4,11 @@
 
 #include <set>
 
+#include "engine/actions.h"
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
 #include "loaders/flow.h"
+#include "loaders/upkeep.h"
 #include "replay/move.h"
 
 namespace windlass::engine {
@@ -51,7 +53,7 @@ std::string OwnStarts(const plan::Plan& plan) {
 bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
   return step.has_watermark() && step.targets.empty() &&
          step.traits().evidence == plan::Evidence::kSql &&
-         (context.world.UsesWindow(context.plan, step) ||
+         (loaders::UsesWindow(context.plan, step) ||
           (!loaders::AppendedTables(context.plan, step).empty() &&
            !loaders::StagingOf(context.plan, step).empty()));
 }
@@ -59,7 +61,7 @@ bool HasUnnamedTargets(const Context& context, const plan::Step& step) {
 absl::StatusOr<bool> TargetHoldsRows(Invocation& invocation, const plan::Step& step,
                                      const std::string& table) {
   const Context& context = invocation.context();
-  const absl::StatusOr<bool> holds = context.world.HoldsRows(table, invocation.warehouse());
+  const absl::StatusOr<bool> holds = loaders::HoldsRows(table, invocation.warehouse());
   if (holds.ok()) return *holds;
   if (!absl::IsNotFound(holds.status())) return Unreachable(context.plan.warehouse, holds.status());
   if (step.traits().evidence != plan::Evidence::kSql ||
@@ -140,7 +142,7 @@ absl::Status CarryOutReset(Invocation& invocation) {
   amendment.changes.push_back({std::string(replay::kResetId)});
   log::Info("Resetting: emptying {}", TargetsOf(context.plan));
   return invocation.Amend(std::move(amendment), [&](database::Connection& warehouse) {
-    return context.world.Reset(context.plan, warehouse);
+    return ResetTables(context.plan, warehouse);
   });
 }
 

@@ -17,6 +17,20 @@ absl::Status LostConnection() {
   return With(absl::UnavailableError("the connection was lost"), Detail::kCode, "08006");
 }
 
+// The numbers in the engine's own SQL, which name tables.
+std::vector<int> TablesIn(std::string_view sql) {
+  std::vector<int> tables;
+  while (!sql.empty()) {
+    const std::string_view digits = TakeDigits(sql);
+    if (digits.empty()) {
+      sql.remove_prefix(1);
+    } else {
+      tables.push_back(std::stoi(std::string(digits)));
+    }
+  }
+  return tables;
+}
+
 // The server's side of Begin. It must not touch the client, which may be gone.
 absl::Status TakeReceipts(Universe& universe, Backend& backend, Transaction transaction) {
   Warehouse& warehouse = universe.warehouse;
@@ -137,21 +151,31 @@ absl::StatusOr<std::int64_t> SimulatedConnection::Execute(std::string_view sql,
                                                           const Bindings& bindings) {
   WL_TRY(Call("execute", true));
   if (!backend_->open) Violation("a statement ran outside the transaction of its receipt");
-  backend_->open->changes.push_back(Parse(sql, bindings));
+  if (!sql.starts_with("TRUNCATE ") && !sql.starts_with("DELETE FROM ")) {
+    backend_->open->changes.push_back(Parse(sql, bindings));
+    return 1;
+  }
+  for (const int table : TablesIn(sql)) {
+    backend_->open->changes.push_back({Change::Kind::kEmpty, table, process_.Random()});
+  }
   return 1;
 }
 
-absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view /*sql*/,
+absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view sql,
                                                           const Bindings& /*bindings*/,
                                                           size_t /*max_rows*/) {
-  Violation("the engine ran a query of its own");
+  constexpr std::string_view kAnyRow = "SELECT 1 FROM ";
+  if (!sql.starts_with(kAnyRow)) Violation("the engine ran a query of its own");
+  WL_TRY(Call("look for a row"));
+  const int table = TablesIn(sql.substr(kAnyRow.size())).front();
+  database::Rows rows;
+  if (!universe_.warehouse.contents().TableOf(table).rows.empty()) rows.values.emplace_back();
+  return rows;
 }
 
 absl::Status SimulatedConnection::Validate(std::string_view /*sql*/, const Bindings& /*bindings*/) {
   Violation("the engine validated a statement");
 }
-
-database::Tables& SimulatedConnection::tables() { Violation("the engine read a table itself"); }
 
 absl::StatusOr<database::OpenTransactions> SimulatedConnection::ReadOpenTransactions() {
   WL_TRY(Call("read open transactions"));

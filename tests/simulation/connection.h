@@ -5,6 +5,7 @@
 
 #include "database/connection.h"
 #include "tests/simulation/process.h"
+#include "tests/simulation/tables.h"
 
 namespace windlass::simulation {
 
@@ -25,7 +26,7 @@ class SimulatedConnection final : public database::Connection, database::Receipt
   absl::StatusOr<database::Rows> Query(std::string_view sql, const Bindings& bindings,
                                        size_t max_rows) override;
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override;
-  database::Tables& tables() override;
+  database::Tables& tables() override { return tables_; }
   database::ReceiptStore& receipts() override { return *this; }
   std::string Qualified(std::string_view table) const override { return std::string(table); }
   absl::StatusOr<database::OpenTransactions> ReadOpenTransactions() override;
@@ -58,6 +59,7 @@ class SimulatedConnection final : public database::Connection, database::Receipt
   Universe& universe_;
   const std::shared_ptr<Backend> backend_;
   const std::atomic<bool>* stop_;
+  SimulatedTables tables_;
   bool alive_ = true;
   // A whole transaction, COMMIT included, that is on its way to the server.
   std::optional<Transaction> sent_;

@@ -228,33 +228,4 @@ absl::StatusOr<std::unique_ptr<journal::Journal>> Process::ReadJournal(
   return journal::Journal::Open(errand_->host->disk.View());
 }
 
-absl::Status Process::Reset(const plan::Plan& plan, database::Connection& warehouse) {
-  for (const plan::Step& step : plan.steps) {
-    if (!step.has_watermark()) continue;
-    const std::string sql = StatementOf(Change::Kind::kEmpty, DraftOf(step.id), Random());
-    WL_TRY(warehouse.Execute(sql, {}).status());
-  }
-  return absl::OkStatus();
-}
-
-// Simulated tables go by draft, not by id, so these two have nothing to change.
-absl::Status Process::Forget(const plan::Plan& /*plan*/, const std::string& /*step*/,
-                             database::Connection& /*warehouse*/) {
-  return absl::OkStatus();
-}
-
-absl::Status Process::Rename(const plan::Plan& /*plan*/, const std::string& /*from*/,
-                             const std::string& /*to*/, database::Connection& /*warehouse*/) {
-  return absl::OkStatus();
-}
-
-absl::StatusOr<bool> Process::HoldsRows(const std::string& table,
-                                        database::Connection& /*warehouse*/) {
-  return !universe_.warehouse.contents().TableOf(std::stoi(table)).rows.empty();
-}
-
-bool Process::UsesWindow(const plan::Plan& /*plan*/, const plan::Step& step) {
-  return step.has_watermark();
-}
-
 }  // namespace windlass::simulation

@@ -42,14 +42,6 @@ class Process final : public engine::World {
                                                               const plan::Step& step) override;
   std::unique_ptr<engine::Workers> MakeWorkers(int jobs) override;
   absl::StatusOr<std::unique_ptr<journal::Journal>> ReadJournal(const std::string& folder) override;
-  absl::Status Reset(const plan::Plan& plan, database::Connection& warehouse) override;
-  absl::Status Forget(const plan::Plan& plan, const std::string& step,
-                      database::Connection& warehouse) override;
-  absl::Status Rename(const plan::Plan& plan, const std::string& from, const std::string& to,
-                      database::Connection& warehouse) override;
-  absl::StatusOr<bool> HoldsRows(const std::string& table,
-                                 database::Connection& warehouse) override;
-  bool UsesWindow(const plan::Plan& plan, const plan::Step& step) override;
 
  private:
   void Kill();

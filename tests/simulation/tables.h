@@ -1,0 +1,38 @@
+// The catalog of the simulated warehouse: a table for each draft, named by its number.
+#pragma once
+
+#include <algorithm>
+
+#include "base/take.h"
+#include "database/tables.h"
+#include "tests/simulation/trace.h"
+
+namespace windlass::simulation {
+
+class SimulatedTables final : public database::Tables {
+ public:
+  absl::StatusOr<std::optional<database::Table>> Describe(std::string_view written) override {
+    if (!std::ranges::all_of(written, IsDecimalDigit)) return std::nullopt;
+    return database::Table{.name = std::string(written), .sql = std::string(written)};
+  }
+
+  absl::StatusOr<std::vector<database::Table>> List() override { Unexpected(); }
+  std::string TypeFor(const database::Column& /*column*/, bool /*in_key*/) const override {
+    Unexpected();
+  }
+  absl::Status Define(const std::string& /*sql*/) override { Unexpected(); }
+  absl::StatusOr<std::unique_ptr<database::RowReader>> Read(std::string_view /*sql*/,
+                                                            const Bindings& /*bindings*/) override {
+    Unexpected();
+  }
+  absl::StatusOr<std::unique_ptr<database::RowWriter>> Write(
+      const database::Table& /*table*/, std::vector<database::Column> /*columns*/,
+      std::vector<size_t> /*key*/) override {
+    Unexpected();
+  }
+
+ private:
+  [[noreturn]] static void Unexpected() { Violation("the engine read or made a table itself"); }
+};
+
+}  // namespace windlass::simulation
