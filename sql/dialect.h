@@ -10,6 +10,7 @@
 namespace windlass::sql {
 
 struct CubeSql;      // sql/cube_sql.h
+struct ModelSql;     // sql/model_sql.h
 struct ZeroDateSql;  // sql/zero_dates.h
 
 // A field without a default: a dialect that leaves it out does not compile.
@@ -99,6 +100,8 @@ class Dialect {
 
   // Null if it cannot hold dimensions and cubes.
   virtual const CubeSql* cubes() const = 0;
+  // Null if it cannot hold models, which also need `cubes`.
+  virtual const ModelSql* models() const = 0;
 };
 
 }  // namespace windlass::sql

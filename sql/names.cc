@@ -57,6 +57,14 @@ absl::StatusOr<TableName> ParseTableName(std::string_view written) {
   return TableName{schema->text, name->text, schema->quoted, name->quoted};
 }
 
+std::string WriteTableName(const TableName& name) {
+  const auto part = [](const std::string& text, bool quoted) {
+    return quoted ? QuoteWith('"', text) : text;
+  };
+  const std::string bare = part(name.name, name.name_quoted);
+  return name.schema.empty() ? bare : part(name.schema, name.schema_quoted) + "." + bare;
+}
+
 std::string QuoteWith(char quote, std::string_view identifier) {
   std::string quoted(1, quote);
   for (const char c : identifier) quoted.append(c == quote ? 2 : 1, c);

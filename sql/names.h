@@ -21,6 +21,9 @@ struct TableName {
 // BadInput for an open quote, an empty part or more than two parts.
 absl::StatusOr<TableName> ParseTableName(std::string_view written);
 
+// The text that ParseTableName reads as `name`.
+std::string WriteTableName(const TableName& name);
+
 // `identifier` between two `quote`s, with those inside it doubled.
 std::string QuoteWith(char quote, std::string_view identifier);
 

@@ -1,6 +1,7 @@
 // The SQL of MariaDB and MySQL.
 #include "sql/cube_sql.h"
 #include "sql/dialects/dialects.h"
+#include "sql/model_sql.h"
 #include "sql/scanner.h"
 #include "sql/zero_dates.h"
 
@@ -150,6 +151,43 @@ constexpr CubeSql kMySqlCubes{
 };
 // clang-format on
 
+constexpr ModelSql kMySqlModels{
+    .kind_of =
+        "SELECT if(table_type = 'VIEW', 'view', 'table') FROM information_schema.tables "
+        "WHERE table_schema = coalesce(nullif(:schema, ''), database()) AND table_name = :name",
+    // Views and grants go by name, so they stay. A trigger cannot be moved in the same swap.
+    .attachments = R"(
+        SELECT '', 'index', '', concat('CREATE ', CASE WHEN max(non_unique) = 0 THEN 'UNIQUE '
+                   WHEN max(index_type) IN ('FULLTEXT', 'SPATIAL') THEN concat(max(index_type), ' ')
+                   ELSE '' END,
+                 'INDEX `', replace(if(index_name = 'PRIMARY', 'primary_key', index_name), '`', '``'),
+                 '` ON ', :aside, ' (',
+                 group_concat(concat('`', replace(column_name, '`', '``'), '`',
+                                     coalesce(concat('(', sub_part, ')'), ''))
+                              ORDER BY seq_in_index), ')')
+        FROM information_schema.statistics
+        WHERE table_schema = coalesce(nullif(:schema, ''), database()) AND table_name = :name
+        GROUP BY index_name HAVING count(column_name) = count(*)
+        UNION ALL
+        SELECT DISTINCT '', 'needed', '', '' FROM information_schema.triggers
+        WHERE event_object_schema = coalesce(nullif(:schema, ''), database())
+          AND event_object_table = :name)",
+    .create_schema = "CREATE DATABASE IF NOT EXISTS {0}",
+    .schema_exists = "SELECT 1 FROM information_schema.schemata WHERE schema_name = :schema",
+    .rename_table = "",
+    .add_column = "",
+    .drop_temporary = "DROP TEMPORARY TABLE IF EXISTS {0}",
+    .prepare_for_joins = "",
+    .release_lock = "SELECT release_lock(sha2(concat(database(), ' ', :tag), 256))",
+    .typed_null = "NULL",
+    .time_value = "CAST({0} AS DATETIME(6))",
+    // QUOTE writes backslashes, which NO_BACKSLASH_ESCAPES would take as they are.
+    .text_literal =
+        R"(if(length('\\') = 1, quote({0}), concat('''', replace({0}, '''', ''''''), '''')))",
+    .time_literal = "concat('TIMESTAMP ', quote(CAST(CAST({0} AS DATETIME(6)) AS CHAR)))",
+    .long_index_part = "{0}(191)",
+};
+
 class MySqlDialect final : public Dialect {
  public:
   std::string_view name() const override { return "MariaDB or MySQL"; }
@@ -229,6 +267,7 @@ class MySqlDialect final : public Dialect {
   }
 
   const CubeSql* cubes() const override { return &kMySqlCubes; }
+  const ModelSql* models() const override { return &kMySqlModels; }
 };
 
 }  // namespace

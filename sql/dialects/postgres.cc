@@ -3,6 +3,7 @@
 
 #include "sql/cube_sql.h"
 #include "sql/dialects/dialects.h"
+#include "sql/model_sql.h"
 
 namespace windlass::sql {
 namespace {
@@ -126,6 +127,88 @@ constexpr CubeSql kPostgresCubes{
 };
 // clang-format on
 
+constexpr ModelSql kPostgresModels{
+    .kind_of =
+        "SELECT CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END FROM pg_class "
+        "WHERE oid = to_regclass(:table)",
+    // A view is tied to the very table that it reads, so each must be dropped and made again.
+    .attachments = R"(
+        WITH RECURSIVE family(id, depth) AS (
+          SELECT to_regclass(:table)::oid, 0
+          UNION
+          SELECT r.ev_class, depth + 1 FROM family
+          JOIN pg_depend ON refobjid = id AND refclassid = 'pg_class'::regclass
+            AND classid = 'pg_rewrite'::regclass
+          JOIN pg_rewrite r ON r.oid = objid AND r.ev_class <> id AND r.rulename = '_RETURN'
+          WHERE depth < 1000)
+        SELECT CASE depth WHEN 0 THEN '' ELSE label END, role, undo, redo
+        FROM (SELECT id, max(depth) AS depth FROM family GROUP BY id) AS member
+        JOIN pg_class c ON c.oid = id,
+        LATERAL (SELECT id::regclass::text AS label, CASE relkind WHEN 'v' THEN 'VIEW'
+                   WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'TABLE' END AS sort) AS named,
+        LATERAL (
+          SELECT 1, 'view', format('DROP %s %s', sort, label),
+                 format('CREATE %s %s%s AS %s', sort, label,
+                        ' WITH (' || array_to_string(reloptions, ', ') || ')',
+                        rtrim(pg_get_viewdef(id), ';'))
+          WHERE depth > 0
+          UNION ALL
+          SELECT 2, 'grant', '', format('ALTER %s %s OWNER TO %s', sort, label, relowner::regrole)
+          WHERE pg_get_userbyid(relowner) <> current_user
+          UNION ALL
+          SELECT 3, 'grant', '', format('GRANT %s%s ON %s TO %s%s', privilege_type, part, label,
+                   CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                   CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+          FROM (SELECT '', relacl UNION ALL SELECT format(' (%I)', attname), attacl
+                FROM pg_attribute WHERE attrelid = id AND NOT attisdropped) AS held(part, acl),
+               aclexplode(acl)
+          WHERE grantee <> relowner
+          UNION ALL
+          SELECT 4, 'index', '', format('ALTER TABLE %s ADD CONSTRAINT %I %s', label, conname,
+                                        pg_get_constraintdef(k.oid))
+          FROM pg_constraint k WHERE conrelid = id AND contype IN ('p', 'u', 'x', 'c', 'f')
+          UNION ALL
+          SELECT 5, 'index', '', pg_get_indexdef(indexrelid) FROM pg_index
+          WHERE indrelid = id AND NOT EXISTS (
+            SELECT FROM pg_constraint WHERE conrelid = id AND conindid = indexrelid
+              AND contype <> 'f')
+          UNION ALL
+          SELECT 6, 'needed', '', pg_get_triggerdef(t.oid) FROM pg_trigger t
+          WHERE tgrelid = id AND NOT tgisinternal
+          UNION ALL
+          SELECT 7, 'needed', '', format('ALTER TABLE %s %s ROW LEVEL SECURITY', label, word)
+          FROM (VALUES ('ENABLE', relrowsecurity), ('FORCE', relforcerowsecurity)) AS s(word, used)
+          WHERE used
+          UNION ALL
+          SELECT 8, 'needed', '', format('CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s', policyname,
+                   label, permissive, cmd,
+                   (SELECT string_agg(quote_ident(one), ', ') FROM unnest(roles) AS one),
+                   ' USING (' || qual || ')', ' WITH CHECK (' || with_check || ')')
+          FROM pg_policies
+          WHERE tablename = relname AND quote_ident(schemaname) = relnamespace::regnamespace::text
+          UNION ALL
+          SELECT 9, 'grant', '', CASE objsubid
+                   WHEN 0 THEN format('COMMENT ON %s %s IS %L', sort, label, description)
+                   ELSE format('COMMENT ON COLUMN %s.%I IS %L', label, attname, description) END
+          FROM pg_description LEFT JOIN pg_attribute ON attrelid = id AND attnum = objsubid
+          WHERE objoid = id AND classoid = 'pg_class'::regclass
+            AND (depth > 0 OR objsubid > 0 OR relkind = 'r')
+        ) AS attached(place, role, undo, redo)
+        ORDER BY depth, id, place)",
+    .create_schema = "CREATE SCHEMA IF NOT EXISTS {0}",
+    .schema_exists = "SELECT 1 FROM pg_namespace WHERE nspname = :schema",
+    .rename_table = "ALTER TABLE {0} RENAME TO {1}",
+    .add_column = "ALTER TABLE {0} ADD COLUMN {1} {2}",
+    .drop_temporary = "DROP TABLE IF EXISTS pg_temp.{0}",
+    .prepare_for_joins = "ANALYZE {0} ({1})",
+    .release_lock = "",
+    .typed_null = "CAST(NULL AS {0})",
+    .time_value = "CAST({0} AS timestamptz)",
+    .text_literal = "quote_literal(CAST({0} AS text))",
+    .time_literal = "quote_literal(CAST({0} AS timestamptz)) || '::timestamptz'",
+    .long_index_part = "{0}",
+};
+
 class PostgresDialect final : public Dialect {
  public:
   std::string_view name() const override { return "PostgreSQL"; }
@@ -176,6 +259,7 @@ class PostgresDialect final : public Dialect {
 
   const ZeroDateSql* zero_dates() const override { return nullptr; }
   const CubeSql* cubes() const override { return &kPostgresCubes; }
+  const ModelSql* models() const override { return &kPostgresModels; }
 };
 
 }  // namespace

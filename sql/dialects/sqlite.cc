@@ -1,6 +1,7 @@
 // SQLite's SQL.
 #include "sql/cube_sql.h"
 #include "sql/dialects/dialects.h"
+#include "sql/model_sql.h"
 
 namespace windlass::sql {
 namespace {
@@ -117,6 +118,32 @@ constexpr CubeSql kSqliteCubes{
 };
 // clang-format on
 
+constexpr ModelSql kSqliteModels{
+    .kind_of =
+        "SELECT type FROM sqlite_schema WHERE type IN ('table', 'view') "
+        "AND name = :name COLLATE NOCASE",
+    // Views find their tables by name, so they stay.
+    .attachments =
+        "SELECT '', iif(type = 'index', 'index', 'needed'), '', sql FROM sqlite_schema "
+        "WHERE type IN ('index', 'trigger') AND tbl_name = :name COLLATE NOCASE AND sql NOT NULL",
+    .create_schema = "",
+    .schema_exists = "",
+    // Otherwise the rename fails for each view whose table has just been dropped.
+    .rename_table =
+        "PRAGMA legacy_alter_table = ON\n"
+        "ALTER TABLE {0} RENAME TO {1}\n"
+        "PRAGMA legacy_alter_table = OFF",
+    .add_column = "",
+    .drop_temporary = "DROP TABLE IF EXISTS temp.{0}",
+    .prepare_for_joins = "CREATE INDEX temp.{0}_key ON {0} ({1})",
+    .release_lock = "",
+    .typed_null = "NULL",
+    .time_value = "{0}",
+    .text_literal = "quote({0})",
+    .time_literal = "quote({0})",
+    .long_index_part = "{0}",
+};
+
 class SqliteDialect final : public Dialect {
  public:
   std::string_view name() const override { return "SQLite"; }
@@ -161,6 +188,7 @@ class SqliteDialect final : public Dialect {
 
   const ZeroDateSql* zero_dates() const override { return nullptr; }
   const CubeSql* cubes() const override { return &kSqliteCubes; }
+  const ModelSql* models() const override { return &kSqliteModels; }
 };
 
 }  // namespace

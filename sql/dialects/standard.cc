@@ -48,6 +48,7 @@ class StandardDialect final : public Dialect {
 
   const ZeroDateSql* zero_dates() const override { return nullptr; }
   const CubeSql* cubes() const override { return nullptr; }
+  const ModelSql* models() const override { return nullptr; }
 };
 
 }  // namespace
