@@ -41,6 +41,20 @@ std::span<const Migration> Migrations() {
        "windlass_effects",
        {{"plan", kName}, {"step", kName}, {"record", kText}},
        "PRIMARY KEY (plan, step)"},
+      {2,
+       "windlass_mirrors",
+       {{"target", kName},
+        {"plan", kName},
+        {"step", kName},
+        {"origin", kText},
+        {"state", kName},
+        {"shape", kText},
+        {"signature", kText},
+        {"hashes", kText},
+        {"row_count", kInteger},
+        {"forgotten_at", kInteger},
+        {"version", kInteger}},
+       "PRIMARY KEY (target)"},
   };
   return kMigrations;
 }

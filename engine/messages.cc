@@ -119,16 +119,23 @@ absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state) {
   });
   std::vector<std::string> messages;
   bool in_doubt = false;
+  int exit_code = 1;
   for (const replay::StepView& view : views) {
     if (view.status == replay::StepStatus::InDoubt) {
       in_doubt = true;
       messages.insert(messages.begin(), DoubtText(*view.state));
     } else if (view.status == replay::StepStatus::Failed) {
       messages.push_back(FailureText(plan, *state.load, view, completed));
+      if (view.state->failure) exit_code = std::max(exit_code, view.state->failure->exit_code);
     }
   }
   if (messages.empty()) return absl::OkStatus();
-  return (in_doubt ? NeedsOperator : Failed)(Joined(std::move(messages)));
+  if (in_doubt) exit_code = 3;
+  const auto error = exit_code == 2   ? BadInput
+                     : exit_code == 3 ? NeedsOperator
+                     : exit_code == 4 ? Busy
+                                      : Failed;
+  return error(Joined(std::move(messages)));
 }
 
 absl::Status StoppedBySignal(const replay::State& state) {

@@ -35,6 +35,11 @@ class StepLoader final : public Loader {
  public:
   explicit StepLoader(std::vector<std::unique_ptr<Loader>> parts) : parts_(std::move(parts)) {}
 
+  absl::Status Prepare(Attempt& attempt) const override {
+    for (const std::unique_ptr<Loader>& part : parts_) WL_TRY(part->Prepare(attempt));
+    return absl::OkStatus();
+  }
+
   absl::Status Run(Attempt& attempt) const override {
     for (const std::unique_ptr<Loader>& part : parts_) {
       absl::Status status = part->Run(attempt);

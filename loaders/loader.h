@@ -40,6 +40,12 @@ struct SequenceReport {
   std::optional<std::int64_t> deleted;
 };
 
+// What Loader::Prepare hands on to Run.
+class Preparation {
+ public:
+  virtual ~Preparation() = default;
+};
+
 // One attempt, as its loader sees it.
 class Attempt {
  public:
@@ -73,6 +79,13 @@ class Attempt {
   // It may tell a source that `position` is done. Its error is only a warning.
   std::function<absl::Status()> on_durable;
 
+  // It is destroyed once the step's transaction has ended, in either way.
+  std::unique_ptr<Preparation> preparation;
+
+  // For Progress: what the running sequence works on, and its rows in all, or 0 if not known.
+  std::string progress_of;
+  std::int64_t progress_total = 0;
+
   // A read-only connection to a source of the plan, with `watch` set.
   virtual absl::StatusOr<database::Connection*> Source(const std::string& name) = 0;
 
@@ -87,6 +100,10 @@ class Attempt {
 class Loader {
  public:
   virtual ~Loader() = default;
+
+  // Runs before the transaction of an atomic step, with none open in the warehouse. Whatever it
+  // commits must be safe to repeat, and safe beside another host's attempt.
+  virtual absl::Status Prepare(Attempt& /*attempt*/) const { return absl::OkStatus(); }
 
   // Does the step's work. An error carries Detail::kSql and Detail::kPlace where it has them, and
   // Detail::kNext where the loader knows the remedy. Where the step is not atomic, an error

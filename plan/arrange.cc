@@ -240,7 +240,8 @@ class Arranger {
       const std::vector<std::string> parts = absl::StrSplit(was.text(), '/');
       const std::string_view phase = parts.size() == 1 ? PhaseName(step.phase) : parts.front();
       const Key* heading = FindKey(in::kTop, phase);
-      if (parts.size() > 3 || heading == nullptr || (heading->holds & in::kActing) == 0 ||
+      if (parts.size() > 3 || heading == nullptr ||
+          (heading->holds & FindKey(in::kSetup, "was")->places) == 0 ||
           !std::ranges::all_of(parts, IsName)) {
         mistakes_.Add(was.line,
                       "`was` takes a step's earlier name, or its id such as \"fact/old\"");

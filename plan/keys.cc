@@ -296,7 +296,7 @@ std::string_view PlaceName(Places place) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"the top of the plan", "[warehouse]", "[sources.NAME]", "[[projects]]", "[retry]",
        "[schedule]", "[serve]", "[[alerts]]", "[[setup]]", "[[configuration]]", "[[metadata]]",
-       "[[fact]]", "[[procedure]]", "[[dimension]]", "[[cube]]"});
+       "[[fact]]", "[[procedure]]", "[[dimension]]", "[[cube]]", "[[mirror]]"});
   return kNames.at(std::countr_zero(place));
 }
 

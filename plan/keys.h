@@ -28,6 +28,7 @@ inline constexpr Places kFact = 1 << 11;
 inline constexpr Places kProcedure = 1 << 12;
 inline constexpr Places kDimension = 1 << 13;
 inline constexpr Places kCube = 1 << 14;
+inline constexpr Places kMirror = 1 << 15;
 
 inline constexpr Places kDatabase = kWarehouse | kSource;
 inline constexpr Places kWindowed = kConfiguration | kMetadata | kFact | kProcedure;

@@ -8,7 +8,7 @@ namespace windlass::plan {
 
 std::string_view PhaseName(Phase phase) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"setup", "configuration", "metadata", "fact", "procedure", "dimension", "cube"});
+      {"setup", "mirror", "configuration", "metadata", "fact", "procedure", "dimension", "cube"});
   return kNames.at(static_cast<size_t>(phase));
 }
 

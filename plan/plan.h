@@ -17,6 +17,7 @@ namespace windlass::plan {
 
 enum class Phase : std::uint8_t {
   kSetup,
+  kMirror,
   kConfiguration,
   kMetadata,
   kFact,

@@ -47,6 +47,10 @@ struct Traits {
   std::string_view source;                 // the key of Plan::sources that it reads, if any
   std::span<const Script> source_scripts;  // the user's SQL that it runs there
 
+  // It follows a position and not its window. So it has work in every run, even without new time,
+  // and time that it skips leaves no gap.
+  bool every_run = false;
+
   // It defines partitions, which run as steps of their own, those of a lower `pass` first.
   bool partitioned = false;
   int pass = 0;

@@ -142,6 +142,7 @@ std::optional<Amendment> Discard(const State& state, const DrawToken& token) {
     if (const Window window = graph.WindowOf(state, node); !window.empty()) {
       amendment.steps.push_back(node.id);
       amendment.changes.push_back({node.id, Skipped(own, *load, window, token())});
+      if (graph.PlannedOf(node).every_run) amendment.changes.back().receipt.gaps = own.receipt.gaps;
     } else if (own.receipt.pending) {
       amendment.changes.push_back({node.id, NoLongerPending(own, token())});
     }
@@ -157,7 +158,13 @@ OrRefusal<Amendment> Forget(const plan::Plan& plan, const State& state, const st
     if (std::ranges::count(gone, rival) == 0) gone.push_back(rival);
   }
   if (state.Of(kResetId).receipt.exists()) gone.emplace_back(kResetId);
-  const OrRefusal<std::string> resolved = ResolveStep(name, gone);
+  // A step that follows a position loads nothing twice when it starts afresh.
+  std::vector<std::string> forgettable = gone;
+  for (const Planned& planned : state.outline->steps) {
+    if (planned.every_run && std::ranges::count(gone, planned.id) == 0)
+      forgettable.push_back(planned.id);
+  }
+  const OrRefusal<std::string> resolved = ResolveStep(name, forgettable);
   const auto* id = std::get_if<std::string>(&resolved);
   if (id == nullptr) {
     if (std::holds_alternative<std::string>(ResolveStep(name, IdsOf(Graph(state).nodes())))) {

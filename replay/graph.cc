@@ -95,7 +95,8 @@ void Graph::AddPartitions(const State& state) {
 
 bool Graph::IsOutdated(const State& state, const Node& node) const {
   const Planned& planned = PlannedOf(node);
-  if (!planned.enabled || planned.kind == StepKind::Windowed) return false;
+  if (!planned.enabled) return false;
+  if (planned.kind == StepKind::Windowed) return planned.every_run;
   const StepState& step = state.Of(node.id);
   const bool changed = step.receipt.digest != planned.digest;
   if (planned.kind == StepKind::Setup)
@@ -111,10 +112,11 @@ bool Graph::IsDue(const State& state, const Node& node) const {
   if (!planned.enabled) return false;
   if (planned.kind == StepKind::Setup) return IsOutdated(state, node);
   const Load& load = *state.load;
-  if (planned.kind == StepKind::Windowed && load.kind != LoadKind::Prepare) {
-    return !WindowOf(state, node).empty();
-  }
   const bool done_here = state.Of(node.id).completed_event > load.first_event;
+  if (planned.kind == StepKind::Windowed && load.kind != LoadKind::Prepare) {
+    return !WindowOf(state, node).empty() ||
+           (planned.every_run && load.kind != LoadKind::Restate && !done_here);
+  }
   if (planned.kind == StepKind::Windowed) return node.id.starts_with("procedure/") && !done_here;
   return !done_here || IsOutdated(state, node);
 }
@@ -126,7 +128,9 @@ Window Graph::WindowOf(const State& state, const Node& node) const {
   const StepState& step = state.Of(node.id);
   const Time watermark = WatermarkOf(planned, step);
   if (load.kind == LoadKind::Prepare) return {watermark, watermark};
-  if (load.kind != LoadKind::Restate) return {watermark, load.window_end};
+  if (load.kind != LoadKind::Restate) {
+    return {watermark, planned.every_run ? std::max(watermark, load.window_end) : load.window_end};
+  }
   if (!std::ranges::binary_search(load.steps, node.id)) return {};
   return {std::max(load.window_begin, RestatedUpTo(step, load.restate_begin)),
           std::min(load.window_end, watermark)};

@@ -28,6 +28,7 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
     planned->pass = (*cube)->pass;
   }
   planned->atomic = step.atomic();
+  planned->every_run = step.traits().every_run;
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
   planned->lookback = step.lookback;
