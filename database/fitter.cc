@@ -356,9 +356,14 @@ bool Fitter::ToText(Value& value) {
   }
   const std::optional<size_t> length = CountCharacters(text.text);
   if (!length) return Refuse("is not UTF-8");
-  const size_t size = kind_ == Kind::kText ? *length : text.text.size();
-  if (to_.length >= 0 && static_cast<std::int64_t>(size) > to_.length) {
-    return Refuse(fmt::format("has {} {}", size, kind_ == Kind::kText ? "characters" : "bytes"));
+  if (to_.length >= 0 && std::ssize(text.text) > to_.length) {
+    // MariaDB's TEXT counts bytes, and drops spaces that are past its end.
+    if (kind_ != Kind::kText || (to_.type.ends_with("text") && text.text.ends_with(' '))) {
+      return Refuse(fmt::format("has {} bytes", text.text.size()));
+    }
+    if (static_cast<std::int64_t>(*length) > to_.length) {
+      return Refuse(fmt::format("has {} characters", *length));
+    }
   }
   if (target_.dialect == &sql::Postgres() && text.text.find('\0') != std::string_view::npos) {
     return Refuse("holds a NUL character, which text in PostgreSQL cannot");
@@ -368,7 +373,10 @@ bool Fitter::ToText(Value& value) {
 }
 
 bool Fitter::ToBytes(Value& value) {
-  if (value.tag != Tag::kText && value.tag != Tag::kBytes) return Refuse("is not bytes");
+  // MySQL would take the characters of text for the floats of a vector.
+  if (value.tag != Tag::kBytes && (value.tag != Tag::kText || to_.type.starts_with("vector"))) {
+    return Refuse("is not bytes");
+  }
   if (to_.length >= 0 && static_cast<std::int64_t>(value.text.size()) > to_.length) {
     return Refuse(fmt::format("has {} bytes", value.text.size()));
   }

@@ -39,7 +39,7 @@ class Fitter {
   // After false: the rest of a sentence that begins with the value, such as "is not a number".
   const std::string& why() const { return why_; }
 
-  // Whether the values come from a type that is the target's own, so that none needs reading back.
+  // Whether the values are of the target's own type, which therefore cannot change them.
   bool same_type() const { return same_type_; }
 
  private:

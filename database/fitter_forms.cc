@@ -63,6 +63,17 @@ std::optional<std::string_view> MoneyFraction(std::string_view text, char mark) 
   return fraction;
 }
 
+// The catalog of MariaDB has a question mark for each character of four bytes.
+std::string AsListed(std::string_view name) {
+  std::string listed;
+  for (size_t at = 0; at < name.size();) {
+    const bool wide = static_cast<unsigned char>(name[at]) >= 0xF0;
+    listed += wide ? '?' : name[at];
+    at += wide ? 4 : 1;
+  }
+  return listed;
+}
+
 // Takes one value of an array, a range or a record off the front of `text`, up to one of `ends`.
 // Returns it as it was written, and leaves it in `plain` without its quotes and escapes.
 std::string_view TakePart(std::string_view& text, std::string_view ends, std::string& plain) {
@@ -249,7 +260,10 @@ bool Fitter::ToBitField(Value& value) {
 
 bool Fitter::ToMembers(const Value& value) {
   const auto member = [this](absl::string_view name) {
-    return std::ranges::find(to_.parts, ToStd(name), &Column::name) != to_.parts.end();
+    const std::string listed = AsListed(ToStd(name));
+    return std::ranges::any_of(to_.parts, [&](const Column& part) {
+      return part.name == ToStd(name) || part.name == listed;
+    });
   };
   if (to_.form == Form::kEnum) return member(ToAbsl(value.text)) || Refuse("is not in its list");
   const std::vector<absl::string_view> names = absl::StrSplit(ToAbsl(value.text), ',');

@@ -140,4 +140,19 @@ std::string Widening(const Tables& tables, const Passage& passage, const Value& 
   return holds_misfit(wider) ? tables.Retype(passage.table, passage.to, wider) : "";
 }
 
+std::string WithoutZeroDates(const Passage& passage, const Value& misfit) {
+  if (passage.source.dialect != &sql::MySql() || !misfit.text.starts_with("0000-00-00")) return "";
+  // In strict mode, MySQL refuses the date as text even in a comparison.
+  return fmt::format("NULLIF({0}, 0) AS {0}", sql::QuoteWith('`', passage.from.name));
+}
+
+std::string TypeWithLimits(const Column& column) {
+  if (column.oid != 0 || column.type.find('(') != std::string::npos) return column.type;
+  if (column.precision >= 0) {
+    return fmt::format("{}({},{})", column.type, column.precision, column.scale);
+  }
+  const std::int64_t limit = std::max<std::int64_t>(column.length, column.scale);
+  return limit > 0 ? fmt::format("{}({})", column.type, limit) : column.type;
+}
+
 }  // namespace windlass::database

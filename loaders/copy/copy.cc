@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "loaders/action.h"
+#include "loaders/rows/remedy.h"
 #include "loaders/rows/sink.h"
 #include "loaders/rows/spool.h"
 #include "loaders/rows/target.h"
@@ -25,8 +26,11 @@ class CopyLoader : public Loader {
 
     const bool defining = NeedsDefining(copy_.into, table, reader->columns()) &&
                           !attempt.warehouse.dialect().abilities().loose_types;
-    if (from_warehouse_ || (defining && Untyped(*reader) != nullptr)) {
-      absl::StatusOr<std::unique_ptr<database::RowReader>> spooled = Spool(attempt, *reader);
+    // Such a source's types promise nothing, so its values must choose those of new columns.
+    const bool surveyed = defining && (source->dialect().abilities().loose_types || Untyped(*reader) != nullptr);
+    const database::Store store = StoreOf(source_, *source);
+    if (from_warehouse_ || surveyed) {
+      absl::StatusOr<std::unique_ptr<database::RowReader>> spooled = Spool(attempt, *reader, surveyed ? &store : nullptr);
       if (!spooled.ok()) return At(spooled.status(), query_);
       reader = *std::move(spooled);
     }
@@ -43,7 +47,7 @@ class CopyLoader : public Loader {
       return At(BlameRow(error, fault), query_);
     };
     WL_ASSIGN(const RowCounts counts,
-              WriteRows(attempt, target, *reader, StoreOf(source_, *source), blame));
+              WriteRows(attempt, target, *reader, store, blame));
     return attempt.Ran({.sql = query_.sql,
                         .place = PlaceOf(query_),
                         .rows = counts.written,
@@ -61,7 +65,8 @@ class CopyLoader : public Loader {
     }
     if (!valid.ok()) return At(valid, query_);
     WL_ASSIGN(const auto reader, OpenQuery(attempt, *source));
-    return CheckTarget(attempt, copy_.into, reader->columns(), "the query", warnings);
+    const database::Store store = StoreOf(source_, *source);
+    return CheckTarget(attempt, copy_.into, reader->columns(), "the query", warnings, &store);
   }
 
   std::vector<Sequence> Sequences() const override { return {query_}; }
@@ -79,8 +84,7 @@ class CopyLoader : public Loader {
         Reworded(error, fmt::format("row {} of the query: {}", fault.row, MessageOf(error)));
     if (!fault.misfit) return blamed;
     return With(std::move(blamed), Detail::kNext,
-                "give the column a type that holds the value, or convert it in the query; then "
-                "run `windlass run`");
+                AdviceOn(error, "correct the value or the column's type, or convert it in the query; then run `windlass run`"));
   }
 
   absl::StatusOr<database::Connection*> SourceOf(Attempt& attempt) const {

@@ -1,5 +1,7 @@
 #include "loaders/files/one_file.h"
 
+#include "loaders/rows/remedy.h"
+
 namespace windlass::loaders {
 namespace {
 
@@ -30,7 +32,9 @@ absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::
   if (replace) WL_TRY(EmptyTarget(attempt, target));
 
   const auto blame = [&](const absl::Status& error, const Sink::Fault& fault) -> absl::Status {
-    if (fault.misfit) return file.ErrorAt(rows->line(), MessageOf(error), format.MisfitAdvice());
+    if (fault.misfit) {
+ return file.ErrorAt(rows->line(), MessageOf(error), AdviceOn(error, format.MisfitAdvice()));
+}
     if (!DetailOf(error, Detail::kPlace).empty()) return error;
     if (fault.row == 0)
       return Reworded(error, fmt::format("{}: {}", file.name(), MessageOf(error)));

@@ -1,5 +1,6 @@
 #include "loaders/rows/sink.h"
 
+#include "loaders/rows/remedy.h"
 #include "sources/misfit.h"
 
 namespace windlass::loaders {
@@ -12,13 +13,21 @@ absl::StatusOr<Sink> Sink::Open(Attempt& attempt, const Target& target,
                                 std::span<const database::Column> offered,
                                 const database::Store& source) {
   Sink sink(attempt, target);
-  const database::Store warehouse = StoreOf(attempt.plan.warehouse, attempt.warehouse);
-  for (size_t i = 0; i < target.columns.size(); ++i) {
-    sink.fitters_.emplace_back(offered[target.offered[i]], source, target.columns[i], warehouse);
+  sink.offered_.assign(offered.begin(), offered.end());
+  sink.source_ = source;
+  sink.warehouse_ = StoreOf(attempt.plan.warehouse, attempt.warehouse);
+  std::vector<database::Column> columns = target.columns;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const database::Fitter& fitter =
+        sink.fitters_.emplace_back(offered[target.offered[i]], source, columns[i], sink.warehouse_);
+    if (!fitter.same_type()) continue;
+    // The writer need not read such values back.
+    columns[i].form = database::Form::kPlain;
+    columns[i].parts.clear();
   }
   sink.fitted_.resize(target.columns.size());
   WL_ASSIGN(sink.writer_,
-            attempt.warehouse.tables().Write(target.table, target.columns, target.key));
+            attempt.warehouse.tables().Write(target.table, std::move(columns), target.key));
   return sink;
 }
 
@@ -31,7 +40,9 @@ absl::Status Sink::Add(std::span<const database::Value> row) {
     fitted_[i] = row[target_->offered[i]];
     if (fitters_[i].Fit(fitted_[i])) continue;
     fault_ = {.row = read_, .misfit = true};
-    return Failed(sources::DescribeMisfit(target_->columns[i], fitted_[i], fitters_[i].why()));
+    const Intake intake{attempt_->warehouse.tables(), *target_, offered_, source_, warehouse_};
+    return With(Failed(sources::DescribeMisfit(target_->columns[i], fitted_[i], fitters_[i].why())),
+                Detail::kNext, RemedyFor(intake, i, fitted_[i]));
   }
   for (const size_t place : target_->key) {
     if (!fitted_[place].null()) continue;

@@ -27,7 +27,8 @@ class Sink {
                                    std::span<const database::Column> offered,
                                    const database::Store& source);
 
-  // `row` has a value for each offered column.
+  // `row` has a value for each offered column. A misfit's error has Detail::kNext only if there is
+  // a remedy for it; see AdviceOn.
   absl::Status Add(std::span<const database::Value> row);
   absl::Status AddAll(database::RowReader& reader);
 
@@ -45,6 +46,9 @@ class Sink {
 
   Attempt* attempt_;
   const Target* target_;
+  std::vector<database::Column> offered_;
+  database::Store source_;
+  database::Store warehouse_;
   std::vector<database::Fitter> fitters_;
   std::vector<database::Value> fitted_;
   std::unique_ptr<database::RowWriter> writer_;

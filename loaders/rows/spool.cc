@@ -7,17 +7,21 @@
 #include <cstdio>
 #include <cstring>
 #include <system_error>
+#include <utility>
+
+#include "base/log.h"
+#include "database/kind_survey.h"
+#include "loaders/rows/sink.h"
 
 namespace windlass::loaders {
 namespace {
 
 class SpooledRows : public database::RowReader {
   using Value = database::Value;
-  using Kind = database::Kind;
 
  public:
-  SpooledRows(std::string folder, std::vector<database::Column> columns)
-      : folder_(std::move(folder)), columns_(std::move(columns)), seen_(columns_.size()) {}
+  SpooledRows(std::string folder, std::vector<database::Column> columns, std::vector<database::KindSurvey> surveys)
+      : folder_(std::move(folder)), columns_(std::move(columns)), surveys_(std::move(surveys)) {}
 
   const std::vector<database::Column>& columns() const override { return columns_; }
 
@@ -26,7 +30,7 @@ class SpooledRows : public database::RowReader {
       const Value& value = row[i];
       Put(value.tag);
       if (value.null()) continue;
-      seen_[i] |= Bit(value.tag);
+      if (!surveys_.empty()) surveys_[i].See(value);
       if (value.tag == Value::Tag::kInteger) {
         Put(value.integer);
       } else if (value.tag == Value::Tag::kFloat) {
@@ -39,9 +43,13 @@ class SpooledRows : public database::RowReader {
     return block_.size() < kBlock ? absl::OkStatus() : WriteBlock();
   }
 
-  absl::Status Rewind() {
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      if (columns_[i].kind == Kind::kAny) columns_[i].kind = KindSeen(seen_[i]);
+  absl::Status Rewind(const std::string& step) {
+    for (size_t i = 0; i < surveys_.size(); ++i) {
+      database::Column& column = columns_[i];
+      const database::Kind declared = std::exchange(column.kind, surveys_[i].kind());
+      if (declared == database::Kind::kAny || declared == column.kind) continue;
+      log::Warning("{}: the query's column `{}` has values that are not of its type, {}, so a new "
+                   "column for it gets a type that holds them", step, column.name, column.type);
     }
     if (file_ == nullptr) return absl::OkStatus();
     if (!block_.empty()) WL_TRY(WriteBlock());
@@ -70,15 +78,6 @@ class SpooledRows : public database::RowReader {
 
  private:
   static constexpr size_t kBlock = size_t{1} << 20;
-
-  static unsigned Bit(Value::Tag tag) { return 1U << static_cast<unsigned>(tag); }
-
-  static Kind KindSeen(unsigned tags) {
-    if (tags == 0) return Kind::kAny;
-    if (tags == Bit(Value::Tag::kInteger)) return Kind::kInteger;
-    if ((tags & Bit(Value::Tag::kBytes)) != 0) return Kind::kBytes;
-    return (tags & Bit(Value::Tag::kText)) != 0 ? Kind::kText : Kind::kFloat;
-  }
 
   template <typename T>
   void Put(T value) {
@@ -128,7 +127,7 @@ class SpooledRows : public database::RowReader {
 
   std::string folder_;
   std::vector<database::Column> columns_;
-  std::vector<unsigned> seen_;  // by column: a bit for each tag
+  std::vector<database::KindSurvey> surveys_;  // by column, or none
   std::string block_;           // whole rows
   size_t position_ = 0;
   std::int64_t blocks_ = 0;  // in the file, and not yet read
@@ -138,8 +137,16 @@ class SpooledRows : public database::RowReader {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
-                                                           database::RowReader& reader) {
-  auto rows = std::make_unique<SpooledRows>(attempt.plan.state, reader.columns());
+                                                           database::RowReader& reader, const database::Store* surveyed) {
+  std::vector<database::KindSurvey> surveys;
+  if (surveyed != nullptr) {
+    const database::Store warehouse = StoreOf(attempt.plan.warehouse, attempt.warehouse);
+    surveys.reserve(reader.columns().size());
+    for (const database::Column& column : reader.columns()) {
+      surveys.emplace_back(column, *surveyed, warehouse);
+    }
+  }
+  auto rows = std::make_unique<SpooledRows>(attempt.plan.state, reader.columns(), std::move(surveys));
   std::vector<database::Value> row(reader.columns().size());
   for (std::int64_t count = 1;; ++count) {
     WL_ASSIGN(const bool found, reader.Next(row));
@@ -149,7 +156,7 @@ absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
     WL_TRY(attempt.watch.Check());
     attempt.Progress(count);
   }
-  WL_TRY(rows->Rewind());
+  WL_TRY(rows->Rewind(attempt.step.id));
   return rows;
 }
 

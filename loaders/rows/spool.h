@@ -3,14 +3,16 @@
 
 #include <memory>
 
+#include "database/fitter.h"
 #include "database/tables.h"
 #include "loaders/loader.h"
 
 namespace windlass::loaders {
 
 // Reads all of `reader`, and returns a reader of the same rows. Past a megabyte they wait in a
-// nameless file in the state folder. A column of Kind::kAny gets the kind that its values have.
+// nameless file in the state folder. With `surveyed`, which is where the rows come from, each column
+// gets a kind that holds all its values.
 absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
-                                                           database::RowReader& reader);
+                                                           database::RowReader& reader, const database::Store* surveyed = nullptr);
 
 }  // namespace windlass::loaders

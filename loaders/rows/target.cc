@@ -1,12 +1,16 @@
 #include "loaders/rows/target.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
 
 #include "base/log.h"
 #include "base/secrets.h"
+#include "loaders/rows/remedy.h"
+#include "loaders/rows/sink.h"
+#include "sql/dialect.h"
 
 namespace windlass::loaders {
 namespace {
@@ -34,8 +38,11 @@ std::vector<std::string> Additions(const database::Tables& tables, const Table& 
   return statements;
 }
 
-absl::Status Twice(const std::string& origin, const std::string& name) {
-  return With(Failed(Redact(fmt::format("{} has the column `{}` twice", origin, name))),
+// `cut_to` is the warehouse's limit, if that is what makes two names one.
+absl::Status Twice(const std::string& origin, const std::string& name, size_t cut_to = 0) {
+  const std::string why =
+      cut_to == 0 ? "" : fmt::format(", since the warehouse cuts names to {} bytes", cut_to);
+  return With(Failed(Redact(fmt::format("{} has the column `{}` twice{}", origin, name, why))),
               Detail::kNext, "drop or rename one of them");
 }
 
@@ -97,7 +104,8 @@ absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::
     }
     if (column == nullptr || column->generated) continue;
     if (std::ranges::count(target.columns, column->name, &Column::name) > 0) {
-      return Twice(origin, column->name);
+      const size_t limit = target.table.name_limit;
+      return Twice(origin, column->name, offered[i].name.size() > limit ? limit : 0);
     }
     target.columns.push_back(*column);
     target.offered.push_back(i);
@@ -122,6 +130,47 @@ absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::
   return target;
 }
 
+// Rows that the warehouse hides would outlive a `replace`, and an upsert would insert them again.
+// With a unique index, it refuses that itself.
+absl::StatusOr<Target> MatchVisible(Attempt& attempt, const plan::Destination& into, Table table,
+                                    std::span<const Column> offered, const std::string& origin) {
+  WL_ASSIGN(Target target,
+            MatchColumns(attempt.warehouse.tables(), into, std::move(table), offered, origin));
+  const bool needs_all = into.write == plan::Write::kReplace ||
+                         (!target.key.empty() && !target.table.UpsertsByInsert(target.columns, target.key));
+  if (!target.table.hides_rows || !needs_all || attempt.plan.warehouse.accept_row_security) {
+    return target;
+  }
+  return With(Failed(fmt::format("row-level security may hide rows of `{}` that the step should {}",
+                                 into.table, target.key.empty() ? "delete" : "update")),
+              Detail::kNext,
+              "load as the table's owner or as a role with BYPASSRLS; if the step is meant for only "
+              "the rows that it sees, say `accept_row_security = true` in `[warehouse]`");
+}
+
+// Two names that differ only past the warehouse's limit are one table.
+absl::Status RefuseSharedName(const Attempt& attempt, const plan::Destination& into,
+                              const Table& table) {
+  WL_ASSIGN(const sql::TableName own, sql::ParseTableName(into.table));
+  if (own.name.size() <= table.name_limit) return absl::OkStatus();
+  for (const plan::Step& step : attempt.plan.steps) {
+    if (step.into() == nullptr) continue;
+    WL_ASSIGN(const sql::TableName other, sql::ParseTableName(step.into()->table));
+    if (absl::EqualsIgnoreCase(other.name, own.name) ||
+        !absl::StartsWithIgnoreCase(other.name, table.name)) {
+      continue;
+    }
+    WL_ASSIGN(const std::optional<Table> found,
+              attempt.warehouse.tables().Describe(step.into()->table));
+    if (!found || found->sql != table.sql) continue;
+    return With(Failed(fmt::format("`{}` and the table of `{}` are both `{}`, since the warehouse "
+                                   "cuts names to {} bytes",
+                                   into.table, step.id, table.name, table.name_limit)),
+                Detail::kNext, "give one of them a shorter name");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Table>> FindTable(Attempt& attempt, const plan::Destination& into) {
@@ -136,6 +185,7 @@ absl::StatusOr<std::optional<Table>> FindTable(Attempt& attempt, const plan::Des
                            into.table, table->not_atomic)),
         Detail::kNext, "load into a plain table that takes part in transactions");
   }
+  if (table) WL_TRY(RefuseSharedName(attempt, into, *table));
   return table;
 }
 
@@ -152,8 +202,9 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
                                   const std::string& origin) {
   database::Tables& tables = attempt.warehouse.tables();
   if (!NeedsDefining(into, table, offered)) {
-    return MatchColumns(tables, into, *std::move(table), offered, origin);
+    return MatchVisible(attempt, into, *std::move(table), offered, origin);
   }
+  const size_t old_columns = table ? table->columns.size() : 0;
   std::vector<std::string> statements;
   if (table) {
     statements = Additions(tables, *table, offered);
@@ -171,23 +222,33 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
   exact.create = false;
   exact.new_columns = plan::NewColumns::kFail;
   WL_ASSIGN(table, FindTable(attempt, exact));
-  return MatchColumns(tables, exact, *std::move(table), offered, origin);
+  WL_ASSIGN(Target target, MatchVisible(attempt, exact, *std::move(table), offered, origin));
+  if (!attempt.warehouse.dialect().abilities().ddl_commits) target.lasting_columns = old_columns;
+  return target;
 }
 
 absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
                          std::span<const Column> offered, const std::string& origin,
-                         std::vector<std::string>& warnings) {
+                         std::vector<std::string>& warnings, const database::Store* source) {
   absl::Status status = [&]() -> absl::Status {
     const database::Tables& tables = attempt.warehouse.tables();
     WL_ASSIGN(std::optional<Table> table, FindTable(attempt, into));
     if (table && table->unlogged) {
       warnings.push_back(fmt::format(
-          "`{}` is UNLOGGED: a crash of the server empties it, and its receipt stays", into.table));
+          "`{}` is UNLOGGED, or a part of it is: a crash of the server empties that, and its receipt stays", into.table));
     }
     if (offered.empty()) return absl::OkStatus();
     if (!table) return Creation(tables, into, offered, origin).status();
-    if (NeedsDefining(into, table, offered)) return absl::OkStatus();
-    return MatchColumns(tables, into, *std::move(table), offered, origin).status();
+    plan::Destination existing = into;
+    const bool adding = NeedsDefining(into, table, offered);
+    if (adding) existing.new_columns = plan::NewColumns::kIgnore;
+    const absl::StatusOr<Target> target =
+        MatchVisible(attempt, existing, *std::move(table), offered, origin);
+    if (!target.ok()) return adding && absl::IsNotFound(target.status()) ? absl::OkStatus() : target.status();
+    if (source == nullptr) return absl::OkStatus();
+    const database::Store warehouse = StoreOf(attempt.plan.warehouse, attempt.warehouse);
+    WarnOfWiderColumns({tables, *target, offered, *source, warehouse}, warnings);
+    return absl::OkStatus();
   }();
   if (!absl::IsNotFound(status)) return status;
   warnings.push_back(fmt::format("{}; unless an earlier step makes it, {}", MessageOf(status),

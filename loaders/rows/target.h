@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "database/fitter.h"
 #include "database/tables.h"
 #include "loaders/loader.h"
 
@@ -16,6 +17,8 @@ struct Target {
   std::vector<database::Column> columns;  // those of the table that get values
   std::vector<size_t> offered;            // for each of them, its place among those offered
   std::vector<size_t> key;                // places in `columns`; empty unless rows are upserted
+  // How many of the table's columns remain if the attempt fails; it has just made the rest.
+  size_t lasting_columns = SIZE_MAX;
 };
 
 // The table, or nothing where `create` may make it. kNotFound for one that is simply missing.
@@ -33,10 +36,11 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
                                   std::span<const database::Column> offered,
                                   const std::string& origin);
 
-// For `check`: what MakeTarget would refuse, changing nothing. Nothing need be offered.
+// For `check`: what MakeTarget would refuse, changing nothing. Nothing need be offered. With
+// a `source`, it also warns of its columns that are wider than the table's.
 absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
                          std::span<const database::Column> offered, const std::string& origin,
-                         std::vector<std::string>& warnings);
+                         std::vector<std::string>& warnings, const database::Store* source = nullptr);
 
 // For `write = "replace"`. It deletes, so that readers see the old rows until the commit.
 absl::Status EmptyTarget(Attempt& attempt, const Target& target);

@@ -11,8 +11,8 @@ from ledger import day, entry
 DRIVERS = ["sqlite", "postgres", "mariadb"]
 ROWS = 530  # drivers fetch 256 at a time
 
-everywhere = pytest.mark.parametrize("source_kind, warehouse", itertools.product(DRIVERS, DRIVERS),
-                                     indirect=["warehouse"])
+everywhere = pytest.mark.parametrize(
+    "source_kind, warehouse", list(itertools.product(DRIVERS, DRIVERS)), indirect=["warehouse"])
 
 
 def same(sent, source, from_type, got, warehouse, to_family):
