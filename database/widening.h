@@ -24,8 +24,8 @@ bool IsWider(const Passage& passage);
 // NULL. Empty if no type of the same sort would, or if the database cannot change this column.
 std::string Widening(const Tables& tables, const Passage& passage, const Value& misfit);
 
-// If `misfit` is MariaDB's or MySQL's date of zeros: an item for the source's SELECT that makes each
-// such date NULL. Else empty.
+// If `misfit` is MariaDB's or MySQL's date of zeros: an item for the source's SELECT that makes
+// each such date NULL. Else empty.
 std::string WithoutZeroDates(const Passage& passage, const Value& misfit);
 
 // The type of a query's column for a message, with the limits that its name may leave out.

@@ -151,8 +151,10 @@ std::string CopyStepText(const TableCopy& table, const std::string& name) {
 
 // Appends the source and its copies to `text`, and returns how many there are.
 absl::StatusOr<int> AddCopies(const GivenUrl& from, const Watch& watch, std::string& text) {
-  const database::Settings settings{
-      .name = "source", .url = from.database.url, .role = database::Role::kSource};
+  const database::Settings settings{.name = "source",
+                                    .url = from.database.url,
+                                    .role = database::Role::kSource,
+                                    .accept_row_security = true};
   WL_ASSIGN(const auto source, database::Connect(settings, watch));
   WL_ASSIGN(const SourceSurvey survey, SurveySource(*source, WallTime()));
   text += "\n[sources.source]\n" + from.lines;

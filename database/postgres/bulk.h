@@ -33,12 +33,16 @@ class CopyReader : public RowReader {
   const std::vector<Column>& columns() const override { return columns_; }
   absl::StatusOr<bool> Next(std::span<Value> row) override;
 
+  // Fails, as Next would, if row-level security could hide rows of the query. It reads none.
+  absl::Status CheckRowSecurity();
+
   // In place of Next: the next piece of the binary format, or nothing at its end.
   absl::StatusOr<std::string_view> NextBinary();
 
   const Session& session() const { return session_; }
 
  private:
+  std::string SeeingAllRows(const std::string& statement) const;
   absl::StatusOr<std::span<char>> NextMessage(const char* format);
 
   Session& session_;

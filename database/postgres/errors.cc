@@ -87,7 +87,10 @@ absl::Status ServerError(const PGresult* result, const sql::BoundSql* request) {
     const std::string text = ErrorField(result, field);
     if (!text.empty()) words += fmt::format("\n{}: {}", label, text);
   }
-  if (lost_worker) return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
+  // The server has ended a connection that was idle for too long, in a transaction or outside.
+  const bool idled = code == "25P03" || code == "57P05";
+  if (lost_worker || idled)
+    return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
   const std::string severity = ErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
   const bool fatal =
       severity.empty() ? ErrorField(result, PG_DIAG_SEVERITY) == "FATAL" : severity != "ERROR";

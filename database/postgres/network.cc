@@ -146,7 +146,8 @@ int KeepaliveSeconds(const Settings& settings) {
   return static_cast<int>(std::clamp<Duration>(settings.network_timeout / kSecond / 3, 1, 600));
 }
 
-absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch) {
+absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch, const Host* only,
+                            bool replication) {
   WL_TRY(RegisterPasswords(settings));
   const std::string interval = std::to_string(KeepaliveSeconds(settings));
   // No tcp_user_timeout: it would cut off a server too busy with one statement to read the next.
@@ -156,6 +157,13 @@ absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch) {
                       {"keepalives_count", "3"},
                       {"dbname", settings.url},
                       {"client_encoding", "UTF8"}};
+  if (replication) options.emplace_back("replication", "database");
+  if (only != nullptr) {
+    options.insert(options.end(), {{"host", only->name},
+                                   {"hostaddr", only->address},
+                                   {"port", only->port},
+                                   {"target_session_attrs", "any"}});
+  }
   while (true) {
     Handle handle = StartDialing(options);
     PGconn* connection = handle.get();
@@ -206,7 +214,7 @@ bool Silence::Bearable(const Watch& watch) {
 }
 
 bool Silence::SeenAtWork(const Watch& watch, bool end_if_not) const {
-  const absl::StatusOr<Handle> handle = Dial(settings_, watch);
+  const absl::StatusOr<Handle> handle = Dial(settings_, watch, &backend_.host);
   if (!handle.ok()) {
     // A server that is full, or is waiting for its clients in order to stop, is there.
     const std::string code = DetailOf(handle.status(), Detail::kCode);
@@ -214,16 +222,17 @@ bool Silence::SeenAtWork(const Watch& watch, bool end_if_not) const {
   }
   const bool pooled = backend_.pid == 0;
   const std::string ours =
-      pooled ? "pid <> pg_backend_pid() AND usename = session_user AND datname = current_database()"
+      pooled ? "pid <> pg_backend_pid() AND pg_get_userbyid(usesysid) = session_user"
+               " AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())"
                " AND application_name = current_setting('application_name')"
              : fmt::format("pid = {} AND extract(epoch FROM backend_start)::text = '{}'",
                            backend_.pid, backend_.started);
   // A process that we give up is ended, or it would hold the receipt until TCP notices.
   const std::string sql = fmt::format(
-      "SELECT 1 FROM pg_catalog.pg_stat_activity WHERE CASE WHEN NOT coalesce({}, false) THEN false"
+      "SELECT 1 FROM {} WHERE CASE WHEN NOT coalesce({}, false) THEN false"
       " WHEN state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client' THEN true"
       " WHEN {} THEN pg_terminate_backend(pid) IS NULL END",
-      ours, end_if_not && !pooled);
+      kOwnActivity, ours, end_if_not && !pooled);
   PGconn* connection = handle->get();
   if (PQsendQuery(connection, sql.c_str()) == 0) return false;
   while (PQisBusy(connection) == 1) {

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "database/connection.h"
 
@@ -19,9 +20,18 @@ using Handle = std::unique_ptr<PGconn, HandleCloser>;
 // The time between TCP keepalives, of which three may be missed.
 int KeepaliveSeconds(const Settings& settings);
 
+// One of the addresses that a URL may lead to.
+struct Host {
+  std::string name;
+  std::string address;  // empty for a socket in a folder
+  std::string port;
+};
+
 // Opens a non-blocking connection, giving each of the URL's hosts `connect_timeout`. A refusal that
 // may pass is kUnavailable, and one that will not (a password, a missing database) is Failed.
-absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch);
+// With `only`, it tries no other host. With `replication`, it reaches a sender of the change log.
+absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch,
+                            const Host* only = nullptr, bool replication = false);
 
 // Asks the server to cancel the running statement. After false, the request may yet arrive at any
 // time, so the connection must be closed.
@@ -31,7 +41,14 @@ bool Cancel(PGconn* handle, Time deadline);
 struct Backend {
   int pid = 0;  // 0 behind a pooler, where it changes
   std::string started;
+  Host host;
 };
+
+// For FROM: the rows behind `pg_stat_activity`. It first leaves any role that the login has taken,
+// until the transaction ends, since that role may not see the login's own processes.
+constexpr std::string_view kOwnActivity =
+    "set_config('role', 'none', true) AS login, "
+    "pg_catalog.pg_stat_get_activity(CASE WHEN login IS NULL THEN 0 END)";
 
 // Tells a long statement from a silent network, during one wait for the server.
 class Silence {

@@ -96,6 +96,20 @@ CopyReader::~CopyReader() {
   if (copying_ && session_.alive()) session_.Abandon();
 }
 
+// With `row_security` off, a policy is an error. The warehouse needs it on again, to write.
+std::string CopyReader::SeeingAllRows(const std::string& statement) const {
+  const Settings& settings = session_.settings();
+  if (settings.accept_row_security) return statement;
+  return fmt::format("SET LOCAL row_security = off; {}{}", statement,
+                     settings.role == Role::kSource ? "" : "; SET LOCAL row_security TO DEFAULT");
+}
+
+absl::Status CopyReader::CheckRowSecurity() {
+  return RunScript(session_,
+                   SeeingAllRows(fmt::format("SELECT FROM (\n{}\n) AS query LIMIT 0", sql_)))
+      .status();
+}
+
 absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
   if (!copying_) {
     // Behind a pooler, a source's session cannot be made read-only as a whole.
@@ -105,9 +119,10 @@ absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
     WL_TRY(RunScript(session_,
                      fmt::format("SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; "
                                  "SET LOCAL IntervalStyle = postgres; "
-                                 "SET LOCAL gin_fuzzy_search_limit = 0; {}"
-                                 "COPY (\n{}\n) TO STDOUT (FORMAT {})",
-                                 writer ? "" : "SET TRANSACTION READ ONLY; ", sql_, format))
+                                 "SET LOCAL gin_fuzzy_search_limit = 0; {}{}",
+                                 writer ? "" : "SET TRANSACTION READ ONLY; ",
+                                 SeeingAllRows(fmt::format("COPY (\n{}\n) TO STDOUT (FORMAT {})",
+                                                           sql_, format))))
                .status());
     copying_ = true;
   }

@@ -61,7 +61,7 @@ class PostgresReceipts final : public SqlReceipts {
   }
 
   absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
-    WL_ASSIGN(const std::vector<Order> orders, Opening(moves, durability));
+    WL_ASSIGN(const std::vector<Order> orders, Opening(moves, durability, nullptr));
     size_t ended = 0;
     absl::Status status = session_.Pipeline(orders, [&ended](size_t, PGresult* result) {
       ended += IsOneRow(result) ? 0 : 1;
@@ -73,7 +73,7 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status Transact(std::span<const ReceiptMove> moves, Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override {
-    WL_ASSIGN(std::vector<Order> orders, Opening(moves, durability));
+    WL_ASSIGN(std::vector<Order> orders, Opening(moves, durability, &statements));
     const size_t first = orders.size();
     const auto in_statement = [first](const absl::Status& error, size_t order) {
       return With(error, Detail::kSequence, std::to_string(order - first + 1));
@@ -81,7 +81,6 @@ class PostgresReceipts final : public SqlReceipts {
     for (const std::string_view sql : statements) {
       absl::StatusOr<Request> request = MakeRequest(sql, bindings);
       if (!request.ok()) return in_statement(request.status(), orders.size());
-      transactions_.Notice(sql);
       orders.push_back({.request = *std::move(request), .prompt = true});
     }
     const size_t last = orders.size();
@@ -108,6 +107,7 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status Fence(const std::string& step) override {
     const std::int64_t key = LockKey(session_.settings().plan, step);
     const std::string mark = FenceMark(key);
+    if (session_.pooled()) WL_TRY(RequireTracking());
     const Request take = session_.pooled()
                              ? RawRequest(
                                    "SELECT count(*) = 0 FROM pg_catalog.pg_stat_activity "
@@ -165,6 +165,20 @@ class PostgresReceipts final : public SqlReceipts {
                .status());
     WL_TRY(work());
     return transactions_.Commit();
+  }
+
+  absl::Status RequireTracking() {
+    WL_ASSIGN(const Result found,
+              session_.Run(RawRequest("SELECT quote_ident(session_user) "
+                                      "WHERE NOT current_setting('track_activities')::boolean")));
+    if (PQntuples(found.get()) == 0) return absl::OkStatus();
+    return With(
+        Failed("behind a pooler with `track_activities` off, windlass cannot tell whether "
+               "an earlier attempt of a step outside a transaction is still running"),
+        Detail::kNext,
+        fmt::format("as a superuser, run `ALTER ROLE {} SET track_activities = on;` and have "
+                    "the pooler reconnect; or connect without the pooler",
+                    Redact(PQgetvalue(found.get(), 0, 0))));
   }
 
   // Under READ COMMITTED, each statement sees whatever committed while we waited for the lock.
@@ -244,13 +258,18 @@ class PostgresReceipts final : public SqlReceipts {
     return Order{std::move(request), std::move(name)};
   }
 
-  // BEGIN and its settings, then an order for each move, in that order and last.
+  // BEGIN and its settings, then an order for each move, in that order and last. `statements` are
+  // all that the transaction will run, if they are known.
   absl::StatusOr<std::vector<Order>> Opening(std::span<const ReceiptMove> moves,
-                                             Durability durability) {
+                                             Durability durability,
+                                             const std::span<const std::string_view>* statements) {
     absl::Cleanup roll_back = [this] { transactions_.Rollback(); };
     WL_TRY(transactions_.Tidy());
     WL_TRY(Locate());
-    std::vector<Order> orders{{RawRequest("BEGIN")}};
+    if (statements != nullptr) {
+      for (const std::string_view sql : *statements) transactions_.Notice(sql);
+    }
+    std::vector<Order> orders = transactions_.Beginning(statements != nullptr);
     if (moves.empty()) {
       orders.push_back({RawRequest("SELECT set_config('synchronous_commit', $1, true)",
                                    {transactions_.CommitSetting(durability)})});

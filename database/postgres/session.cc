@@ -79,30 +79,48 @@ Session::~Session() { PQfinish(handle_); }
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
                                                        const Watch& watch) {
-  WL_ASSIGN(Handle handle, Dial(settings, watch));
+  WL_ASSIGN(std::unique_ptr<Session> session, Connect(settings, watch, false));
+  WL_TRY(session->Configure());
+  return session;
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Session::OpenForReplication(const Settings& settings,
+                                                                     const Watch& watch) {
+  return Connect(settings, watch, true);
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Connect(const Settings& settings,
+                                                          const Watch& watch, bool replication) {
+  WL_ASSIGN(Handle handle, Dial(settings, watch, nullptr, replication));
   std::unique_ptr<Session> session(new Session(settings, watch));
   session->handle_ = handle.release();
   session->alive_ = true;
   PQsetErrorVerbosity(session->handle_, PQERRORS_DEFAULT);
   PQsetNoticeReceiver(session->handle_, &OnNotice, session.get());
-  WL_TRY(session->Configure());
+  PGconn* const open = session->handle_;
+  session->backend_.host = {PQhost(open), PQhostaddr(open), PQport(open)};
   return session;
 }
 
 absl::Status Session::Configure() {
-  WL_ASSIGN(const Result found,
-            Run(RawRequest("SELECT pid, extract(epoch FROM backend_start)::text "
-                           "FROM pg_catalog.pg_stat_get_activity(pg_backend_pid())")));
+  WL_ASSIGN(
+      const Result found,
+      Run(RawRequest(fmt::format("SELECT pid, extract(epoch FROM backend_start)::text FROM {} "
+                                 "WHERE pid = pg_backend_pid()",
+                                 kOwnActivity))));
   // A pooler gives its clients a process id of its own invention.
   pooled_ = ValueAt(found.get(), 0, 0) != Scalar(std::int64_t{PQbackendPID(handle_)});
-  if (!pooled_) backend_ = {PQbackendPID(handle_), PQgetvalue(found.get(), 0, 1)};
-  return Run(SettingsRequest()).status();
+  if (!pooled_) backend_ = {PQbackendPID(handle_), PQgetvalue(found.get(), 0, 1), backend_.host};
+  WL_ASSIGN(const Result set, Run(SettingsRequest()));
+  role_ = PQgetvalue(set.get(), 0, 0);
+  return absl::OkStatus();
 }
 
 Request Session::SettingsRequest() const {
   // A pooler carries these from one server connection to the next, and no others.
   std::string sql =
-      "SELECT set_config('TimeZone', $1, false), set_config('DateStyle', 'ISO', false), "
+      "SELECT quote_ident(current_user), set_config('TimeZone', $1, false), "
+      "set_config('DateStyle', 'ISO', false), "
       "set_config('client_encoding', 'UTF8', false), "
       "set_config('standard_conforming_strings', 'on', false)";
   if (pooled_) return RawRequest(sql, {settings_.timezone});
@@ -115,6 +133,12 @@ Request Session::SettingsRequest() const {
       "CASE WHEN {1} AND version() !~ 'Visual C|mingw|windows' "
       "THEN set_config('client_connection_check_interval', '500', false) END",
       KeepaliveSeconds(settings_), PQserverVersion(handle_) >= 140000);
+  // A connection waits while a step works on another.
+  sql += ", set_config('idle_in_transaction_session_timeout', '0', false)";
+  if (PQserverVersion(handle_) >= 140000) sql += ", set_config('idle_session_timeout', '0', false)";
+  if (settings_.role == Role::kSource && !settings_.accept_row_security) {
+    sql += ", set_config('row_security', 'off', false)";  // a policy is then an error
+  }
   if (settings_.role != Role::kWarehouse) {
     sql += ", set_config('default_transaction_read_only', 'on', false)";
   }
@@ -348,7 +372,14 @@ void Session::Close() {
 absl::Status Session::ErrorOf(const PGresult* result, const Request* request) {
   absl::Status error = ServerError(result, request);
   if (absl::IsUnavailable(error)) Close();
-  return error;
+  const char* function = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
+  if (function == nullptr || std::string_view(function) != "check_enable_rls") return error;
+  return With(
+      error, Detail::kNext,
+      Redact(fmt::format("to read every row, run `ALTER ROLE {} BYPASSRLS;` as a superuser;\nto "
+                         "load only those that the role sees, say `accept_row_security = true` "
+                         "beside the `url` of `{}`",
+                         role_, settings_.name)));
 }
 
 Scalar ValueAt(const PGresult* result, int row, int column) {

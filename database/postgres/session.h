@@ -46,6 +46,9 @@ class Session {
  public:
   static absl::StatusOr<std::unique_ptr<Session>> Open(const Settings& settings,
                                                        const Watch& watch);
+  // For the change log. It takes only simple queries, and has none of the settings above.
+  static absl::StatusOr<std::unique_ptr<Session>> OpenForReplication(const Settings& settings,
+                                                                     const Watch& watch);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -107,6 +110,8 @@ class Session {
  private:
   Session(Settings settings, const Watch& watch);
 
+  static absl::StatusOr<std::unique_ptr<Session>> Connect(const Settings& settings,
+                                                          const Watch& watch, bool replication);
   static void OnNotice(void* self, const PGresult* notice);
   absl::Status Configure();
   absl::Status Queue(const Request& request, const std::string& prepared, bool binary);
@@ -126,6 +131,7 @@ class Session {
   bool pooled_ = false;
   bool sending_ = false;
   Backend backend_;
+  std::string role_;  // quoted
   int warnings_ = 0;
 };
 

@@ -170,7 +170,13 @@ class PostgresTables : public Tables {
       column.expression = PQftable(shape->get(), i) == InvalidOid && column.modifier < 0;
       columns.push_back(std::move(column));
     }
-    return CopyReader::Make(session_, sql, bindings, std::move(columns));
+    WL_ASSIGN(auto reader, CopyReader::Make(session_, sql, bindings, std::move(columns)));
+    // For `check`, which reads no row, where the session's own settings have not found that out.
+    const Role role = session_.settings().role;
+    if (role == Role::kInspector || (role == Role::kSource && session_.pooled())) {
+      WL_TRY(reader->CheckRowSecurity());
+    }
+    return reader;
   }
 
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,

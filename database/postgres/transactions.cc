@@ -46,11 +46,21 @@ std::string Transactions::CommitSetting(Durability durability) const {
 
 Order Transactions::SameServerOrder() const {
   return {RawRequest(
-      fmt::format(
-          "SELECT 1 / ({} = $1)::int, CASE WHEN $2 AND version() !~ 'Visual C|mingw|windows' "
-          "THEN set_config('client_connection_check_interval', '500', true) END",
-          kServerStart),
+      fmt::format("SELECT 1 / ({} = $1)::int, set_config('idle_in_transaction_session_timeout', "
+                  "'0', true), CASE WHEN $2 AND version() !~ 'Visual C|mingw|windows' "
+                  "THEN set_config('client_connection_check_interval', '500', true) END",
+                  kServerStart),
       {server_started_, PQserverVersion(session_.handle()) >= 140000})};
+}
+
+std::vector<Order> Transactions::Beginning(bool noticed) {
+  // Whatever the default: a statement that has waited for a lock must see what its holder did.
+  std::vector<Order> orders{{RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")}};
+  if (!session_.pooled() || (noticed && !littered_)) return orders;
+  orders.push_back(pool_settings_.NoteAll());
+  littered_ = noted_ = true;
+  new_names_ = false;
+  return orders;
 }
 
 std::vector<Order> Transactions::Closing() const {
@@ -121,15 +131,29 @@ void Transactions::Notice(std::string_view sql) {
   for (sql::Token token = first; !littered_ && !token.end(); token = scanner.Next()) {
     littered_ = token.Is("set_config");
   }
+  if (session_.pooled() && littered_ && pool_settings_.Notice(sql)) new_names_ = true;
+}
+
+absl::Status Transactions::Announce(std::string_view sql) {
+  Notice(sql);
+  if (!session_.pooled() || !littered_ || (noted_ && !new_names_)) return absl::OkStatus();
+  const Order note = noted_ ? pool_settings_.NoteMore() : pool_settings_.NoteAll();
+  noted_ = true;
+  new_names_ = false;
+  return session_.Run(note.request).status();
 }
 
 std::vector<Order> Transactions::Tidying() const {
   std::vector<Order> orders;
   if (!littered_) return orders;
-  for (const char* sql :
-       {"RESET SESSION AUTHORIZATION", "RESET ROLE", "RESET ALL", "CLOSE ALL", "DISCARD TEMP"}) {
-    orders.push_back({RawRequest(sql)});
+  if (session_.pooled()) {
+    orders = PoolSettings::Restoration();
+  } else {
+    for (const char* sql : {"RESET SESSION AUTHORIZATION", "RESET ROLE", "RESET ALL"}) {
+      orders.push_back({RawRequest(sql)});
+    }
   }
+  for (const char* sql : {"CLOSE ALL", "DISCARD TEMP"}) orders.push_back({RawRequest(sql)});
   if (deallocated_) orders.push_back({RawRequest("DEALLOCATE ALL")});
   orders.push_back({session_.SettingsRequest()});
   return orders;
@@ -144,7 +168,7 @@ absl::Status Transactions::Tidy() {
 
 void Transactions::Tidied() {
   if (deallocated_) prepared_.clear();
-  littered_ = deallocated_ = false;
+  littered_ = deallocated_ = noted_ = false;
 }
 
 absl::Status Transactions::Recover() {

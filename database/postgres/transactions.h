@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "database/postgres/pool_settings.h"
 #include "database/postgres/session.h"
 
 namespace windlass::database::postgres {
@@ -34,6 +35,10 @@ class Transactions {
   // Survey: our connection outlives that, and the server may have lost commits.
   Order SameServerOrder() const;
 
+  // BEGIN, and what must come first in a step's transaction. `noticed` says that Notice has had all
+  // its statements.
+  std::vector<Order> Beginning(bool noticed);
+
   // Sends `orders`, COMMIT and the tidying up in one round trip, which a pooler gives to one server
   // connection. `ended` counts the orders that succeeded.
   absl::Status Conclude(std::vector<Order> orders, size_t& ended, const Session::Take& take);
@@ -44,6 +49,8 @@ class Transactions {
 
   // Call it for each statement of a step, so that Tidy removes what it may leave in the session.
   void Notice(std::string_view sql);
+  // Notice, for a statement that is about to run by itself.
+  absl::Status Announce(std::string_view sql);
   absl::Status Tidy();
 
   // On Citus, finishes the workers' halves of decided commits.
@@ -69,6 +76,9 @@ class Transactions {
   std::string server_started_;
   bool littered_ = false;
   bool deallocated_ = false;
+  PoolSettings pool_settings_;
+  bool noted_ = false;      // the pool's settings, since the last tidying up
+  bool new_names_ = false;  // of settings, since they were noted
   std::map<std::string, std::vector<std::string>> prepared_;
   std::string fence_mark_;
 };

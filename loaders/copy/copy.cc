@@ -27,10 +27,12 @@ class CopyLoader : public Loader {
     const bool defining = NeedsDefining(copy_.into, table, reader->columns()) &&
                           !attempt.warehouse.dialect().abilities().loose_types;
     // Such a source's types promise nothing, so its values must choose those of new columns.
-    const bool surveyed = defining && (source->dialect().abilities().loose_types || Untyped(*reader) != nullptr);
+    const bool surveyed =
+        defining && (source->dialect().abilities().loose_types || Untyped(*reader) != nullptr);
     const database::Store store = StoreOf(source_, *source);
     if (from_warehouse_ || surveyed) {
-      absl::StatusOr<std::unique_ptr<database::RowReader>> spooled = Spool(attempt, *reader, surveyed ? &store : nullptr);
+      absl::StatusOr<std::unique_ptr<database::RowReader>> spooled =
+          Spool(attempt, *reader, surveyed ? &store : nullptr);
       if (!spooled.ok()) return At(spooled.status(), query_);
       reader = *std::move(spooled);
     }
@@ -46,8 +48,7 @@ class CopyLoader : public Loader {
     const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) {
       return At(BlameRow(error, fault), query_);
     };
-    WL_ASSIGN(const RowCounts counts,
-              WriteRows(attempt, target, *reader, store, blame));
+    WL_ASSIGN(const RowCounts counts, WriteRows(attempt, target, *reader, store, blame));
     return attempt.Ran({.sql = query_.sql,
                         .place = PlaceOf(query_),
                         .rows = counts.written,
@@ -84,7 +85,9 @@ class CopyLoader : public Loader {
         Reworded(error, fmt::format("row {} of the query: {}", fault.row, MessageOf(error)));
     if (!fault.misfit) return blamed;
     return With(std::move(blamed), Detail::kNext,
-                AdviceOn(error, "correct the value or the column's type, or convert it in the query; then run `windlass run`"));
+                AdviceOn(error,
+                         "correct the value or the column's type, or convert it in the query; then "
+                         "run `windlass run`"));
   }
 
   absl::StatusOr<database::Connection*> SourceOf(Attempt& attempt) const {

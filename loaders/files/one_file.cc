@@ -33,8 +33,8 @@ absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::
 
   const auto blame = [&](const absl::Status& error, const Sink::Fault& fault) -> absl::Status {
     if (fault.misfit) {
- return file.ErrorAt(rows->line(), MessageOf(error), AdviceOn(error, format.MisfitAdvice()));
-}
+      return file.ErrorAt(rows->line(), MessageOf(error), AdviceOn(error, format.MisfitAdvice()));
+    }
     if (!DetailOf(error, Detail::kPlace).empty()) return error;
     if (fault.row == 0)
       return Reworded(error, fmt::format("{}: {}", file.name(), MessageOf(error)));

@@ -20,7 +20,8 @@ class SpooledRows : public database::RowReader {
   using Value = database::Value;
 
  public:
-  SpooledRows(std::string folder, std::vector<database::Column> columns, std::vector<database::KindSurvey> surveys)
+  SpooledRows(std::string folder, std::vector<database::Column> columns,
+              std::vector<database::KindSurvey> surveys)
       : folder_(std::move(folder)), columns_(std::move(columns)), surveys_(std::move(surveys)) {}
 
   const std::vector<database::Column>& columns() const override { return columns_; }
@@ -48,8 +49,10 @@ class SpooledRows : public database::RowReader {
       database::Column& column = columns_[i];
       const database::Kind declared = std::exchange(column.kind, surveys_[i].kind());
       if (declared == database::Kind::kAny || declared == column.kind) continue;
-      log::Warning("{}: the query's column `{}` has values that are not of its type, {}, so a new "
-                   "column for it gets a type that holds them", step, column.name, column.type);
+      log::Warning(
+          "{}: the query's column `{}` has values that are not of its type, {}, so a new "
+          "column for it gets a type that holds them",
+          step, column.name, column.type);
     }
     if (file_ == nullptr) return absl::OkStatus();
     if (!block_.empty()) WL_TRY(WriteBlock());
@@ -128,7 +131,7 @@ class SpooledRows : public database::RowReader {
   std::string folder_;
   std::vector<database::Column> columns_;
   std::vector<database::KindSurvey> surveys_;  // by column, or none
-  std::string block_;           // whole rows
+  std::string block_;                          // whole rows
   size_t position_ = 0;
   std::int64_t blocks_ = 0;  // in the file, and not yet read
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
@@ -137,7 +140,8 @@ class SpooledRows : public database::RowReader {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
-                                                           database::RowReader& reader, const database::Store* surveyed) {
+                                                           database::RowReader& reader,
+                                                           const database::Store* surveyed) {
   std::vector<database::KindSurvey> surveys;
   if (surveyed != nullptr) {
     const database::Store warehouse = StoreOf(attempt.plan.warehouse, attempt.warehouse);
@@ -146,7 +150,8 @@ absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
       surveys.emplace_back(column, *surveyed, warehouse);
     }
   }
-  auto rows = std::make_unique<SpooledRows>(attempt.plan.state, reader.columns(), std::move(surveys));
+  auto rows =
+      std::make_unique<SpooledRows>(attempt.plan.state, reader.columns(), std::move(surveys));
   std::vector<database::Value> row(reader.columns().size());
   for (std::int64_t count = 1;; ++count) {
     WL_ASSIGN(const bool found, reader.Next(row));

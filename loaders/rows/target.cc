@@ -136,16 +136,18 @@ absl::StatusOr<Target> MatchVisible(Attempt& attempt, const plan::Destination& i
                                     std::span<const Column> offered, const std::string& origin) {
   WL_ASSIGN(Target target,
             MatchColumns(attempt.warehouse.tables(), into, std::move(table), offered, origin));
-  const bool needs_all = into.write == plan::Write::kReplace ||
-                         (!target.key.empty() && !target.table.UpsertsByInsert(target.columns, target.key));
+  const bool needs_all =
+      into.write == plan::Write::kReplace ||
+      (!target.key.empty() && !target.table.UpsertsByInsert(target.columns, target.key));
   if (!target.table.hides_rows || !needs_all || attempt.plan.warehouse.accept_row_security) {
     return target;
   }
-  return With(Failed(fmt::format("row-level security may hide rows of `{}` that the step should {}",
-                                 into.table, target.key.empty() ? "delete" : "update")),
-              Detail::kNext,
-              "load as the table's owner or as a role with BYPASSRLS; if the step is meant for only "
-              "the rows that it sees, say `accept_row_security = true` in `[warehouse]`");
+  return With(
+      Failed(fmt::format("row-level security may hide rows of `{}` that the step should {}",
+                         into.table, target.key.empty() ? "delete" : "update")),
+      Detail::kNext,
+      "load as the table's owner or as a role with BYPASSRLS; if the step is meant for only "
+      "the rows that it sees, say `accept_row_security = true` in `[warehouse]`");
 }
 
 // Two names that differ only past the warehouse's limit are one table.
@@ -234,8 +236,10 @@ absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
     const database::Tables& tables = attempt.warehouse.tables();
     WL_ASSIGN(std::optional<Table> table, FindTable(attempt, into));
     if (table && table->unlogged) {
-      warnings.push_back(fmt::format(
-          "`{}` is UNLOGGED, or a part of it is: a crash of the server empties that, and its receipt stays", into.table));
+      warnings.push_back(
+          fmt::format("`{}` is UNLOGGED, or a part of it is: a crash of the server empties that, "
+                      "and its receipt stays",
+                      into.table));
     }
     if (offered.empty()) return absl::OkStatus();
     if (!table) return Creation(tables, into, offered, origin).status();
@@ -244,7 +248,8 @@ absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
     if (adding) existing.new_columns = plan::NewColumns::kIgnore;
     const absl::StatusOr<Target> target =
         MatchVisible(attempt, existing, *std::move(table), offered, origin);
-    if (!target.ok()) return adding && absl::IsNotFound(target.status()) ? absl::OkStatus() : target.status();
+    if (!target.ok())
+      return adding && absl::IsNotFound(target.status()) ? absl::OkStatus() : target.status();
     if (source == nullptr) return absl::OkStatus();
     const database::Store warehouse = StoreOf(attempt.plan.warehouse, attempt.warehouse);
     WarnOfWiderColumns({tables, *target, offered, *source, warehouse}, warnings);

@@ -40,7 +40,8 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
 // a `source`, it also warns of its columns that are wider than the table's.
 absl::Status CheckTarget(Attempt& attempt, const plan::Destination& into,
                          std::span<const database::Column> offered, const std::string& origin,
-                         std::vector<std::string>& warnings, const database::Store* source = nullptr);
+                         std::vector<std::string>& warnings,
+                         const database::Store* source = nullptr);
 
 // For `write = "replace"`. It deletes, so that readers see the old rows until the commit.
 absl::Status EmptyTarget(Attempt& attempt, const Target& target);

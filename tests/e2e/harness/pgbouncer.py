@@ -9,9 +9,13 @@ from harness.system import SERVER_ACCOUNT, server_folder, wait_for
 
 
 class Pgbouncer:
-    """Pools in transaction mode unless `settings` say otherwise. `close` stops and removes it."""
+    """Pools in transaction mode unless `settings` say otherwise. `close` stops and removes it.
 
-    def __init__(self, server: Postgres, settings: Mapping[str, object] | None = None) -> None:
+    `database` has the options of its entry in `[databases]`.
+    """
+
+    def __init__(self, server: Postgres, settings: Mapping[str, object] | None = None, *,
+                 database: str = "user=postgres") -> None:
         self.folder = server_folder()
         self.log = self.folder / "log"
         configuration = {
@@ -19,7 +23,7 @@ class Pgbouncer:
             "pool_mode": "transaction", "logfile": self.log, **(settings or {})}
         path = self.folder / "pgbouncer.ini"
         path.write_text(
-            f"[databases]\n* = host={server.folder} port={server.port} user=postgres\n"
+            f"[databases]\n* = host={server.folder} port={server.port} {database}\n"
             "[pgbouncer]\n" + "".join(f"{key} = {value}\n" for key, value in configuration.items()))
         path.chmod(0o644)
         self._process = subprocess.Popen(
