@@ -162,10 +162,15 @@ absl::StatusOr<std::int64_t> SimulatedConnection::Execute(std::string_view sql,
 }
 
 absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view sql,
-                                                          const Bindings& /*bindings*/,
+                                                          const Bindings& bindings,
                                                           size_t /*max_rows*/) {
+  // The cubes' code asks whether its catalog exists, and here it never does.
+  const auto name = bindings.find("name");
+  if (name != bindings.end() && FormatScalar(name->second) == "windlass_reports")
+    return database::Rows();
   constexpr std::string_view kAnyRow = "SELECT 1 FROM ";
-  if (!sql.starts_with(kAnyRow)) Violation("the engine ran a query of its own");
+  if (!sql.starts_with(kAnyRow))
+    Violation(fmt::format("the engine ran a query of its own: {}", sql));
   WL_TRY(Call("look for a row"));
   const int table = TablesIn(sql.substr(kAnyRow.size())).front();
   database::Rows rows;
