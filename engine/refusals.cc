@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/guard_wording.h"
 #include "engine/messages.h"
 #include "replay/amend.h"
 #include "replay/view.h"
@@ -24,6 +25,14 @@ absl::Status NothingLeft(const replay::State& state, const std::string& id) {
   return BadInput(fmt::format("`{}` has nothing left to do{}; `windlass status` shows what has", id,
                               load != nullptr ? fmt::format(" in load {}", load->number)
                                               : ", since no load is unfinished"));
+}
+
+Wording GuardWording(const plan::Plan& plan, const replay::State& state,
+                     const replay::Refusal& refusal) {
+  for (const auto describe : {StagingWording, RestateWording, ResetWording}) {
+    if (std::optional<Wording> wording = describe(plan, state, refusal)) return *std::move(wording);
+  }
+  CheckFailed("a refusal has no wording", __FILE__, __LINE__);
 }
 
 }  // namespace
@@ -67,8 +76,26 @@ absl::Status Refused(const plan::Plan& plan, const replay::State& state,
       return BadInput(fmt::format(
           "`{}` names no single receipt without a step; {}", step,
           refusal.steps.empty() ? "there is none" : "these are " + Names(refusal.steps)));
+    default:
+      break;
   }
-  CheckFailed("a refusal has no wording", __FILE__, __LINE__);
+  Wording wording = GuardWording(plan, state, refusal);
+  if (!wording.message.cause.empty()) {
+    const replay::Load* load = state.unfinished();
+    wording.message.safe =
+        load != nullptr && load->state == replay::LoadStatus::Running
+            ? "windlass has stopped before that; each step so far has committed whole"
+            : "nothing was changed";
+    if (const plan::Step* place = StepWithId(plan, step)) {
+      wording.message.place = fmt::format("{}:{}", plan.file, place->line);
+    }
+  }
+  return (wording.needs_operator ? NeedsOperator : BadInput)(wording.message.Text());
+}
+
+std::string Warned(const plan::Plan& plan, const replay::State& state,
+                   const replay::Refusal& warning) {
+  return GuardWording(plan, state, warning).message.Text();
 }
 
 }  // namespace windlass::engine

@@ -1,6 +1,7 @@
 // The wording of replay/'s refusals.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "base/status.h"
@@ -13,6 +14,10 @@ namespace windlass::engine {
 // The whole message, with its exit code. `state` is the one that was refused.
 absl::Status Refused(const plan::Plan& plan, const replay::State& state,
                      const replay::Refusal& refusal);
+
+// The message of a command that goes ahead, for the log.
+std::string Warned(const plan::Plan& plan, const replay::State& state,
+                   const replay::Refusal& warning);
 
 template <typename Value>
 absl::StatusOr<Value> UnlessRefused(const plan::Plan& plan, const replay::State& state,

@@ -38,6 +38,12 @@ Receipt Begun(const StepState& step, const Load& load, Window window, std::int64
   return receipt;
 }
 
+Receipt BegunAgain(const StepState& step, const Load& load, Window window, std::int64_t token) {
+  Receipt receipt = Begun(step, load, window, token);
+  receipt.restated = step.receipt.restated;
+  return receipt;
+}
+
 Receipt Finished(Receipt begun, const Planned& planned) {
   Receipt receipt = std::move(begun);
   receipt.pending = false;
@@ -49,7 +55,7 @@ Receipt Finished(Receipt begun, const Planned& planned) {
   if (receipt.watermark < receipt.window.end) {
     receipt.watermark = receipt.window.end;
   } else {
-    receipt.restated.end = receipt.window.end;
+    if (receipt.restated.end == receipt.window.begin) receipt.restated.end = receipt.window.end;
     receipt.gaps = Without(receipt.gaps, receipt.window);
   }
   return receipt;

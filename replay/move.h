@@ -13,7 +13,10 @@ Receipt Moved(const StepState& step, std::int64_t token);
 // Work on `window` has begun in `load`.
 Receipt Begun(const StepState& step, const Load& load, Window window, std::int64_t token);
 
-// The work that `begun` stands for is done. A window below the watermark was a restate's.
+// As Begun, for a step that fills a staging table again with a window that it has loaded.
+Receipt BegunAgain(const StepState& step, const Load& load, Window window, std::int64_t token);
+
+// The work that `begun` stands for is done. A window below the watermark was loaded again.
 Receipt Finished(Receipt begun, const Planned& planned);
 
 // The step leaves `window`, which begins at its watermark, as a gap.

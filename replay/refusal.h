@@ -26,6 +26,44 @@ enum class Why : std::uint8_t {
   kNothingLeft,     // `step` has no work to be done by hand
   kStillPlanned,    // `step`
   kNoSuchReceipt,   // `step` is none of `steps`
+  // Staging tables. Each names its one table in `tables`.
+  kStagedInVain,        // `others` empties what `step` stages, before `steps` reads it
+  kOtherLookback,       // the reader `step` and its staging step `steps`
+  kReadsBeforeStaging,  // `step` reads before `steps` stages
+  kFilesStayStaged,     // `steps` leaves its last files' rows for `step` to read again
+  kStagingStepOff,      // `step` reads what `steps`, now disabled or gone, has left
+  kNotStaged,           // `step` needs `window`, which `steps` cannot stage again
+  kUnreadWindow,        // `step` would overwrite the `window` that `others` staged for `steps`
+  kUnknownReads,        // `step` may read what `steps` stages
+  kMissingInput,        // `step` loads `window`, which `steps` lacks; this may be any table
+  kNotRefilled,         // `step` is said to be done, but `steps` would find the old rows
+  kMaybeNotRefilled,    // the same, for all that is known
+  // `restate`, of `step` over `window`.
+  kNoWindows,
+  kDisabled,
+  kNotRestatable,
+  kResetWaiting,
+  kLoadUnfinished,
+  kEmptyRange,
+  kFromPastWatermark,
+  kRepeatedHour,  // `window` begins in it
+  kNotLoadedYet,
+  kAlreadyPassed,       // by an unfinished restate
+  kWithoutStagingStep,  // `steps`, of `tables`
+  kNeedsClear,
+  kKeyedStopsEarly,
+  kGapUnderNewerRows,
+  kClearMisses,   // `tables`
+  kFeederHasGap,  // `steps` has skipped `window`
+  kHalfRestated,  // `window` is done
+  // `reset`.
+  kNoWindowsToReset,         // `step`
+  kRowsElsewhere,            // `steps` add rows outside the targets, the first of them to `tables`
+  kUnknownWrites,            // `steps`
+  kEmptiesOthersRows,        // those of `step`, in `tables`
+  kEmptiesSetupRows,         // the same, of a setup step
+  kEmptiesGoneStepsRows,     // the same, of one that has left the plan; its tables may be unknown
+  kResetWithoutStagingStep,  // `step` reads `tables`, which `steps` cannot stage again
 };
 
 // A refusal uses only the fields that the comment on its reason names. A command that goes ahead

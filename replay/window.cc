@@ -56,6 +56,19 @@ Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until) {
                    Zone(plan.timezone));
 }
 
+Window Widened(const plan::Plan& plan, Window range) {
+  const absl::TimeZone zone = Zone(plan.timezone);
+  Window wide{RoundDown(range.begin, plan.align, zone), RoundDown(range.end, plan.align, zone)};
+  // Days differ in length, so it aims at the middle of the next span.
+  if (wide.end < range.end) {
+    wide.end = RoundDown(wide.end + plan.align + plan.align / 2, plan.align, zone);
+  }
+  wide = {std::min(wide.begin, range.begin), std::max(wide.end, range.end)};
+  while (const auto span = RepeatedSpan(plan, wide.begin)) wide.begin = span->begin;
+  while (const auto span = RepeatedSpan(plan, wide.end)) wide.end = span->end;
+  return wide;
+}
+
 std::optional<schemas::HeldBackT> HoldBack(const plan::Plan& plan, Time run_start,
                                            std::optional<Time> until, Time transaction_start) {
   schemas::HeldBackT event;

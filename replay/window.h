@@ -13,6 +13,9 @@ namespace windlass::replay {
 // start, or that of the oldest open transaction.
 Time Target(const plan::Plan& plan, Time safe, std::optional<Time> until);
 
+// `range`, with each end moved outwards to `align`, and out of any hour that a zone repeats.
+Window Widened(const plan::Plan& plan, Window range);
+
 // The event that says why the target is earlier than it would be at `run_start`, given the oldest
 // open transaction. Absent if that transaction holds nothing back.
 std::optional<schemas::HeldBackT> HoldBack(const plan::Plan& plan, Time run_start,

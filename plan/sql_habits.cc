@@ -1,0 +1,158 @@
+#include "plan/sql_habits.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/status.h"
+#include "sql/names.h"
+#include "sql/scanner.h"
+#include "sql/url.h"
+
+namespace windlass::plan {
+namespace {
+
+using SqlTokens = std::vector<sql::Token>;
+
+// The tokens of each statement, which end with the one that closes it.
+std::vector<SqlTokens> StatementsOf(const sql::Dialect& dialect, std::span<const Script> scripts) {
+  std::vector<SqlTokens> statements;
+  for (const Script& script : scripts) {
+    sql::Scanner scanner(dialect, script.text);
+    for (bool ended = false; !ended;) {
+      SqlTokens& tokens = statements.emplace_back();
+      do {
+        ended = tokens.emplace_back(scanner.Next()).end();
+      } while (!ended && !tokens.back().Is(";"));
+    }
+  }
+  return statements;
+}
+
+bool BindsName(const SqlTokens& tokens, std::string_view name) {
+  return std::ranges::any_of(tokens, [name](const sql::Token& token) {
+    return token.parameter() && token.name() == name;
+  });
+}
+
+bool HasWord(const SqlTokens& tokens, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return token.IsAny(words); });
+}
+
+bool HasName(std::span<const sql::Token> tokens, const Bindings& vars, const std::string& table) {
+  return std::ranges::any_of(tokens, [&, bare = sql::BareName(table)](const sql::Token& token) {
+    const auto var = token.parameter() ? vars.find(std::string(token.name())) : vars.end();
+    return absl::EqualsIgnoreCase(
+        var != vars.end() ? FormatScalar(var->second) : sql::NameIn(token), bare);
+  });
+}
+
+// Whether it is `DELETE FROM table WHERE a = x AND b = y`, with values that are the same in every
+// load.
+bool DeletesFixedRows(const SqlTokens& tokens, const Bindings& vars, const std::string& table) {
+  const auto where =
+      std::ranges::find_if(tokens, [](const sql::Token& token) { return token.Is("where"); });
+  if (where == tokens.end() || !tokens[0].Is("delete") || !tokens[1].Is("from")) return false;
+  const auto varies = [](const sql::Token& token) {
+    return token.kind == sql::Token::Kind::kSymbol && !token.IsAny({"=", ".", "::", ";"});
+  };
+  return HasName({tokens.begin(), where}, vars, table) &&
+         std::none_of(where, tokens.end(), varies) && HasWord(tokens, {"="}) &&
+         !HasWord(tokens, {"using", "or", "current_date"}) &&
+         std::ranges::none_of(std::array{"window_begin", "window_end", "first_window", "mode"},
+                              [&](const char* name) { return BindsName(tokens, name); });
+}
+
+// Whether one of its assignments has the form `n = … n …`, with a sum or a product in it.
+bool AddsToOwnValue(const SqlTokens& tokens) {
+  std::string column;  // that is being assigned to
+  bool assigning = false;
+  bool names_it = false;
+  bool computes = false;
+  int depth = 0;
+  for (size_t at = 1; at < tokens.size(); ++at) {
+    const sql::Token& token = tokens[at];
+    const sql::Token& before = tokens[at - 1];
+    if (token.Is("set") || (token.Is("update") && before.Is("key"))) {
+      assigning = true;
+      column.clear();
+      depth = 0;
+    }
+    if (!assigning) continue;
+    depth += static_cast<int>(token.Is("(")) - static_cast<int>(token.Is(")"));
+    if (depth < 0 || (depth == 0 && token.IsAny({",", "where", "from", "when", "returning"}))) {
+      // A WHEN may also belong to a CASE, which goes on with the same assignment.
+      if (!token.Is("when")) column.clear();
+      assigning = token.IsAny({",", "when"});
+    } else if (column.empty()) {
+      if (token.Is("=")) column = sql::NameIn(before);
+      names_it = computes = false;
+    } else {
+      // `excluded.n` and `VALUES(n)` are the new row's.
+      const bool incoming = at >= 2 && tokens[at - 2].IsAny({"excluded", "values", "value"});
+      names_it = names_it || (!incoming && absl::EqualsIgnoreCase(sql::NameIn(token), column));
+      computes = computes || token.IsAny({"+", "-", "*", "|"});
+      if (names_it && computes) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool EmptiesShareOf(const Plan& plan, const Step& step, const std::string& table) {
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  const auto deletes = [&](const SqlTokens& tokens) {
+    return DeletesFixedRows(tokens, plan.VarsOf(step), table);
+  };
+  // Outside `clear`, only the project tells a step's own rows from unwanted ones.
+  const auto deletes_project = [&](const SqlTokens& tokens) {
+    return BindsName(tokens, "project") && deletes(tokens) && !HasWord(tokens, {"and"});
+  };
+  return std::ranges::any_of(StatementsOf(dialect, step.clear), deletes) ||
+         std::ranges::any_of(StatementsOf(dialect, step.traits().scripts), deletes_project);
+}
+
+bool NamesTable(const Plan& plan, const Step& step, std::span<const Script> scripts,
+                const std::string& table) {
+  return std::ranges::any_of(
+      StatementsOf(sql::WarehouseDialect(plan.warehouse.url), scripts),
+      [&](const SqlTokens& tokens) { return HasName(tokens, plan.VarsOf(step), table); });
+}
+
+SqlHabits HabitsOf(const Plan& plan, const Step& step) {
+  const Traits traits = step.traits();
+  SqlHabits habits;
+  const auto note_bounds = [&habits](const SqlTokens& tokens) {
+    habits.binds_begin = habits.binds_begin || BindsName(tokens, "window_begin");
+    habits.binds_window =
+        habits.binds_window || habits.binds_begin || BindsName(tokens, "window_end");
+  };
+  if (!traits.source.empty()) {
+    const std::string& url = plan.sources.at(std::string(traits.source)).url;
+    std::ranges::for_each(StatementsOf(sql::SourceDialect(url), traits.source_scripts),
+                          note_bounds);
+  }
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  for (const SqlTokens& tokens : StatementsOf(dialect, traits.scripts)) {
+    note_bounds(tokens);
+    habits.adds_up = habits.adds_up || AddsToOwnValue(tokens);
+    const bool joins = tokens[0].Is("delete") ? HasWord(tokens, {"select", "using", "join"})
+                                              : HasWord(tokens, {"select", "from", "join"});
+    habits.matches_rows = habits.matches_rows || tokens[0].Is("merge") ||
+                          (tokens[0].IsAny({"update", "delete"}) && joins);
+    const auto not_there = [](const sql::Token& one, const sql::Token& next) {
+      return (one.Is("not") && next.IsAny({"exists", "in"})) || (one.Is("is") && next.Is("null"));
+    };
+    habits.inserts_missing =
+        habits.inserts_missing || (HasWord(tokens, {"insert"}) &&
+                                   std::ranges::adjacent_find(tokens, not_there) != tokens.end());
+    habits.keyless = habits.keyless || tokens[0].Is("replace") || HasWord(tokens, {"duplicate"}) ||
+                     (tokens[0].Is("insert") && tokens[1].Is("or"));
+  }
+  return habits;
+}
+
+}  // namespace windlass::plan

@@ -1,0 +1,46 @@
+#include "replay/inputs.h"
+
+#include <algorithm>
+#include <map>
+
+namespace windlass::replay {
+
+std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
+  const Window window{state.load->window_begin, state.load->window_end};
+  const auto overlaps = [window](Window gap) {
+    return gap.begin < window.end && window.begin < gap.end;
+  };
+  std::vector<Refusal> warnings;
+  // By table, and by project or -1: a step that leaves rows of this window out.
+  std::map<std::string_view, std::map<int, const plan::Step*>> lacking;
+  for (const plan::Step& step : plan.steps) {
+    if (!step.has_watermark()) continue;
+    const Receipt& receipt = state.Of(step.id).receipt;
+    const Time watermark = receipt.watermark.value_or(step.start);
+    const bool loads = step.enabled && watermark < window.end;
+    const bool lacks =
+        std::ranges::any_of(receipt.gaps, overlaps) || (!step.enabled && watermark < window.end);
+    if (!lacks && (!loads || lacking.empty())) continue;
+    for (const auto& [name, uses] : state.EffectsOf(step.id).tables) {
+      if (lacks && (uses & use::kAdds) != 0) lacking[name].emplace(step.project, &step);
+      const auto found = lacking.find(name);
+      if (!loads || (uses & use::kRead) == 0 || (uses & use::kAdds) != 0 ||
+          found == lacking.end()) {
+        continue;
+      }
+      // One project's steps are taken to read no other project's rows.
+      const std::map<int, const plan::Step*>& writers = found->second;
+      const auto writer =
+          step.project < 0 || writers.contains(-1) ? writers.begin() : writers.find(step.project);
+      if (writer == writers.end()) continue;
+      warnings.push_back({.why = Why::kMissingInput,
+                          .step = step.id,
+                          .steps = {writer->second->id},
+                          .tables = {name},
+                          .window = {watermark, window.end}});
+    }
+  }
+  return warnings;
+}
+
+}  // namespace windlass::replay

@@ -1,0 +1,423 @@
+#include "replay/restate.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "plan/sql_habits.h"
+#include "replay/flow.h"
+#include "replay/move.h"
+#include "replay/window.h"
+
+namespace windlass::replay {
+namespace {
+
+bool HasKey(const plan::Step& step) {
+  return step.into() != nullptr && step.into()->write == plan::Write::kUpsert;
+}
+
+bool OfTwoProjects(const plan::Step& one, const plan::Step& other) {
+  return one.project >= 0 && other.project >= 0 && one.project != other.project;
+}
+
+// Whether it upserts into a table, in one statement or in two.
+bool ReplacesRows(Uses uses, const plan::SqlHabits& habits) {
+  if ((uses & use::kUpsert) != 0) return true;
+  if (!habits.matches_rows) return false;
+  if ((uses & use::kInsert) == 0) return (uses & use::kUpdate) != 0;
+  // An UPDATE beside a plain INSERT only finishes the rows just added.
+  return (uses & use::kDelete) != 0 || ((uses & use::kUpdate) != 0 && habits.inserts_missing);
+}
+
+// Whether a later window of the step replaces what an earlier one wrote.
+bool LaterWindowsWin(const State& state, const Staging& staging, int index) {
+  const plan::Step& step = staging.plan().steps[index];
+  const Effects& effects = state.EffectsOf(step.id);
+  const Staging::Role& role = staging.RoleOf(index);
+  if (!effects.binds_window && role.sources.empty()) return false;
+  const plan::SqlHabits habits = plan::HabitsOf(staging.plan(), step);
+  if (habits.adds_up) return false;
+  return std::ranges::any_of(effects.tables, [&](const auto& table) {
+    const auto& [name, uses] = table;
+    if (const Stage* stage = staging.WriteOf(index, name)) {
+      return stage->kind == Stage::Kind::kRefills && role.readers.empty() &&
+             staging.CanRestage(index);
+    }
+    return ReplacesRows(uses, habits);
+  });
+}
+
+// Works out one restate.
+class Restater {
+ public:
+  Restater(const plan::Plan& plan, const State& state, const Warehouse& warehouse,
+           const RestateRequest& request)
+      : plan_(plan),
+        state_(state),
+        warehouse_(warehouse),
+        request_(request),
+        staging_(plan, state),
+        staged_(staging_, state, warehouse.staging),
+        flow_(state),
+        chosen_(plan.steps.size()) {}
+
+  OrRefusal<Restatement> Decide(const DrawToken& token) && {
+    if (auto refusal = ChooseSteps()) return *refusal;
+    if (auto refusal = CheckNothingUnfinished()) return *refusal;
+    if (auto refusal = ChooseRange()) return *refusal;
+    if (request_.downstream) AddDownstream();
+    for (const int step : steps_) {
+      for (const auto check : {&Restater::CheckSources, &Restater::CheckLoaded,
+                               &Restater::CheckRepeatable, &Restater::CheckFeedersWhole}) {
+        if (auto refusal = (this->*check)(step)) return *refusal;
+      }
+      if (auto refusal = staged_.Overwrites(step)) return *refusal;
+    }
+    for (const int step : Stale()) answer_.stale.push_back(plan_.steps[step].id);
+    SetGoals();
+    SetProgress(token);
+    return std::move(answer_);
+  }
+
+ private:
+  const Receipt& ReceiptAt(int step) const { return state_.Of(plan_.steps[step].id).receipt; }
+  Time WatermarkAt(int step) const {
+    return ReceiptAt(step).watermark.value_or(plan_.steps[step].start);
+  }
+  bool IsNamed(int step) const { return named_.contains(step); }
+  Refusal About(int step, Why why) const {
+    return {.why = why, .step = plan_.steps[step].id, .window = range_};
+  }
+  void Choose(int step) {
+    if (!chosen_[step]) steps_.push_back(step);
+    chosen_[step] = true;
+  }
+
+  // Where the step begins. One that was not named has nothing to restate before its start.
+  Time BeginOf(int step) const {
+    const Time done = request_.restart
+                          ? range_.begin
+                          : RestatedUpTo(state_.Of(plan_.steps[step].id), range_.begin);
+    return IsNamed(step) ? done : std::max(done, std::min(plan_.steps[step].start, range_.end));
+  }
+  Time EndOf(int step) const {
+    const bool goes_on = range_.end < WatermarkAt(step) && LaterWindowsWin(state_, staging_, step);
+    return goes_on ? WatermarkAt(step) : range_.end;
+  }
+
+  std::optional<Refusal> ChooseSteps() {
+    const OrRefusal<std::vector<int>> named = ResolveSteps(state_, request_.steps);
+    if (const auto* refusal = std::get_if<Refusal>(&named)) return *refusal;
+    for (const int step : std::get<std::vector<int>>(named)) {
+      if (!plan_.steps[step].has_watermark()) return About(step, Why::kNoWindows);
+      if (!plan_.steps[step].enabled) return About(step, Why::kDisabled);
+      named_.insert(step);
+      Choose(step);
+    }
+    for (int step = 0; step < std::ssize(plan_.steps); ++step) {
+      if (!ReceiptAt(step).gaps.empty()) gapped_.push_back(step);
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Refusal> CheckNothingUnfinished() const {
+    if (state_.Of(kResetId).receipt.exists()) return Refusal{.why = Why::kResetWaiting};
+    if (LoadToFinish(state_) != nullptr) return Refusal{.why = Why::kLoadUnfinished};
+    return std::nullopt;
+  }
+
+  std::optional<Refusal> ChooseRange() {
+    Time lowest = kNever;
+    for (const int step : steps_) lowest = std::min(lowest, WatermarkAt(step));
+    const Window asked{request_.from, request_.to.value_or(lowest)};
+    if (asked.empty()) {
+      return Refusal{.why = request_.to ? Why::kEmptyRange : Why::kFromPastWatermark,
+                     .window = asked};
+    }
+    for (const Time edge : {asked.begin, asked.end}) {
+      if (RepeatedSpan(plan_, edge))
+        return Refusal{.why = Why::kRepeatedHour, .window = {edge, edge}};
+    }
+    range_ = Widened(plan_, asked);
+    range_.end = std::max(asked.end, std::min(range_.end, lowest));
+    // A step's start, and the edges of its gaps, are ends of windows whatever `align` is now.
+    for (const int step : steps_) {
+      const Receipt& receipt = ReceiptAt(step);
+      const auto stop_at = [&](Time edge) {
+        if (edge <= asked.begin) range_.begin = std::max(range_.begin, edge);
+        if (edge >= asked.end) range_.end = std::min(range_.end, edge);
+      };
+      stop_at(plan_.steps[step].start);
+      if (!receipt.restated.empty()) stop_at(receipt.restated.begin);
+      for (const Window gap : receipt.gaps) {
+        stop_at(gap.begin);
+        stop_at(gap.end);
+      }
+    }
+    answer_.widened = range_ != asked;
+    return std::nullopt;
+  }
+
+  // The steps that depend on the chosen ones and have loaded some of the range, and those that
+  // upsert into the same tables.
+  std::vector<int> Stale() const {
+    std::vector<bool> marked = flow_.Downstream(steps_);
+    std::set<std::pair<std::string, int>> upserted;  // by table and project
+    for (const int step : steps_) {
+      for (const std::string& table : flow_.EffectsOf(step).With(use::kUpsert)) {
+        if (!upserted.emplace(table, plan_.steps[step].project).second) continue;
+        if (plan_.steps[step].project >= 0) continue;  // projects are taken to share no key
+        for (const int other : flow_.Of(table).writers) {
+          if ((flow_.EffectsOf(other).Of(table) & use::kUpsert) != 0) marked[other] = true;
+        }
+      }
+    }
+    std::vector<int> stale;
+    for (int step = 0; step < std::ssize(marked); ++step) {
+      if (marked[step] && !chosen_[step] && ReceiptAt(step).watermark > range_.begin &&
+          plan_.steps[step].start < range_.end) {
+        stale.push_back(step);
+      }
+    }
+    return stale;
+  }
+
+  void AddDownstream() {
+    for (size_t before = 0; before != steps_.size();) {
+      before = steps_.size();
+      for (const int step : Stale()) {
+        if (plan_.steps[step].enabled) Choose(step);
+      }
+    }
+    // The list grows while it is read, since a staging step may read a staging table itself.
+    for (size_t next = 0; next < steps_.size();) {
+      for (const Stage& source : staging_.RoleOf(steps_[next++]).sources) {
+        if (!source.guessed && Stages(source.step)) Choose(source.step);
+      }
+    }
+  }
+
+  bool Stages(int step) const {
+    return plan_.steps[step].enabled && ReceiptAt(step).watermark &&
+           plan_.steps[step].start < range_.end;
+  }
+
+  std::optional<Refusal> CheckSources(int step) {
+    const plan::Step& reader = plan_.steps[step];
+    if (auto left = staged_.LeftBehind(step)) return left;
+    for (const Stage& source : staging_.RoleOf(step).sources) {
+      if (source.guessed || chosen_[source.step] || !ReceiptAt(source.step).watermark) continue;
+      const bool enabled = plan_.steps[source.step].enabled;
+      if (enabled && !Stages(source.step)) continue;
+      Refusal refusal = About(step, enabled ? Why::kWithoutStagingStep : Why::kStagingStepOff);
+      refusal.steps = {plan_.steps[source.step].id};
+      refusal.tables = {staging_.tables()[source.table].name};
+      return refusal;
+    }
+    if (!flow_.EffectsOf(step).reads_unknown || request_.force) return std::nullopt;
+    for (const int other : staging_.order()) {
+      if (other == step) break;
+      const std::vector<Stage>& writes = staging_.RoleOf(other).writes;
+      if (writes.empty() || chosen_[other] || !Stages(other) ||
+          !flow_.EffectsOf(other).binds_window || OfTwoProjects(reader, plan_.steps[other])) {
+        continue;
+      }
+      Refusal refusal = About(step, Why::kUnknownReads);
+      refusal.steps = {plan_.steps[other].id};
+      refusal.tables = {staging_.tables()[writes.front().table].name};
+      return refusal;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Refusal> CheckLoaded(int step) {
+    if (!ReceiptAt(step).watermark || range_.end > WatermarkAt(step)) {
+      return About(step, Why::kNotLoadedYet);
+    }
+    if (BeginOf(step) > EndOf(step)) return About(step, Why::kAlreadyPassed);
+    return std::nullopt;
+  }
+
+  // The tables in which a second run over one window would add to the first, but for `clear`.
+  std::vector<std::string> Doubled(int index) const {
+    const plan::Step& step = plan_.steps[index];
+    const plan::SqlHabits habits = plan::HabitsOf(plan_, step);
+    std::vector<std::string> tables;
+    for (const auto& [name, uses] : flow_.EffectsOf(index).tables) {
+      if ((uses & (use::kEmpty | use::kView)) != 0 || staging_.WriteOf(index, name) != nullptr) {
+        continue;
+      }
+      if (ReplacesRows(uses, habits)
+              ? habits.adds_up || habits.keyless
+              : (uses & use::kAdds) != 0 || (habits.adds_up && (uses & use::kUpdate) != 0)) {
+        if (warehouse_.holds_rows(name)) tables.push_back(name);
+      }
+    }
+    return tables;
+  }
+
+  // With `clear`, only a table that `clear` plainly leaves alone is refused.
+  std::optional<Refusal> CheckClear(int index) {
+    const plan::Step& step = plan_.steps[index];
+    const Effects& effects = flow_.EffectsOf(index);
+    const auto cleared = [&](const std::string& table) {
+      return plan::NamesTable(plan_, step, step.clear, table);
+    };
+    const bool plain = std::ranges::any_of(effects.With(use::kWrites), cleared);
+    for (const std::string& table : Doubled(index)) {
+      const Uses uses = effects.Of(table);
+      if ((uses & (use::kDelete | use::kAnyhow)) != 0 || cleared(table)) continue;
+      Refusal refusal = About(index, Why::kClearMisses);
+      refusal.tables = {table};
+      // A step that reads or upserts the table may find its rows there, and add none.
+      const bool appends =
+          (uses & (use::kRead | use::kUpsert)) == 0 || plan::HabitsOf(plan_, step).adds_up;
+      const bool own =
+          (uses & use::kTarget) != 0 || plan::NamesTable(plan_, step, step.traits().scripts, table);
+      if (plain && appends && own && !request_.force) return refusal;
+      answer_.warnings.push_back(std::move(refusal));
+    }
+    return std::nullopt;
+  }
+
+  // Running the step again must replace its rows, not add to them.
+  std::optional<Refusal> CheckRepeatable(int index) {
+    const plan::Step& step = plan_.steps[index];
+    const Effects& effects = flow_.EffectsOf(index);
+    const Window rest{BeginOf(index), EndOf(index)};
+    if (!step.traits().restatable) return About(index, Why::kNotRestatable);
+    if (rest.empty() || step.idempotent || IsGap(ReceiptAt(index), rest)) return std::nullopt;
+    if (!step.clear.empty()) return CheckClear(index);
+    const bool fills_gap =
+        rest.begin >= range_.end || IsGap(ReceiptAt(index), {rest.begin, range_.end});
+    // Without `clear` or a gap, `--to` on a keyed copy can only be a mistake.
+    const bool stops_early = HasKey(step) && request_.to && range_.end < WatermarkAt(index);
+    Refusal refusal = About(index, Why::kNeedsClear);
+    refusal.window = rest;
+    if (stops_early && IsNamed(index) && !fills_gap) {
+      refusal.why = Why::kKeyedStopsEarly;
+      refusal.window.end = range_.end;
+      return refusal;
+    }
+    const bool replaces = !effects.writes_unknown && Doubled(index).empty() &&
+                          (!effects.With(use::kUpsert | use::kEmpty).empty() ||
+                           rest.end > range_.end || !staging_.RoleOf(index).writes.empty());
+    if (HasKey(step) || replaces || request_.force) return std::nullopt;
+    if (fills_gap) refusal.why = Why::kGapUnderNewerRows;
+    return refusal;
+  }
+
+  // Without `clear`, a gap is filled only once, so the rows that the step reads must be there.
+  std::optional<Refusal> CheckFeedersWhole(int index) {
+    const plan::Step& step = plan_.steps[index];
+    const Effects& effects = flow_.EffectsOf(index);
+    for (const int feeder : gapped_) {
+      if (feeder >= index || chosen_[feeder] || !plan_.steps[feeder].enabled ||
+          OfTwoProjects(step, plan_.steps[feeder])) {
+        continue;
+      }
+      const std::vector<Window>& gaps = ReceiptAt(feeder).gaps;
+      const auto gap = std::ranges::find_if(
+          gaps, [this](Window own) { return own.begin < range_.end && range_.begin < own.end; });
+      const auto feeds = [&](const auto& table) {
+        return (table.second & use::kRead) != 0 && (table.second & use::kWrites) == 0 &&
+               (flow_.EffectsOf(feeder).Of(table.first) & use::kWrites) != 0 &&
+               staging_.WriteOf(feeder, table.first) == nullptr;
+      };
+      if (gap == gaps.end()) continue;
+      const bool known = std::ranges::any_of(effects.tables, feeds);
+      if (!known && !effects.reads_unknown) continue;
+      Refusal refusal = About(index, Why::kFeederHasGap);
+      refusal.steps = {plan_.steps[feeder].id};
+      refusal.window = *gap;
+      if (known && step.clear.empty() && !HasKey(step) && !request_.force) return refusal;
+      answer_.warnings.push_back(std::move(refusal));
+    }
+    return std::nullopt;
+  }
+
+  void SetGoals() {
+    std::set<Time> ends = {range_.end};
+    std::vector<Time> end_of;
+    end_of.reserve(steps_.size());
+    for (const int step : steps_) ends.insert(end_of.emplace_back(EndOf(step)));
+    for (const Time end : ends) {
+      Goal& goal = answer_.goals.emplace_back(
+          Goal{.kind = Goal::Kind::kRestate, .range = {range_.begin, end}});
+      for (size_t i = 0; i < steps_.size(); ++i) {
+        if (end_of[i] >= end) goal.steps.push_back(plan_.steps[steps_[i]].id);
+      }
+    }
+  }
+
+  void SetProgress(const DrawToken& token) {
+    Amendment amendment{.action = schemas::Action::EndRestate};
+    Time resumes_at = kNever;
+    for (const int step : steps_) {
+      const StepState& own = state_.Of(plan_.steps[step].id);
+      const Time begin = BeginOf(step);
+      resumes_at = std::min(resumes_at, begin);
+      const bool restarts = request_.restart && !own.receipt.restated.empty();
+      if (begin == RestatedUpTo(own, range_.begin) && !restarts) continue;
+      Receipt receipt = Moved(own, token());
+      receipt.restated = begin > range_.begin ? Window{range_.begin, begin} : Window();
+      amendment.steps.push_back(own.id);
+      amendment.changes.push_back({own.id, std::move(receipt)});
+    }
+    if (!amendment.changes.empty()) answer_.progress = std::move(amendment);
+    if (resumes_at > range_.begin) answer_.resumes_at = resumes_at;
+  }
+
+  const plan::Plan& plan_;
+  const State& state_;
+  const Warehouse& warehouse_;
+  const RestateRequest& request_;
+  const Staging staging_;
+  const Staged staged_;
+  const Flow flow_;
+
+  std::vector<int> steps_;
+  std::vector<bool> chosen_;
+  std::set<int> named_;
+  std::vector<int> gapped_;  // the steps that have gaps
+  Window range_;
+  Restatement answer_;
+};
+
+}  // namespace
+
+OrRefusal<Restatement> Restate(const plan::Plan& plan, const State& state,
+                               const Warehouse& warehouse, const RestateRequest& request,
+                               const DrawToken& token) {
+  return Restater(plan, state, warehouse, request).Decide(token);
+}
+
+std::optional<Amendment> EndRestate(const State& state, const std::vector<std::string>& steps,
+                                    const DrawToken& token) {
+  Amendment amendment{.action = schemas::Action::EndRestate, .steps = steps};
+  for (const std::string& id : steps) {
+    const StepState& own = state.Of(id);
+    if (own.receipt.restated.empty()) continue;
+    Receipt receipt = Moved(own, token());
+    receipt.restated = {};
+    amendment.changes.push_back({id, std::move(receipt)});
+  }
+  if (amendment.changes.empty()) return std::nullopt;
+  return amendment;
+}
+
+std::vector<Refusal> HalfRestated(const plan::Plan& plan, const State& state) {
+  std::vector<Refusal> warnings;
+  std::optional<Staging> staging;
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    const Receipt& receipt = state.Of(plan.steps[step].id).receipt;
+    if (receipt.restated.empty() || receipt.watermark <= receipt.restated.end) continue;
+    if (!staging) staging.emplace(plan, state);
+    if (!LaterWindowsWin(state, *staging, step)) continue;
+    warnings.push_back(
+        {.why = Why::kHalfRestated, .step = plan.steps[step].id, .window = receipt.restated});
+  }
+  return warnings;
+}
+
+}  // namespace windlass::replay
