@@ -3,12 +3,14 @@
 
 #include "base/log.h"
 #include "loaders/action.h"
+#include "loaders/copy/by_dialect.h"
 #include "loaders/rows/remedy.h"
 #include "loaders/rows/sink.h"
 #include "loaders/rows/spool.h"
 #include "loaders/rows/target.h"
 #include "loaders/sql/sql.h"
 #include "sql/dialect.h"
+#include "sql/url.h"
 
 namespace windlass::loaders {
 namespace {
@@ -121,16 +123,21 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeCopyLoader(const plan::Plan& plan,
                               source.time_format == warehouse.time_format;
   WL_TRY(With(sql::ParseTableName(copy.into.table).status(), Detail::kPlace,
               fmt::format("{}:{}", plan.file, step.line)));
-  WL_ASSIGN(std::vector<Sequence> query, SplitScripts(plan, step, source, {&copy.query, 1}));
-  if (query.size() != 1) {
-    return BadInput(Diagnostic{
-        .headline = fmt::format("the `query` of step `{}` has {} statements, and must have one",
-                                step.id, query.size()),
-        .place = fmt::format("{}:{}", copy.query.file, copy.query.line),
-        .next = "put what must run first in the warehouse into `clear`"}
-                        .Text());
-  }
-  return std::make_unique<CopyLoader>(copy, source, from_warehouse, std::move(query[0]));
+  WL_TRY(sql::CheckUrl(source.url));
+  const auto make = [&](const sql::Dialect& dialect) -> absl::StatusOr<std::unique_ptr<Loader>> {
+    WL_ASSIGN(std::vector<Sequence> query, SplitScripts(plan, step, dialect, {&copy.query, 1}));
+    if (query.size() != 1) {
+      return BadInput(Diagnostic{
+          .headline = fmt::format("the `query` of step `{}` has {} statements, and must have one",
+                                  step.id, query.size()),
+          .place = fmt::format("{}:{}", copy.query.file, copy.query.line),
+          .next = "put what must run first in the warehouse into `clear`"}
+                          .Text());
+    }
+    return std::make_unique<CopyLoader>(copy, source, from_warehouse, std::move(query[0]));
+  };
+  if (source.url == warehouse.url) return make(sql::WarehouseDialect(warehouse.url));
+  return MakeLoaderByDialect(copy.source, sql::PossibleDialects(source.url), make);
 }
 
 }  // namespace

@@ -95,11 +95,7 @@ class SequenceLoader final : public Loader {
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
                                                    const plan::Database& database,
                                                    std::span<const plan::Script> scripts) {
-  WL_TRY(sql::CheckUrl(database.url));
-  const sql::Dialect& dialect = database.url == plan.warehouse.url
-                                    ? sql::WarehouseDialect(database.url)
-                                    : sql::SourceDialect(database.url);
-  return SplitScripts(plan, step, dialect, scripts);
+  return SplitScripts(plan, step, sql::WarehouseDialect(database.url), scripts);
 }
 
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,

@@ -10,8 +10,8 @@
 
 namespace windlass::loaders {
 
-// Splits scripts as `database` would. BadInput, naming the place, for SQL that controls
-// transactions or binds a name that the step does not have.
+// Splits scripts as the warehouse `database` would, or in `dialect`. BadInput, naming the place,
+// for SQL that controls transactions or binds a name that the step does not have.
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
                                                    const plan::Database& database,
                                                    std::span<const plan::Script> scripts);

@@ -77,7 +77,7 @@ def test_no_comment_or_delimiter_hides_a_commit(project, warehouse, sql, cause):
     assert cause in project.run("run", expect=2).stderr
 
 
-@pytest.mark.parametrize("comment", ["it's"])
+@pytest.mark.parametrize("comment", ["it's", "one; two", "not :this"])
 def test_a_source_s_query_has_its_comments(project, warehouse, sqlite_warehouse, comment):
     warehouse.execute("INSERT INTO t VALUES (1), (2)")
     project.plan(sqlite_warehouse, f'[sources.s]\nurl = "{warehouse.url}"', entry(
