@@ -1,5 +1,7 @@
 #include "database/kind_survey.h"
 
+#include "sql/dialects/dialects.h"
+
 namespace windlass::database {
 namespace {
 
@@ -9,8 +11,15 @@ unsigned TagBit(Value::Tag tag) { return 1U << static_cast<unsigned>(tag); }
 
 KindSurvey::KindSurvey(const Column& column, const Store& source, const Store& target)
     : declared_(column.kind) {
+  Column decimal{.kind = Kind::kDecimal};
+  if (target.dialect == &sql::MySql()) {
+    decimal.precision = 65;
+    decimal.scale = 30;
+  }
+  if (declared_ != Kind::kFloat) decimal_.emplace(column, source, decimal, target);
   const auto consider = [&](Kind kind) {
-    candidates_.emplace_back(kind, Fitter(column, source, {.kind = kind}, target));
+    const Column to = kind == Kind::kDecimal ? decimal : Column{.kind = kind};
+    candidates_.emplace_back(kind, Fitter(column, source, to, target));
   };
   consider(declared_ == Kind::kAny ? Kind::kFloat : declared_);
   if (declared_ == Kind::kDate) consider(Kind::kTimestamp);
@@ -19,6 +28,9 @@ KindSurvey::KindSurvey(const Column& column, const Store& source, const Store& t
 void KindSurvey::See(const Value& value) {
   if (value.null()) return;
   tags_ |= TagBit(value.tag);
+  if (Value fitted = value; value.tag == Value::Tag::kFloat && decimal_ && !decimal_->Fit(fitted)) {
+    decimal_.reset();
+  }
   // A number among times is refused later, with advice on `time_format`.
   const bool number = value.tag == Value::Tag::kInteger || value.tag == Value::Tag::kFloat;
   if (number && (declared_ == Kind::kDate || declared_ == Kind::kTimestamp)) return;
@@ -34,7 +46,8 @@ Kind KindSurvey::kind() const {
   if (tags_ == TagBit(Value::Tag::kInteger)) return Kind::kInteger;
   if ((tags_ & TagBit(Value::Tag::kBytes)) != 0) return Kind::kBytes;
   if ((tags_ & TagBit(Value::Tag::kText)) != 0) return Kind::kText;
-  return candidates_.empty() ? Kind::kDecimal : Kind::kFloat;
+  if (!candidates_.empty()) return Kind::kFloat;
+  return decimal_ ? Kind::kDecimal : Kind::kText;
 }
 
 }  // namespace windlass::database

@@ -1,6 +1,7 @@
 // Finds the kind that holds a column's values, for a source whose columns hold values of any type.
 #pragma once
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -20,6 +21,7 @@ class KindSurvey {
 
  private:
   std::vector<std::pair<Kind, Fitter>> candidates_;  // the best first
+  std::optional<Fitter> decimal_;  // for a mixture of numbers, while it has held each
   Kind declared_;
   unsigned tags_ = 0;  // a bit for each that was seen
 };

@@ -128,6 +128,8 @@ std::string MySqlTypeFor(const Column& column, bool in_key) {
     case Kind::kInteger:
       return column.is_unsigned ? "bigint unsigned" : "bigint";
     case Kind::kDecimal: {
+      // SQLite's are integers and doubles, which a KindSurvey has tried in this type.
+      if (column.affinity == Affinity::kNumeric) return "decimal(65,30)";
       const int scale = std::max(column.scale, 0);
       const int precision = std::max(column.precision - column.scale, 0) + scale;
       if (column.precision < 0 || precision > 65 || scale > 30) return "";

@@ -308,6 +308,8 @@ def meanings(value, family, kind):
             number.to_bytes(size) for size in range(1, 9) if number < 256**size}
         return {number, *spellings}
     found = {text, text.encode()}
+    if family in ("float", "real") or isinstance(value, float):
+        found.add(Decimal(float(text)))  # its value in binary, which may have more digits
     if family == "bool":
         return found | {int(text == "t"), "true" if text == "t" else "false"}
     for read in (lambda: _number(text, family), lambda: _span(text), lambda: _time(text),

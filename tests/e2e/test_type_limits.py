@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from catalogs import read_columns, types_of
+from catalogs import meanings, read_columns, types_of
 from ledger import day
 from loading import assert_says, load, on_all_warehouses
 
@@ -147,6 +147,25 @@ def test_times_inside_an_array_change_zone_as_others_do(project, new_database, p
          source_options='timezone = "Asia/Tokyo"',
          query="SELECT ARRAY[timestamp '2024-01-01 10:00', NULL] AS a")
     assert postgres_warehouse.value("SELECT a::text FROM t") == '{"2024-01-01 01:00:00",NULL}'
+
+
+@pytest.mark.parametrize("warehouse", ["postgres", "mariadb"], indirect=True)
+def test_a_made_table_holds_what_sqlite_keeps_against_its_types(project, sqlite_warehouse,
+                                                                warehouse):
+    columns = {"integer": ("1", "1.5"), "bigint": ("9007199254740993", "0.5"),
+               "int": ("1", "none"), "boolean": ("1", "5"), "real": ("0.25", "n/a"),
+               "date": ("2024-01-01 00:00:00", "2024-01-01 10:00:00"),
+               "datetime": ("2024-01-01 10:00:00", ""), "numeric": ("1.5", "2"),
+               "decimal": ("1e-40", "2")}
+    sqlite_warehouse.execute("CREATE TABLE s (id integer, {})".format(
+        ", ".join(f"c_{kind} {kind}" for kind in columns)))
+    sqlite_warehouse.insert("s", zip((1, 2), *columns.values()))
+    log = load(project, warehouse, source=sqlite_warehouse, query="SELECT * FROM s", create=True)
+    assert log.count("not of its type") == len(columns) - (2 if warehouse.kind == "postgres" else 1)
+    got = read_columns(warehouse, "t")
+    for kind, values in columns.items():
+        for sent, kept in zip(values, got[f"c_{kind}"], strict=True):
+            assert meanings(sent, "other", "sqlite") & meanings(kept, "other", warehouse.kind), kind
 
 
 # A column, a value that it holds, and one from PostgreSQL that it does not, with its text.

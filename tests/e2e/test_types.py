@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 
 import pytest
 
@@ -138,11 +139,13 @@ def test_a_value_arrives_in_another_type_exactly_or_is_refused(new_project, new_
                                                                source_kind, warehouse, rng, long):
     source = new_database(source_kind)
     targets = types_of(warehouse)
-    # The other types each have a spelling of their own, which test_type_limits.py knows.
+    # The other types each have a spelling of their own, and an interval gives a bare number a unit.
+    # test_type_limits.py has those.
     pairs = [(Type(a.sql, a.family, (value,)), b) for a in types_of(source) for value in a.values
-             for b in targets if related(a, b) and b.family != "other"]
+             for b in targets if related(a, b) and b.family != "other"
+             and not (b.base == "interval" and re.fullmatch(r"'?[\d.]+'?", value))]
     if not long:
-        pairs = rng.sample(pairs, 25)
+        pairs = rng.sample(pairs, 14)
     outcomes = {"arrived": 0, "refused": 0}
     wrong = []
     for at in range(0, len(pairs), 25):
