@@ -18,6 +18,9 @@ _INSERT = "INSERT INTO t VALUES (:window_begin, :window_end)"
 # Runs for as long as `holds` has a row.
 _HOLD = ("WITH RECURSIVE forever AS (SELECT 1 FROM holds UNION ALL SELECT 1 FROM forever) "
          "SELECT count(*) FROM forever")
+_PAGES = ["/", "/loads", "/loads?date=2000-01-03", "/loads?state=failed", "/load",
+          "/load?n=2&sort=time", "/step?id=fact/s1", "/step?id=fact/s1&all=1", "/tables",
+          "/table?name=t", "/coverage", "/cubes", "/healthz", "/metrics"]
 
 
 class History:
@@ -57,8 +60,8 @@ class History:
     def _service(self) -> Service:
         return Service(self.project)
 
-    def front_page(self) -> Sample:
-        return timed(self._service.page)
+    def page(self, path: str) -> Sample:
+        return timed(functools.partial(self._service.page, path))
 
 
 def _looking(bench: Bench, small: History, large: History) -> None:
@@ -68,8 +71,10 @@ def _looking(bench: Bench, small: History, large: History) -> None:
             *(functools.partial(windlass, history.project, *command) for history in (large, small)),
             repeats=repeats)
         bench.compare(f"`{command[0]}`, {large.name}", ours, small.name, peer, must=2)
-    ours, peer = bench.interleave(large.front_page, small.front_page, repeats=repeats)
-    bench.compare(f"the front page, {large.name}", ours, small.name, peer, must=2)
+    for path in _PAGES:
+        ours, peer = bench.interleave(
+            *(functools.partial(history.page, path) for history in (large, small)), repeats=repeats)
+        bench.compare(f"the page `{path}`, {large.name}", ours, small.name, peer, must=2)
     for history in (small, large):
         history.project.close()
 

@@ -17,11 +17,6 @@ std::string_view WorseState(std::string_view one, std::string_view other) {
   return std::ranges::find(kWorstFirst, other) < std::ranges::find(kWorstFirst, one) ? other : one;
 }
 
-bool FillsTable(const replay::Planned& step, Uses uses) {
-  return (uses & use::kWrites) != 0 &&
-         (step.kind != replay::StepKind::Setup || (uses & use::kAdds) != 0);
-}
-
 // The end of a long name tells it from its neighbours.
 std::string NodeLabel(std::string_view name) {
   constexpr size_t kLongest = 21;
@@ -63,58 +58,53 @@ std::string PathOf(const Layout& layout, bool backward) {
 
 }  // namespace
 
-TableMap::TableMap(const Reader& reader) : state_(reader.state()), flow_(state_) {
-  const std::vector<replay::Planned>& steps = state_.outline->steps;
-  states_.resize(steps.size(), "disabled");
-  std::vector<std::optional<Time>> watermarks(steps.size());
-  for (const replay::StepView& view : replay::Describe(state_)) {
-    const auto step = view.planned - steps.data();
-    states_[step] = WorseState(states_[step], replay::Name(view.status));
-    if (view.state->receipt.watermark) watermarks[step] = view.watermark;
+TableMap::TableMap(const Reader& reader) {
+  for (const replay::StepView& view : replay::Describe(reader.state())) {
+    std::string_view& state = states_.emplace(view.planned->id, "disabled").first->second;
+    state = WorseState(state, replay::Name(view.status));
   }
-  for (const auto& [name, users] : flow_.tables()) {
-    TableStanding& table = tables_.emplace_back(TableStanding{name});
-    for (const std::vector<int>* some : {&users.writers, &users.readers}) {
-      for (const int step : *some) table.view |= (flow_.EffectsOf(step).Of(name) & use::kView) != 0;
-    }
-    for (const int step : users.writers) {
-      if (!FillsTable(steps[step], flow_.EffectsOf(step).Of(name))) continue;
-      table.fillers.push_back(step);
-      if (!steps[step].enabled) continue;
-      table.state = WorseState(table.state, states_[step]);
-      if (watermarks[step])
-        table.loaded_to = std::min(*watermarks[step], table.loaded_to.value_or(kNever));
-      const Time success = state_.Of(steps[step].id).last_successful;
-      if (success != 0) table.last_written = std::max(success, table.last_written.value_or(0));
+  replay::Lineage lineage = replay::LineageOf(reader.state());
+  unknown_.insert(lineage.unknown_reads.begin(), lineage.unknown_reads.end());
+  unknown_.insert(lineage.unknown_writes.begin(), lineage.unknown_writes.end());
+  tables_.reserve(lineage.tables.size());
+  for (replay::TableLineage& listed : lineage.tables) {
+    TableStanding& table = tables_.emplace_back(TableStanding{std::move(listed)});
+    for (const auto& [id, uses] : table.written_by) {
+      if (StateOf(id) == "disabled") continue;
+      table.state = WorseState(table.state, StateOf(id));
+      const replay::StepState& step = reader.state().Of(id);
+      if (step.receipt.watermark) {
+        table.loaded_to = std::min(*step.receipt.watermark, table.loaded_to.value_or(kNever));
+      }
+      if (step.last_successful > table.last_written.value_or(0))
+        table.last_written = step.last_successful;
     }
   }
-  for (int step = 0; step < std::ssize(steps); ++step) AddArrows(step);
+  AddArrows();
 }
 
-int TableMap::Find(std::string_view name) const {
-  const auto found = std::ranges::lower_bound(tables_, name, {}, &TableStanding::name);
-  return found != tables_.end() && found->name == name ? static_cast<int>(found - tables_.begin())
-                                                       : -1;
-}
-
-void TableMap::AddArrows(int step) {
-  std::vector<int> read;
-  std::vector<int> written;
-  for (const auto& [name, uses] : flow_.EffectsOf(step).tables) {
-    if (FillsTable(state_.outline->steps[step], uses)) {
-      written.push_back(Find(name));
-    } else if ((uses & use::kRead) != 0) {
-      read.push_back(Find(name));
+void TableMap::AddArrows() {
+  struct Ends {
+    std::vector<int> read;
+    std::vector<int> written;
+  };
+  std::map<std::string_view, Ends> steps;
+  for (int table = 0; table < std::ssize(tables_); ++table) {
+    for (const auto& [id, uses] : tables_[table].written_by) steps[id].written.push_back(table);
+    for (const auto& [id, uses] : tables_[table].read_by) {
+      if ((uses & use::kRead) != 0 && (uses & use::kWrites) == 0) steps[id].read.push_back(table);
     }
   }
-  if (read.size() > 1 && written.size() > 1) {
-    const auto junction = static_cast<int>(tables_.size() + junctions_.size());
-    junctions_.push_back(step);
-    for (const int from : read) arrows_.emplace_back(from, junction);
-    read = {junction};
-  }
-  for (const int from : read) {
-    for (const int to : written) arrows_.emplace_back(from, to);
+  for (auto& [id, ends] : steps) {
+    if (ends.read.size() > 1 && ends.written.size() > 1) {
+      const auto junction = static_cast<int>(tables_.size() + junctions_.size());
+      junctions_.push_back(id);
+      for (const int from : ends.read) arrows_.emplace_back(from, junction);
+      ends.read = {junction};
+    }
+    for (const int from : ends.read) {
+      for (const int to : ends.written) arrows_.emplace_back(from, to);
+    }
   }
 }
 
@@ -139,9 +129,9 @@ Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
   List boxes;
   for (const int node : nodes) {
     const bool is_table = node < std::ssize(tables_);
-    const int step = is_table ? 0 : junctions_[node - tables_.size()];
-    const std::string_view name = is_table ? tables_[node].name : state_.outline->steps[step].id;
-    const std::string_view state = is_table ? tables_[node].state : states_[step];
+    const std::string_view name =
+        is_table ? std::string_view(tables_[node].table) : junctions_[node - tables_.size()];
+    const std::string_view state = is_table ? tables_[node].state : StateOf(name);
     const std::string age = is_table ? AgeOf(tables_[node], now) : "";
     const bool marked = chosen.size() < tables_.size() && std::ranges::binary_search(chosen, node);
     const Layout::Point corner = layout.nodes[places[node]];

@@ -1,13 +1,14 @@
 #include "audit/html/problems.h"
 
 #include "base/hint.h"
-#include "base/words.h"
+#include "base/secrets.h"
 #include "replay/view.h"
 
 namespace windlass::audit::html {
 namespace {
 
 constexpr std::int64_t kProblemsShown = 5;
+constexpr size_t kLongestFirstError = 600;
 
 // For discard.html; false if there is no load to discard.
 Data DiscardValues(const Status& status) {
@@ -101,8 +102,9 @@ Data StreakValues(const Visit& visit, const StepStanding& step) {
       {"since", fmt::format("{}{}, {}{}", streak.cut ? "before " : "", Ago(streak.since, visit.now),
                             streak.cut ? "over " : "", Counted(streak.count, "failed attempt"))},
       {"first_label", streak.cut ? "Error then" : "First error"},
-      {"first",
-       streak.first.cause == streak.last.cause ? "the same" : FirstLine(streak.first.cause)}};
+      {"first", streak.first.cause == streak.last.cause
+                    ? "the same"
+                    : Shorten(streak.first.cause, kLongestFirstError)}};
 }
 
 std::optional<schemas::FailureT> LastFailure(const StepStanding& step) {

@@ -2,7 +2,6 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include <iterator>
 #include <ranges>
 
 #include "audit/html/lineage.h"
@@ -13,39 +12,35 @@ namespace {
 
 constexpr size_t kLoadsOfATable = 10;
 
+using TableUsers = std::vector<replay::TableLineage::Step>;
+
 Object TableValues(const TableStanding& table) {
-  return Merged(StepValues(table.name, table.state), {{"view", table.view}});
+  return Merged(StepValues(table.table, table.state), {{"view", table.view}});
 }
 
 // The first few steps, as links.
-Data StepLinks(const Visit& visit, const std::vector<int>& steps) {
+Data StepLinks(const TableUsers& steps) {
   constexpr size_t kNamed = 3;
   List links;
-  for (const int step : std::span(steps).first(std::min(steps.size(), kNamed))) {
-    links.emplace_back(StepValues(visit.reader.state().outline->steps[step].id, ""));
+  for (const auto& [id, uses] : std::span(steps).first(std::min(steps.size(), kNamed))) {
+    links.emplace_back(StepValues(id, ""));
   }
   return Object{
       {"links", links},
       {"more", steps.size() > kNamed ? fmt::format("and {} more", steps.size() - kNamed) : ""}};
 }
 
-// The steps whose effects are not all known, since a table may have them as writers or readers.
-Data UnknownRemark(const Visit& visit, const TableMap& map) {
+// Any table may have these steps as further writers or readers.
+Data UnknownRemark(const TableMap& map) {
   constexpr size_t kNamed = 5;
-  std::vector<std::string> names;
-  size_t count = 0;
-  for (int step = 0; step < std::ssize(visit.reader.state().outline->steps); ++step) {
-    const replay::Planned& planned = visit.reader.state().outline->steps[step];
-    const Effects& effects = map.flow().EffectsOf(step);
-    if (!planned.enabled || (!effects.reads_unknown && !effects.writes_unknown)) continue;
-    if (++count <= kNamed) names.push_back("`" + planned.id + "`");
-  }
-  if (count == 0) return false;
+  std::vector<std::string> names(map.unknown().begin(), map.unknown().end());
+  if (names.empty()) return false;
+  const size_t more = names.size() - std::min(names.size(), kNamed);
+  names.resize(names.size() - more);
   return Remark(fmt::format(
-      "windlass does not know all the tables of {}{}. A run finds them out, or else `reads` and "
-      "`targets` name them.",
-      absl::StrJoin(names, ", "),
-      count > kNamed ? fmt::format(" and {} more", count - kNamed) : ""));
+      "windlass does not know all the tables of `{}`{}. A run finds out those of SQL; for anything "
+      "else, name them in `reads` and `targets`.",
+      absl::StrJoin(names, "`, `"), more > 0 ? fmt::format(" and {} more", more) : ""));
 }
 
 // A definition ends with its checks.
@@ -56,16 +51,16 @@ std::vector<std::string> ChecksIn(const std::string& definition) {
 }
 
 // `steps` and `checks`, for table.html.
-absl::StatusOr<Object> UserValues(const Visit& visit, const TableMap& map, std::string_view name) {
-  const replay::Flow::Table& users = map.flow().Of(name);
-  std::vector<int> all;
-  std::ranges::set_union(users.writers, users.readers, std::back_inserter(all));
+absl::StatusOr<Object> UserValues(const Visit& visit, const TableMap& map,
+                                  const TableStanding& table) {
+  TableUsers users = table.written_by;
+  users.insert(users.end(), table.read_by.begin(), table.read_by.end());
+  std::set<std::string_view> listed;
   List steps;
   List checks;
-  for (const int step : all) {
-    const std::string& id = visit.reader.state().outline->steps[step].id;
-    const Uses uses = map.flow().EffectsOf(step).Of(name);
-    const Object values = StepValues(id, map.StateOf(step));
+  for (const auto& [id, uses] : users) {
+    if (!listed.insert(id).second) continue;
+    const Object values = StepValues(id, map.StateOf(id));
     steps.emplace_back(Merged(values, {{"uses", DescribeUses(uses)}}));
     if ((uses & (use::kCheck | use::kAdds)) == 0) continue;
     WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
@@ -80,8 +75,7 @@ absl::StatusOr<List> RunsOf(const Visit& visit, const TableStanding& table) {
   List runs;
   for (const replay::Load& load : std::views::reverse(history.loads)) {
     WL_ASSIGN(const auto results, visit.results.Of(visit.reader, load));
-    for (const int step : table.fillers) {
-      const std::string& id = visit.reader.state().outline->steps[step].id;
+    for (const auto& [id, uses] : table.written_by) {
       const Result* result = results->Find(id);
       if (result == nullptr || runs.size() == RowsShown(visit)) continue;
       runs.emplace_back(Merged(Merged(LoadValues(load), StepValues(id, result->state)),
@@ -97,43 +91,43 @@ absl::StatusOr<std::string> Tables(const Visit& visit) {
   const TableMap map(visit.reader);
   std::vector<int> kept;
   for (int i = 0; i < std::ssize(map.tables()); ++i) {
-    if (Keeps(visit, map.tables()[i].name, map.tables()[i].state)) kept.push_back(i);
+    if (Keeps(visit, map.tables()[i].table, map.tables()[i].state)) kept.push_back(i);
   }
   List rows;
   for (const int index : PageOf(visit, kept)) {
     const TableStanding& table = map.tables()[index];
-    rows.emplace_back(Merged(TableValues(table),
-                             {{"age", AgeOf(table, visit.now)},
-                              {"writers", StepLinks(visit, table.fillers)},
-                              {"readers", StepLinks(visit, map.flow().Of(table.name).readers)}}));
+    rows.emplace_back(Merged(TableValues(table), {{"age", AgeOf(table, visit.now)},
+                                                  {"writers", StepLinks(table.written_by)},
+                                                  {"readers", StepLinks(table.read_by)}}));
   }
   return RenderFor(visit, "tables",
                    {{"drawing", map.Drawing(kept, visit.now)},
                     {"rows", rows},
                     {"known", !map.tables().empty()},
                     {"text", visit.filter},
-                    {"remark", UnknownRemark(visit, map)},
+                    {"remark", UnknownRemark(map)},
                     {"pager", StepPager(visit, kept.size(), "tables?", "table")}});
 }
 
 absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name) {
   const TableMap map(visit.reader);
-  const int index = map.Find(name);
-  if (index < 0)
+  const auto found = std::ranges::find(map.tables(), name, &TableStanding::table);
+  if (found == map.tables().end())
     return absl::NotFoundError(fmt::format("no step reads or writes a table `{}`", name));
-  const TableStanding& table = map.tables()[index];
+  const TableStanding& table = *found;
+  const auto index = static_cast<int>(found - map.tables().begin());
   List facts;
   if (table.loaded_to) facts.push_back(Fact("Loaded up to", Ago(*table.loaded_to, visit.now)));
-  facts.push_back(Fact("Last written", table.last_written      ? Ago(*table.last_written, visit.now)
-                                       : table.fillers.empty() ? "no step of this plan fills it"
-                                                               : "never"));
-  WL_ASSIGN(Object values, UserValues(visit, map, name));
+  facts.push_back(Fact("Last written", table.last_written ? Ago(*table.last_written, visit.now)
+                                       : table.written_by.empty() ? "no step of this plan fills it"
+                                                                  : "never"));
+  WL_ASSIGN(Object values, UserValues(visit, map, table));
   WL_ASSIGN(const List runs, RunsOf(visit, table));
   return RenderFor(visit, "table",
                    Merged(Merged(TableValues(table), std::move(values)),
                           {{"facts", facts},
                            {"drawing", map.Drawing({index}, visit.now)},
-                           {"remark", UnknownRemark(visit, map)},
+                           {"remark", UnknownRemark(map)},
                            {"runs", runs}}));
 }
 

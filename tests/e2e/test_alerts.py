@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from harness import free_port, wait_for
-from harness.service import Service, Webhook
+from harness.service import Service, Webhook, self_signed
 from ledger import entry
 from serving import Served, schedule
 
@@ -223,3 +223,15 @@ def test_a_webhooks_url_is_used_as_written_and_a_damaged_file_starts_afresh(serv
     (served.project.state / "alerts.json").write_text('{"half')
     assert "damaged" in served.run(1, expect=1).stderr
     assert hook.events == ["failure", "failure"]
+
+
+def test_a_webhook_checks_the_certificate_in_any_letter_case_and_waits_past_a_103(served, tmp_path):
+    with Webhook(self_signed(tmp_path)) as hook:
+        hook.interim = b"HTTP/1.1 103 Early Hints\r\n\r\n"
+        served.write(entry("alerts", webhook=f"https://LocalHost:{hook.server_port}/"))
+        served.fail("b")
+        assert "certificate is not trusted" in served.run(1, expect=1).stderr
+        served.project.env["SSL_CERT_FILE"] = str(tmp_path / "cert")
+        served.run(1, expect=1)
+        served.run(1, expect=1)
+    assert hook.events == ["failure"]

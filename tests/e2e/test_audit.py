@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import SqliteDatabase
-from ledger import Ledger, create_tables, day, days
+from ledger import Ledger, create_tables, day, days, entry
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 VIEWS = [("status",), ("status", "--table", "last-update"), ("status", "--table", "dimensions"),
@@ -289,3 +289,16 @@ def test_the_first_stored_format_still_opens_and_resumes(project):
     assert ledger.windows("c") == [(0, 1), (2, 3), (3, 4)]
     assert spans(project, "--status", "gap") == [("gap", 1, 2, 2, 2)]
     project.run("verify")
+
+
+@pytest.mark.parametrize("query", ["pass%77ord=SEKRET", "password=top&SEKRET",
+                                   "password=top&SEKRET=more&port=1"])
+def test_a_password_in_a_query_stays_hidden_however_it_is_spelt(ledger, tmp_path, query):
+    project = ledger.project
+    ledger.plan(f'[sources.app]\nurl = "postgresql://loader@/app?host={tmp_path}&{query}"',
+                "hold_back = false", entry("fact", name="t", source="app", query="SELECT 1 AS id",
+                                           into="t", create=True), top="retry = { retries = 0 }")
+    results = [project.run(name, expect=None) for name in ("check", "run", "events", "show")]
+    said = [result.stdout + result.stderr for result in results]
+    assert "loader@" in said[2]
+    assert "SEKRET" not in "".join(said) + (project.state / "windlass.log").read_text()

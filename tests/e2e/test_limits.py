@@ -67,3 +67,11 @@ def test_a_dry_run_of_too_many_loads_stops_listing(project, sqlite_warehouse):
     project.plan(sqlite_warehouse, *steps, top='max_window = "1s"')
     listed = run(project, "run", "--dry-run", "--until", day(1000), expect=0).stdout
     assert listed.count("  fact/s") == 100_000 and "more loads" in listed
+
+
+def test_many_jobs_in_little_memory_run_on_fewer_threads(project, sqlite_warehouse):
+    steps = (f'[[fact]]\nname = "s{n}"\nsql = "SELECT 1"\nafter = []' for n in range(256))
+    project.plan(sqlite_warehouse, *steps, top="jobs = 256")
+    done = project.run("run", under=["prlimit", "--as=2048000000", "--stack=8388608"])
+    assert "no room for 256 threads" in done.stderr
+    assert set(project.states().values()) == {"completed"}
