@@ -308,8 +308,11 @@ def meanings(value, family, kind):
             number.to_bytes(size) for size in range(1, 9) if number < 256**size}
         return {number, *spellings}
     found = {text, text.encode()}
-    if family in ("float", "real") or isinstance(value, float):
-        found.add(Decimal(float(text)))  # its value in binary, which may have more digits
+    # A float's value in binary may have more digits than it is printed with.
+    if isinstance(value, float) or family == "float" and kind != "sqlite":
+        found.add(Decimal(float(text)))
+    elif family == "real":
+        found.add(Decimal(*struct.unpack("f", struct.pack("f", float(text)))))
     if family == "bool":
         return found | {int(text == "t"), "true" if text == "t" else "false"}
     for read in (lambda: _number(text, family), lambda: _span(text), lambda: _time(text),

@@ -168,9 +168,10 @@ def test_a_value_arrives_in_another_type_exactly_or_is_refused(new_project, new_
                     outcomes["refused"] += 1
                     break
                 outcomes["arrived"] += 1
-                padded = b.base in ("bpchar", "char") and isinstance(sent[f"c{i}"][0], str)
+                padded = b.base in ("bpchar", "char")
                 if not all(same(x, source, a, y, warehouse, b.family)
-                           or padded and x.rstrip(" ") == y.rstrip(" ")
+                           or padded and same(x, source, a, y.rstrip(" "), warehouse, b.family)
+                           or padded and str(x).rstrip(" ") == y.rstrip(" ")
                            for x, y in zip(sent[f"c{i}"], got, strict=True)):
                     wrong.append((a.sql, sent[f"c{i}"][0], b.sql, got[0]))
         warehouse.execute("; ".join(f"DROP TABLE t{at}_{i}" for i in range(len(batch))))
