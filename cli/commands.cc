@@ -19,6 +19,7 @@ std::vector<Command> Commands() {
   commands.push_back(ShowCommand());
   commands.push_back(EventsCommand());
   commands.push_back(CoverageCommand());
+  commands.push_back(LineageCommand());
 
   commands.push_back(QueryCommand());
 
@@ -28,6 +29,7 @@ std::vector<Command> Commands() {
   commands.push_back(DiscardCommand());
   commands.push_back(RestateCommand());
   commands.push_back(ResetCommand());
+  commands.push_back(AcceptCommand());
   commands.push_back(ForgetCommand());
   commands.push_back(ReconcileCommand());
 

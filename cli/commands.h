@@ -16,6 +16,7 @@ Command HistoryCommand();
 Command ShowCommand();
 Command EventsCommand();
 Command CoverageCommand();
+Command LineageCommand();
 Command VerifyCommand();
 Command BackupCommand();
 Command ServeCommand();
@@ -27,6 +28,7 @@ Command CompleteCommand();
 Command DiscardCommand();
 Command ResetCommand();
 Command RestateCommand();
+Command AcceptCommand();
 Command ForgetCommand();
 Command ReconcileCommand();
 

@@ -117,6 +117,18 @@ Command RestateCommand() {
       })};
 }
 
+Command AcceptCommand() {
+  return {.name = "accept",
+          .summary = "Let steps go on into their tables as they are",
+          .details = "For a step whose table has changed or is missing, or whose receipt is lost.",
+          .options = {{.name = "STEP", .help = "The steps", .required = true, .repeated = true},
+                      ReasonOption(),
+                      NeedlessYesOption()},
+          .run = Operating([](const engine::Context& context, const Arguments& arguments) {
+            return engine::Accept(context, arguments.All("STEP"));
+          })};
+}
+
 Command ForgetCommand() {
   return {.name = "forget",
           .summary = "Drop the receipt of a step that has left the plan",

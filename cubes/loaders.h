@@ -20,11 +20,6 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeCubeLoader(const plan::Plan
 absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeVirtualCubeLoader(const plan::Plan& plan,
                                                                        const plan::Step& step);
 
-// If the step may change old facts, wraps its whole loader so that it tells the cubes which read
-// them, in its own transaction. Returns any other step's loader as it is.
-std::unique_ptr<loaders::Loader> RecordingRewrites(const plan::Plan& plan, const plan::Step& step,
-                                                   std::unique_ptr<loaders::Loader> loader);
-
 // For `reset`, in the open transaction: the plan's dimensions and cubes will be built afresh, and
 // other plans' cubes over its targets refreshed.
 absl::Status ResetReports(const plan::Plan& plan, database::Connection& warehouse);

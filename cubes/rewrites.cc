@@ -8,37 +8,42 @@
 //
 // The cubes are those that the warehouse knows, so it works for one that is disabled, out of the
 // plan for a while, or another plan's.
+#include "cubes/rewrites.h"
+
 #include <algorithm>
+#include <set>
 
 #include "cubes/aggregate.h"
 #include "cubes/loaders.h"
-#include "cubes/source.h"
+#include "database/witness.h"
+#include "sql/effects/finder.h"
 
 namespace windlass::cubes {
 namespace {
 
-// What a step may rewrite.
-struct Reach {
-  Strings tables;  // as written
-  Strings words;   // of its SQL, any of which may be a table
-  bool everything = false;
-};
+// By names without schemas, since each plan has its own way to look a table up.
+bool ReadsAny(const sql::Catalog& catalog, const Build& build, const std::set<std::string>& names) {
+  const Bindings no_vars;
+  sql::EffectsFinder finder(catalog, no_vars);
+  finder.AddScript("SELECT * FROM " + build.fact);
+  for (const std::string& table : build.reads)
+    finder.AddTable(sql::QuoteWith('"', table), use::kRead);
+  const Effects reads = std::move(finder).Finish().effects;
+  return reads.reads_unknown || std::ranges::any_of(reads.tables, [&names](const auto& table) {
+           return names.contains(sql::BareName(table.first));
+         });
+}
 
-absl::StatusOr<std::vector<Report>> CubesWithin(Warehouse& warehouse, const Reach& reach) {
+// The cubes whose old facts a step with these effects may change.
+absl::StatusOr<std::vector<Report>> CubesWithin(Warehouse& warehouse, const sql::Catalog& catalog,
+                                                const Effects& effects) {
+  if (!effects.Rewrites()) return std::vector<Report>();
   WL_ASSIGN(std::vector<Report> cubes, AllReports(warehouse));
-  std::erase_if(cubes, [](const Report& report) {
-    return (!report.live && !report.next) || report.newest().fact.empty();
-  });
-  if (cubes.empty() || reach.everything) return cubes;
-  Strings names = reach.words;
-  for (const std::string& table : reach.tables) {
-    names.push_back(sql::BareName(table));
-    // Writing to a view, or to a parent, changes the tables beneath.
-    WL_ASSIGN(const std::optional<Source> target, InspectSource(warehouse, table));
-    if (target) names.insert(names.end(), target->reads.begin(), target->reads.end());
-  }
-  std::erase_if(cubes, [&names](const Report& cube) {
-    return std::ranges::find_first_of(cube.newest().reads, names) == cube.newest().reads.end();
+  std::set<std::string> names;
+  for (const std::string& table : effects.With(use::kRewrites)) names.insert(sql::BareName(table));
+  std::erase_if(cubes, [&](const Report& cube) {
+    return (!cube.live && !cube.next) || cube.newest().fact.empty() ||
+           (!effects.writes_unknown && !ReadsAny(catalog, cube.newest(), names));
   });
   return cubes;
 }
@@ -52,13 +57,9 @@ absl::Status Notify(Warehouse& warehouse, const Report& cube, const std::string&
       values);
 }
 
-absl::Status NotifyAll(Warehouse& warehouse, const Reach& reach, const std::string& by,
-                       bool traced) {
-  WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(warehouse, reach));
-  const sql::Fragment& id = warehouse.fragments().tracing.transaction_id;
-  for (const Report& cube : cubes) {
-    WL_TRY(Notify(warehouse, cube, by, "NULL", traced && !id.empty() ? id() : "NULL"));
-  }
+absl::Status NotifyAll(Warehouse& warehouse, const std::vector<Report>& cubes,
+                       const std::string& by, std::string_view since) {
+  for (const Report& cube : cubes) WL_TRY(Notify(warehouse, cube, by, "NULL", since));
   return absl::OkStatus();
 }
 
@@ -123,86 +124,42 @@ class TriggerTrace {
   std::string watched_;  // the fact's name, once the triggers are on it
 };
 
-class RewriteRecorder : public loaders::Loader {
- public:
-  RewriteRecorder(std::unique_ptr<loaders::Loader> loader, Reach reach)
-      : loader_(std::move(loader)), reach_(std::move(reach)) {}
-
-  absl::Status Run(loaders::Attempt& attempt) const override {
-    Warehouse warehouse(attempt);
-    const std::string& by = attempt.step.id;
-    if (!attempt.step.atomic()) {
-      // Before, in case it is cut short; after, in case another plan took the notice meanwhile.
-      WL_TRY(NotifyAll(warehouse, reach_, by, false));
-      WL_TRY(loader_->Run(attempt));
-      const absl::Status status = NotifyAll(warehouse, reach_, by, false);
-      return status.ok() ? status : loaders::InDoubt(status);
-    }
-    if (warehouse.fragments().tracing.count_temporary_triggers.empty()) {
-      WL_TRY(loader_->Run(attempt));
-      return NotifyAll(warehouse, reach_, by, true);
-    }
-    WL_ASSIGN(std::vector<Report> cubes, CubesWithin(warehouse, reach_));
-    std::vector<TriggerTrace> traces;
-    for (Report& cube : cubes) WL_TRY(traces.emplace_back(warehouse, std::move(cube)).Start());
-    WL_TRY(loader_->Run(attempt));
-    for (TriggerTrace& trace : traces) WL_TRY(trace.Finish(by));
-    return absl::OkStatus();
-  }
-
-  absl::Status Check(loaders::Attempt& attempt, Strings& warnings) const override {
-    return loader_->Check(attempt, warnings);
-  }
-  std::vector<loaders::Sequence> Sequences() const override { return loader_->Sequences(); }
-
- private:
-  std::unique_ptr<loaders::Loader> loader_;
-  Reach reach_;
-};
-
-// Whether SQL of these words can put other rows in the place of old ones, unnoticed.
-bool Removes(const Strings& words) {
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (words[i] == "delete" || words[i] == "truncate" || words[i] == "merge") return true;
-    if (i > 0 && (words[i - 1] == "do" || words[i - 1] == "key") && words[i] == "update")
-      return true;
-    if (i > 0 && words[i - 1] == "replace" && words[i] == "into") return true;
-    if (i > 0 && words[i - 1] == "drop" && words[i] == "table") return true;
-  }
-  return false;
-}
-
-std::optional<Reach> ReachOf(const plan::Plan& plan, const plan::Step& step,
-                             const sql::Dialect& dialect) {
-  const plan::Destination* into = step.into();
-  const bool declared =
-      !step.clear.empty() || (into != nullptr && into->write != plan::Write::kAppend);
-  Reach reach{.tables = step.targets, .everything = !step.clear.empty() && step.targets.empty()};
-  const auto add_words = [&](std::span<const plan::Script> scripts) {
-    for (const plan::Script& script : scripts) {
-      std::ranges::copy(sql::WordsOf(dialect, script.text), std::back_inserter(reach.words));
-    }
-  };
-  add_words(step.clear);
-  if (declared) return reach;
-  if (step.traits().evidence != plan::Evidence::kSql) return std::nullopt;
-  add_words(step.traits().scripts);
-  // Recording costs the step its single round trip, so a plan without cubes is spared.
-  if (Removes(reach.words) &&
-      std::ranges::count(plan.steps, plan::Phase::kCube, &plan::Step::phase) > 0) {
-    return reach;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
-std::unique_ptr<loaders::Loader> RecordingRewrites(const plan::Plan& plan, const plan::Step& step,
-                                                   std::unique_ptr<loaders::Loader> loader) {
-  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
-  if (dialect.cubes() == nullptr || step.phase >= plan::Phase::kDimension) return loader;
-  std::optional<Reach> reach = ReachOf(plan, step, dialect);
-  if (!reach) return loader;
-  return std::make_unique<RewriteRecorder>(std::move(loader), *std::move(reach));
+
+absl::Status RecordingRewrites(loaders::Attempt& attempt, const sql::Catalog& catalog,
+                               const Effects& may,
+                               const std::function<absl::StatusOr<Effects>()>& work) {
+  if (attempt.warehouse.dialect().cubes() == nullptr) return work().status();
+  Warehouse warehouse(attempt);
+  const std::string& by = attempt.step.id;
+  const sql::Fragment& transaction = warehouse.fragments().tracing.transaction_id;
+  std::string since = transaction.empty() ? "NULL" : transaction();
+  std::vector<TriggerTrace> traces;
+  std::set<std::string> traced;
+  const bool atomic = attempt.step.atomic();
+  if (!atomic || !warehouse.fragments().tracing.count_temporary_triggers.empty()) {
+    WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(warehouse, catalog, may));
+    if (atomic) {
+      for (const Report& cube : cubes) {
+        traced.insert(cube.Tag());
+        WL_TRY(traces.emplace_back(warehouse, cube).Start());
+      }
+    } else {
+      if (!transaction.empty()) {
+        WL_ASSIGN(since, warehouse.Value("SELECT " + since));
+      }
+      // Now, in case it is cut short; and again later, in case another plan takes this notice.
+      WL_TRY(NotifyAll(warehouse, cubes, by, since));
+    }
+  }
+  WL_ASSIGN(const Effects done, work());
+  const absl::Status told = [&]() -> absl::Status {
+    for (TriggerTrace& trace : traces) WL_TRY(trace.Finish(by));
+    WL_ASSIGN(std::vector<Report> cubes, CubesWithin(warehouse, catalog, done));
+    std::erase_if(cubes, [&traced](const Report& cube) { return traced.contains(cube.Tag()); });
+    return NotifyAll(warehouse, cubes, by, since);
+  }();
+  return told.ok() || atomic ? told : loaders::InDoubt(told);
 }
 
 absl::Status ResetReports(const plan::Plan& plan, database::Connection& connection) {
@@ -216,11 +173,15 @@ absl::Status ResetReports(const plan::Plan& plan, database::Connection& connecti
     own.high.clear();
     WL_TRY(SaveReport(warehouse, own));
   }
-  Reach reach;
+  if (reports.empty() || connection.witness() == nullptr) return absl::OkStatus();
+  WL_ASSIGN(const auto catalog, connection.witness()->ReadCatalog({}));
+  sql::EffectsFinder finder(*catalog, plan.vars);
   for (const plan::Step& step : plan.steps) {
-    reach.tables.insert(reach.tables.end(), step.targets.begin(), step.targets.end());
+    for (const std::string& table : step.targets) finder.AddTable(table, use::kEmpty);
   }
-  return NotifyAll(warehouse, reach, "reset", false);
+  WL_ASSIGN(const std::vector<Report> cubes,
+            CubesWithin(warehouse, *catalog, std::move(finder).Finish().effects));
+  return NotifyAll(warehouse, cubes, "reset", "NULL");
 }
 
 }  // namespace windlass::cubes

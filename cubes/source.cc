@@ -3,21 +3,18 @@
 #include <algorithm>
 
 #include "base/sha256.h"
-#include "sql/scanner.h"
+#include "sql/effects/mentions.h"
 
 namespace windlass::cubes {
 namespace {
 
 using sql::Token;
 
-// Adds the names in the FROM clauses of `sql` to `names`, and sets Source::unsteady.
+// Adds the tables that `sql` reads to `names`, and sets Source::unsteady.
 void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
                std::vector<database::Table>& names, Source& source) {
   sql::Scanner scanner(dialect, sql);
-  std::vector<bool> in_from = {false};  // for each open parenthesis
-  bool table_may_follow = false;
   Token before;
-  std::string schema;  // the name before a dot
   for (Token token = scanner.Next(); !token.end(); before = std::exchange(token, scanner.Next())) {
     if (token.Is("select") && before.Is("(")) source.unsteady = "a subquery";
     if (token.Is("join") && before.IsAny({"left", "right", "full", "outer"})) {
@@ -27,32 +24,16 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
         (token.Is("on") && before.Is("distinct"))) {
       source.unsteady = fmt::format("`{}`", token.Is("on") ? "DISTINCT ON" : token.text);
     }
-
-    if (token.Is("(")) {
-      in_from.push_back(table_may_follow);
-    } else if (token.Is(")")) {
-      if (in_from.size() > 1) in_from.pop_back();
-      table_may_follow = false;
-    } else if (token.IsAny({"from", "join", "straight_join"})) {
-      table_may_follow = true;
-      in_from.back() = true;
-    } else if (token.IsAny({"select", "where", "group", "order"})) {
-      table_may_follow = false;
-      in_from.back() = false;
-    } else if (token.Is(",")) {
-      table_may_follow = in_from.back();
-    } else if (token.IsAny({"on", "using"})) {
-      table_may_follow = false;
-    } else if (const std::string name = sql::NameIn(token); table_may_follow && !name.empty()) {
-      const bool folds = token.kind == Token::Kind::kWord;
-      database::Table found{.schema = before.Is(".") ? schema : "",
-                            .name = folds ? Lower(name) : name};
-      schema = found.name;
-      const auto same = [&found](const database::Table& known) {
-        return known.name == found.name && (found.schema.empty() || known.schema == found.schema);
-      };
-      if (std::ranges::none_of(names, same)) names.push_back(std::move(found));
-    }
+  }
+  for (const sql::Mention& read : sql::FindMentions(dialect, sql, sql::Text::kStatement, {}).list) {
+    if (read.uses != use::kRead) continue;
+    const sql::TableName& name = read.name;
+    database::Table found{.schema = name.schema_quoted ? name.schema : Lower(name.schema),
+                          .name = name.name_quoted ? name.name : Lower(name.name)};
+    const auto same = [&found](const database::Table& known) {
+      return known.name == found.name && (found.schema.empty() || known.schema == found.schema);
+    };
+    if (std::ranges::none_of(names, same)) names.push_back(std::move(found));
   }
 }
 
@@ -77,7 +58,7 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
   std::vector<database::Table> names = {source.table};
   for (const std::string& expression : expressions) {
     if (!Contains(sql::WordsOf(warehouse.dialect(), expression), "select")) continue;
-    ScanQuery(warehouse.dialect(), expression, names, source);
+    ScanQuery(warehouse.dialect(), "SELECT " + expression, names, source);
     source.plain = false;
   }
   for (size_t i = 0; i < names.size(); ++i) {

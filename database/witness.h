@@ -25,7 +25,8 @@ class Witness {
   virtual absl::StatusOr<bool> Start(bool in_transaction) = 0;
 
   // What the statements since Start have done, or were compiled to do. An upsert shows as an insert
-  // and an update, and a DELETE of all rows as one of some.
+  // and an update, and a DELETE of all rows as one of some. It also takes back a role or a search
+  // path that they set.
   virtual absl::StatusOr<Effects> Finish(const sql::Catalog& catalog) = 0;
 
   virtual void Cancel() = 0;

@@ -1,6 +1,7 @@
 #include "engine/actions.h"
 
 #include "cubes/loaders.h"
+#include "engine/effects/records.h"
 #include "loaders/action.h"
 #include "loaders/sql/committing_ddl.h"
 #include "loaders/upkeep.h"
@@ -32,8 +33,13 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& pl
   }
   if (code.runs_whole_step) return code.make(plan, step, functions);
   WL_ASSIGN(auto action, code.make(plan, step, functions));
-  WL_ASSIGN(auto loader, loaders::WithClearAndChecks(plan, step, std::move(action)));
-  return cubes::RecordingRewrites(plan, step, std::move(loader));
+  return loaders::WithClearAndChecks(plan, step, std::move(action));
+}
+
+absl::Status AddActionEffects(const plan::Plan& plan, const plan::Step& step,
+                              database::Connection* warehouse, sql::EffectsFinder& finder) {
+  const loaders::ActionCode& code = AllCode()[step.action.index()];
+  return code.effects == nullptr ? absl::OkStatus() : code.effects(plan, step, warehouse, finder);
 }
 
 absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse) {
@@ -49,7 +55,7 @@ absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
   for (const loaders::ActionCode& code : AllCode()) {
     if (code.forget != nullptr) WL_TRY(code.forget(plan, step, warehouse));
   }
-  return absl::OkStatus();
+  return ForgetEffectsRecord(warehouse, plan.name, step);
 }
 
 absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, const std::string& to,
@@ -57,7 +63,7 @@ absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, cons
   for (const loaders::ActionCode& code : AllCode()) {
     if (code.rename != nullptr) WL_TRY(code.rename(plan, from, to, warehouse));
   }
-  return absl::OkStatus();
+  return RenameEffectsRecord(warehouse, plan.name, from, to);
 }
 
 }  // namespace windlass::engine

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "loaders/loader.h"
+#include "loaders/action.h"
 
 namespace windlass::engine {
 
@@ -14,6 +14,10 @@ namespace windlass::engine {
 absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& plan,
                                                             const plan::Step& step,
                                                             const loaders::Functions& functions);
+
+// As loaders::ActionCode::effects.
+absl::Status AddActionEffects(const plan::Plan& plan, const plan::Step& step,
+                              database::Connection* warehouse, sql::EffectsFinder& finder);
 
 // The rest runs in the open transaction.
 

@@ -82,6 +82,7 @@ absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<st
 absl::StatusOr<std::string> Complete(const Context& context, const std::string& step);
 absl::StatusOr<std::string> Discard(const Context& context, bool confirmed);
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed);
+absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps);
 absl::StatusOr<std::string> Forget(const Context& context, const std::string& step);
 // `force` reloads from the start even into targets that hold rows.
 absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bool force);

@@ -152,7 +152,9 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   // A swap is journaled last, so that a kill on the way leaves it to be decided again.
   if (same) WL_TRY(Bind(found.warehouse));
   WL_TRY(RecordFindings(std::move(findings)));
-  return Bind(found.warehouse);
+  WL_TRY(Bind(found.warehouse));
+  const bool installed = !recorder_.previewing() || (!found.warehouse.empty() && !found.outdated);
+  return effects_.Load(warehouse(), installed);
 }
 
 absl::Status Invocation::Bind(const std::string& warehouse_id) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/connections.h"
+#include "engine/effects/keeper.h"
 #include "engine/recorder.h"
 #include "engine/refusals.h"
 #include "replay/amend.h"
@@ -27,6 +28,8 @@ class Invocation {
   const Context& context() const { return context_; }
   Recorder& recorder() { return recorder_; }
   const replay::State& state() const { return recorder_.state(); }
+  // Settle loads it, and journals each step's effects.
+  EffectsKeeper& effects() { return effects_; }
   // The connections of each job; there is at least one. Settle connects them to the warehouse.
   std::vector<JobConnections>& jobs() { return jobs_; }
   database::Connection& warehouse() { return *jobs_.front().warehouse; }
@@ -73,6 +76,7 @@ class Invocation {
   const Context& context_;
   Recorder& recorder_;
   std::vector<JobConnections> jobs_;
+  EffectsKeeper effects_{context_.plan, recorder_};
   // An error that is already a whole message, as opposed to a database's words.
   absl::Status refusal_;
   bool amended_ = false;

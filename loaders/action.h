@@ -6,6 +6,10 @@
 
 #include "loaders/loader.h"
 
+namespace windlass::sql {
+class EffectsFinder;  // sql/effects/finder.h
+}
+
 namespace windlass::loaders {
 
 struct ActionCode {
@@ -28,6 +32,12 @@ struct ActionCode {
   // For `was`: the records of step `from` pass to step `to`.
   absl::Status (*rename)(const plan::Plan& plan, const std::string& from, const std::string& to,
                          database::Connection& warehouse) = nullptr;
+
+  // Adds the tables that Traits::into and Traits::scripts do not show. `warehouse` is outside any
+  // transaction, and null until it has windlass's tables. An action without `into` is also watched
+  // as it runs, where the database can, so that cubes hear of just what it changed.
+  absl::Status (*effects)(const plan::Plan& plan, const plan::Step& step,
+                          database::Connection* warehouse, sql::EffectsFinder& finder) = nullptr;
 };
 
 // Each action's folder specialises this for its type in plan::Action. The engine calls it for all

@@ -8,6 +8,7 @@
 #include "database/postgres/session.h"
 #include "database/postgres/tables.h"
 #include "database/postgres/transactions.h"
+#include "database/postgres/witness.h"
 #include "sql/dialects/dialects.h"
 
 namespace windlass::database::postgres {
@@ -31,6 +32,7 @@ class PostgresConnection final : public Connection {
   bool alive() const override { return session_->alive(); }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
+  Witness* witness() override { return witness_.get(); }
   ReceiptStore& receipts() override { return *receipts_; }
 
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override {
@@ -38,7 +40,7 @@ class PostgresConnection final : public Connection {
   }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
-    transactions_.Notice(sql);
+    WL_TRY(transactions_.Announce(sql));
     std::int64_t rows = 0;
     WL_TRY(Stream(sql, bindings, [&rows](PGresult* result) { CountRows(result, rows); }));
     return rows;
@@ -106,6 +108,7 @@ class PostgresConnection final : public Connection {
   std::unique_ptr<Session> session_;
   Transactions transactions_;
   std::unique_ptr<Tables> tables_;
+  std::unique_ptr<Witness> witness_ = MakeWitness(*this);
   std::unique_ptr<ReceiptStore> receipts_;
 };
 

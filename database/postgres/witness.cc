@@ -12,6 +12,10 @@ constexpr std::string_view kRowCounters =
     "pg_stat_get_xact_tuples_inserted(c.oid), pg_stat_get_xact_tuples_updated(c.oid), "
     "pg_stat_get_xact_tuples_deleted(c.oid)";
 
+constexpr std::string_view kSessionQuery =
+    "SELECT current_setting('session_authorization'), current_setting('role'), "
+    "current_setting('search_path')";
+
 // A transaction keeps a lock on every relation that it has used, by whatever way. The counters also
 // hold the connection's earlier transactions, until the server has passed these on.
 class LockWitness final : public Witness {
@@ -32,6 +36,8 @@ class LockWitness final : public Witness {
         "FROM pg_catalog.pg_class",
         kRowCounters);
     WL_ASSIGN(const Rows rows, connection_.Query(kQuery, {}, Connection::kAllRows));
+    WL_ASSIGN(const Rows own, connection_.Query(kSessionQuery, {}, 1));
+    session_ = own.values.at(0);
     before_.clear();
     for (const std::vector<Scalar>& row : rows.values) before_[Number(row[0])] = CountsIn(row);
     newest_file_ = before_[0][0];
@@ -50,6 +56,7 @@ class LockWitness final : public Witness {
         "AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'",
         kRowCounters);
     WL_ASSIGN(const Rows rows, connection_.Query(kQuery, {}, Connection::kAllRows));
+    WL_TRY(RestoreSession());
     std::map<std::int64_t, Locked> locked;
     for (const std::vector<Scalar>& row : rows.values) {
       Locked& table = locked[Number(row[0])];
@@ -96,6 +103,17 @@ class LockWitness final : public Witness {
     return {Number(row[1]), Number(row[2]), Number(row[3])};
   }
 
+  // The step may have taken another role or search path, and windlass's own tables come next.
+  absl::Status RestoreSession() {
+    return connection_
+        .Query(
+            "SELECT pg_catalog.set_config(name, value, true) FROM (VALUES "
+            "('session_authorization', :user::text), ('role', :role), ('search_path', :path)) "
+            "AS own (name, value) WHERE current_setting(name) <> value",
+            {{"user", session_[0]}, {"role", session_[1]}, {"path", session_[2]}}, 0)
+        .status();
+  }
+
   Uses UsesOfLock(const std::vector<Scalar>& row, const sql::Relation* known) {
     const std::string mode = FormatScalar(row[6]);
     const std::string kind = FormatScalar(row[7]);
@@ -119,6 +137,7 @@ class LockWitness final : public Witness {
 
   Connection& connection_;
   std::map<std::int64_t, Counts> before_;  // by table
+  std::vector<Scalar> session_;            // as kSessionQuery
   std::int64_t newest_file_ = 0;
   bool counts_ = true;
 };

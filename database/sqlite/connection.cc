@@ -7,6 +7,7 @@
 #include "database/sqlite/receipts.h"
 #include "database/sqlite/session.h"
 #include "database/sqlite/tables.h"
+#include "database/sqlite/witness.h"
 #include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 
@@ -54,6 +55,7 @@ class SqliteConnection final : public Connection {
   bool alive() const override { return alive_; }
   void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
+  Witness* witness() override { return witness_.get(); }
   ReceiptStore& receipts() override { return *receipts_; }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override { return OpenTransactions(); }
 
@@ -191,6 +193,7 @@ class SqliteConnection final : public Connection {
 
   std::unique_ptr<Session> session_;
   std::unique_ptr<Tables> tables_;
+  std::unique_ptr<Witness> witness_ = MakeWitness(*this, [this] { return session_->handle(); });
   std::unique_ptr<ReceiptStore> receipts_;
   bool alive_ = true;
   bool altered_ = false;

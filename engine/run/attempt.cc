@@ -46,12 +46,14 @@ Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window windo
   return bindings;
 }
 
-Attempt::Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
-                 const replay::Node& node, const loaders::Loader* loader, JobConnections& job,
-                 std::mutex* turn)
+Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effects,
+                 const replay::Graph& graph, const replay::Node& node,
+                 const loaders::Loader* loader, JobConnections& job, std::mutex* turn)
     : loaders::Attempt(context.plan, context.plan.steps[node.planned], *job.warehouse),
       context_(context),
       recorder_(recorder),
+      effects_(effects),
+      index_(node.planned),
       loader_(loader),
       job_(job),
       turn_(turn),
@@ -107,6 +109,7 @@ void Attempt::Run() {
   if (outcome.error.ok() && on_durable) TellDurable();
   on_durable = nullptr;  // and with it what the loader has kept for it
   unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
+  if (outcome.error.ok()) effects_.Committed(index_, rows_);
   End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
 }
 
@@ -147,9 +150,9 @@ Attempt::Outcome Attempt::RunAtomic() {
       plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
   const absl::Status status = [&]() -> absl::Status {
     WL_TRY(watch.Check());
-    if (loader_->Plain()) return RunPlain(move, durability);
+    if (loader_->Plain() && !effects_.NeedsRun(index_)) return RunPlain(move, durability);
     WL_TRY(warehouse.receipts().Begin({&move, 1}, durability));
-    if (absl::Status ran = loader_->Run(*this); !ran.ok()) {
+    if (absl::Status ran = effects_.Run(index_, before_.commits == 0, *loader_, *this); !ran.ok()) {
       // Only the receipt's own move may say that the receipt was lost.
       return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
     }
@@ -212,7 +215,7 @@ Attempt::Outcome Attempt::Work() {
     const auto turn = writes ? TakeTurn() : std::unique_lock<std::mutex>();
     StartClock();
     status = watch.Check();
-    if (status.ok()) status = loader_->Run(*this);
+    if (status.ok()) status = effects_.Run(index_, before_.commits == 0, *loader_, *this);
   }
   if (loaders::IsInDoubt(status)) return {Move::RolledBack, std::move(status), true};
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/connections.h"
+#include "engine/effects/keeper.h"
 #include "engine/recorder.h"
 #include "loaders/loader.h"
 #include "replay/graph.h"
@@ -27,9 +28,9 @@ class Attempt final : public loaders::Attempt {
  public:
   // Copies what it needs of the recorder's state, which the caller holds. `turn`, if not null, is
   // held while it writes to the warehouse.
-  Attempt(const Context& context, Recorder& recorder, const replay::Graph& graph,
-          const replay::Node& node, const loaders::Loader* loader, JobConnections& job,
-          std::mutex* turn);
+  Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effects,
+          const replay::Graph& graph, const replay::Node& node, const loaders::Loader* loader,
+          JobConnections& job, std::mutex* turn);
 
   // Journals the start.
   absl::Status Start();
@@ -67,6 +68,8 @@ class Attempt final : public loaders::Attempt {
 
   const Context& context_;
   Recorder& recorder_;
+  EffectsKeeper& effects_;
+  int index_;  // into Plan::steps
   const loaders::Loader* loader_;
   JobConnections& job_;
   std::mutex* turn_;

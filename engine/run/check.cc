@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/effects/bounds.h"
 #include "engine/messages.h"
 #include "engine/run/attempt.h"
 
@@ -68,13 +69,19 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   WL_TRY(look(plan.warehouse, *job.warehouse));
   for (const auto& [name, source] : plan.sources) WL_TRY(look(source, *job.sources.at(name)));
 
+  BoundsAdvisor bounds(plan, [&job](const std::string& source) {
+    return source.empty() ? job.warehouse.get() : job.sources.at(source).get();
+  });
   std::vector<std::string> mistakes;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (!step.enabled) continue;
     CheckedAttempt inspection(context, step, job);
     const absl::Status checked = loaders[i]->Check(inspection, warnings);
-    if (checked.ok()) continue;
+    if (checked.ok()) {
+      bounds.Look(step, BoundsAdvisor::Depth::kCheck, warnings);
+      continue;
+    }
     if (absl::IsCancelled(checked) || absl::IsUnavailable(checked)) return checked;
     const std::string place = DetailOf(checked, Detail::kPlace);
     mistakes.push_back(

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "engine/effects/run_guard.h"
 #include "engine/messages.h"
 #include "engine/operator/reset.h"
 #include "engine/run/advice.h"
@@ -25,8 +26,14 @@ class Forecaster {
     const plan::Plan& plan = invocation_.context().plan;
     const replay::State& state = invocation_.state();
     Recorder& recorder = invocation_.recorder();
+    RunGuard guard(invocation_);
     while (true) {
       const replay::Decision next = replay::Next(plan, state, goal_, {.now = start}, agenda_);
+      // The guard looks at the warehouse, which has none of the attempts that are pretended here.
+      if (connected && !goal_.opened && !goal_.recovered) {
+        WL_ASSIGN(const bool again, guard.Before(next, goal_, agenda_));
+        if (again) continue;
+      }
       if (const auto* attempt = std::get_if<decision::Start>(&next)) {
         WL_TRY(Pretend(agenda_.graph().nodes()[attempt->node]));
       } else if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {

@@ -52,6 +52,11 @@ absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Tim
       // An attempt has journaled its outcome, and has yet to give its connections back.
       if (busy > agenda_.running()) next = decision::Wait{};
     }
+    if (busy == 0 && settled_) {
+      const absl::StatusOr<bool> again = guard_.Before(next, goal_, agenda_);
+      if (!again.ok()) ending = Halt(again.status());
+      if (again.value_or(true)) continue;
+    }
     ending = std::visit([this](auto& chosen) { return Do(std::move(chosen)); }, next);
   }
   // Without a journal nothing may go on, so what still runs is cancelled.
@@ -62,6 +67,17 @@ absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Tim
   }
   log::Progress("");
   return absl::IsCancelled(*ending) ? StoppedBySignal(invocation_.state()) : *ending;
+}
+
+Runner::Ending Runner::Halt(const absl::Status& cause) {
+  if (IsJournalFailure(cause)) return cause;
+  if (ExitCode(cause) != 1 || absl::IsCancelled(cause)) return GiveUp(cause);
+  if (++setbacks_ > context_.plan.retry.retries) {
+    return GiveUp(Unreachable(context_.plan.warehouse, cause));
+  }
+  log::Warning("the warehouse: {}; settling again", MessageOf(cause));
+  settled_ = false;
+  return std::nullopt;
 }
 
 int Runner::Reap() {
@@ -167,7 +183,7 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
   {
     const auto hold = recorder_.Hold();
     attempt =
-        std::make_unique<Attempt>(context_, recorder_, agenda_.graph(), node,
+        std::make_unique<Attempt>(context_, recorder_, invocation_.effects(), agenda_.graph(), node,
                                   loaders_[node.planned].get(), job, one_writer ? &turn_ : nullptr);
   }
   if (absl::Status started = attempt->Start(); !started.ok()) return started;

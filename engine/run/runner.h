@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/effects/run_guard.h"
 #include "engine/invocation.h"
 #include "engine/run/attempt.h"
 #include "replay/next.h"
@@ -44,6 +45,8 @@ class Runner {
   // Journals a load's opening or resumption with a new token, and syncs.
   template <typename Event>
   absl::Status RecordWithNewToken(Event& event);
+  // After an error of the guard.
+  Ending Halt(const absl::Status& cause);
   // Frees the slots of attempts that have ended. Returns how many still run.
   int Reap();
   // Ends the running load, which cannot go on, and returns the run's error.
@@ -54,6 +57,7 @@ class Runner {
   Recorder& recorder_;
   const Loaders& loaders_;
 
+  RunGuard guard_{invocation_};
   replay::Goal goal_;
   replay::Agenda agenda_;
   Time run_start_ = 0;

@@ -113,6 +113,7 @@ void EffectsFinder::Follow(const Mentions& mentions, Text text, Sure sure) {
   if (mentions.unknown) Unknown();
   // What it defines, such as a trigger, may take effect at once.
   if (mentions.defines) found_.defines = found_.indirect = true;
+  if (mentions.switches) found_.indirect = true;
   for (const Mention& mention : mentions.list) {
     switch (mention.kind) {
       case Mention::Kind::kTable:

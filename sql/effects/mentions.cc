@@ -244,6 +244,9 @@ class StatementReader {
   void Set() {
     const bool use = token().Is("use");
     const size_t name = tokens_.Skip(at_ + 1, {"local", "session"});
+    out_.switches =
+        out_.switches || use ||
+        tokens_[name].IsAny({"role", "authorization", "session", "search_path", "schema"});
     if (!use && !tokens_[name].IsAny({"search_path", "schema"})) {
       // MariaDB's SET STATEMENT … FOR runs another.
       const bool wraps = tokens_[name].Is("statement");
@@ -277,6 +280,7 @@ Mentions FindMentions(const Dialect& dialect, std::string_view sql, Text text,
   Mentions mentions;
   for (size_t at = 0; at < tokens.size(); ++at) {
     mentions.binds_window = mentions.binds_window || IsBound(tokens[at]);
+    mentions.switches = mentions.switches || tokens[at].Is("set_config");
     if (tokens[at].Is("set_config") && tokens[at + 2].Is("'search_path'")) mentions.unknown = true;
   }
   StatementReader(dialect, tokens, text, mentions).Read();

@@ -34,8 +34,9 @@ struct Mention {
 struct Mentions {
   std::vector<Mention> list;  // statement by statement
   bool binds_window = false;
-  bool unknown = false;  // it has a statement whose tables the words do not show
-  bool defines = false;  // it may change where statements lead, as a new view or trigger does
+  bool unknown = false;   // it has a statement whose tables the words do not show
+  bool defines = false;   // it may change where statements lead, as a new view or trigger does
+  bool switches = false;  // to another role or search path
 };
 
 enum class Text : std::uint8_t {

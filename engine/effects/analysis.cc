@@ -1,0 +1,142 @@
+#include "engine/effects/analysis.h"
+
+#include "base/sha256.h"
+#include "engine/actions.h"
+#include "sql/url.h"
+
+namespace windlass::engine {
+namespace {
+
+void AddInto(const plan::Destination& into, sql::EffectsFinder& finder) {
+  if (into.write == plan::Write::kReplace) finder.AddTable(into.table, use::kEmpty);
+  finder.AddTable(into.table, into.write == plan::Write::kUpsert ? use::kUpsert : use::kInsert);
+}
+
+// To empty a view is to delete from the tables behind it, so these are targets too.
+void CoverTargetViews(const sql::Catalog& catalog, Effects& effects) {
+  const Bindings no_vars;
+  for (const auto& [view, uses] : effects.tables) {
+    if ((uses & use::kView) == 0 || (uses & use::kTarget) == 0) continue;
+    sql::EffectsFinder finder(catalog, no_vars);
+    finder.AddTable(view, use::kDelete);
+    for (const std::string& table : std::move(finder).Finish().effects.With(use::kDelete)) {
+      effects.tables[table] |= use::kTarget;
+    }
+  }
+}
+
+}  // namespace
+
+bool KeepsOwnTables(const plan::Traits& traits) {
+  return traits.evidence == plan::Evidence::kKeys && traits.into == nullptr;
+}
+
+absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& step,
+                                   const sql::Catalog& catalog, database::Connection* warehouse) {
+  const plan::Traits traits = step.traits();
+  const Bindings* vars = &plan.VarsOf(step);
+  Bindings with_project;
+  if (step.project >= 0) {
+    with_project = *vars;
+    with_project["project"] = plan.projects[step.project].name;
+    vars = &with_project;
+  }
+  sql::EffectsFinder finder(catalog, *vars);
+  for (const plan::Script& script : step.clear) finder.AddScript(script.text);
+  for (const plan::Script& script : traits.scripts) finder.AddScript(script.text);
+  const bool opaque =
+      traits.evidence == plan::Evidence::kCalls || traits.evidence == plan::Evidence::kNone;
+  bool binds_window = opaque;
+  for (const plan::Script& script : traits.source_scripts) {
+    const std::string& url = plan.sources.at(std::string(traits.source)).url;
+    if (url == plan.warehouse.url) finder.AddScript(script.text);
+    for (const std::string& name : sql::ParameterNames(sql::SourceDialect(url), script.text)) {
+      binds_window = binds_window || name == "window_begin" || name == "window_end";
+    }
+  }
+  if (traits.into != nullptr) AddInto(*traits.into, finder);
+  WL_TRY(AddActionEffects(plan, step, warehouse, finder));
+  for (const plan::Script& script : step.checks) finder.AddCheck(script.text);
+  for (const std::string& table : step.reads.value_or(std::vector<std::string>())) {
+    finder.AddTable(table, use::kRead);
+  }
+  const Uses unseen = traits.evidence == plan::Evidence::kNone ? use::kAnyhow : 0;
+  for (const std::string& table : step.targets) finder.AddTable(table, use::kTarget | unseen);
+
+  sql::Found found = std::move(finder).Finish();
+  Effects& effects = found.effects;
+  CoverTargetViews(catalog, effects);
+  effects.binds_window = effects.binds_window || binds_window;
+  if (opaque) effects.reads_unknown = effects.writes_unknown = true;
+  found.indirect = found.indirect || opaque || KeepsOwnTables(traits);
+  for (auto& [name, uses] : effects.tables) {
+    // A table that is made once is not emptied in every load.
+    if (step.phase == plan::Phase::kSetup && (uses & (use::kCreate | use::kDrop)) == use::kCreate) {
+      uses &= ~use::kEmpty;
+    }
+  }
+  return found;
+}
+
+std::string DigestWithNames(const plan::Plan& plan, const plan::Step& step,
+                            const std::string& digest) {
+  std::string names;
+  for (const std::span<const plan::Script> scripts : {{step.clear}, step.traits().scripts}) {
+    for (const plan::Script& script : scripts) {
+      if (script.text.find(":\"") == std::string::npos) continue;
+      for (const auto& [name, value] : plan.VarsOf(step)) {
+        if (script.text.find(fmt::format(":\"{}\"", name)) == std::string::npos) continue;
+        names += FormatScalar(value) + "\n";
+      }
+    }
+  }
+  return names.empty() ? digest : HexSha256(digest + names).substr(0, digest.size());
+}
+
+Effects News(const Effects& found, const Effects& known, const Effects& observed) {
+  const bool complete = !found.reads_unknown && !found.writes_unknown;
+  Effects news;
+  for (auto [name, uses] : observed.tables) {
+    const Uses said = found.Of(name);
+    const Uses before = known.Of(name);
+    // Changing rows takes reading them.
+    if ((uses & (complete ? use::kWrites : use::kInsert)) != 0) uses &= ~use::kRead;
+    // The words tell how a table is used better than the database, which sees only the parts.
+    if (complete && (said & use::kWrites & ~use::kTarget) != 0) continue;
+    if (complete && (said & use::kCheck) != 0) uses &= ~use::kRead;
+    if ((said & use::kUpsert) != 0) uses &= ~(use::kInsert | use::kUpdate);
+    if ((said & use::kEmpty) != 0) uses &= ~use::kDelete;
+    // Emptying counts only while it happens every time.
+    if ((uses & use::kEmpty) != 0 && (before & use::kEmpty) == 0 && (before & use::kFilled) != 0) {
+      uses = (uses & ~use::kEmpty) | use::kDelete;
+    }
+    if ((uses & ~before) != 0) news.tables[name] = uses;
+  }
+  return news;
+}
+
+Effects BestKnown(const plan::Step& step, const Effects& found, const Effects& seen, bool watched) {
+  Effects best = found;
+  for (auto [name, uses] : seen.tables) {
+    const Uses now = found.Of(name);
+    // The plan may have taken back its word, and a routine may no longer empty the table.
+    if ((uses & use::kTarget) != 0 && now == 0 && (uses & (use::kInsert | use::kUpsert)) == 0)
+      continue;
+    if ((uses & use::kTarget) != 0) uses &= ~(use::kTarget | use::kAnyhow);
+    if (!found.writes_unknown && (uses & ~now & use::kEmpty) != 0) {
+      uses = (uses & ~use::kEmpty) | use::kDelete;
+    }
+    if (uses != 0) best.tables[name] |= uses;
+  }
+  if (watched) best.reads_unknown = best.writes_unknown = false;
+  if (step.reads) best.reads_unknown = false;
+  if (best.writes_unknown && (step.names_targets || !step.targets.empty())) {
+    best.writes_unknown = false;
+    for (auto& [name, uses] : best.tables) {
+      if ((uses & use::kTarget) != 0 && (uses & use::kAdds) == 0) uses |= use::kAnyhow;
+    }
+  }
+  return best;
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,296 @@
+#include "engine/effects/keeper.h"
+
+#include <algorithm>
+
+#include "cubes/rewrites.h"
+#include "database/witness.h"
+#include "engine/effects/analysis.h"
+
+namespace windlass::engine {
+namespace {
+
+bool WritesAny(const Effects& effects, Uses uses) {
+  return std::ranges::any_of(effects.tables,
+                             [uses](const auto& table) { return (table.second & uses) != 0; });
+}
+
+bool HasUnfilled(const Effects& effects) {
+  return std::ranges::any_of(effects.tables, [](const auto& table) {
+    return (table.second & use::kAdds) != 0 &&
+           (table.second & (use::kEmpty | use::kView | use::kFilled)) == 0;
+  });
+}
+
+// A table that only the database saw emptied was not, this time.
+bool DisproveEmptying(const Effects& found, const Effects& observed, Effects& seen) {
+  bool disproved = false;
+  for (auto& [name, uses] : seen.tables) {
+    const Uses now = observed.Of(name);
+    if ((uses & ~found.Of(name) & ~now & use::kEmpty) == 0 || (now & use::kAdds) == 0) continue;
+    uses = (uses & ~use::kEmpty) | use::kDelete;
+    disproved = true;
+  }
+  return disproved;
+}
+
+}  // namespace
+
+absl::Status EffectsKeeper::Load(database::Connection& warehouse, bool installed) {
+  witnessed_ = warehouse.witness() != nullptr;
+  installed_ = installed && witnessed_;
+  unplanned_.clear();
+  if (installed_) {
+    WL_ASSIGN(unplanned_, ReadEffectsRecords(warehouse, plan_.name));
+  }
+  has_records_ = !unplanned_.empty();
+  steps_.assign(plan_.steps.size(), {});
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const plan::Step& step = plan_.steps[i];
+    steps_[i].digest = DigestWithNames(plan_, step, recorder_.state().outline->steps[i].digest);
+    auto record = unplanned_.extract(step.id);
+    for (const std::string& former : step.was) {
+      if (record.empty()) record = unplanned_.extract(former);
+    }
+    steps_[i].stored = !record.empty();
+    if (steps_[i].stored) steps_[i].record = std::move(record.mapped());
+  }
+  return Refresh(warehouse);
+}
+
+absl::Status EffectsKeeper::Refresh(database::Connection& warehouse) {
+  constexpr Duration kTimesItsCost = 50;
+  const Time began = SteadyTime();
+  stale_ = false;
+  holds_rows_.clear();
+  // Each round may show SQL that leads to further schemas.
+  for (size_t known = SIZE_MAX; known != schemas_.size();) {
+    known = schemas_.size();
+    WL_TRY(Analyse(warehouse));
+  }
+  if (witnessed_) old_at_ = SteadyTime() + kTimesItsCost * (SteadyTime() - began);
+  return Journal();
+}
+
+bool EffectsKeeper::old() const { return old_at_ != kNever && SteadyTime() > old_at_; }
+
+absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
+  if (witnessed_) {
+    WL_ASSIGN(catalog_, warehouse.witness()->ReadCatalog(schemas_));
+  } else {
+    catalog_ = std::make_shared<sql::Catalog>(warehouse.dialect());
+  }
+  for (int i = 0; i < std::ssize(steps_); ++i) {
+    WL_ASSIGN(steps_[i].found,
+              engine::Analyse(plan_, plan_.steps[i], *catalog_, installed_ ? &warehouse : nullptr));
+    schemas_.merge(steps_[i].found.schemas);
+    Combine(i);
+  }
+  return absl::OkStatus();
+}
+
+void EffectsKeeper::Combine(int step) {
+  static const Effects kNothing;
+  Step& own = steps_[step];
+  const bool same = own.record.digest == own.digest;
+  own.best = BestKnown(plan_.steps[step], own.found.effects, same ? own.record.seen : kNothing,
+                       same && own.record.watched);
+  const bool reset =
+      own.record.reset_counter != recorder_.state().Of(plan_.steps[step].id).receipt.reset_counter;
+  for (auto& [name, uses] : own.best.tables) {
+    uses = (uses & ~use::kFilled) | (reset ? 0 : own.record.seen.Of(name) & use::kFilled);
+  }
+}
+
+absl::Status EffectsKeeper::Journal() {
+  const replay::State& state = recorder_.state();
+  schemas::EffectsFoundT event;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const std::string& id = plan_.steps[i].id;
+    if (state.EffectsOf(id) != steps_[i].best)
+      event.steps.push_back(replay::Pack(id, steps_[i].best));
+  }
+  for (const auto& [id, record] : unplanned_) {
+    if (!state.effects.contains(id)) event.steps.push_back(replay::Pack(id, record.seen));
+  }
+  return event.steps.empty() ? absl::OkStatus() : recorder_.Record(event);
+}
+
+bool EffectsKeeper::Watches(int step) const { return steps_[step].found.indirect || stale_; }
+
+bool EffectsKeeper::NeedsRun(int step) const {
+  return witnessed_ && plan_.steps[step].phase < plan::Phase::kDimension &&
+         (Watches(step) || steps_[step].best.Rewrites());
+}
+
+absl::Status EffectsKeeper::Run(int step, bool first, const loaders::Loader& loader,
+                                loaders::Attempt& attempt) {
+  if (!NeedsRun(step)) return loader.Run(attempt);
+  const Effects may = steps_[step].best;
+  return cubes::RecordingRewrites(attempt, *catalog_, may,
+                                  [&] { return Watch(step, first, loader, attempt); });
+}
+
+// Returns what the attempt may have done.
+absl::StatusOr<Effects> EffectsKeeper::Watch(int step, bool first, const loaders::Loader& loader,
+                                             loaders::Attempt& attempt) {
+  Step& own = steps_[step];
+  const plan::Traits traits = attempt.step.traits();
+  database::Witness& witness = *attempt.warehouse.witness();
+  bool watching = Watches(step) && traits.evidence != plan::Evidence::kNone;
+  if (watching) {
+    WL_ASSIGN(watching, witness.Start(traits.atomic));
+  }
+  if (absl::Status ran = loader.Run(attempt); !ran.ok()) {
+    if (watching) witness.Cancel();
+    return ran;
+  }
+  if (!watching) return own.best;
+  WL_ASSIGN(Effects observed, witness.Finish(*catalog_));
+  if (KeepsOwnTables(traits)) return observed;
+
+  const Effects& found = own.found.effects;
+  const Effects news = News(found, own.best, observed);
+  Effects done = found;
+  done.Add(observed);
+  done.writes_unknown = false;
+  // Earlier commits, which nobody watched, may have done more than a quiet window shows.
+  const bool conclusive = first || WritesAny(observed, use::kAdds | use::kRewrites);
+  const bool same = own.record.digest == own.digest;
+  const bool settles =
+      (found.reads_unknown || found.writes_unknown) && conclusive && !(same && own.record.watched);
+  const bool disproved = same && DisproveEmptying(found, observed, own.record.seen);
+  if (news.tables.empty() && !settles && !disproved) return done;
+  {
+    const auto hold = recorder_.Hold();
+    Update(step);
+    own.record.seen.Add(news);
+    own.record.watched = own.record.watched || settles;
+    Combine(step);
+  }
+  own.dirty = unsaved_ = true;  // the transaction may yet roll back
+  if (!traits.atomic) return done;
+  const StepRecord record(attempt.step.id, &own.record);
+  WL_TRY(WriteEffectsRecords(attempt.warehouse, plan_.name, {&record, 1}));
+  return done;
+}
+
+void EffectsKeeper::Committed(int step, std::int64_t rows) {
+  const plan::Step& planned = plan_.steps[step];
+  if (!witnessed_ || planned.phase >= plan::Phase::kDimension) return;
+  Step& own = steps_[step];
+  const bool setup = planned.phase == plan::Phase::kSetup;
+  if (setup || own.found.defines) stale_ = true;
+  if (setup) return;
+  const bool added = (rows > 0 || own.found.indirect) &&
+                     (HasUnfilled(own.best) || (rows > 0 && KeepsOwnTables(planned.traits())));
+  if (own.record.loaded && own.record.digest == own.digest && !added) return;
+  own.added = own.added || added;
+  own.committed = unsaved_ = true;
+}
+
+void EffectsKeeper::Update(int step) {
+  Step& own = steps_[step];
+  EffectsRecord& record = own.record;
+  const auto set = [&own](auto& field, const auto& value) {
+    own.dirty = own.dirty || field != value;
+    field = value;
+  };
+  if (record.digest != own.digest) {
+    std::erase_if(record.identities,
+                  [&](const auto& table) { return own.best.Of(table.first) == 0; });
+    record.seen = {};
+    for (const auto& table : record.identities) record.seen.tables[table.first] = use::kFilled;
+    record.watched = false;
+    set(record.digest, own.digest);
+  }
+  const Receipt& receipt = recorder_.state().Of(plan_.steps[step].id).receipt;
+  if (record.reset_counter != receipt.reset_counter) {
+    for (auto& [name, uses] : record.seen.tables) uses &= ~use::kFilled;
+    record.identities.clear();
+    set(record.reset_counter, receipt.reset_counter);
+  }
+  set(record.loaded, receipt.watermark.has_value());
+  set(record.seen.binds_window, own.best.binds_window);
+  set(record.seen.writes_unknown, own.best.writes_unknown);
+  for (const auto& [name, uses] : own.best.tables) {
+    constexpr Uses kKept = use::kWrites | use::kView;
+    if ((uses & use::kWrites) == 0) continue;
+    Uses& kept = record.seen.tables[name];
+    set(kept, (kept & ~kKept) | (uses & kKept));
+  }
+  if (own.dirty) unsaved_ = true;
+}
+
+const sql::Relation* EffectsKeeper::Find(const std::string& table) const {
+  const absl::StatusOr<sql::TableName> name = sql::ParseTableName(table);
+  return name.ok() ? catalog_->Find(*name, catalog_->path) : nullptr;
+}
+
+absl::StatusOr<bool> EffectsKeeper::HoldsRows(database::Connection& warehouse,
+                                              const std::string& table) {
+  if (const auto known = holds_rows_.find(table); known != holds_rows_.end()) return known->second;
+  const sql::Relation* relation = Find(table);
+  if (relation == nullptr) return false;
+  const sql::Dialect& dialect = warehouse.dialect();
+  WL_ASSIGN(const database::Rows rows,
+            warehouse.Query(
+                fmt::format("SELECT 1 FROM {}.{}{}", sql::QuoteName(dialect, relation->schema),
+                            sql::QuoteName(dialect, relation->name), dialect.FirstRowOnly()),
+                {}, 1));
+  return holds_rows_[table] = !rows.values.empty();
+}
+
+absl::Status EffectsKeeper::NoteFilled(database::Connection& warehouse, int step) {
+  Step& own = steps_[step];
+  for (const std::string& table : own.best.Accumulated()) {
+    if (own.record.identities.contains(table)) continue;
+    const absl::StatusOr<bool> holds = HoldsRows(warehouse, table);
+    if (!holds.ok() && (!warehouse.alive() || absl::IsCancelled(holds.status()))) {
+      return holds.status();
+    }
+    // The user may be allowed to insert into a table, and not to read it.
+    if (!holds.value_or(true)) continue;
+    own.record.seen.tables[table] |= use::kFilled;
+    own.record.identities[table] = Find(table)->identity;
+    own.dirty = unsaved_ = true;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EffectsKeeper::Save(database::Connection& warehouse) {
+  if (!unsaved_) return absl::OkStatus();
+  holds_rows_.clear();
+  const auto made_tables = [this](const Step& step) {
+    return step.added && (KeepsOwnTables(plan_.steps[&step - steps_.data()].traits()) ||
+                          std::ranges::any_of(step.best.Accumulated(), [this](const auto& table) {
+                            return Find(table) == nullptr;
+                          }));
+  };
+  if (std::ranges::any_of(steps_, made_tables)) {
+    const bool stale = stale_;
+    WL_TRY(Refresh(warehouse));
+    stale_ = stale;
+  }
+  std::vector<StepRecord> records;
+  for (int i = 0; i < std::ssize(steps_); ++i) {
+    Step& own = steps_[i];
+    if (std::exchange(own.committed, false)) Update(i);
+    if (std::exchange(own.added, false)) WL_TRY(NoteFilled(warehouse, i));
+    if (!own.dirty) continue;
+    Combine(i);
+    records.emplace_back(plan_.steps[i].id, &own.record);
+  }
+  if (!records.empty() && installed_ && !recorder_.previewing()) {
+    absl::Status status = warehouse.Begin(database::Durability::kLater);
+    if (status.ok()) status = WriteEffectsRecords(warehouse, plan_.name, records);
+    if (status.ok()) status = warehouse.Commit();
+    if (!status.ok()) warehouse.Rollback();
+    WL_TRY(status);
+  }
+  for (Step& own : steps_) own.stored = std::exchange(own.dirty, false) || own.stored;
+  unsaved_ = false;
+  holds_rows_.clear();
+  return Journal();
+}
+
+}  // namespace windlass::engine

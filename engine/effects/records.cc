@@ -1,0 +1,121 @@
+#include "engine/effects/records.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include <optional>
+
+namespace windlass::engine {
+namespace {
+
+std::string EffectsTable(database::Connection& warehouse) {
+  return warehouse.receipts().Qualified("windlass_effects");
+}
+
+// Fields with tabs between: four for the step, then three for each table. See docs/format.md.
+std::string EncodeEffects(const EffectsRecord& record) {
+  const int flags = (record.watched ? 1 : 0) | (record.loaded ? 2 : 0) |
+                    (record.seen.binds_window ? 4 : 0) | (record.seen.writes_unknown ? 8 : 0);
+  std::string text = fmt::format("1\t{}\t{}\t{}", record.digest, flags, record.reset_counter);
+  for (const auto& [name, uses] : record.seen.tables) {
+    const auto identity = record.identities.find(name);
+    text += fmt::format("\t{}\t{}\t{}", absl::Utf8SafeCEscape(name), uses,
+                        identity == record.identities.end() ? "" : identity->second);
+  }
+  return text;
+}
+
+std::optional<EffectsRecord> DecodeEffects(const std::string& text) {
+  const std::vector<absl::string_view> fields = absl::StrSplit(text, '\t');
+  EffectsRecord record;
+  unsigned flags = 0;
+  if (fields.size() % 3 != 1 || fields.size() < 4 || fields[0] != "1" ||
+      !absl::SimpleAtoi(fields[2], &flags) || !absl::SimpleAtoi(fields[3], &record.reset_counter)) {
+    return std::nullopt;
+  }
+  record.digest = std::string(fields[1]);
+  record.watched = (flags & 1U) != 0;
+  record.loaded = (flags & 2U) != 0;
+  record.seen.binds_window = (flags & 4U) != 0;
+  record.seen.writes_unknown = (flags & 8U) != 0;
+  for (size_t i = 4; i < fields.size(); i += 3) {
+    std::string name;
+    Uses uses = 0;
+    if (!absl::CUnescape(fields[i], &name) || !absl::SimpleAtoi(fields[i + 1], &uses)) {
+      return std::nullopt;
+    }
+    if ((uses & use::kFilled) != 0) record.identities[name] = std::string(fields[i + 2]);
+    record.seen.tables[std::move(name)] = uses;
+  }
+  return record;
+}
+
+}  // namespace
+
+absl::StatusOr<std::map<std::string, EffectsRecord>> ReadEffectsRecords(
+    database::Connection& warehouse, const std::string& plan) {
+  WL_ASSIGN(const database::Rows rows,
+            warehouse.Query(fmt::format("SELECT step, record FROM {} WHERE plan = :plan",
+                                        EffectsTable(warehouse)),
+                            {{"plan", plan}}, database::Connection::kAllRows));
+  std::map<std::string, EffectsRecord> records;
+  for (const std::vector<Scalar>& row : rows.values) {
+    std::optional<EffectsRecord> record = DecodeEffects(FormatScalar(row[1]));
+    if (!record) {
+      return With(Failed(fmt::format("the row of `{}` in `windlass_effects` is damaged, or from a "
+                                     "newer windlass",
+                                     FormatScalar(row[0]))),
+                  Detail::kNext, "upgrade windlass; or delete the row, and it is learnt again");
+    }
+    records.emplace(FormatScalar(row[0]), *std::move(record));
+  }
+  return records;
+}
+
+absl::Status WriteEffectsRecords(database::Connection& warehouse, const std::string& plan,
+                                 std::span<const StepRecord> records) {
+  constexpr size_t kRowsAtOnce = 200;
+  const std::string table = EffectsTable(warehouse);
+  for (size_t first = 0; first < records.size(); first += kRowsAtOnce) {
+    Bindings values = {{"plan", plan}};
+    std::string steps;
+    std::string rows;
+    for (size_t i = first; i < std::min(first + kRowsAtOnce, records.size()); ++i) {
+      values[fmt::format("s{}", i)] = records[i].first;
+      values[fmt::format("r{}", i)] = EncodeEffects(*records[i].second);
+      const char* comma = i == first ? "" : ", ";
+      steps += fmt::format("{}:s{}", comma, i);
+      rows += fmt::format("{0}(:plan, :s{1}, :r{1})", comma, i);
+    }
+    for (const std::string& sql :
+         {fmt::format("DELETE FROM {} WHERE plan = :plan AND step IN ({})", table, steps),
+          fmt::format("INSERT INTO {} (plan, step, record) VALUES {}", table, rows)}) {
+      WL_TRY(warehouse.Execute(sql, values).status());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ForgetEffectsRecord(database::Connection& warehouse, const std::string& plan,
+                                 const std::string& step) {
+  if (warehouse.witness() == nullptr) return absl::OkStatus();
+  return warehouse
+      .Execute(fmt::format("DELETE FROM {} WHERE plan = :plan AND step = :step",
+                           EffectsTable(warehouse)),
+               {{"plan", plan}, {"step", step}})
+      .status();
+}
+
+absl::Status RenameEffectsRecord(database::Connection& warehouse, const std::string& plan,
+                                 const std::string& from, const std::string& to) {
+  if (warehouse.witness() == nullptr) return absl::OkStatus();
+  WL_TRY(ForgetEffectsRecord(warehouse, plan, to));
+  return warehouse
+      .Execute(fmt::format("UPDATE {} SET step = :next WHERE plan = :plan AND step = :step",
+                           EffectsTable(warehouse)),
+               {{"plan", plan}, {"step", from}, {"next", to}})
+      .status();
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,282 @@
+#include "engine/effects/table_guard.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+
+#include "base/hint.h"
+#include "base/log.h"
+#include "engine/effects/analysis.h"
+#include "engine/messages.h"
+#include "engine/operator/operator.h"
+#include "engine/refusals.h"
+#include "replay/amend.h"
+
+namespace windlass::engine {
+namespace {
+
+using TableNames = std::vector<std::string>;
+
+// `discard` moves a watermark too, over a gap.
+bool HasLoadedTime(const plan::Step& step, const Receipt& receipt) {
+  Duration loaded = receipt.watermark.value_or(step.start) - step.start;
+  for (const Window gap : receipt.gaps) loaded -= gap.end - gap.begin;
+  return loaded > 0;
+}
+
+std::string HintWithSteps(const std::string& command, std::vector<std::string> words, bool yes) {
+  words.insert(words.begin(), command);
+  if (yes) words.emplace_back("--yes");
+  return Hint(words);
+}
+
+class TableGuard {
+ public:
+  explicit TableGuard(Invocation& invocation)
+      : plan_(invocation.context().plan),
+        state_(invocation.state()),
+        keeper_(invocation.effects()),
+        warehouse_(invocation.warehouse()) {
+    for (size_t i = 0; i < plan_.steps.size(); ++i) {
+      const plan::Step& step = plan_.steps[i];
+      const bool setup = step.phase == plan::Phase::kSetup;
+      const bool just_ran =
+          state_.unfinished() != nullptr && state_.Of(step.id).receipt.load == state_.load->number;
+      if (!step.enabled || (setup && !just_ran)) continue;
+      for (const auto& [name, uses] : keeper_.steps()[i].best.tables) {
+        if ((uses & (use::kEmpty | use::kEmptyProject)) == 0) continue;
+        (setup ? just_emptied_ : emptied_).insert(name);
+      }
+    }
+  }
+
+  // What is wrong with the step's tables, as a sentence; empty if nothing is.
+  absl::StatusOr<std::string> Fault(int index) {
+    const plan::Step& step = plan_.steps[index];
+    const EffectsKeeper::Step& own = keeper_.steps()[index];
+    const Receipt& receipt = state_.Of(step.id).receipt;
+    if (!HasLoadedTime(step, receipt) || !LoadsOnce(step, own.best)) return "";
+    if (own.stored && own.record.reset_counter != receipt.reset_counter) return "";
+    if (!own.stored) {
+      // An earlier version kept no record. A query makes its table in its first window.
+      const plan::Traits traits = step.traits();
+      const bool query = !traits.scripts.empty() || !traits.source_scripts.empty();
+      if (traits.into == nullptr || !query) return "";
+      for (const std::string& table : own.best.With(use::kTarget)) {
+        if ((own.best.Of(table) & use::kAdds) != 0 && !Exempt(table) && !keeper_.Find(table)) {
+          return fmt::format("its table `{}` is missing", table);
+        }
+      }
+      return "";
+    }
+    TableNames left;
+    for (const auto& [table, identity] : own.record.identities) {
+      if (Exempt(table)) continue;
+      const bool named = (own.found.effects.Of(table) & (use::kAdds | use::kTarget)) != 0;
+      if (!named &&
+          (own.record.digest != own.digest || (own.record.seen.Of(table) & use::kTarget) != 0)) {
+        left.push_back(table);
+        continue;
+      }
+      const sql::Relation* now = keeper_.Find(table);
+      if (now == nullptr && named) return fmt::format("its table `{}` is missing", table);
+      if (now == nullptr || now->identity == identity) continue;
+      WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
+      if (!holds) return fmt::format("its table `{}` has been made anew, and is empty", table);
+    }
+    return left.empty() ? "" : FaultOfMove(step, own, left);
+  }
+
+  // Takes the step's present tables for its own.
+  absl::Status Adopt(int index, bool accepted) {
+    EffectsKeeper::Step& own = keeper_.steps()[index];
+    const Receipt& receipt = state_.Of(plan_.steps[index].id).receipt;
+    if (!own.stored && !receipt.watermark && !accepted) return absl::OkStatus();
+    // A load that was cut short could not note what it filled.
+    bool look = accepted || !own.stored || own.record.digest != own.digest ||
+                state_.unfinished() != nullptr;
+    keeper_.Update(index);
+    std::erase_if(own.record.identities, [&](const auto& filled) {
+      const auto& [table, identity] = filled;
+      const sql::Relation* now = keeper_.Find(table);
+      const bool same = now != nullptr && now->identity == identity && own.best.Of(table) != 0;
+      if (same && !accepted) return false;
+      own.record.seen.tables[table] &= ~use::kFilled;
+      return own.dirty = look = true;
+    });
+    if (own.dirty || accepted) keeper_.MarkDirty(index);
+    const bool loaded = HasLoadedTime(plan_.steps[index], receipt);
+    return look && loaded ? keeper_.NoteFilled(warehouse_, index) : absl::OkStatus();
+  }
+
+ private:
+  bool Exempt(const std::string& table) const {
+    return emptied_.contains(table) || just_emptied_.contains(table);
+  }
+
+  // Whether its next run leaves out rows that it has loaded. One that copies everything does not.
+  bool LoadsOnce(const plan::Step& step, const Effects& effects) const {
+    const plan::Traits traits = step.traits();
+    if (KeepsOwnTables(traits)) return false;
+    return effects.binds_window || effects.reads_unknown ||
+           (traits.scripts.empty() && traits.source_scripts.empty()) ||
+           std::ranges::any_of(effects.tables, [this](const auto& table) {
+             return (table.second & use::kRead) != 0 && emptied_.contains(table.first);
+           });
+  }
+
+  // The step no longer writes the tables `left`, which hold its rows.
+  absl::StatusOr<std::string> FaultOfMove(const plan::Step& step, const EffectsKeeper::Step& own,
+                                          const TableNames& left) {
+    TableNames full;
+    TableNames empty;
+    for (const std::string& table : own.best.Accumulated()) {
+      if ((own.record.seen.Of(table) & use::kAdds) != 0 || emptied_.contains(table)) continue;
+      WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
+      (holds ? full : empty).push_back(table);
+    }
+    if (!empty.empty() && full.size() < left.size()) {
+      return fmt::format("its rows went into {}, and it now loads into `{}`, which is {}",
+                         Names(left), empty[0], keeper_.Find(empty[0]) ? "empty" : "missing");
+    }
+    if (!full.empty() && keeper_.Find(left[0]) != nullptr) {
+      log::Warning("`{}` now loads into {}; what it has loaded so far went into {}", step.id,
+                   Names(full), Names(left));
+    }
+    return "";
+  }
+
+  const plan::Plan& plan_;
+  const replay::State& state_;
+  EffectsKeeper& keeper_;
+  database::Connection& warehouse_;
+  std::set<std::string> emptied_;       // by a step in every load
+  std::set<std::string> just_emptied_;  // by a setup step of the unfinished load
+};
+
+// An earlier version left no records, but it did leave the head of its journal.
+absl::StatusOr<bool> HasOnlyHeads(Invocation& invocation) {
+  const replay::State& state = invocation.state();
+  const auto known = [](const replay::StepState& step) {
+    return step.highest_counter > 0 && step.id != replay::kResetId;
+  };
+  if (invocation.effects().has_records() || std::ranges::any_of(state.steps, known)) return false;
+  WL_ASSIGN(const database::Receipts found, invocation.warehouse().receipts().Read(false));
+  return std::ranges::any_of(
+      found.heads, [&state](const auto& head) { return head.first != state.binding.journal; });
+}
+
+}  // namespace
+
+absl::Status GuardReceipts(Invocation& invocation) {
+  if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  const plan::Plan& plan = invocation.context().plan;
+  EffectsKeeper& keeper = invocation.effects();
+  WL_ASSIGN(const bool only_heads, HasOnlyHeads(invocation));
+  std::vector<std::string> lost;
+  std::set<std::string> full;
+  bool unknown = false;
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const plan::Step& step = plan.steps[i];
+    const EffectsKeeper::Step& own = keeper.steps()[i];
+    if (!step.enabled || !step.has_watermark() || !(only_heads || own.record.loaded) ||
+        invocation.state().Of(step.id).highest_counter > 0) {
+      continue;
+    }
+    lost.push_back(step.id);
+    unknown = unknown || (own.best.writes_unknown && !only_heads);
+    for (const std::string& table : own.best.With(use::kAdds | use::kUpdate)) {
+      WL_ASSIGN(const bool holds, keeper.HoldsRows(invocation.warehouse(), table));
+      if (holds) full.insert(table);
+    }
+  }
+  // Into empty tables, loading from the start is right.
+  if (full.empty() && !unknown) return absl::OkStatus();
+  return NeedsOperator(Diagnostic{
+      .headline = fmt::format("the warehouse has lost the receipts of {}", Names(lost)),
+      .cause = fmt::format(
+          "it shows that the plan has loaded before, and no journal says how far; loading from "
+          "the start would {}",
+          full.empty() ? "do that work again"
+                       : "add to the rows in " + Names({full.begin(), full.end()})),
+      .safe = "nothing was loaded",
+      .next =
+          fmt::format("restore `windlass_receipts` from a backup;\nor `windlass reset --yes` to "
+                      "empty the tables and load them again;\nor `{}` to load from the start "
+                      "into the tables as they are",
+                      HintWithSteps("accept", lost, false))}
+                           .Text());
+}
+
+absl::Status GuardTables(Invocation& invocation, const GuardedSteps& steps) {
+  if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  const plan::Plan& plan = invocation.context().plan;
+  TableGuard guard(invocation);
+  std::vector<int> sound;
+  std::vector<std::string> changed;
+  std::vector<std::string> causes;
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
+    const plan::Step& step = plan.steps[i];
+    const bool accepted = steps.accepted.contains(step.id);
+    if (!step.has_watermark()) continue;
+    if (!accepted && !(step.enabled && (steps.all || steps.only.contains(step.id)))) continue;
+    WL_ASSIGN(const std::string fault, accepted ? std::string() : guard.Fault(i));
+    if (fault.empty()) {
+      sound.push_back(i);
+      continue;
+    }
+    changed.push_back(step.id);
+    constexpr size_t kMostCauses = 10;
+    if (causes.size() == kMostCauses) continue;
+    causes.push_back(fmt::format("`{}` has loaded up to {}, but {}", step.id,
+                                 FormatTime(*invocation.state().Of(step.id).receipt.watermark),
+                                 fault));
+  }
+  if (changed.empty()) {
+    for (const int i : sound) WL_TRY(guard.Adopt(i, steps.accepted.contains(plan.steps[i].id)));
+    return invocation.effects().Save(invocation.warehouse());
+  }
+  return NeedsOperator(Diagnostic{
+      .headline = fmt::format("the table of {} has changed, and lacks the rows loaded so far",
+                              Names(changed)),
+      .cause = absl::StrJoin(causes, "\n"),
+      .safe = "no rows were loaded",
+      .next = fmt::format("if that is a mistake, put the table, the plan or `--var` back;\n"
+                          "or `{}` to load it again from the start;\n"
+                          "or `{}` to go on from the watermark, with the table as it is",
+                          HintWithSteps("reset", changed, true),
+                          HintWithSteps("accept", changed, false))}
+                           .Text());
+}
+
+absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps) {
+  std::vector<std::string> ids;
+  for (const plan::Step& step : context.plan.steps) {
+    if (step.has_watermark()) ids.push_back(step.id);
+  }
+  GuardedSteps guarded{.all = false};
+  for (const std::string& name : steps) {
+    WL_ASSIGN(std::string id, UnlessRefused(context.plan, {}, replay::ResolveStep(name, ids)));
+    guarded.accepted.insert(std::move(id));
+  }
+  return Operate(
+      context, "accept", false, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
+        WL_TRY(invocation.Settle());
+        WL_TRY(invocation.FollowRenames(true));
+        std::string answer;
+        for (const std::string& id : guarded.accepted) {
+          const std::optional<Time> watermark = invocation.state().Of(id).receipt.watermark;
+          answer += fmt::format("`{}` goes on from {}, into its tables as they are.\n", id,
+                                watermark ? FormatTime(*watermark) : "its start");
+        }
+        WL_TRY(invocation.Amend({.action = schemas::Action::Reconcile,
+                                 .steps = {guarded.accepted.begin(), guarded.accepted.end()},
+                                 .note = answer}));
+        absl::Status stored = GuardTables(invocation, guarded);
+        if (stored.ok()) stored = invocation.Flush();
+        if (!stored.ok()) return Unreachable(context.plan.warehouse, stored);
+        return answer;
+      });
+}
+
+}  // namespace windlass::engine
