@@ -3,6 +3,7 @@
 #include <array>
 
 #include "database/connection.h"
+#include "database/mysql/native/connect.h"
 #include "database/odbc/connection.h"
 #include "database/postgres/connection.h"
 #include "database/sqlite/connection.h"
@@ -17,10 +18,9 @@ struct Driver {
 };
 
 constexpr std::array kDrivers{
-    Driver{"sqlite:", &sqlite::Connect},
-    Driver{"postgresql://", &postgres::Connect},
-    Driver{"postgres://", &postgres::Connect},
-    Driver{"odbc:", &odbc::Connect},
+    Driver{"sqlite:", &sqlite::Connect},       Driver{"postgresql://", &postgres::Connect},
+    Driver{"postgres://", &postgres::Connect}, Driver{"mysql://", &mysql::Connect},
+    Driver{"mariadb://", &mysql::Connect},     Driver{"odbc:", &odbc::Connect},
 };
 
 }  // namespace

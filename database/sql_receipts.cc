@@ -116,6 +116,7 @@ absl::StatusOr<SqlReceipts::Found> SqlReceipts::Survey() {
   return found;
 }
 
+// The DDL goes as a query, since a connection tidies up after what it executes for a step.
 absl::Status SqlReceipts::Apply(const Migration& migration, Found& found) {
   const bool makes = !migration.constraints.empty();
   if (makes == found.columns.contains(migration.table)) return absl::OkStatus();
@@ -128,16 +129,14 @@ absl::Status SqlReceipts::Apply(const Migration& migration, Found& found) {
   }
   const std::string table = Qualified(migration.table);
   if (makes) {
-    return connection_
-        .Execute(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
-                             absl::StrJoin(definitions, ", "), migration.constraints,
-                             spelling_.table_options),
-                 {})
+    return Select(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
+                              absl::StrJoin(definitions, ", "), migration.constraints,
+                              spelling_.table_options))
         .status();
   }
   for (const std::string& definition : definitions) {
     const std::string sql = fmt::format("ALTER TABLE {} ADD COLUMN {}", table, definition);
-    if (const absl::Status altered = connection_.Execute(sql, {}).status(); !altered.ok()) {
+    if (const absl::Status altered = Select(sql).status(); !altered.ok()) {
       return With(
           Reworded(altered, fmt::format("cannot bring `{}` up to version {}: {}", migration.table,
                                         migration.version, MessageOf(altered))),

@@ -14,6 +14,8 @@ std::span<const Scheme> Schemes() {
       Scheme{"sqlite:", Address::kFile, Sqlite(), Sqlite()},
       Scheme{"postgresql://", Address::kServer, Postgres(), Postgres()},
       Scheme{"postgres://", Address::kServer, Postgres(), Postgres(), /*alias=*/true},
+      Scheme{"mysql://", Address::kServer, MySql(), MySql()},
+      Scheme{"mariadb://", Address::kServer, MySql(), MySql(), /*alias=*/true},
       Scheme{"odbc:", Address::kSettings, MySql(), Standard()},
   };
   return schemes;

@@ -4,17 +4,13 @@
 #include <sql.h>
 #include <sqlext.h>
 
-#include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <thread>
-#include <utility>
 #include <vector>
 
-#include "database/connection.h"
-#include "sql/binding.h"
+#include "database/mysql/transport.h"
+#include "database/odbc/sockets.h"
 #include "sql/dialects/dialects.h"
 
 namespace windlass::database::odbc {
@@ -31,40 +27,30 @@ inline SQLPOINTER NumberAttribute(std::uintptr_t number) {
   return reinterpret_cast<SQLPOINTER>(number);  // NOLINT(performance-no-int-to-ptr)
 }
 
-enum class Server : std::uint8_t { kMariaDb, kMySql, kOther };
+// A connection with all that belongs to it.
+struct Dialled {
+  Handle environment;
+  Handle connection;
+  // Those that appeared while it connected. Another thread's may be among them, whose owner then
+  // sees a lost connection if this one is cut.
+  Sockets sockets;
+};
 
-// MariaDB's and MySQL's own number for the error, or 0.
-int NativeCode(const absl::Status& error);
-
-// Errors are as Connection describes them. Handles must not outlive their link.
-class Link {
+// To MariaDB and MySQL this is a transport. Of any other database it only runs and reads
+// statements. Handles must not outlive their link.
+class Link final : public mysql::Transport {
  public:
-  static absl::StatusOr<std::unique_ptr<Link>> Open(const Settings& settings, const Watch& watch);
-  Link(Settings settings, const Watch& watch);
-  ~Link();
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
+  Link(const Settings& settings, const Watch& watch) : Transport(settings, watch) {}
 
-  // Connects anew, which drops all that the old connection had.
-  absl::Status Reopen();
-  // Statements must be gone; the server rolls back and drops its locks.
-  void Close();
-  // While statements remain: makes the link not alive, so that its owner closes it.
-  void Spoil() { alive_ = false; }
+  // Statements must be gone.
+  void Close() override;
+  absl::StatusOr<std::unique_ptr<RowReader>> Read(sql::BoundSql query) override;
+  absl::StatusOr<std::unique_ptr<RowWriter>> Insert(mysql::Insertion insertion) override;
 
-  const Settings& settings() const { return settings_; }
-  const Watch& watch() const { return watch_; }
-  void SetWatch(const Watch& watch) { watch_ = watch; }
-  bool alive() const { return alive_; }
-  Server server() const { return server_; }
-  bool mysql_family() const { return server_ != Server::kOther; }
+  bool mysql_family() const { return mysql_family_; }
   const sql::Dialect& dialect() const { return mysql_family() ? sql::MySql() : sql::Standard(); }
-  // On MariaDB and MySQL: the database that the URL names, and the server's id of this connection.
-  const std::string& database() const { return database_; }
-  const std::string& id() const { return id_; }
-
-  // Whether a statement has made or dropped a temporary table since the last call.
-  bool TakeTemporary() { return std::exchange(temporary_, false); }
+  // Whether the driver is MariaDB's, which reaches MySQL too.
+  bool mariadb_driver() const { return mariadb_driver_; }
 
   absl::StatusOr<Handle> NewStatement();
   absl::StatusOr<Handle> Prepare(const std::string& sql);
@@ -73,12 +59,7 @@ class Link {
   absl::Status Execute(SQLHSTMT statement, const std::string* sql,
                        const std::vector<Scalar>& values);
 
-  // Returns the number of rows changed or returned.
-  absl::StatusOr<std::int64_t> Run(const std::string& sql, const std::vector<Scalar>& values = {});
-  absl::StatusOr<Rows> Query(const std::string& sql, const std::vector<Scalar>& values = {},
-                             size_t max_rows = Connection::kAllRows);
-
-  // Makes a call that may take long, and cancels it from another thread once the watch says so.
+  // Makes a call that may wait for the server, and returns what Checked says of it.
   absl::Status Watched(SQLHSTMT statement, const std::function<SQLRETURN()>& call);
 
   // The statement's error, unless `code` is success or the end of the data.
@@ -89,30 +70,22 @@ class Link {
   absl::Status HiddenError();
 
  private:
-  absl::StatusOr<Handle> Dial() const;
-  absl::Status Configure();
-  void Guard();
-  void Cancel();
+  absl::Status Dial() override;
+  absl::Status SetUp() override;
+  std::unique_ptr<Transport> Another(const Settings& settings, const Watch& watch) const override;
+  absl::StatusOr<std::int64_t> Send(const std::string& sql, const std::vector<Scalar>& values,
+                                    Rows* rows, size_t max_rows) override;
+  bool HoldsResults() const override { return true; }
+  bool Cancel(const Watch& limit) override;
+  bool AtWork(const Watch& limit) override;
+  void Cut() override { ShutDown(dialled_->sockets); }
 
-  Settings settings_;
-  Watch watch_;
-  Handle environment_;
-  Handle handle_;
-  bool alive_ = false;
-  bool temporary_ = false;
-  Server server_ = Server::kOther;
-  std::string database_;
-  std::string id_;
+  std::string Info(SQLUSMALLINT what) const;
 
-  std::mutex mutex_;
-  std::condition_variable closing_changed_;
-  SQLHSTMT running_ = nullptr;  // under `mutex_`, like the next two
-  bool cancelled_ = false;
-  bool closing_ = false;
-  std::thread guard_;
+  std::unique_ptr<Dialled> dialled_;
+  bool mysql_family_ = false;
+  bool mariadb_driver_ = false;
+  SQLHSTMT running_ = nullptr;
 };
-
-// The values of `bound`, in order.
-std::vector<Scalar> ValuesOf(const sql::BoundSql& bound);
 
 }  // namespace windlass::database::odbc

@@ -1,7 +1,8 @@
+#include <algorithm>
 #include <optional>
 
 #include "base/log.h"
-#include "database/odbc/bulk.h"
+#include "database/mysql/session_settings.h"
 #include "database/odbc/cursor.h"
 
 namespace windlass::database::odbc {
@@ -10,6 +11,10 @@ namespace {
 // The drivers of MariaDB and MySQL hold a whole result in memory. One of more rows than this is
 // therefore kept in a temporary table on the server, and fetched in pages.
 constexpr std::int64_t kPageRows = 10000;
+
+bool IsNarrowFloat(const Column& column) {
+  return column.kind == Kind::kFloat && column.bits == 32;
+}
 
 class QueryReader : public RowReader {
  public:
@@ -49,17 +54,29 @@ class QueryReader : public RowReader {
     if (columns.size() < columns_.size())
       return Failed("the query's columns changed while it was read");
     columns.resize(columns_.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (paged_ && IsNarrowFloat(columns_[i])) columns[i].bits = 32;
+    }
     cursor_.emplace(link_, std::move(statement), columns);
     return cursor_->UseRowArrays();
   }
 
   absl::Status Start() {
     if (!link_.mysql_family()) return FetchAll();
+    // MySQL's own driver gives a FLOAT only 6 digits. The pages have it as a DOUBLE.
+    if (!link_.mariadb_driver() && std::ranges::any_of(columns_, IsNarrowFloat)) {
+      if (!link_.in_snapshot() && KeepOnServer().ok()) return total_ == 0 ? FetchAll() : NextPage();
+      WL_TRY(link_.watch().Check());
+      return With(Failed("this ODBC driver rounds a FLOAT to 6 digits"), Detail::kNext,
+                  "use a `mysql://` URL, or select the column as `CAST(… AS DOUBLE)`");
+    }
+    // A temporary table would be filled from the newest rows, not from the snapshot.
+    if (link_.in_snapshot()) return FetchAll();
     WL_TRY(link_.Run(fmt::format("SET SESSION sql_select_limit = {}", kPageRows)).status());
-    absl::Status status = link_.Execute(prepared_.get(), nullptr, ValuesOf(query_));
+    absl::Status status = link_.Execute(prepared_.get(), nullptr, mysql::ValuesOf(query_));
     SQLLEN rows = 0;
     if (status.ok()) SQLRowCount(prepared_.get(), &rows);
-    status.Update(Restore("SET SESSION sql_select_limit = DEFAULT"));
+    status.Update(Restore(fmt::format("SET SESSION sql_select_limit = {}", mysql::kNoSelectLimit)));
     WL_TRY(status);
     if (rows != kPageRows) return Fetch(std::move(prepared_));  // its own LIMIT may allow more
 
@@ -67,7 +84,7 @@ class QueryReader : public RowReader {
     absl::Status kept = KeepOnServer();
     if (kept.ok()) return NextPage();
     // No right to make the table, or a column whose name no table may have.
-    if (const int code = NativeCode(kept); code != 1044 && code != 1166) return kept;
+    if (const int code = mysql::NumberOf(kept); code != 1044 && code != 1166) return kept;
     log::Warning(
         "the rows of a query on `{}` are held in memory, since no temporary table could take them: "
         "{}",
@@ -76,32 +93,45 @@ class QueryReader : public RowReader {
   }
 
   absl::Status FetchAll() {
-    WL_TRY(link_.Execute(prepared_.get(), nullptr, ValuesOf(query_)));
+    WL_TRY(link_.Execute(prepared_.get(), nullptr, mysql::ValuesOf(query_)));
     return Fetch(std::move(prepared_));
   }
 
   // A connection whose setting cannot be put back is of no more use.
-  absl::Status Restore(const char* sql) {
+  absl::Status Restore(const std::string& sql) {
     absl::Status status = link_.Run(sql).status();
     if (!status.ok()) link_.Spoil();
     return status;
   }
 
   absl::Status KeepOnServer() {
-    // The query has just run without the right to write.
-    const bool read_only = link_.settings().role == Role::kSource;
-    if (read_only) WL_TRY(link_.Run("SET SESSION TRANSACTION READ WRITE").status());
+    // The query is known to need no right to write. READ COMMITTED keeps it from locking rows.
+    const bool source = link_.settings().role == Role::kSource;
+    if (source) {
+      WL_TRY(
+          link_.Run("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE").status());
+    }
+    // In a strict mode, what is only a warning to a SELECT would be an error here.
+    WL_TRY(link_
+               .Run("SET @windlass_mode = @@sql_mode, SESSION sql_mode = replace(replace(replace("
+                    "@@sql_mode, 'STRICT_ALL_TABLES', 'NO_AUTO_VALUE_ON_ZERO'), "
+                    "'STRICT_TRANS_TABLES', 'NO_AUTO_VALUE_ON_ZERO'), 'TRADITIONAL', "
+                    "'NO_AUTO_VALUE_ON_ZERO')")
+               .status());
     absl::Status status = [&] {
       WL_TRY(link_.Run(kDropPages).status());
       WL_ASSIGN(total_,
                 link_.Run("CREATE TEMPORARY TABLE windlass_pages (windlass_row bigint unsigned "
                           "AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB AS " +
                               query_.sql,
-                          ValuesOf(query_)));
+                          mysql::ValuesOf(query_)));
       paged_ = true;
       return absl::OkStatus();
     }();
-    if (read_only) status.Update(Restore("SET SESSION TRANSACTION READ ONLY"));
+    status.Update(Restore("SET SESSION sql_mode = @windlass_mode"));
+    if (source) {
+      status.Update(Restore("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"));
+    }
     return status;
   }
 
@@ -116,8 +146,10 @@ class QueryReader : public RowReader {
     const auto* end = std::get_if<std::int64_t>(&last.values.at(0).at(0));
     if (end == nullptr) return Failed("the server lost some of the query's rows");
     std::string names;
-    for (const Column& column : columns_)
+    for (const Column& column : columns_) {
       names += (names.empty() ? "" : ", ") + sql::QuoteWith('`', column.name);
+      if (IsNarrowFloat(column)) names += " * 1e0";
+    }
     const std::string sql = fmt::format(
         "SELECT {} FROM windlass_pages WHERE windlass_row > {} AND windlass_row <= {} ORDER BY "
         "windlass_row",
@@ -141,13 +173,10 @@ class QueryReader : public RowReader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RowReader>> MakeReader(Link& link, std::string_view sql,
-                                                      const Bindings& bindings) {
-  WL_ASSIGN(sql::BoundSql query,
-            Bind(link.dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
-  WL_ASSIGN(Handle prepared, link.Prepare(query.sql));
-  WL_ASSIGN(std::vector<Column> columns, ResultColumns(link, prepared.get()));
-  return std::make_unique<QueryReader>(link, std::move(query), std::move(prepared),
+absl::StatusOr<std::unique_ptr<RowReader>> Link::Read(sql::BoundSql query) {
+  WL_ASSIGN(Handle prepared, Prepare(query.sql));
+  WL_ASSIGN(std::vector<Column> columns, ResultColumns(*this, prepared.get()));
+  return std::make_unique<QueryReader>(*this, std::move(query), std::move(prepared),
                                        std::move(columns));
 }
 

@@ -1,10 +1,8 @@
 #include "database/odbc/tables.h"
 
-#include <absl/strings/match.h>
-
 #include <map>
 
-#include "database/odbc/bulk.h"
+#include "database/mysql/tables.h"
 #include "database/odbc/cursor.h"
 #include "database/value_text.h"
 
@@ -33,25 +31,7 @@ SQLCHAR* CatalogName(std::string& name) {
   return name.empty() ? nullptr : reinterpret_cast<SQLCHAR*>(name.data());
 }
 
-absl::Status OnlyASource() { return Failed("this database can only be a source"); }
-
 }  // namespace
-
-std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::TableName& name) {
-  for (const bool exactly : {true, false}) {
-    const auto same = [exactly](const std::string& a, const std::string& b) {
-      return exactly ? a == b : absl::EqualsIgnoreCase(a, b);
-    };
-    std::vector<const Table*> found;
-    for (const Table& table : tables) {
-      if (same(table.name, name.name) && (name.schema.empty() || same(table.schema, name.schema))) {
-        found.push_back(&table);
-      }
-    }
-    if (found.size() == 1) return *found[0];
-  }
-  return std::nullopt;
-}
 
 std::string SourceTables::Quote(std::string_view identifier) const {
   return sql::QuoteName(link_.dialect(), identifier);
@@ -75,7 +55,7 @@ absl::StatusOr<std::vector<Table>> SourceTables::List() {
 absl::StatusOr<std::optional<Table>> SourceTables::Describe(std::string_view written) {
   WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
   WL_ASSIGN(const std::vector<Table> tables, List());
-  std::optional<Table> table = PickTable(tables, name);
+  std::optional<Table> table = mysql::PickTable(tables, name);
   if (!table) return table;
   WL_ASSIGN(const auto reader, Read("SELECT * FROM " + table->sql, {}));
   table->columns = reader->columns();
@@ -99,7 +79,9 @@ absl::Status SourceTables::Define(const std::string& /*sql*/) { return OnlyASour
 
 absl::StatusOr<std::unique_ptr<RowReader>> SourceTables::Read(std::string_view sql,
                                                               const Bindings& bindings) {
-  return MakeReader(link_, sql, bindings);
+  WL_ASSIGN(sql::BoundSql query,
+            sql::Bind(link_.dialect(), sql::Placeholders::kQuestionMarks, sql, bindings));
+  return link_.Read(std::move(query));
 }
 
 absl::StatusOr<std::unique_ptr<RowWriter>> SourceTables::Write(const Table& /*table*/,

@@ -8,8 +8,10 @@
 
 namespace windlass::database::odbc {
 
-// Through ODBC's own catalog, for any driver. It reads, and cannot write.
-class SourceTables : public Tables {
+inline absl::Status OnlyASource() { return Failed("this database can only be a source"); }
+
+// Through ODBC's own catalog, for any database but MariaDB and MySQL. It reads, and cannot write.
+class SourceTables final : public Tables {
  public:
   explicit SourceTables(Link& link) : link_(link) {}
 
@@ -23,17 +25,8 @@ class SourceTables : public Tables {
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
                                                    std::vector<size_t> key) override;
 
- protected:
-  Link& link() const { return link_; }
-
  private:
   Link& link_;
 };
-
-// For MariaDB and MySQL. The link outlives the result.
-std::unique_ptr<Tables> MakeMariaDbTables(Link& link);
-
-// The only table of `tables` that `name` names, exactly or else in any letter case.
-std::optional<Table> PickTable(const std::vector<Table>& tables, const sql::TableName& name);
 
 }  // namespace windlass::database::odbc

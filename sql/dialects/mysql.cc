@@ -217,7 +217,7 @@ class MySqlDialect final : public Dialect {
         .ddl_commits = true,
         .one_writer = false,
         .loose_types = false,
-        .shows_open_transactions = false,
+        .shows_open_transactions = true,
     };
     return kAbilities;
   }

@@ -1,9 +1,10 @@
-"""MariaDB through ODBC, as the warehouse and as a source."""
+"""MariaDB and MySQL, through libmariadb and through ODBC, as the warehouse and as a source."""
 
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
+import pymysql
 import pytest
 
 from harness import MariaDb, wait_for
@@ -14,9 +15,14 @@ TABLES = """CREATE TABLE ledger (step varchar(9), since datetime(6), till dateti
             CREATE TABLE faults (step varchar(9)); CREATE TABLE trap (n integer CHECK (n = 0))"""
 
 
+@pytest.fixture(params=["mysql", "mariadb"], ids=["native", "odbc"])
+def kind(request):
+    return request.param
+
+
 @pytest.fixture
-def warehouse(new_database):
-    database = new_database("mariadb")
+def warehouse(new_database, kind):
+    database = new_database(kind)
     database.execute(TABLES)
     return database
 
@@ -37,9 +43,9 @@ def sleepers(warehouse):
                             f"WHERE db = '{warehouse.name}' AND state = 'User sleep'")
 
 
-def test_the_kill_storm(project, new_database, rng, long):
+def test_the_kill_storm(project, new_database, kind, rng, long):
     """Kills at random moments, of windlass and of its connections, lose and double nothing."""
-    warehouse, source = new_database("mariadb"), new_database("mariadb")
+    warehouse, source = new_database(kind), new_database(kind)
     source.execute(f"""CREATE TABLE t (n integer, at datetime); INSERT INTO t
                        SELECT n, '2020-01-01' + INTERVAL n MINUTE FROM {series(source, 43000)}""")
     project.plan(
@@ -61,8 +67,8 @@ def test_the_kill_storm(project, new_database, rng, long):
             ids = warehouse.column("SELECT id FROM information_schema.processlist "
                                    f"WHERE db = '{warehouse.name}' AND id <> connection_id()")
             for number in ids:
-                warehouse.execute(
-                    f"BEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1094 DO 0; KILL {number}; END")
+                with suppress(pymysql.OperationalError):  # it has ended meanwhile
+                    warehouse.execute(f"KILL {number}")
             time.sleep(rng.uniform(0, 0.05))
         landed += process.kill().returncode == -signal.SIGKILL
     project.run("run", "--until", day(31))
@@ -76,9 +82,9 @@ def test_the_kill_storm(project, new_database, rng, long):
     project.run("verify")
 
 
-def test_a_crash_of_the_server_is_retried(project):
+def test_a_crash_of_the_server_is_retried(project, kind):
     with MariaDb() as server:
-        warehouse = server.create_database()
+        warehouse = server.create_database(native=kind == "mysql")
         warehouse.execute(TABLES)
         project.plan(warehouse, '[retry]\ninterval = "300ms"\nretries = 100', step("a"),
                      step("b", pause=1))
@@ -255,8 +261,8 @@ def test_a_large_result_keeps_its_order_with_or_without_the_right_to_page_it(
         assert ("held in memory" in log) == (user == "reader") and "hunter22" not in log
 
 
-def test_types_of_mariadb_alone_pass_between_two_of_them(project, new_database):
-    source, warehouse = new_database("mariadb"), new_database("mariadb")
+def test_types_of_mariadb_alone_pass_between_two_of_them(project, new_database, kind):
+    source, warehouse = new_database(kind), new_database(kind)
     for database in source, warehouse:
         database.execute("""CREATE TABLE t (id integer AUTO_INCREMENT PRIMARY KEY,
                             u bigint unsigned, b bit(1), bits bit(12), y year, e enum('a', 'b'),

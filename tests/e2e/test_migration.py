@@ -16,7 +16,7 @@ from loading import assert_says
 FIXTURE = ROOT / "tests" / "fixtures" / "tables-1"
 OLD_COLUMNS = 17
 
-pytestmark = pytest.mark.parametrize("kind", ["sqlite", "postgres", "mariadb"])
+pytestmark = pytest.mark.parametrize("kind", ["sqlite", "postgres", "mariadb", "mysql"])
 
 
 def old_warehouse(new_database, kind):

@@ -4,20 +4,20 @@
 
 #include <string>
 
-#include "database/odbc/link.h"
+#include "database/mysql/transport.h"
 #include "database/sql_receipts.h"
 
-namespace windlass::database::odbc {
+namespace windlass::database::mysql {
 
 // The SQL name of one of windlass's own tables, whatever database a step has switched to.
-std::string OwnTable(const Link& link, std::string_view name);
+std::string OwnTable(const Transport& transport, std::string_view name);
 
 // A type of text whose values are equal only if their bytes are.
-std::string ExactText(const Link& link, bool in_key);
+std::string ExactText(const Transport& transport, bool in_key);
 
 class MySqlReceipts final : public SqlReceipts {
  public:
-  MySqlReceipts(Connection& owner, Link& link);
+  MySqlReceipts(Connection& owner, Transport& transport);
 
   absl::StatusOr<std::string> Install(const std::string& new_id) override;
   absl::StatusOr<Receipts> Read(bool lock) override;
@@ -40,8 +40,8 @@ class MySqlReceipts final : public SqlReceipts {
   absl::Status Unlock(const std::string& name);
   absl::Status AsBusy(const absl::Status& status) const;
 
-  Link& link_;
+  Transport& transport_;
   bool fenced_ = false;
 };
 
-}  // namespace windlass::database::odbc
+}  // namespace windlass::database::mysql
