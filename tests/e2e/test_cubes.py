@@ -11,7 +11,7 @@ from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_s
 from ledger import days
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
 def warehouse(request, new_database):
     return new_database(request.param)
 

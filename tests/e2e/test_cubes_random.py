@@ -17,7 +17,7 @@ COLUMNS = ["shop", "item", "day"]
 MERGED = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
 def warehouse(request, new_database):
     return new_database(request.param)
 

@@ -52,10 +52,11 @@ def test_the_example_runs_and_is_never_overwritten(project, warehouse):
     assert (project.folder / "windlass.toml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
 def test_a_source_is_copied_whole_and_then_kept_up(project, new_database, kind, warehouse):
     source = new_database(kind)
-    source.execute(AWKWARD)
+    source.execute(AWKWARD if kind != "mysql" else
+                   AWKWARD.replace("timestamp", "datetime").replace("code text", "code char(3)"))
     project.run("init", "--from", source.url, "--warehouse", warehouse.url)
     _, steps = written(project)
     assert {name for name, step in steps.items() if step.get("write") == "replace"} == {
@@ -173,7 +174,7 @@ def test_seconds_are_not_read_as_the_other_tables_milliseconds(project, new_data
         ("2024-02-01", 1706745600)]
 
 
-@pytest.mark.parametrize("kind", ["mariadb"])
+@pytest.mark.parametrize("kind", ["mysql", "mariadb"])
 def test_zero_dates_now_and_later(project, new_database, kind, postgres_warehouse):
     source = new_database(kind)
     source.execute("""SET sql_mode = 'ALLOW_INVALID_DATES';

@@ -14,8 +14,8 @@ from test_cubes_random import assert_tables_right, random_fact
 
 
 @pytest.fixture
-def warehouse(new_database):
-    return new_database("mariadb")
+def warehouse(request, new_database):
+    return new_database(getattr(request, "param", "mysql"))
 
 
 @pytest.fixture
@@ -191,6 +191,7 @@ def test_waiting_to_change_the_view_locks_no_reader_out(project, facts):
     changed.assert_right(facts)
 
 
+@pytest.mark.parametrize("warehouse", ["mysql", "mariadb"], indirect=True)
 def test_the_kill_storm_with_a_cube(project, warehouse, rng, long):
     """Facts arrive window by window, while the cube and its dimension keep changing shape."""
     kills = 200 if long else 20

@@ -29,7 +29,7 @@ CREATE EVENT tidy ON SCHEDULE EVERY 1 DAY DISABLE DO BEGIN DELETE FROM t; DO 1; 
 """
 
 
-@pytest.fixture(params=["mariadb"])
+@pytest.fixture(params=["mysql", "mariadb"])
 def warehouse(request, new_database):
     database = new_database(request.param)
     database.execute("CREATE TABLE t (n integer PRIMARY KEY)")
