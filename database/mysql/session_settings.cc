@@ -81,7 +81,7 @@ absl::Status SetSession(Transport& transport) {
       "character_set_results = utf8mb4, sql_mode = '{0}', autocommit = 1, sql_select_limit = {1}, "
       "sql_auto_is_null = 0, sql_safe_updates = 0, unique_checks = 1, max_error_count = 64, "
       "group_concat_max_len = 1073741824, innodb_lock_wait_timeout = {2}, lock_wait_timeout = {2}, "
-      "wait_timeout = greatest(@@wait_timeout, {3}), net_write_timeout = {3}",
+      "wait_timeout = CAST(greatest(@@wait_timeout, {3}) AS UNSIGNED), net_write_timeout = {3}",
       SqlMode(FormatScalar(own.values.at(0).at(0))), kNoSelectLimit,
       std::max<Duration>(settings.lock_timeout / kSecond, 1), kPatience / kSecond);
   // With the last, MySQL would refuse temporary tables inside a step's transaction.
