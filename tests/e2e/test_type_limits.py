@@ -8,9 +8,11 @@ import pytest
 
 from catalogs import meanings, read_columns, types_of
 from ledger import day
-from loading import assert_says, load, on_all_warehouses
+from loading import assert_says, load
 
 REFUSED = None
+on_all_drivers = pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "mariadb", "mysql"],
+                                         indirect=True)
 
 # A type, then texts and what each is in it.
 LIMITS = {
@@ -81,7 +83,7 @@ def literal(text):
     return "E'" + text.encode("unicode_escape").decode().replace("\\x", "\\u00") + "'"
 
 
-@on_all_warehouses
+@on_all_drivers
 def test_what_a_type_would_change_is_refused(new_project, new_database, warehouse):
     source = new_database("postgres")
     types_of(warehouse)
@@ -125,6 +127,8 @@ def test_a_file_meets_the_same_limits(project, postgres_warehouse):
     ("postgres", "1234567890123456.5::float8", "postgres", "numeric(20,0)", REFUSED),
     ("mariadb", "flags", "postgres", "bit(12)", "000000000101"),
     ("mariadb", "flags", "sqlite", "integer", 5),
+    ("mysql", "flags", "postgres", "bit(12)", "000000000101"),
+    ("postgres", "true", "mysql", "bit", "1"),
     ("sqlite", "'007'", "sqlite", "varbinary(10)", REFUSED),
     ("sqlite", "'007'", "sqlite", "ANY", REFUSED),
     ("sqlite", "'007'", "sqlite", "ANY) STRICT --", "007"),
@@ -133,7 +137,7 @@ def test_a_value_keeps_its_meaning_in_another_type(project, new_database, source
                                                    warehouse, column, right):
     source = new_database(source_kind)
     source.execute("CREATE TABLE s (flags bit(12)); INSERT INTO s VALUES "
-                   + ("(5)" if source_kind == "mariadb" else "(NULL)"))
+                   + ("(5)" if source.kind == "mariadb" else "(NULL)"))
     warehouse.execute(f"CREATE TABLE t (id integer, gauge {column})")
     log = load(project, warehouse, expect=int(right is REFUSED), source=source,
                query=f"SELECT 1 AS id, {value} AS gauge FROM s")
@@ -149,7 +153,7 @@ def test_times_inside_an_array_change_zone_as_others_do(project, new_database, p
     assert postgres_warehouse.value("SELECT a::text FROM t") == '{"2024-01-01 01:00:00",NULL}'
 
 
-@pytest.mark.parametrize("warehouse", ["postgres", "mariadb"], indirect=True)
+@pytest.mark.parametrize("warehouse", ["postgres", "mariadb", "mysql"], indirect=True)
 def test_a_made_table_holds_what_sqlite_keeps_against_its_types(project, sqlite_warehouse,
                                                                 warehouse):
     columns = {"integer": ("1", "1.5"), "bigint": ("9007199254740993", "0.5"),
@@ -211,7 +215,7 @@ def attributes(database):
               (", column_comment", "database()"))))
 
 
-@on_all_warehouses
+@on_all_drivers
 def test_the_advice_on_a_misfit_makes_room_for_it(project, new_database, warehouse):
     source = new_database("postgres")
     for n, (column, old, value, text) in enumerate(NARROW[warehouse.kind]):
@@ -242,7 +246,7 @@ def test_no_wider_type_is_offered_for_a_word_in_a_number(project, warehouse):
     assert "ALTER" not in load(project, warehouse, expect=1, csv="in.csv")
 
 
-@pytest.mark.parametrize("source_kind", ["mariadb"])
+@pytest.mark.parametrize("source_kind", ["mariadb", "mysql"])
 def test_the_advice_on_a_zero_date_makes_it_null(project, new_database, warehouse, source_kind):
     source = new_database(source_kind)
     source.execute("CREATE TABLE s (seen datetime); "
@@ -254,8 +258,8 @@ def test_the_advice_on_a_zero_date_makes_it_null(project, new_database, warehous
         "2024-01-01 10:00:00", "None"]
 
 
-@pytest.mark.parametrize("source_kind", ["postgres", "mariadb"])
-@pytest.mark.parametrize("warehouse", ["postgres", "mariadb"], indirect=True)
+@pytest.mark.parametrize("source_kind", ["postgres", "mariadb", "mysql"])
+@pytest.mark.parametrize("warehouse", ["postgres", "mariadb", "mysql"], indirect=True)
 def test_check_notices_a_wider_source_column(project, new_database, source_kind, warehouse):
     source = new_database(source_kind)
     grown = {"a": ("smallint", "integer"), "b": ("decimal(5,2)", "decimal(9,3)"),

@@ -9,7 +9,7 @@ import pytest
 from catalogs import Type, meanings, read_columns, types_of
 from ledger import day, entry
 
-DRIVERS = ["sqlite", "postgres", "mariadb"]
+DRIVERS = ["sqlite", "postgres", "mariadb", "mysql"]
 ROWS = 530  # drivers fetch 256 at a time
 
 everywhere = pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_made_table_holds_every_type(project, new_database, source_kind, wareh
         steps[f"all{g}"] = {"query": f"SELECT *, {long_text} AS more FROM s{g}"}
         steps[f"keyed{g}"] = {"query": f"SELECT * FROM s{g}", "key": ["id"]}
         copied |= {f"all{g}": (g, names), f"keyed{g}": (g, names)}
-        for name in names if long or source.kind == "mariadb" else []:
+        for name in names if long or source_kind == "mariadb" else []:
             steps[f"alone{g}{name}"] = {"query": f"SELECT id, {name} FROM s{g}"}
             copied[f"alone{g}{name}"] = (g, [name])
     run(project, source, warehouse,
