@@ -231,6 +231,8 @@ def postgres_types(database):
 
 def mysql_types(database):
     types = MYSQL + (MARIADB if database.server.product == "mariadb" else [])
+    if database.server.product == "mysql" and not database.value("SELECT version()") < "9":
+        types.append(Type("vector(2)", "bytes", ("STRING_TO_VECTOR('[1.5,0.1]')",)))
     plugins = database.column(
         "SELECT plugin_name FROM information_schema.plugins WHERE plugin_type = 'DATA TYPE'")
     used = database.column("SELECT DISTINCT data_type FROM information_schema.columns "
@@ -263,7 +265,7 @@ def read_columns(database, table):
                 return f"CAST({name} + 0 AS char)"
             if kind == "float":
                 return f"CAST(CAST({name} AS double) AS char)"
-            binary = re.search("blob|binary|geom|point|line|poly", kind)
+            binary = re.search("blob|binary|vector|geom|point|line|poly", kind)
             return f"CAST({name} AS {'binary' if binary else 'char'})"
 
         columns = {name: expression(name, kind) for name, kind in database.rows(

@@ -87,7 +87,10 @@ def literal(text):
 def test_what_a_type_would_change_is_refused(new_project, new_database, warehouse):
     source = new_database("postgres")
     types_of(warehouse)
-    kept = [(kind, text, right) for kind, texts in LIMITS[warehouse.kind].items()
+    limits = LIMITS[warehouse.kind]
+    if warehouse.kind == "mariadb" and warehouse.server.product == "mysql":
+        limits = limits | {"json": {"[0.12345678901234567891]": REFUSED, "[0.10]": "[0.1]"}}
+    kept = [(kind, text, right) for kind, texts in limits.items()
             for text, right in texts.items() if right is not REFUSED]
     columns = ", ".join(f"c{i} {kind}" for i, (kind, _, _) in enumerate(kept))
     warehouse.execute(f"CREATE TABLE t (id integer, {columns})")
@@ -97,7 +100,7 @@ def test_what_a_type_would_change_is_refused(new_project, new_database, warehous
     got = read_columns(warehouse, "t")
     assert [(kind, text, got[f"c{i}"][0]) for i, (kind, text, _) in enumerate(kept)] == kept
 
-    for kind, texts in LIMITS[warehouse.kind].items():
+    for kind, texts in limits.items():
         warehouse.execute(f"DROP TABLE t; CREATE TABLE t (n integer, gauge {kind})")
         for text in (text for text, right in texts.items() if right is REFUSED):
             log = load(project, warehouse, until=2, expect=1, source=source,
