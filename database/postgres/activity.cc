@@ -35,8 +35,8 @@ constexpr const char* kFindOldest = R"(
 
 }  // namespace
 
-absl::StatusOr<OpenTransactions> FindOpenTransactions(Session& session) {
-  WL_ASSIGN(const std::vector<Result> results, RunScript(session, kFindOldest));
+absl::StatusOr<OpenTransactions> FindOpenTransactions(Client& client) {
+  WL_ASSIGN(const std::vector<Result> results, RunScript(client, kFindOldest));
   const auto value = [&results](int column) { return ValueAt(results.back().get(), 0, column); };
   OpenTransactions open;
   if (const Scalar began = value(0); std::holds_alternative<std::int64_t>(began)) {
@@ -49,7 +49,7 @@ absl::StatusOr<OpenTransactions> FindOpenTransactions(Session& session) {
         "transaction{} and say `hold_back = false`",
         cause, remedy, delayed ? " plus the replication delay" : "")));
   };
-  const std::string& name = session.settings().name;
+  const std::string& name = client.settings().name;
   if (std::get<bool>(value(2))) {
     open = {};  // a standby's own clients only read
     warn(fmt::format("`{}` is a standby, which cannot see the primary's open transactions", name),

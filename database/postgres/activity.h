@@ -1,10 +1,10 @@
 // What other clients of a PostgreSQL server are doing.
 #pragma once
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 
-absl::StatusOr<OpenTransactions> FindOpenTransactions(Session& session);
+absl::StatusOr<OpenTransactions> FindOpenTransactions(Client& client);
 
 }  // namespace windlass::database::postgres

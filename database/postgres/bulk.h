@@ -6,28 +6,28 @@
 #include <string_view>
 #include <vector>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 #include "database/tables.h"
 
 namespace windlass::database::postgres {
 
 // Sends statements in one round trip, and returns their results. It stops at one that starts a
 // COPY.
-absl::StatusOr<std::vector<Result>> RunScript(Session& session, const std::string& script);
+absl::StatusOr<std::vector<Result>> RunScript(Client& client, const std::string& script);
 
 // Waits for the results of what was sent, in the same way.
-absl::StatusOr<std::vector<Result>> CollectResults(Session& session);
+absl::StatusOr<std::vector<Result>> CollectResults(Client& client);
 
 // `text` as a string constant, escaped by libpq.
-absl::StatusOr<std::string> Literal(Session& session, std::string_view text);
+absl::StatusOr<std::string> Literal(Client& client, std::string_view text);
 
 class CopyReader : public RowReader {
  public:
   // COPY takes no parameters, so `sql` gets its values as typed constants.
-  static absl::StatusOr<std::unique_ptr<CopyReader>> Make(Session& session, std::string_view sql,
+  static absl::StatusOr<std::unique_ptr<CopyReader>> Make(Client& client, std::string_view sql,
                                                           const Bindings& bindings,
                                                           std::vector<Column> columns);
-  CopyReader(Session& session, std::string sql, std::vector<Column> columns);
+  CopyReader(Client& client, std::string sql, std::vector<Column> columns);
   ~CopyReader() override;
 
   const std::vector<Column>& columns() const override { return columns_; }
@@ -39,13 +39,13 @@ class CopyReader : public RowReader {
   // In place of Next: the next piece of the binary format, or nothing at its end.
   absl::StatusOr<std::string_view> NextBinary();
 
-  const Session& session() const { return session_; }
+  const Client& client() const { return client_; }
 
  private:
   std::string SeeingAllRows(const std::string& statement) const;
   absl::StatusOr<std::span<char>> NextMessage(const char* format);
 
-  Session& session_;
+  Client& client_;
   std::string sql_;
   std::vector<Column> columns_;
   std::vector<std::string> bytes_;  // by column
@@ -54,7 +54,7 @@ class CopyReader : public RowReader {
 };
 
 // As Tables::Write.
-std::unique_ptr<RowWriter> MakeWriter(Session& session, const Tables& tables, const Table& table,
+std::unique_ptr<RowWriter> MakeWriter(Client& client, const Tables& tables, const Table& table,
                                       std::vector<Column> columns, const std::vector<size_t>& key);
 
 }  // namespace windlass::database::postgres

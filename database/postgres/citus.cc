@@ -6,13 +6,13 @@ namespace windlass::database::postgres {
 
 namespace {
 
-absl::StatusOr<bool> ReturnsRows(Session& session, const Request& request) {
-  WL_ASSIGN(const Result found, session.Run(request));
+absl::StatusOr<bool> ReturnsRows(Client& client, const Request& request) {
+  WL_ASSIGN(const Result found, client.Run(request));
   return PQntuples(found.get()) > 0;
 }
 
-absl::StatusOr<bool> HasCitus(Session& session) {
-  return ReturnsRows(session,
+absl::StatusOr<bool> HasCitus(Client& client) {
+  return ReturnsRows(client,
                      RawRequest("SELECT FROM pg_catalog.pg_extension WHERE extname = 'citus'"));
 }
 
@@ -22,12 +22,12 @@ Request TwoPhaseRequest(const std::string& table) {
   return RawRequest(fmt::format("INSERT INTO {} SELECT * FROM generate_series(1, 0)", table));
 }
 
-absl::StatusOr<bool> MakeTwoPhaseTable(Session& session, const std::string& table) {
-  WL_ASSIGN(const bool installed, HasCitus(session));
+absl::StatusOr<bool> MakeTwoPhaseTable(Client& client, const std::string& table) {
+  WL_ASSIGN(const bool installed, HasCitus(client));
   if (!installed) return false;
   WL_ASSIGN(
       const Result found,
-      session.Run(RawRequest("SELECT bool_or(logicalrelid = to_regclass($1)) IS TRUE "
+      client.Run(RawRequest("SELECT bool_or(logicalrelid = to_regclass($1)) IS TRUE "
                              "FROM pg_catalog.pg_dist_partition "
                              "WHERE partmethod <> 'n' OR colocationid <> 0 HAVING count(*) > 0",
                              {table})));
@@ -43,16 +43,16 @@ absl::StatusOr<bool> MakeTwoPhaseTable(Session& session, const std::string& tabl
                   "WHERE logicalrelid = to_regclass($1::text))",
                   {table})},
       {RawRequest("COMMIT")}};
-  WL_TRY(session.RunAll(orders));
+  WL_TRY(client.RunAll(orders));
   return true;
 }
 
-absl::Status RecoverShards(Session& session) {
-  WL_ASSIGN(const bool installed, HasCitus(session));
+absl::Status RecoverShards(Client& client) {
+  WL_ASSIGN(const bool installed, HasCitus(client));
   if (!installed) return absl::OkStatus();
-  const int warnings = session.warnings();
+  const int warnings = client.warnings();
   absl::Status status =
-      session
+      client
           .Run(RawRequest("SELECT recover_prepared_transactions() "
                           "FROM set_config('client_min_messages', 'warning', true)"))
           .status();
@@ -63,8 +63,8 @@ absl::Status RecoverShards(Session& session) {
         "windlass's role");
   }
   // Of a worker that it cannot reach, Citus only warns.
-  if (!status.ok() || session.warnings() == warnings) return status;
-  session.Close();
+  if (!status.ok() || client.warnings() == warnings) return status;
+  client.Close();
   return With(absl::UnavailableError("a Citus worker is not answering, and may hold rows of a "
                                      "committed step that nobody can read yet"),
               Detail::kCode, "08006");

@@ -3,13 +3,13 @@
 
 #include <string>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 
 // Finishes the workers' halves of commits that the coordinator has decided. Until it returns OK, a
 // receipt may show before its rows do. Does nothing in a database without the extension.
-absl::Status RecoverShards(Session& session);
+absl::Status RecoverShards(Client& client);
 
 // Citus commits a write to a single shard in one phase, just before the coordinator's own commit,
 // and a crash between the two would keep the rows without their receipt. Copying into a distributed
@@ -18,6 +18,6 @@ Request TwoPhaseRequest(const std::string& table);
 
 // Makes that table unless it exists, in a transaction of its own. False while the database has no
 // distributed table, since it then needs none, and may have no workers yet.
-absl::StatusOr<bool> MakeTwoPhaseTable(Session& session, const std::string& table);
+absl::StatusOr<bool> MakeTwoPhaseTable(Client& client, const std::string& table);
 
 }  // namespace windlass::database::postgres

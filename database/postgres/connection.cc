@@ -5,7 +5,7 @@
 
 #include "database/postgres/activity.h"
 #include "database/postgres/receipts.h"
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 #include "database/postgres/tables.h"
 #include "database/postgres/transactions.h"
 #include "database/postgres/witness.h"
@@ -16,27 +16,27 @@ namespace {
 
 class PostgresConnection final : public Connection {
  public:
-  explicit PostgresConnection(std::unique_ptr<Session> session)
-      : session_(std::move(session)),
-        transactions_(*session_),
-        tables_(MakeTables(*session_)),
-        receipts_(MakeReceipts(*this, *session_, transactions_)) {}
+  explicit PostgresConnection(std::unique_ptr<Client> client)
+      : client_(std::move(client)),
+        transactions_(*client_),
+        tables_(MakeTables(*client_)),
+        receipts_(MakeReceipts(*this, *client_, transactions_)) {}
 
   absl::Status Start() {
-    if (session_->settings().role == Role::kSource) return absl::OkStatus();
+    if (client_->settings().role == Role::kSource) return absl::OkStatus();
     WL_TRY(transactions_.Survey());
     return transactions_.Recover();
   }
 
   const sql::Dialect& dialect() const override { return sql::Postgres(); }
-  bool alive() const override { return session_->alive(); }
-  void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
+  bool alive() const override { return client_->alive(); }
+  void SetWatch(const Watch& watch) override { client_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
   Witness* witness() override { return witness_.get(); }
   ReceiptStore& receipts() override { return *receipts_; }
 
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override {
-    return FindOpenTransactions(*session_);
+    return FindOpenTransactions(*client_);
   }
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
@@ -63,7 +63,7 @@ class PostgresConnection final : public Connection {
 
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     WL_ASSIGN(const Request request, MakeRequest(sql, bindings));
-    absl::Status status = session_->Prepare("", request);
+    absl::Status status = client_->Prepare("", request);
     const std::string code = DetailOf(status, Detail::kCode);
     // A table, a column, a function, a type or a schema.
     for (const char* missing : {"42P01", "42703", "42883", "42704", "3F000"}) {
@@ -88,24 +88,24 @@ class PostgresConnection final : public Connection {
       for (Request::Shift& shift : request.shifts) shift.bound += mark.size();
       request.shifts.insert(request.shifts.begin(), {mark.size(), 0});
     }
-    const bool commits = !session_->in_transaction();
-    const int warnings = session_->warnings();
-    WL_TRY(session_->Send(request));
-    PQsetSingleRowMode(session_->handle());
+    const bool commits = !client_->in_transaction();
+    const int warnings = client_->warnings();
+    WL_TRY(client_->Send(request));
+    PQsetSingleRowMode(client_->handle());
     while (true) {
-      WL_ASSIGN(const Result result, session_->Next(&request));
+      WL_ASSIGN(const Result result, client_->Next(&request));
       if (!result) break;
       const ExecStatusType kind = PQresultStatus(result.get());
       if (kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT) {
-        session_->Abandon();
+        client_->Abandon();
         return Failed("COPY has no STDIN or STDOUT in a step");
       }
       take(result.get());
     }
-    return commits && session_->warnings() != warnings ? transactions_.Recover() : absl::OkStatus();
+    return commits && client_->warnings() != warnings ? transactions_.Recover() : absl::OkStatus();
   }
 
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Client> client_;
   Transactions transactions_;
   std::unique_ptr<Tables> tables_;
   std::unique_ptr<Witness> witness_ = MakeWitness(*this);
@@ -115,8 +115,8 @@ class PostgresConnection final : public Connection {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
-  WL_ASSIGN(std::unique_ptr<Session> session, Session::Open(settings, watch));
-  auto connection = std::make_unique<PostgresConnection>(std::move(session));
+  WL_ASSIGN(std::unique_ptr<Client> client, Client::Open(settings, watch));
+  auto connection = std::make_unique<PostgresConnection>(std::move(client));
   WL_TRY(connection->Start());
   return connection;
 }

@@ -19,9 +19,9 @@ std::vector<size_t> FixedPlaces(std::span<const Column> columns, std::span<const
 
 }  // namespace
 
-Merge::Merge(Session& session, const Tables& tables, const Table& table,
+Merge::Merge(Client& client, const Tables& tables, const Table& table,
              std::span<const Column> columns, std::span<const size_t> key)
-    : session_(session),
+    : client_(client),
       table_(table.sql),
       lists_(tables, columns, key),
       updated_(tables, columns, FixedPlaces(columns, key)),
@@ -57,7 +57,7 @@ absl::StatusOr<std::int64_t> Merge::From(std::string_view rows, std::int64_t cou
     if (way_ == Way::kOnConflict) return OnConflict(last);
     WL_ASSIGN(script, WithoutIndex(rows, last));
   }
-  WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
+  WL_ASSIGN(const std::vector<Result> results, RunScript(client_, script));
   if (way_ == Way::kOneQuery) {
     inserted_ = ParseInteger(PQcmdTuples(results[results.size() - 2].get()));
   }
@@ -72,7 +72,7 @@ absl::StatusOr<std::int64_t> Merge::From(std::string_view rows, std::int64_t cou
 
 absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
   // The transaction's own counters tell inserts from updates, and need no privilege.
-  WL_ASSIGN(const std::string name, Literal(session_, table_));
+  WL_ASSIGN(const std::string name, Literal(client_, table_));
   const std::string script = fmt::format(
       "{0}; {1} FROM ({2}) AS s ON CONFLICT ({3}) DO {4}; {0}",
       fmt::format("SELECT pg_stat_get_xact_tuples_inserted({0}::regclass), "
@@ -80,7 +80,7 @@ absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
                   name),
       insert_, last, lists_.Key(),
       updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"));
-  WL_ASSIGN(const std::vector<Result> results, RunScript(session_, script));
+  WL_ASSIGN(const std::vector<Result> results, RunScript(client_, script));
   const auto growth = [&results](int column) {
     return ParseInteger(PQgetvalue(results[2].get(), 0, column)).value_or(0) -
            ParseInteger(PQgetvalue(results[0].get(), 0, column)).value_or(0);
@@ -95,7 +95,7 @@ absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
 absl::Status Merge::CheckIdentities(const std::string& last, std::int64_t& refused) const {
   for (const std::string& name : identities_) {
     WL_ASSIGN(const Result other,
-              session_.Run(RawRequest(fmt::format(
+              client_.Run(RawRequest(fmt::format(
                   "SELECT s.windlass_row, t.{0}, s.{0} FROM {1} AS t JOIN ({2}) AS s ON {3} "
                   "WHERE t.{0} IS DISTINCT FROM s.{0} LIMIT 1",
                   name, table_, last, lists_.Key("t.{0} = s.{0}", " AND ")))));
@@ -117,7 +117,7 @@ absl::Status Merge::CheckIdentities(const std::string& last, std::int64_t& refus
 absl::StatusOr<std::string> Merge::WithoutIndex(std::string_view rows,
                                                 const std::string& last) const {
   // No index keeps two steps from inserting one key, so they take turns.
-  WL_ASSIGN(const std::string name, Literal(session_, "windlass upsert " + table_));
+  WL_ASSIGN(const std::string name, Literal(client_, "windlass upsert " + table_));
   std::string script = fmt::format("{}SELECT pg_advisory_xact_lock(hashtextextended({}, 0)); ",
                                    rows == kStage ? fmt::format("ANALYZE {}; ", rows) : "", name);
   const std::string match = lists_.Key("t.{0} = windlass_last.{0}", " AND ");

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 #include "database/tables.h"
 
 namespace windlass::database::postgres {
@@ -17,7 +17,7 @@ class Merge {
   static constexpr std::string_view kStage = "pg_temp.windlass_stage";
 
   // `columns` and `key` are those of Tables::Write.
-  Merge(Session& session, const Tables& tables, const Table& table, std::span<const Column> columns,
+  Merge(Client& client, const Tables& tables, const Table& table, std::span<const Column> columns,
         std::span<const size_t> key);
 
   // Whether From takes nothing but kStage.
@@ -43,7 +43,7 @@ class Merge {
   absl::StatusOr<std::int64_t> OnConflict(const std::string& last);
   absl::StatusOr<std::string> WithoutIndex(std::string_view rows, const std::string& last) const;
 
-  Session& session_;
+  Client& client_;
   std::string table_;
   ColumnLists lists_;
   ColumnLists updated_;  // its rest is what an UPDATE sets

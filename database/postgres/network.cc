@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "base/secrets.h"
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 

@@ -7,9 +7,9 @@ namespace windlass::database::postgres {
 namespace {
 
 // Of the type that the value has as a parameter.
-absl::StatusOr<std::string> ConstantOf(Session& session, const Scalar& value) {
+absl::StatusOr<std::string> ConstantOf(Client& client, const Scalar& value) {
   if (std::holds_alternative<std::monostate>(value)) return "NULL";
-  WL_ASSIGN(const std::string literal, Literal(session, FormatScalar(value)));
+  WL_ASSIGN(const std::string literal, Literal(client, FormatScalar(value)));
   const char* type = "";
   if (std::holds_alternative<bool>(value)) type = "::boolean";
   if (std::holds_alternative<double>(value)) type = "::numeric";
@@ -37,10 +37,10 @@ char* Unescape(char* from, const char* end) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Result>> CollectResults(Session& session) {
+absl::StatusOr<std::vector<Result>> CollectResults(Client& client) {
   std::vector<Result> results;
   while (true) {
-    WL_ASSIGN(Result result, session.Next());
+    WL_ASSIGN(Result result, client.Next());
     if (result == nullptr) return results;
     const ExecStatusType status = PQresultStatus(result.get());
     results.push_back(std::move(result));
@@ -48,22 +48,22 @@ absl::StatusOr<std::vector<Result>> CollectResults(Session& session) {
   }
 }
 
-absl::StatusOr<std::vector<Result>> RunScript(Session& session, const std::string& script) {
-  WL_TRY(session.watch().Check());
-  if (!session.alive() || PQsendQuery(session.handle(), script.c_str()) == 0) return session.Lost();
-  return CollectResults(session);
+absl::StatusOr<std::vector<Result>> RunScript(Client& client, const std::string& script) {
+  WL_TRY(client.watch().Check());
+  if (!client.alive() || PQsendQuery(client.handle(), script.c_str()) == 0) return client.Lost();
+  return CollectResults(client);
 }
 
-absl::StatusOr<std::string> Literal(Session& session, std::string_view text) {
+absl::StatusOr<std::string> Literal(Client& client, std::string_view text) {
   const std::unique_ptr<char, void (*)(void*)> literal(
-      PQescapeLiteral(session.handle(), text.empty() ? "" : text.data(), text.size()), PQfreemem);
+      PQescapeLiteral(client.handle(), text.empty() ? "" : text.data(), text.size()), PQfreemem);
   if (literal == nullptr || text.find('\0') != std::string_view::npos) {
     return Failed("PostgreSQL takes only UTF-8 text without NUL characters");
   }
   return literal.get();
 }
 
-absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Session& session, std::string_view sql,
+absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Client& client, std::string_view sql,
                                                              const Bindings& bindings,
                                                              std::vector<Column> columns) {
   std::string filled;
@@ -78,34 +78,34 @@ absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Session& session, s
     if (token.kind == sql::Token::Kind::kName) {
       filled += sql::QuoteName(sql::Postgres(), FormatScalar(found->second));
     } else {
-      WL_ASSIGN(const std::string constant, ConstantOf(session, found->second));
+      WL_ASSIGN(const std::string constant, ConstantOf(client, found->second));
       filled += constant;
     }
   }
   filled += sql.substr(done);
-  return std::make_unique<CopyReader>(session, std::move(filled), std::move(columns));
+  return std::make_unique<CopyReader>(client, std::move(filled), std::move(columns));
 }
 
-CopyReader::CopyReader(Session& session, std::string sql, std::vector<Column> columns)
-    : session_(session),
+CopyReader::CopyReader(Client& client, std::string sql, std::vector<Column> columns)
+    : client_(client),
       sql_(std::move(sql)),
       columns_(std::move(columns)),
       bytes_(columns_.size()) {}
 
 CopyReader::~CopyReader() {
-  if (copying_ && session_.alive()) session_.Abandon();
+  if (copying_ && client_.alive()) client_.Abandon();
 }
 
 // With `row_security` off, a policy is an error. The warehouse needs it on again, to write.
 std::string CopyReader::SeeingAllRows(const std::string& statement) const {
-  const Settings& settings = session_.settings();
+  const Settings& settings = client_.settings();
   if (settings.accept_row_security) return statement;
   return fmt::format("SET LOCAL row_security = off; {}{}", statement,
                      settings.role == Role::kSource ? "" : "; SET LOCAL row_security TO DEFAULT");
 }
 
 absl::Status CopyReader::CheckRowSecurity() {
-  return RunScript(session_,
+  return RunScript(client_,
                    SeeingAllRows(fmt::format("SELECT FROM (\n{}\n) AS query LIMIT 0", sql_)))
       .status();
 }
@@ -113,10 +113,10 @@ absl::Status CopyReader::CheckRowSecurity() {
 absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
   if (!copying_) {
     // Behind a pooler, a source's session cannot be made read-only as a whole.
-    const bool writer = session_.settings().role == Role::kWarehouse;
+    const bool writer = client_.settings().role == Role::kWarehouse;
     // A role's own settings could round floats, spell bytes and intervals in other ways, or have an
     // index return only some of its rows.
-    WL_TRY(RunScript(session_,
+    WL_TRY(RunScript(client_,
                      fmt::format("SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; "
                                  "SET LOCAL IntervalStyle = postgres; "
                                  "SET LOCAL gin_fuzzy_search_limit = 0; {}{}",
@@ -128,16 +128,16 @@ absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
   }
   while (true) {
     char* data = nullptr;
-    const int size = PQgetCopyData(session_.handle(), &data, /*async=*/1);
+    const int size = PQgetCopyData(client_.handle(), &data, /*async=*/1);
     message_.reset(data);
     if (size > 0) return std::span<char>(data, size);
     copying_ = false;
-    if (size == -2) return session_.Lost();
+    if (size == -2) return client_.Lost();
     if (size == -1) {
-      WL_TRY(CollectResults(session_).status());
+      WL_TRY(CollectResults(client_).status());
       return std::span<char>();
     }
-    WL_TRY(session_.AwaitInput());
+    WL_TRY(client_.AwaitInput());
     copying_ = true;
   }
 }

@@ -27,9 +27,9 @@ std::string FenceMark(std::int64_t key) { return fmt::format("/* windlass {} */ 
 // with their schema, so that a step's `search_path` cannot hide them.
 class PostgresReceipts final : public SqlReceipts {
  public:
-  PostgresReceipts(Connection& owner, Session& session, Transactions& transactions)
+  PostgresReceipts(Connection& owner, Client& client, Transactions& transactions)
       : SqlReceipts(
-            owner, session.settings().plan,
+            owner, client.settings().plan,
             {.integer = "bigint",
              .flag = "boolean",
              .time = "timestamptz",
@@ -41,9 +41,9 @@ class PostgresReceipts final : public SqlReceipts {
              .replace_head = "INSERT INTO {} VALUES (:plan, :journal, :event, :hash) ON CONFLICT "
                              "(plan, journal) DO UPDATE SET event = excluded.event, "
                              "hash = excluded.hash"}),
-        session_(session),
+        client_(client),
         transactions_(transactions),
-        lock_key_(LockKey(session.settings().plan, "")) {}
+        lock_key_(LockKey(client.settings().plan, "")) {}
 
   absl::StatusOr<std::string> Install(const std::string& new_id) override {
     absl::StatusOr<std::string> id = SqlReceipts::Install(new_id);
@@ -63,7 +63,7 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status Begin(std::span<const ReceiptMove> moves, Durability durability) override {
     WL_ASSIGN(const std::vector<Order> orders, Opening(moves, durability, nullptr));
     size_t ended = 0;
-    absl::Status status = session_.Pipeline(orders, [&ended](size_t, PGresult* result) {
+    absl::Status status = client_.Pipeline(orders, [&ended](size_t, PGresult* result) {
       ended += IsOneRow(result) ? 0 : 1;
       return absl::OkStatus();
     });
@@ -85,7 +85,7 @@ class PostgresReceipts final : public SqlReceipts {
     }
     const size_t last = orders.size();
     // The last statement's outcome may as well come with that of a COMMIT that does not wait.
-    if (durability == Durability::kLater && !session_.pooled()) orders.back().prompt = false;
+    if (durability == Durability::kLater && !client_.pooled()) orders.back().prompt = false;
     size_t ended = 0;
     std::int64_t rows = 0;
     absl::Status refused;
@@ -105,39 +105,39 @@ class PostgresReceipts final : public SqlReceipts {
   // Behind a pooler no lock outlasts a transaction. There, the step's statements carry a mark, and
   // the fence is free while no running statement has it.
   absl::Status Fence(const std::string& step) override {
-    const std::int64_t key = LockKey(session_.settings().plan, step);
+    const std::int64_t key = LockKey(client_.settings().plan, step);
     const std::string mark = FenceMark(key);
-    if (session_.pooled()) WL_TRY(RequireTracking());
-    const Request take = session_.pooled()
+    if (client_.pooled()) WL_TRY(RequireTracking());
+    const Request take = client_.pooled()
                              ? RawRequest(
                                    "SELECT count(*) = 0 FROM pg_catalog.pg_stat_activity "
                                    "WHERE state = 'active' AND starts_with(query, $1)",
                                    {mark})
                              : RawRequest("SELECT pg_try_advisory_lock($1::bigint)", {key});
     // To wait inside a statement would hold a snapshot, for which CREATE INDEX CONCURRENTLY waits.
-    const Time deadline = SteadyTime() + session_.settings().lock_timeout;
+    const Time deadline = SteadyTime() + client_.settings().lock_timeout;
     while (true) {
-      WL_ASSIGN(const Result taken, session_.Run(take));
+      WL_ASSIGN(const Result taken, client_.Run(take));
       if (std::get<bool>(ValueAt(taken.get(), 0, 0))) break;
       if (SteadyTime() >= deadline) {
         return HeldTooLong(key, fmt::format("the fence of `{}`", step));
       }
       absl::SleepFor(absl::Microseconds(Watch::kInterval));
     }
-    if (session_.pooled()) transactions_.SetFenceMark(mark);
+    if (client_.pooled()) transactions_.SetFenceMark(mark);
     return absl::OkStatus();
   }
 
   absl::Status Unfence(const std::string& step) override {
     transactions_.SetFenceMark("");
     absl::Status status = transactions_.Tidy();
-    if (status.ok() && !session_.pooled()) {
-      status = session_
+    if (status.ok() && !client_.pooled()) {
+      status = client_
                    .Run(RawRequest("SELECT pg_advisory_unlock($1::bigint)",
-                                   {LockKey(session_.settings().plan, step)}))
+                                   {LockKey(client_.settings().plan, step)}))
                    .status();
     }
-    if (!status.ok()) session_.Close();  // which ends the lock too
+    if (!status.ok()) client_.Close();  // which ends the lock too
     return status;
   }
 
@@ -159,7 +159,7 @@ class PostgresReceipts final : public SqlReceipts {
 
   absl::Status Exclusively(const Work& work) override {
     WL_TRY(BeginUnder(LockKey("", ""), true));
-    WL_TRY(session_
+    WL_TRY(client_
                .Run(RawRequest("SELECT set_config('synchronous_commit', $1, true)",
                                {transactions_.CommitSetting(Durability::kNow)}))
                .status());
@@ -169,7 +169,7 @@ class PostgresReceipts final : public SqlReceipts {
 
   absl::Status RequireTracking() {
     WL_ASSIGN(const Result found,
-              session_.Run(RawRequest("SELECT quote_ident(session_user) "
+              client_.Run(RawRequest("SELECT quote_ident(session_user) "
                                       "WHERE NOT current_setting('track_activities')::boolean")));
     if (PQntuples(found.get()) == 0) return absl::OkStatus();
     return With(
@@ -185,7 +185,7 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status BeginUnder(std::int64_t key, bool lock) {
     WL_TRY(transactions_.Tidy());
     WL_TRY(Locate());
-    return session_.RunAll(std::vector<Order>{
+    return client_.RunAll(std::vector<Order>{
         {RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")},
         {RawRequest("SELECT set_config('lock_timeout', $1, true)", {LockTimeout()})},
         {RawRequest("SELECT pg_advisory_xact_lock($1::bigint) WHERE $2", {key, lock})}});
@@ -196,7 +196,7 @@ class PostgresReceipts final : public SqlReceipts {
     if (!schema_.empty()) return absl::OkStatus();
     WL_ASSIGN(
         const Result found,
-        session_.Run(RawRequest(
+        client_.Run(RawRequest(
             "SELECT coalesce((SELECT relnamespace::regnamespace::text FROM pg_catalog.pg_class "
             "WHERE oid = to_regclass('windlass_receipts')), quote_ident(current_schema()))")));
     schema_ = PQgetvalue(found.get(), 0, 0);
@@ -204,7 +204,7 @@ class PostgresReceipts final : public SqlReceipts {
   }
 
   std::string LockTimeout() const {
-    return std::to_string(std::clamp<Duration>(session_.settings().lock_timeout / kMillisecond, 1,
+    return std::to_string(std::clamp<Duration>(client_.settings().lock_timeout / kMillisecond, 1,
                                                std::numeric_limits<std::int32_t>::max()));
   }
 
@@ -244,14 +244,14 @@ class PostgresReceipts final : public SqlReceipts {
       return values;
     };
     std::vector<std::string> names;
-    if (session_.pooled()) {
+    if (client_.pooled()) {
       std::string sql = PipelinedMoveSql(move, names);
       return Order{RawRequest(std::move(sql), values_of(names))};
     }
     std::string name = fmt::format("windlass_move_{}", ShapeOf(move));
     auto& prepared = transactions_.prepared();
     if (!prepared.contains(name)) {
-      WL_TRY(session_.Prepare(name, RawRequest(PipelinedMoveSql(move, names))));
+      WL_TRY(client_.Prepare(name, RawRequest(PipelinedMoveSql(move, names))));
       prepared[name] = std::move(names);
     }
     Request request = RawRequest("", values_of(prepared[name]));
@@ -274,11 +274,11 @@ class PostgresReceipts final : public SqlReceipts {
       orders.push_back({RawRequest("SELECT set_config('synchronous_commit', $1, true)",
                                    {transactions_.CommitSetting(durability)})});
     }
-    if (session_.pooled()) orders.push_back(transactions_.SameServerOrder());
+    if (client_.pooled()) orders.push_back(transactions_.SameServerOrder());
     if (transactions_.on_citus() && !moves.empty()) {
       const std::string table = Qualified("windlass_two_phase");
       if (!has_shards_) {
-        WL_ASSIGN(has_shards_, MakeTwoPhaseTable(session_, table));
+        WL_ASSIGN(has_shards_, MakeTwoPhaseTable(client_, table));
       }
       if (has_shards_) orders.push_back({TwoPhaseRequest(table)});
     }
@@ -296,7 +296,7 @@ class PostgresReceipts final : public SqlReceipts {
     const std::string code = DetailOf(error, Detail::kCode);
     if (left == 0 || left > moves.size()) {
       if (code != kDivisionByZero) return error;
-      session_.Close();
+      client_.Close();
       return With(absl::UnavailableError("the server behind the pooler has restarted or changed"),
                   Detail::kCode, "08006");
     }
@@ -319,9 +319,9 @@ class PostgresReceipts final : public SqlReceipts {
            OR relation = to_regclass($3) AND mode <> 'AccessShareLock')
     ORDER BY relation IS NOT NULL, xact_start LIMIT 1)",
                                        {key, FenceMark(key), Qualified("windlass_receipts")});
-    WL_ASSIGN(const Result found, session_.Run(request));
+    WL_ASSIGN(const Result found, client_.Run(request));
     const std::string held = fmt::format("has held {} for over {}", what,
-                                         FormatDuration(session_.settings().lock_timeout));
+                                         FormatDuration(client_.settings().lock_timeout));
     if (PQntuples(found.get()) == 0) return Busy("another connection " + held);
     const std::string pid = PQgetvalue(found.get(), 0, 0);
     return Busy(
@@ -330,7 +330,7 @@ class PostgresReceipts final : public SqlReceipts {
                     pid, Redact(PQgetvalue(found.get(), 0, 1)), held));
   }
 
-  Session& session_;
+  Client& client_;
   Transactions& transactions_;
   std::int64_t lock_key_;
   std::string schema_;  // quoted; empty if `search_path` names none that exists
@@ -339,9 +339,9 @@ class PostgresReceipts final : public SqlReceipts {
 
 }  // namespace
 
-std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session,
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Client& client,
                                            Transactions& transactions) {
-  return std::make_unique<PostgresReceipts>(connection, session, transactions);
+  return std::make_unique<PostgresReceipts>(connection, client, transactions);
 }
 
 }  // namespace windlass::database::postgres

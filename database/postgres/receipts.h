@@ -3,13 +3,13 @@
 
 #include <memory>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 #include "database/postgres/transactions.h"
 
 namespace windlass::database::postgres {
 
 // `connection` owns the other two, and the result.
-std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session,
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Client& client,
                                            Transactions& transactions);
 
 }  // namespace windlass::database::postgres

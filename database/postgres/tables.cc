@@ -81,7 +81,7 @@ void AddUniqueKeys(const std::vector<UniqueIndex>& indexes, Table& table) {
 
 class PostgresTables : public Tables {
  public:
-  explicit PostgresTables(Session& session) : session_(session), types_(session) {}
+  explicit PostgresTables(Client& client) : client_(client), types_(client) {}
 
   absl::StatusOr<std::string> QuoteTable(std::string_view written) const override {
     WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
@@ -102,8 +102,8 @@ class PostgresTables : public Tables {
     WL_ASSIGN(std::optional<Table> table, DescribeExactly(quoted));
     if (table) return table;
     WL_ASSIGN(const sql::TableName name, sql::ParseTableName(written));
-    WL_ASSIGN(const std::string relation, Literal(session_, name.name));
-    WL_ASSIGN(const std::string schema, Literal(session_, name.schema));
+    WL_ASSIGN(const std::string relation, Literal(client_, name.name));
+    WL_ASSIGN(const std::string schema, Literal(client_, name.schema));
     WL_ASSIGN(const std::vector<Table> alike,
               Relations(fmt::format(
                   "lower(relname) = lower({}::name) AND {}", relation,
@@ -136,7 +136,7 @@ class PostgresTables : public Tables {
     // The statement's own session may have any time zone, and would make 0.1 into 0.10000000149.
     if (column.kind == Kind::kDate && wider.kind == Kind::kInstant) {
       sql += fmt::format(" USING {}::timestamp AT TIME ZONE {}", name,
-                         sql::QuoteWith('\'', session_.settings().timezone));
+                         sql::QuoteWith('\'', client_.settings().timezone));
     } else if (column.kind == Kind::kFloat) {
       sql += fmt::format(" USING {}::text::double precision", name);
     }
@@ -144,7 +144,7 @@ class PostgresTables : public Tables {
   }
 
   absl::Status Define(const std::string& sql) override {
-    return session_.Run(RawRequest(sql)).status();
+    return client_.Run(RawRequest(sql)).status();
   }
 
   absl::StatusOr<std::unique_ptr<RowReader>> Read(std::string_view sql,
@@ -153,7 +153,7 @@ class PostgresTables : public Tables {
     const absl::StatusOr<Result> shape = [&]() -> absl::StatusOr<Result> {
       WL_ASSIGN(const Request request,
                 MakeRequest(fmt::format("{}{}\n) AS query LIMIT 0", kBefore, sql), bindings));
-      return session_.Run(request);
+      return client_.Run(request);
     }();
     if (!shape.ok()) {
       const auto offset = ParseInteger(DetailOf(shape.status(), Detail::kOffset));
@@ -170,10 +170,10 @@ class PostgresTables : public Tables {
       column.expression = PQftable(shape->get(), i) == InvalidOid && column.modifier < 0;
       columns.push_back(std::move(column));
     }
-    WL_ASSIGN(auto reader, CopyReader::Make(session_, sql, bindings, std::move(columns)));
+    WL_ASSIGN(auto reader, CopyReader::Make(client_, sql, bindings, std::move(columns)));
     // For `check`, which reads no row, where the session's own settings have not found that out.
-    const Role role = session_.settings().role;
-    if (role == Role::kInspector || (role == Role::kSource && session_.pooled())) {
+    const Role role = client_.settings().role;
+    if (role == Role::kInspector || (role == Role::kSource && client_.pooled())) {
       WL_TRY(reader->CheckRowSecurity());
     }
     return reader;
@@ -181,7 +181,7 @@ class PostgresTables : public Tables {
 
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
                                                    std::vector<size_t> key) override {
-    return MakeWriter(session_, *this, table, std::move(columns), key);
+    return MakeWriter(client_, *this, table, std::move(columns), key);
   }
 
  private:
@@ -200,7 +200,7 @@ class PostgresTables : public Tables {
 
   absl::StatusOr<std::vector<Table>> Relations(const std::string& condition) {
     WL_ASSIGN(const Result result,
-              session_.Run(RawRequest(fmt::format("{} AND {}", kSelectRelations, condition))));
+              client_.Run(RawRequest(fmt::format("{} AND {}", kSelectRelations, condition))));
     std::vector<Table> tables;
     tables.reserve(PQntuples(result.get()));
     for (int i = 0; i < PQntuples(result.get()); ++i) tables.push_back(RelationAt(result, i));
@@ -209,11 +209,11 @@ class PostgresTables : public Tables {
 
   // Three plain queries in one round trip cost less to plan than one that joins them.
   absl::StatusOr<std::optional<Table>> DescribeExactly(const std::string& quoted) {
-    WL_ASSIGN(const std::string name, Literal(session_, quoted));
+    WL_ASSIGN(const std::string name, Literal(client_, quoted));
     WL_ASSIGN(
         const std::vector<Result> results,
         RunScript(
-            session_,
+            client_,
             fmt::format(
                 "{0} AND c.oid = to_regclass({1}); "
                 "SELECT attname, format_type(atttypid, atttypmod), attnotnull, "
@@ -257,7 +257,7 @@ class PostgresTables : public Tables {
     if (oid == "0" || oid == "100") return "";
     WL_ASSIGN(
         const Result name,
-        session_.Run(RawRequest("SELECT format('%s.%I', collnamespace::regnamespace, collname) "
+        client_.Run(RawRequest("SELECT format('%s.%I', collnamespace::regnamespace, collname) "
                                 "FROM pg_collation WHERE oid = " +
                                 oid)));
     return PQntuples(name.get()) == 0 ? "" : PQgetvalue(name.get(), 0, 0);
@@ -282,7 +282,7 @@ class PostgresTables : public Tables {
   }
 
   absl::Status ReadParts(std::int64_t oid, Table& table) {
-    WL_ASSIGN(const Result parts, session_.Run(RawRequest(fmt::format(kSelectParts, oid))));
+    WL_ASSIGN(const Result parts, client_.Run(RawRequest(fmt::format(kSelectParts, oid))));
     if (table.not_atomic.empty() && PQgetisnull(parts.get(), 0, 0) == 0) {
       table.not_atomic = fmt::format("it writes to the foreign table `{}`, which commits apart",
                                      PQgetvalue(parts.get(), 0, 0));
@@ -294,14 +294,14 @@ class PostgresTables : public Tables {
     return absl::OkStatus();
   }
 
-  Session& session_;
+  Client& client_;
   TypeCatalog types_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tables> MakeTables(Session& session) {
-  return std::make_unique<PostgresTables>(session);
+std::unique_ptr<Tables> MakeTables(Client& client) {
+  return std::make_unique<PostgresTables>(client);
 }
 
 }  // namespace windlass::database::postgres

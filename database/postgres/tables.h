@@ -3,12 +3,12 @@
 
 #include <memory>
 
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 #include "database/tables.h"
 
 namespace windlass::database::postgres {
 
-// The session outlives the result.
-std::unique_ptr<Tables> MakeTables(Session& session);
+// The client outlives the result.
+std::unique_ptr<Tables> MakeTables(Client& client);
 
 }  // namespace windlass::database::postgres

@@ -28,7 +28,7 @@ void CountRows(PGresult* result, std::int64_t& rows) {
 
 absl::Status Transactions::Survey() {
   WL_ASSIGN(const Result found,
-            session_.Run(RawRequest(fmt::format(
+            client_.Run(RawRequest(fmt::format(
                 "SELECT current_setting('citus.version', true) IS NOT NULL, "
                 "current_setting('synchronous_commit'), current_setting('lock_timeout'), {}",
                 kServerStart))));
@@ -40,7 +40,7 @@ absl::Status Transactions::Survey() {
 }
 
 std::string Transactions::CommitSetting(Durability durability) const {
-  if (durability == Durability::kLater && !session_.pooled() && !on_citus_) return "off";
+  if (durability == Durability::kLater && !client_.pooled() && !on_citus_) return "off";
   return own_commit_setting_ == "off" ? "local" : own_commit_setting_;
 }
 
@@ -50,13 +50,13 @@ Order Transactions::SameServerOrder() const {
                   "'0', true), CASE WHEN $2 AND version() !~ 'Visual C|mingw|windows' "
                   "THEN set_config('client_connection_check_interval', '500', true) END",
                   kServerStart),
-      {server_started_, PQserverVersion(session_.handle()) >= 140000})};
+      {server_started_, PQserverVersion(client_.handle()) >= 140000})};
 }
 
 std::vector<Order> Transactions::Beginning(bool noticed) {
   // Whatever the default: a statement that has waited for a lock must see what its holder did.
   std::vector<Order> orders{{RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")}};
-  if (!session_.pooled() || (noticed && !littered_)) return orders;
+  if (!client_.pooled() || (noticed && !littered_)) return orders;
   orders.push_back(pool_settings_.NoteAll());
   littered_ = noted_ = true;
   new_names_ = false;
@@ -74,14 +74,14 @@ std::vector<Order> Transactions::Closing() const {
 }
 
 absl::Status Transactions::Conclude(std::vector<Order> orders, size_t& ended,
-                                    const Session::Take& take) {
-  WL_TRY(session_.watch().Check());
+                                    const Client::Take& take) {
+  WL_TRY(client_.watch().Check());
   std::ranges::move(Closing(), std::back_inserter(orders));
   const size_t commit = orders.size() - 1;
   std::ranges::move(Tidying(), std::back_inserter(orders));
-  const int warnings = session_.warnings();
+  const int warnings = client_.warnings();
   bool refused = false;
-  absl::Status status = session_.Pipeline(orders, [&](size_t order, PGresult* result) {
+  absl::Status status = client_.Pipeline(orders, [&](size_t order, PGresult* result) {
     absl::Status taken = take(order, result);
     refused = !taken.ok();
     ended += IsOneRow(result) ? 0 : 1;
@@ -89,21 +89,21 @@ absl::Status Transactions::Conclude(std::vector<Order> orders, size_t& ended,
   });
   if (status.ok()) {
     Tidied();
-    return session_.warnings() == warnings ? status : RecoverOrClose();
+    return client_.warnings() == warnings ? status : RecoverOrClose();
   }
   if (ended > commit) {  // only the tidying up failed
-    absl::Status recovered = session_.warnings() == warnings ? absl::OkStatus() : RecoverOrClose();
-    session_.Close();
+    absl::Status recovered = client_.warnings() == warnings ? absl::OkStatus() : RecoverOrClose();
+    client_.Close();
     return recovered;
   }
-  if (session_.in_transaction()) return status;  // the COMMIT was skipped
+  if (client_.in_transaction()) return status;  // the COMMIT was skipped
   const bool answered = !refused && status.code() == absl::StatusCode::kUnknown;
-  if (!answered || on_citus_) session_.Close();
+  if (!answered || on_citus_) client_.Close();
   return status;
 }
 
 absl::Status Transactions::Commit() {
-  if (session_.alive() && PQtransactionStatus(session_.handle()) != PQTRANS_INTRANS) {
+  if (client_.alive() && PQtransactionStatus(client_.handle()) != PQTRANS_INTRANS) {
     Rollback();
     return Failed("the transaction had failed, and was rolled back");
   }
@@ -112,13 +112,13 @@ absl::Status Transactions::Commit() {
 }
 
 void Transactions::Rollback() {
-  if (!session_.alive()) return;
-  const Watch watch = session_.watch();
-  session_.SetWatch({.deadline = SteadyTime() + kRollbackGrace});
-  session_.Abandon();
-  if (session_.in_transaction() && !session_.Run(RawRequest("ROLLBACK")).ok()) session_.Close();
-  if (session_.alive() && !Tidy().ok()) session_.Close();
-  session_.SetWatch(watch);
+  if (!client_.alive()) return;
+  const Watch watch = client_.watch();
+  client_.SetWatch({.deadline = SteadyTime() + kRollbackGrace});
+  client_.Abandon();
+  if (client_.in_transaction() && !client_.Run(RawRequest("ROLLBACK")).ok()) client_.Close();
+  if (client_.alive() && !Tidy().ok()) client_.Close();
+  client_.SetWatch(watch);
 }
 
 // To tidy up costs more than a small insert does, so statements that only change rows are trusted
@@ -131,22 +131,22 @@ void Transactions::Notice(std::string_view sql) {
   for (sql::Token token = first; !littered_ && !token.end(); token = scanner.Next()) {
     littered_ = token.Is("set_config");
   }
-  if (session_.pooled() && littered_ && pool_settings_.Notice(sql)) new_names_ = true;
+  if (client_.pooled() && littered_ && pool_settings_.Notice(sql)) new_names_ = true;
 }
 
 absl::Status Transactions::Announce(std::string_view sql) {
   Notice(sql);
-  if (!session_.pooled() || !littered_ || (noted_ && !new_names_)) return absl::OkStatus();
+  if (!client_.pooled() || !littered_ || (noted_ && !new_names_)) return absl::OkStatus();
   const Order note = noted_ ? pool_settings_.NoteMore() : pool_settings_.NoteAll();
   noted_ = true;
   new_names_ = false;
-  return session_.Run(note.request).status();
+  return client_.Run(note.request).status();
 }
 
 std::vector<Order> Transactions::Tidying() const {
   std::vector<Order> orders;
   if (!littered_) return orders;
-  if (session_.pooled()) {
+  if (client_.pooled()) {
     orders = PoolSettings::Restoration();
   } else {
     for (const char* sql : {"RESET SESSION AUTHORIZATION", "RESET ROLE", "RESET ALL"}) {
@@ -155,13 +155,13 @@ std::vector<Order> Transactions::Tidying() const {
   }
   for (const char* sql : {"CLOSE ALL", "DISCARD TEMP"}) orders.push_back({RawRequest(sql)});
   if (deallocated_) orders.push_back({RawRequest("DEALLOCATE ALL")});
-  orders.push_back({session_.SettingsRequest()});
+  orders.push_back({client_.SettingsRequest()});
   return orders;
 }
 
 absl::Status Transactions::Tidy() {
   if (!littered_) return absl::OkStatus();
-  WL_TRY(session_.RunAll(Tidying()));
+  WL_TRY(client_.RunAll(Tidying()));
   Tidied();
   return absl::OkStatus();
 }
@@ -172,14 +172,14 @@ void Transactions::Tidied() {
 }
 
 absl::Status Transactions::Recover() {
-  const bool needed = on_citus_ && session_.settings().role == Role::kWarehouse;
-  return needed ? RecoverShards(session_) : absl::OkStatus();
+  const bool needed = on_citus_ && client_.settings().role == Role::kWarehouse;
+  return needed ? RecoverShards(client_) : absl::OkStatus();
 }
 
 // After a COMMIT, an error must leave the outcome to the receipt.
 absl::Status Transactions::RecoverOrClose() {
   absl::Status status = Recover();
-  if (!status.ok()) session_.Close();
+  if (!status.ok()) client_.Close();
   return status;
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "database/postgres/pool_settings.h"
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 
@@ -21,7 +21,7 @@ void CountRows(PGresult* result, std::int64_t& rows);
 
 class Transactions {
  public:
-  explicit Transactions(Session& session) : session_(session) {}
+  explicit Transactions(Client& client) : client_(client) {}
 
   // Learns how the server is set up. Call it before all else, except on a source.
   absl::Status Survey();
@@ -41,7 +41,7 @@ class Transactions {
 
   // Sends `orders`, COMMIT and the tidying up in one round trip, which a pooler gives to one server
   // connection. `ended` counts the orders that succeeded.
-  absl::Status Conclude(std::vector<Order> orders, size_t& ended, const Session::Take& take);
+  absl::Status Conclude(std::vector<Order> orders, size_t& ended, const Client::Take& take);
 
   // As those of Connection.
   absl::Status Commit();
@@ -69,7 +69,7 @@ class Transactions {
   void Tidied();
   absl::Status RecoverOrClose();
 
-  Session& session_;
+  Client& client_;
   bool on_citus_ = false;
   std::string own_commit_setting_;
   std::string own_lock_timeout_;

@@ -115,7 +115,7 @@ absl::StatusOr<Column> TypeCatalog::ColumnOfType(Oid oid, std::int32_t modifier)
 
 absl::StatusOr<Column> TypeCatalog::LookUp(Oid oid, std::int32_t modifier) {
   WL_ASSIGN(const Result type,
-            session_.Run(RawRequest(fmt::format(
+            client_.Run(RawRequest(fmt::format(
                 "SELECT format_type(oid, {}), proname, typbasetype, typtypmod, typelem, typdelim, "
                 "typrelid FROM pg_catalog.pg_type, LATERAL (SELECT proname FROM pg_catalog.pg_proc "
                 "WHERE oid = typinput) AS p WHERE oid = {}",
@@ -160,7 +160,7 @@ absl::StatusOr<Column> TypeCatalog::LookUp(Oid oid, std::int32_t modifier) {
 }
 
 absl::Status TypeCatalog::AddParts(Column& column, Form form, const std::string& query) {
-  WL_ASSIGN(const Result parts, session_.Run(RawRequest(query)));
+  WL_ASSIGN(const Result parts, client_.Run(RawRequest(query)));
   for (int i = 0; i < PQntuples(parts.get()); ++i) {
     const auto number = [&](int at) { return ParseInteger(PQgetvalue(parts.get(), i, at)); };
     WL_ASSIGN(column.parts.emplace_back(),
@@ -174,7 +174,7 @@ absl::Status TypeCatalog::AddParts(Column& column, Form form, const std::string&
 // Both come from `lc_monetary`.
 absl::Status TypeCatalog::ReadMoneyFormat(Column& column) {
   WL_ASSIGN(const Result format,
-            session_.Run(RawRequest("SELECT scale(0::money::numeric), "
+            client_.Run(RawRequest("SELECT scale(0::money::numeric), "
                                     "coalesce(substring(1.5::money::text, '1(.)5'), '.')")));
   column.scale = static_cast<int>(ParseInteger(PQgetvalue(format.get(), 0, 0)).value_or(0));
   column.mark = *PQgetvalue(format.get(), 0, 1);

@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "database/column.h"
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 namespace windlass::database::postgres {
 
 class TypeCatalog {
  public:
-  explicit TypeCatalog(Session& session) : session_(session) {}
+  explicit TypeCatalog(Client& client) : client_(client) {}
 
   // A column without a name, of this type. It looks beneath domains, and into arrays, ranges and
   // records.
@@ -24,7 +24,7 @@ class TypeCatalog {
   absl::Status AddParts(Column& column, Form form, const std::string& query);
   absl::Status ReadMoneyFormat(Column& column);
 
-  Session& session_;
+  Client& client_;
   // Only built-in types, since a step may change any other.
   std::map<std::pair<Oid, std::int32_t>, Column> built_in_;
 };

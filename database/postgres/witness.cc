@@ -37,7 +37,7 @@ class LockWitness final : public Witness {
         kRowCounters);
     WL_ASSIGN(const Rows rows, connection_.Query(kQuery, {}, Connection::kAllRows));
     WL_ASSIGN(const Rows own, connection_.Query(kSessionQuery, {}, 1));
-    session_ = own.values.at(0);
+    client_ = own.values.at(0);
     before_.clear();
     for (const std::vector<Scalar>& row : rows.values) before_[Number(row[0])] = CountsIn(row);
     newest_file_ = before_[0][0];
@@ -110,7 +110,7 @@ class LockWitness final : public Witness {
             "SELECT pg_catalog.set_config(name, value, true) FROM (VALUES "
             "('session_authorization', :user::text), ('role', :role), ('search_path', :path)) "
             "AS own (name, value) WHERE current_setting(name) <> value",
-            {{"user", session_[0]}, {"role", session_[1]}, {"path", session_[2]}}, 0)
+            {{"user", client_[0]}, {"role", client_[1]}, {"path", client_[2]}}, 0)
         .status();
   }
 
@@ -137,7 +137,7 @@ class LockWitness final : public Witness {
 
   Connection& connection_;
   std::map<std::int64_t, Counts> before_;  // by table
-  std::vector<Scalar> session_;            // as kSessionQuery
+  std::vector<Scalar> client_;            // as kSessionQuery
   std::int64_t newest_file_ = 0;
   bool counts_ = true;
 };

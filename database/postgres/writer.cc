@@ -66,14 +66,14 @@ bool NeedsReadingBack(const Column& column) {
 
 class CopyWriter : public RowWriter {
  public:
-  CopyWriter(Session& session, const Tables& tables, const Table& table,
+  CopyWriter(Client& client, const Tables& tables, const Table& table,
              std::vector<Column> columns, const std::vector<size_t>& key)
-      : session_(session),
+      : client_(client),
         tables_(tables),
         table_(table.sql),
         columns_(std::move(columns)),
         lists_(tables, columns_, key),
-        merge_(session, tables, table, columns_, key),
+        merge_(client, tables, table, columns_, key),
         // COPY takes no view, passes rules by, and refuses row-level security.
         staged_(!key.empty() || table.view || table.has_rules || table.hides_rows),
         few_(staged_ && !merge_.needs_stage()) {
@@ -87,7 +87,7 @@ class CopyWriter : public RowWriter {
   }
 
   ~CopyWriter() override {
-    if (copying_ && session_.alive()) session_.Abandon();
+    if (copying_ && client_.alive()) client_.Abandon();
   }
 
   absl::Status Add(std::span<const Value> row) override {
@@ -115,7 +115,7 @@ class CopyWriter : public RowWriter {
         !std::ranges::equal(source->columns(), columns_, TakesBinary)) {
       return std::nullopt;
     }
-    if (source->session().settings().timezone != session_.settings().timezone &&
+    if (source->client().settings().timezone != client_.settings().timezone &&
         std::ranges::count(columns_, Kind::kTimestamp, &Column::kind) > 0) {
       return std::nullopt;
     }
@@ -126,7 +126,7 @@ class CopyWriter : public RowWriter {
       ++pieces;
       buffer_ += piece;
       if (buffer_.size() < kCopyPiece) continue;
-      WL_TRY(session_.watch().Check());
+      WL_TRY(client_.watch().Check());
       WL_TRY(Send("binary"));
       progress(pieces);
     }
@@ -143,13 +143,13 @@ class CopyWriter : public RowWriter {
     }
     WL_TRY(Send("text"));
     copying_ = false;
-    WL_TRY(NoteRow(session_.EndCopy()));
-    const absl::StatusOr<std::vector<Result>> results = CollectResults(session_);
+    WL_TRY(NoteRow(client_.EndCopy()));
+    const absl::StatusOr<std::vector<Result>> results = CollectResults(client_);
     WL_TRY(NoteRow(results.status()));
     if (!staged_) return RowsOfResult(results->front().get());
     for (const size_t place : read_back_) WL_TRY(ReadBack(place));
     WL_ASSIGN(const std::int64_t rows, merge_.From(Merge::kStage, added_, refused_));
-    WL_TRY(RunScript(session_, "DROP TABLE pg_temp.windlass_stage").status());
+    WL_TRY(RunScript(client_, "DROP TABLE pg_temp.windlass_stage").status());
     return rows;
   }
 
@@ -168,7 +168,7 @@ class CopyWriter : public RowWriter {
       } else {
         AppendCopyValue(text, row[i]);
       }
-      WL_ASSIGN(const std::string literal, Literal(session_, text));
+      WL_ASSIGN(const std::string literal, Literal(client_, text));
       // The casts have no limits, since a cast would cut what an assignment refuses.
       values_ += fmt::format("{}::{}, ", row[i].null() ? "NULL" : literal, casts_[i]);
     }
@@ -180,9 +180,9 @@ class CopyWriter : public RowWriter {
   absl::Status Send(const char* format) {
     if (!copying_) {
       // With this off, NULL in an array would be a word.
-      WL_TRY(RunScript(session_, "SET LOCAL array_nulls = on; " + CopyScript(format)).status());
+      WL_TRY(RunScript(client_, "SET LOCAL array_nulls = on; " + CopyScript(format)).status());
     }
-    const absl::Status sent = buffer_.empty() ? absl::OkStatus() : session_.PutCopyData(buffer_);
+    const absl::Status sent = buffer_.empty() ? absl::OkStatus() : client_.PutCopyData(buffer_);
     copying_ = sent.ok();
     buffer_.clear();
     return NoteRow(sent);
@@ -218,7 +218,7 @@ class CopyWriter : public RowWriter {
   absl::Status ReadBack(size_t place) {
     const Column& column = columns_[place];
     CopyReader reader(
-        session_,
+        client_,
         fmt::format("SELECT windlass_row, windlass_sent, windlass_kept FROM {}, LATERAL (SELECT "
                     "windlass_sent_{}, format('%s', {}) COLLATE \"C\") AS windlass_texts"
                     " (windlass_sent, windlass_kept) WHERE windlass_sent <> windlass_kept",
@@ -238,7 +238,7 @@ class CopyWriter : public RowWriter {
     }
   }
 
-  Session& session_;
+  Client& client_;
   const Tables& tables_;
   const std::string table_;
   const std::vector<Column> columns_;
@@ -257,9 +257,9 @@ class CopyWriter : public RowWriter {
 
 }  // namespace
 
-std::unique_ptr<RowWriter> MakeWriter(Session& session, const Tables& tables, const Table& table,
+std::unique_ptr<RowWriter> MakeWriter(Client& client, const Tables& tables, const Table& table,
                                       std::vector<Column> columns, const std::vector<size_t>& key) {
-  return std::make_unique<CopyWriter>(session, tables, table, std::move(columns), key);
+  return std::make_unique<CopyWriter>(client, tables, table, std::move(columns), key);
 }
 
 }  // namespace windlass::database::postgres

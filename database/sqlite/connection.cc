@@ -5,7 +5,7 @@
 
 #include "base/secrets.h"
 #include "database/sqlite/receipts.h"
-#include "database/sqlite/session.h"
+#include "database/sqlite/database.h"
 #include "database/sqlite/tables.h"
 #include "database/sqlite/witness.h"
 #include "sql/dialects/dialects.h"
@@ -27,16 +27,16 @@ bool AltersSession(std::string_view sql) {
 
 class SqliteConnection final : public Connection {
  public:
-  explicit SqliteConnection(std::unique_ptr<Session> session)
-      : session_(std::move(session)),
-        tables_(MakeTables(*session_)),
-        receipts_(MakeReceipts(*this, *session_)) {}
+  explicit SqliteConnection(std::unique_ptr<Database> db)
+      : db_(std::move(db)),
+        tables_(MakeTables(*db_)),
+        receipts_(MakeReceipts(*this, *db_)) {}
 
   // A new file gets a write-ahead log, so that readers never wait and commits can be grouped.
   absl::Status ChooseJournalMode() {
     WL_ASSIGN(const Scalar pages, Ask("PRAGMA page_count"));
     const bool fresh = pages == Scalar(std::int64_t{0});
-    const Time deadline = SteadyTime() + session_->settings().lock_timeout;
+    const Time deadline = SteadyTime() + db_->settings().lock_timeout;
     const char* sql = fresh ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode";
     absl::StatusOr<Scalar> mode = Ask(sql);
     // Of two processes that switch at once, SQLite refuses one without waiting.
@@ -53,7 +53,7 @@ class SqliteConnection final : public Connection {
 
   const sql::Dialect& dialect() const override { return sql::Sqlite(); }
   bool alive() const override { return alive_; }
-  void SetWatch(const Watch& watch) override { session_->SetWatch(watch); }
+  void SetWatch(const Watch& watch) override { db_->SetWatch(watch); }
   Tables& tables() override { return *tables_; }
   Witness* witness() override { return witness_.get(); }
   ReceiptStore& receipts() override { return *receipts_; }
@@ -61,15 +61,15 @@ class SqliteConnection final : public Connection {
 
   absl::StatusOr<std::int64_t> Execute(std::string_view sql, const Bindings& bindings) override {
     WL_ASSIGN(const Prepared statement, Start(sql, bindings));
-    const std::int64_t changes_before = sqlite3_total_changes64(session_->handle());
+    const std::int64_t changes_before = sqlite3_total_changes64(db_->handle());
     std::int64_t rows = 0;
     while (true) {
-      WL_ASSIGN(const bool more, session_->Step(statement.get()));
+      WL_ASSIGN(const bool more, db_->Step(statement.get()));
       if (!more) break;
       ++rows;
     }
-    if (sqlite3_total_changes64(session_->handle()) == changes_before) return rows;
-    return std::int64_t{sqlite3_changes64(session_->handle())};
+    if (sqlite3_total_changes64(db_->handle()) == changes_before) return rows;
+    return std::int64_t{sqlite3_changes64(db_->handle())};
   }
 
   absl::StatusOr<Rows> Query(std::string_view sql, const Bindings& bindings,
@@ -80,7 +80,7 @@ class SqliteConnection final : public Connection {
     for (int i = 0; i < width; ++i)
       rows.columns.emplace_back(sqlite3_column_name(statement.get(), i));
     while (rows.values.size() < max_rows) {
-      WL_ASSIGN(const bool more, session_->Step(statement.get()));
+      WL_ASSIGN(const bool more, db_->Step(statement.get()));
       if (!more) break;
       std::vector<Scalar>& row = rows.values.emplace_back();
       for (int i = 0; i < width; ++i) row.push_back(ColumnValue(statement.get(), i));
@@ -91,7 +91,7 @@ class SqliteConnection final : public Connection {
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     // Some pragmas take effect when they are compiled.
     if (sql::Scanner(sql::Sqlite(), sql).Next().Is("pragma")) return absl::OkStatus();
-    absl::Status status = session_->Prepare(sql, bindings).status();
+    absl::Status status = db_->Prepare(sql, bindings).status();
     const absl::string_view words = status.message();
     if (!absl::StartsWith(words, "no such ") && !absl::StartsWith(words, "unknown database") &&
         !absl::StrContains(words, " has no column named ")) {
@@ -102,11 +102,11 @@ class SqliteConnection final : public Connection {
   }
 
   absl::Status Begin(Durability durability) override {
-    WL_TRY(session_->watch().Check());
+    WL_TRY(db_->watch().Check());
     WL_TRY(Tidy());
     WL_TRY(SetDurability(write_ahead_ ? durability : Durability::kNow));
     WL_TRY(Control("BEGIN IMMEDIATE"));
-    session_->RequireTransaction(true);
+    db_->RequireTransaction(true);
     return absl::OkStatus();
   }
 
@@ -114,7 +114,7 @@ class SqliteConnection final : public Connection {
     WL_TRY(RefuseAttachedWrites());
     if (absl::Status status = Control("COMMIT"); !status.ok()) {
       // A COMMIT that failed and left no transaction may yet have reached the disk.
-      if (status.code() == absl::StatusCode::kUnknown && !session_->in_transaction())
+      if (status.code() == absl::StatusCode::kUnknown && !db_->in_transaction())
         alive_ = false;
       return status;
     }
@@ -123,33 +123,33 @@ class SqliteConnection final : public Connection {
   }
 
   void Rollback() override {
-    const Watch watch = session_->watch();
-    session_->SetWatch({});
-    if (session_->in_transaction() && !Control("ROLLBACK").ok()) {
+    const Watch watch = db_->watch();
+    db_->SetWatch({});
+    if (db_->in_transaction() && !Control("ROLLBACK").ok()) {
       alive_ = false;
-      session_->Reopen().IgnoreError();  // closing rolls back; the new handle is never used
+      db_->Reopen().IgnoreError();  // closing rolls back; the new handle is never used
     }
     Ended();
-    session_->SetWatch(watch);
+    db_->SetWatch(watch);
   }
 
  private:
   absl::StatusOr<Prepared> Start(std::string_view sql, const Bindings& bindings) {
-    WL_TRY(session_->watch().Check());
+    WL_TRY(db_->watch().Check());
     altered_ = altered_ || AltersSession(sql);
-    return session_->Prepare(sql, bindings);
+    return db_->Prepare(sql, bindings);
   }
 
   absl::Status Control(const std::string& sql) {
-    WL_ASSIGN(sqlite3_stmt* const statement, session_->Cached(sql));
-    return session_->Step(statement).status();
+    WL_ASSIGN(sqlite3_stmt* const statement, db_->Cached(sql));
+    return db_->Step(statement).status();
   }
 
   absl::StatusOr<Scalar> Ask(std::string_view sql) {
-    WL_ASSIGN(const Prepared statement, session_->Prepare(sql));
-    WL_TRY(session_->Step(statement.get()).status());
+    WL_ASSIGN(const Prepared statement, db_->Prepare(sql));
+    WL_TRY(db_->Step(statement.get()).status());
     Scalar value = ColumnValue(statement.get(), 0);
-    WL_TRY(session_->Step(statement.get()).status());
+    WL_TRY(db_->Step(statement.get()).status());
     return value;
   }
 
@@ -157,14 +157,14 @@ class SqliteConnection final : public Connection {
   // and also syncs the removal of a rollback journal, which is what commits.
   absl::Status SetDurability(Durability durability) {
     if (durability_ == durability) return absl::OkStatus();
-    WL_TRY(session_->Run(durability == Durability::kNow ? "PRAGMA synchronous = EXTRA"
+    WL_TRY(db_->Run(durability == Durability::kNow ? "PRAGMA synchronous = EXTRA"
                                                         : "PRAGMA synchronous = NORMAL"));
     durability_ = durability;
     return absl::OkStatus();
   }
 
   absl::Status RefuseAttachedWrites() const {
-    sqlite3* handle = session_->handle();
+    sqlite3* handle = db_->handle();
     // 0 is `main`, and 1 is `temp`.
     for (int i = 2; const char* name = sqlite3_db_name(handle, i); ++i) {
       if (sqlite3_txn_state(handle, name) != SQLITE_TXN_WRITE) continue;
@@ -178,22 +178,22 @@ class SqliteConnection final : public Connection {
   }
 
   void Ended() {
-    session_->RequireTransaction(false);
+    db_->RequireTransaction(false);
     if (alive_) Tidy().IgnoreError();  // the outcome stands, and alive() tells of the failure
   }
 
   absl::Status Tidy() {
     if (!altered_) return absl::OkStatus();
     altered_ = false;
-    absl::Status status = session_->Reopen();
-    if (status.ok() && session_->settings().role == Role::kWarehouse) status = ChooseJournalMode();
+    absl::Status status = db_->Reopen();
+    if (status.ok() && db_->settings().role == Role::kWarehouse) status = ChooseJournalMode();
     alive_ = alive_ && status.ok();
     return status;
   }
 
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Database> db_;
   std::unique_ptr<Tables> tables_;
-  std::unique_ptr<Witness> witness_ = MakeWitness(*this, [this] { return session_->handle(); });
+  std::unique_ptr<Witness> witness_ = MakeWitness(*this, [this] { return db_->handle(); });
   std::unique_ptr<ReceiptStore> receipts_;
   bool alive_ = true;
   bool altered_ = false;
@@ -204,8 +204,8 @@ class SqliteConnection final : public Connection {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch) {
-  WL_ASSIGN(std::unique_ptr<Session> session, Session::Open(settings, watch));
-  auto connection = std::make_unique<SqliteConnection>(std::move(session));
+  WL_ASSIGN(std::unique_ptr<Database> db, Database::Open(settings, watch));
+  auto connection = std::make_unique<SqliteConnection>(std::move(db));
   if (settings.role == Role::kWarehouse) WL_TRY(connection->ChooseJournalMode());
   return connection;
 }

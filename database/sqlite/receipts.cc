@@ -16,8 +16,8 @@ namespace {
 
 class SqliteReceipts final : public SqlReceipts {
  public:
-  SqliteReceipts(Connection& owner, Session& session)
-      : SqlReceipts(owner, session.settings().plan,
+  SqliteReceipts(Connection& owner, Database& db)
+      : SqlReceipts(owner, db.settings().plan,
                     {.integer = "INTEGER",
                      .flag = "INTEGER",
                      .time = "TEXT",
@@ -25,7 +25,7 @@ class SqliteReceipts final : public SqlReceipts {
                      .text = "TEXT",
                      .table_options = "WITHOUT ROWID",
                      .duplicate_key = "SQLITE_CONSTRAINT_PRIMARYKEY"}),
-        session_(session) {}
+        db_(db) {}
   ~SqliteReceipts() override {
     if (fence_file_ >= 0) close(fence_file_);
   }
@@ -37,11 +37,11 @@ class SqliteReceipts final : public SqlReceipts {
 
   // A fence is a lock on one byte of a file beside the warehouse, which ends with its process.
   absl::Status Fence(const std::string& step) override {
-    const Time deadline = SteadyTime() + session_.settings().lock_timeout;
+    const Time deadline = SteadyTime() + db_.settings().lock_timeout;
     while (true) {
       WL_ASSIGN(const bool taken, LockFence(step, F_WRLCK));
       if (taken) return absl::OkStatus();
-      WL_TRY(session_.watch().Check());
+      WL_TRY(db_.watch().Check());
       if (SteadyTime() >= deadline)
         return Busy(fmt::format("another windlass is running `{}`", step));
       absl::SleepFor(absl::Microseconds(Watch::kInterval));
@@ -68,36 +68,36 @@ class SqliteReceipts final : public SqlReceipts {
   }
 
   absl::Status BeginReading(bool lock) override {
-    const bool writer = session_.settings().role == Role::kWarehouse;
-    return AsBusy(session_.Run(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN"));
+    const bool writer = db_.settings().role == Role::kWarehouse;
+    return AsBusy(db_.Run(lock && writer ? "BEGIN IMMEDIATE" : "BEGIN"));
   }
 
   absl::StatusOr<std::int64_t> Change(const std::string& sql, const Bindings& values) override {
-    WL_ASSIGN(sqlite3_stmt* const statement, session_.Cached(sql));
+    WL_ASSIGN(sqlite3_stmt* const statement, db_.Cached(sql));
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement); ++i) {
       const auto value = values.find(sqlite3_bind_parameter_name(statement, i) + 1);
       WL_CHECK(value != values.end());
-      WL_TRY(session_.Bind(statement, i, value->second));
+      WL_TRY(db_.Bind(statement, i, value->second));
     }
-    WL_TRY(session_.Step(statement).status());
-    return std::int64_t{sqlite3_changes64(session_.handle())};
+    WL_TRY(db_.Step(statement).status());
+    return std::int64_t{sqlite3_changes64(db_.handle())};
   }
 
   absl::Status AsBusy(const absl::Status& status) const {
     if (!DetailOf(status, Detail::kCode).starts_with("SQLITE_BUSY")) return status;
     return With(With(Busy(fmt::format("another process has been writing to the warehouse for {}",
-                                      FormatDuration(session_.settings().lock_timeout))),
+                                      FormatDuration(db_.settings().lock_timeout))),
                      Detail::kCode, "SQLITE_BUSY"),
                 Detail::kNext, DetailOf(status, Detail::kNext));
   }
 
   absl::StatusOr<bool> LockFence(const std::string& step, short type) {
     const std::string path =
-        fmt::format("{}-fence", sqlite3_db_filename(session_.handle(), "main"));
+        fmt::format("{}-fence", sqlite3_db_filename(db_.handle(), "main"));
     if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     struct flock range {};
     range.l_type = type;
-    range.l_start = LockKey(session_.settings().plan, step);
+    range.l_start = LockKey(db_.settings().plan, step);
     range.l_len = 1;
     if (fence_file_ >= 0 && fcntl(fence_file_, F_OFD_SETLK, &range) == 0) return true;
     if (errno == EAGAIN) return false;
@@ -105,14 +105,14 @@ class SqliteReceipts final : public SqlReceipts {
     return Failed(fmt::format("cannot lock {}: {}", Redact(path), reason));
   }
 
-  Session& session_;
+  Database& db_;
   int fence_file_ = -1;
 };
 
 }  // namespace
 
-std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session) {
-  return std::make_unique<SqliteReceipts>(connection, session);
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Database& db) {
+  return std::make_unique<SqliteReceipts>(connection, db);
 }
 
 }  // namespace windlass::database::sqlite

@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "database/sqlite/session.h"
+#include "database/sqlite/database.h"
 
 namespace windlass::database::sqlite {
 
-// `connection` owns `session` and the result.
-std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Session& session);
+// `connection` owns `db` and the result.
+std::unique_ptr<ReceiptStore> MakeReceipts(Connection& connection, Database& db);
 
 }  // namespace windlass::database::sqlite

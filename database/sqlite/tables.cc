@@ -72,8 +72,8 @@ std::string TextAt(sqlite3_stmt* statement, int column) {
 
 class StatementReader : public RowReader {
  public:
-  StatementReader(Session& session, Prepared statement)
-      : session_(session), statement_(std::move(statement)) {
+  StatementReader(Database& db, Prepared statement)
+      : db_(db), statement_(std::move(statement)) {
     for (int i = 0; i < sqlite3_column_count(statement_.get()); ++i) {
       const char* declared = sqlite3_column_decltype(statement_.get(), i);
       columns_.push_back(DeclaredColumn(sqlite3_column_name(statement_.get(), i),
@@ -85,7 +85,7 @@ class StatementReader : public RowReader {
 
   absl::StatusOr<bool> Next(std::span<Value> row) override {
     sqlite3_stmt* statement = statement_.get();
-    WL_ASSIGN(const bool found, session_.Step(statement));
+    WL_ASSIGN(const bool found, db_.Step(statement));
     if (!found) return false;
     int column = 0;
     for (Value& value : row) value = ValueOf(sqlite3_column_value(statement, column++));
@@ -111,14 +111,14 @@ class StatementReader : public RowReader {
     }
   }
 
-  Session& session_;
+  Database& db_;
   Prepared statement_;
   std::vector<Column> columns_;
 };
 
 class SqliteTables : public Tables {
  public:
-  explicit SqliteTables(Session& session) : session_(session) {}
+  explicit SqliteTables(Database& db) : db_(db) {}
 
   absl::StatusOr<std::vector<Table>> List() override {
     std::vector<Table> tables;
@@ -193,24 +193,24 @@ class SqliteTables : public Tables {
         table.sql, Quote(column.name), TypeFor(wider, false));
   }
 
-  absl::Status Define(const std::string& sql) override { return session_.Run(sql); }
+  absl::Status Define(const std::string& sql) override { return db_.Run(sql); }
 
   absl::StatusOr<std::unique_ptr<RowReader>> Read(std::string_view sql,
                                                   const Bindings& bindings) override {
-    WL_ASSIGN(Prepared statement, session_.Prepare(sql, bindings));
-    return std::make_unique<StatementReader>(session_, std::move(statement));
+    WL_ASSIGN(Prepared statement, db_.Prepare(sql, bindings));
+    return std::make_unique<StatementReader>(db_, std::move(statement));
   }
 
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
                                                    std::vector<size_t> key) override {
-    return MakeWriter(session_, *this, table, columns, key);
+    return MakeWriter(db_, *this, table, columns, key);
   }
 
  private:
   absl::Status EachRow(const std::string& sql, const std::function<void(sqlite3_stmt*)>& take) {
-    WL_ASSIGN(const Prepared statement, session_.Prepare(sql));
+    WL_ASSIGN(const Prepared statement, db_.Prepare(sql));
     while (true) {
-      WL_ASSIGN(const bool found, session_.Step(statement.get()));
+      WL_ASSIGN(const bool found, db_.Step(statement.get()));
       if (!found) return absl::OkStatus();
       take(statement.get());
     }
@@ -268,13 +268,13 @@ class SqliteTables : public Tables {
     return absl::OkStatus();
   }
 
-  Session& session_;
+  Database& db_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tables> MakeTables(Session& session) {
-  return std::make_unique<SqliteTables>(session);
+std::unique_ptr<Tables> MakeTables(Database& db) {
+  return std::make_unique<SqliteTables>(db);
 }
 
 }  // namespace windlass::database::sqlite

@@ -3,12 +3,12 @@
 
 #include <memory>
 
-#include "database/sqlite/session.h"
+#include "database/sqlite/database.h"
 #include "database/tables.h"
 
 namespace windlass::database::sqlite {
 
-// The session outlives the result.
-std::unique_ptr<Tables> MakeTables(Session& session);
+// The database outlives the result.
+std::unique_ptr<Tables> MakeTables(Database& db);
 
 }  // namespace windlass::database::sqlite

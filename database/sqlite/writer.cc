@@ -24,8 +24,8 @@ int BindInPlace(sqlite3_stmt* statement, int index, const Value& value) {
 class InsertWriter : public RowWriter {
  public:
   // `merge` runs at the end, where `insert` fills a stage.
-  InsertWriter(Session& session, Prepared insert, std::vector<std::string> merge, bool has_rowid)
-      : session_(session),
+  InsertWriter(Database& db, Prepared insert, std::vector<std::string> merge, bool has_rowid)
+      : db_(db),
         insert_(std::move(insert)),
         merge_(std::move(merge)),
         has_rowid_(has_rowid) {}
@@ -34,14 +34,14 @@ class InsertWriter : public RowWriter {
     refused_ = ++added_;
     int index = 0;
     for (const Value& value : row) {
-      if (BindInPlace(insert_.get(), ++index, value) != SQLITE_OK) return session_.Error();
+      if (BindInPlace(insert_.get(), ++index, value) != SQLITE_OK) return db_.Error();
     }
     // An upsert that updates leaves this as it is.
-    sqlite3_set_last_insert_rowid(session_.handle(), kNoRowid);
-    WL_TRY(session_.Step(insert_.get()).status());
+    sqlite3_set_last_insert_rowid(db_.handle(), kNoRowid);
+    WL_TRY(db_.Step(insert_.get()).status());
     sqlite3_reset(insert_.get());
-    written_ += sqlite3_changes64(session_.handle());
-    if (sqlite3_last_insert_rowid(session_.handle()) != kNoRowid) ++inserted_;
+    written_ += sqlite3_changes64(db_.handle());
+    if (sqlite3_last_insert_rowid(db_.handle()) != kNoRowid) ++inserted_;
     refused_ = 0;
     return absl::OkStatus();
   }
@@ -50,11 +50,11 @@ class InsertWriter : public RowWriter {
     insert_.reset();
     if (!merge_.empty()) written_ = 0;
     for (const std::string& sql : merge_) {
-      WL_TRY(session_.Run(sql));
+      WL_TRY(db_.Run(sql));
       if (sql.starts_with("UPDATE") || sql.starts_with("INSERT")) {
-        written_ += sqlite3_changes64(session_.handle());
+        written_ += sqlite3_changes64(db_.handle());
       }
-      if (sql.starts_with("INSERT")) inserted_ = sqlite3_changes64(session_.handle());
+      if (sql.starts_with("INSERT")) inserted_ = sqlite3_changes64(db_.handle());
     }
     return written_;
   }
@@ -68,7 +68,7 @@ class InsertWriter : public RowWriter {
  private:
   static constexpr std::int64_t kNoRowid = INT64_MIN;
 
-  Session& session_;
+  Database& db_;
   Prepared insert_;
   std::vector<std::string> merge_;
   const bool has_rowid_;
@@ -80,19 +80,19 @@ class InsertWriter : public RowWriter {
 
 // The key's columns for an index, each with the collation that it has in the table, or beneath the
 // view.
-absl::StatusOr<std::string> CollatedKey(Session& session, const Tables& tables, const Table& table,
+absl::StatusOr<std::string> CollatedKey(Database& db, const Tables& tables, const Table& table,
                                         const ColumnLists& lists) {
   WL_ASSIGN(const Prepared query,
-            session.Prepare(fmt::format("SELECT {} FROM {}", lists.Key(), table.sql)));
+            db.Prepare(fmt::format("SELECT {} FROM {}", lists.Key(), table.sql)));
   std::string list;
   for (int i = 0; i < sqlite3_column_count(query.get()); ++i) {
     const char* collation = "BINARY";
     const char* origin = sqlite3_column_table_name(query.get(), i);
     if (origin != nullptr && sqlite3_table_column_metadata(
-                                 session.handle(), sqlite3_column_database_name(query.get(), i),
+                                 db.handle(), sqlite3_column_database_name(query.get(), i),
                                  origin, sqlite3_column_origin_name(query.get(), i), nullptr,
                                  &collation, nullptr, nullptr, nullptr) != SQLITE_OK) {
-      return session.Error();
+      return db.Error();
     }
     list += fmt::format("{}{} COLLATE {}", i == 0 ? "" : ", ",
                         tables.Quote(sqlite3_column_name(query.get(), i)), tables.Quote(collation));
@@ -102,7 +102,7 @@ absl::StatusOr<std::string> CollatedKey(Session& session, const Tables& tables, 
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
+absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables& tables,
                                                       const Table& table,
                                                       const std::vector<Column>& columns,
                                                       const std::vector<size_t>& key) {
@@ -112,10 +112,10 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
   if (!key.empty() && !table.UpsertsByInsert(columns, key)) {
     // Without an index on the key, a stage that has one spares a scan of the table for each row.
     into = "temp.windlass_stage";
-    WL_TRY(session.Run(
+    WL_TRY(db.Run(
         fmt::format("CREATE TABLE {} AS SELECT {} FROM {} WHERE 0", into, lists.All(), table.sql)));
-    WL_ASSIGN(const std::string collated, CollatedKey(session, tables, table, lists));
-    WL_TRY(session.Run(
+    WL_ASSIGN(const std::string collated, CollatedKey(db, tables, table, lists));
+    WL_TRY(db.Run(
         fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, collated)));
     const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
     if (!lists.only_key()) {
@@ -136,9 +136,9 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
         " ON CONFLICT ({}) DO {}", lists.Key(),
         lists.only_key() ? "NOTHING" : "UPDATE SET " + lists.Rest("{0} = excluded.{0}"));
   }
-  WL_ASSIGN(Prepared insert, session.Prepare(sql));
-  const bool has_rowid = !key.empty() && session.Prepare("SELECT _rowid_ FROM " + table.sql).ok();
-  return std::make_unique<InsertWriter>(session, std::move(insert), std::move(merge), has_rowid);
+  WL_ASSIGN(Prepared insert, db.Prepare(sql));
+  const bool has_rowid = !key.empty() && db.Prepare("SELECT _rowid_ FROM " + table.sql).ok();
+  return std::make_unique<InsertWriter>(db, std::move(insert), std::move(merge), has_rowid);
 }
 
 }  // namespace windlass::database::sqlite

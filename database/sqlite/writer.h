@@ -4,13 +4,13 @@
 #include <memory>
 #include <vector>
 
-#include "database/sqlite/session.h"
+#include "database/sqlite/database.h"
 #include "database/tables.h"
 
 namespace windlass::database::sqlite {
 
 // As Tables::Write.
-absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
+absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables& tables,
                                                       const Table& table,
                                                       const std::vector<Column>& columns,
                                                       const std::vector<size_t>& key);

@@ -1,4 +1,4 @@
-#include "database/sqlite/session.h"
+#include "database/sqlite/database.h"
 
 #include <absl/time/clock.h>
 #include <absl/time/time.h>
@@ -24,29 +24,29 @@ std::int64_t FloorDivide(Time time, Duration unit) {
 
 }  // namespace
 
-Session::Session(Settings settings, const Watch& watch)
+Database::Database(Settings settings, const Watch& watch)
     : settings_(std::move(settings)), watch_(watch) {}
 
-Session::~Session() {
+Database::~Database() {
   cache_.clear();
   sqlite3_close_v2(handle_);
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const Settings& settings,
                                                        const Watch& watch) {
-  std::unique_ptr<Session> session(new Session(settings, watch));
-  WL_TRY(session->OpenHandle(settings.role == Role::kWarehouse ? SQLITE_OPEN_CREATE : 0));
-  return session;
+  std::unique_ptr<Database> db(new Database(settings, watch));
+  WL_TRY(db->OpenHandle(settings.role == Role::kWarehouse ? SQLITE_OPEN_CREATE : 0));
+  return db;
 }
 
-absl::Status Session::Reopen() {
+absl::Status Database::Reopen() {
   cache_.clear();
   sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   sqlite3_close_v2(handle_);
   return OpenHandle(0);
 }
 
-absl::Status Session::OpenHandle(int flags) {
+absl::Status Database::OpenHandle(int flags) {
   std::string path = settings_.url.substr(settings_.url.find(':') + 1);
   if (settings_.role == Role::kInspector && access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
     path = ":memory:";
@@ -66,20 +66,20 @@ absl::Status Session::OpenHandle(int flags) {
   return read.ok() ? read : Reworded(read, fmt::format("{}: {}", Redact(path), MessageOf(read)));
 }
 
-int Session::OnBusy(void* self, int count) {
-  auto& session = *static_cast<Session*>(self);
-  if (count == 0) session.busy_since_ = SteadyTime();
-  if (!session.watch_.Check().ok()) return 0;
-  if (SteadyTime() - session.busy_since_ >= session.settings_.lock_timeout) return 0;
+int Database::OnBusy(void* self, int count) {
+  auto& db = *static_cast<Database*>(self);
+  if (count == 0) db.busy_since_ = SteadyTime();
+  if (!db.watch_.Check().ok()) return 0;
+  if (SteadyTime() - db.busy_since_ >= db.settings_.lock_timeout) return 0;
   absl::SleepFor(absl::Milliseconds(std::min(count + 1, 20)));
   return 1;
 }
 
-int Session::OnProgress(void* self) {
-  return static_cast<Session*>(self)->watch_.Check().ok() ? 0 : 1;
+int Database::OnProgress(void* self) {
+  return static_cast<Database*>(self)->watch_.Check().ok() ? 0 : 1;
 }
 
-absl::Status Session::Error() const {
+absl::Status Database::Error() const {
   const int code = sqlite3_errcode(handle_) & 0xff;
   if (code == SQLITE_INTERRUPT || code == SQLITE_BUSY) WL_TRY(watch_.Check());
   absl::Status error = With(Failed(Redact(sqlite3_errmsg(handle_))), Detail::kCode,
@@ -94,7 +94,7 @@ absl::Status Session::Error() const {
   return offset < 0 ? error : With(error, Detail::kOffset, std::to_string(offset));
 }
 
-absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
+absl::StatusOr<Prepared> Database::Prepare(std::string_view sql) {
   sqlite3_stmt* raw = nullptr;
   const char* tail = nullptr;
   if (sql.empty()) return Prepared();
@@ -111,7 +111,7 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql) {
               std::to_string(tail - sql.data() + token.offset));
 }
 
-absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& bindings) {
+absl::StatusOr<Prepared> Database::Prepare(std::string_view sql, const Bindings& bindings) {
   WL_ASSIGN(const sql::BoundSql bound,
             sql::Bind(sql::Sqlite(), sql::Placeholders::kQuestionMarks, sql, bindings));
   absl::StatusOr<Prepared> statement = Prepare(bound.sql);
@@ -129,7 +129,7 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& 
   return statement;
 }
 
-absl::StatusOr<sqlite3_stmt*> Session::Cached(const std::string& sql) {
+absl::StatusOr<sqlite3_stmt*> Database::Cached(const std::string& sql) {
   Prepared& statement = cache_[sql];
   if (!statement) {
     WL_ASSIGN(statement, Prepare(sql));
@@ -138,7 +138,7 @@ absl::StatusOr<sqlite3_stmt*> Session::Cached(const std::string& sql) {
   return statement.get();
 }
 
-absl::Status Session::Bind(sqlite3_stmt* statement, int index, const Scalar& value) {
+absl::Status Database::Bind(sqlite3_stmt* statement, int index, const Scalar& value) {
   int code = SQLITE_OK;
   if (const auto* instant = std::get_if<Instant>(&value)) {
     return Bind(statement, index, TimeValue(instant->time));
@@ -158,7 +158,7 @@ absl::Status Session::Bind(sqlite3_stmt* statement, int index, const Scalar& val
   return code == SQLITE_OK ? absl::OkStatus() : Error();
 }
 
-absl::StatusOr<bool> Session::Step(sqlite3_stmt* statement) {
+absl::StatusOr<bool> Database::Step(sqlite3_stmt* statement) {
   if (statement == nullptr) return false;
   if (transaction_required_ && !in_transaction()) {
     return Failed("SQLite has rolled the step's transaction back");
@@ -171,7 +171,7 @@ absl::StatusOr<bool> Session::Step(sqlite3_stmt* statement) {
   return error;
 }
 
-absl::Status Session::Run(std::string_view sql) {
+absl::Status Database::Run(std::string_view sql) {
   WL_ASSIGN(const Prepared statement, Prepare(sql));
   while (true) {
     WL_ASSIGN(const bool row, Step(statement.get()));
@@ -179,7 +179,7 @@ absl::Status Session::Run(std::string_view sql) {
   }
 }
 
-Scalar Session::TimeValue(Time time) const {
+Scalar Database::TimeValue(Time time) const {
   const std::string& format = settings_.time_format;
   if (format == "unix") return FloorDivide(time, kSecond);
   if (format == "unix_ms") return FloorDivide(time, kMillisecond);

@@ -16,17 +16,17 @@ namespace windlass::database::sqlite {
 struct Finalizer {
   void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 };
-// Must not outlive its session or its transaction. Null for SQL that holds only comments.
+// Must not outlive its database or its transaction. Null for SQL that holds only comments.
 using Prepared = std::unique_ptr<sqlite3_stmt, Finalizer>;
 
 // Statements and waits for a locked file obey the watch. Errors are as Connection describes them.
-class Session {
+class Database {
  public:
-  static absl::StatusOr<std::unique_ptr<Session>> Open(const Settings& settings,
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const Settings& settings,
                                                        const Watch& watch);
-  ~Session();
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  ~Database();
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
 
   sqlite3* handle() const { return handle_; }
   const Settings& settings() const { return settings_; }
@@ -60,14 +60,14 @@ class Session {
   void RequireTransaction(bool required) { transaction_required_ = required; }
 
   // Like Prepare, but compiles each text once. The statement comes back reset, and stays the
-  // session's; step it to its end.
+  // database's; step it to its end.
   absl::StatusOr<sqlite3_stmt*> Cached(const std::string& sql);
 
   // Starts afresh, without temporary tables, attached files and pragmas. No Prepared may be left.
   absl::Status Reopen();
 
  private:
-  Session(Settings settings, const Watch& watch);
+  Database(Settings settings, const Watch& watch);
   absl::Status OpenHandle(int flags);
   static int OnBusy(void* self, int count);
   static int OnProgress(void* self);

@@ -39,19 +39,19 @@ struct Order {
 
 // The connection speaks UTF-8, has `DateStyle` ISO, and the database's `timezone` as `TimeZone`.
 // Errors are as Connection describes them. After an error from any call that sends or waits,
-// nothing is in flight: the session is ready for a request (in a failed transaction, if it was in
+// nothing is in flight: the client is ready for a request (in a failed transaction, if it was in
 // one), or it is not alive. Behind a pooler, use no named statement and no state that outlasts a
 // transaction.
-class Session {
+class Client {
  public:
-  static absl::StatusOr<std::unique_ptr<Session>> Open(const Settings& settings,
+  static absl::StatusOr<std::unique_ptr<Client>> Open(const Settings& settings,
                                                        const Watch& watch);
   // For the change log. It takes only simple queries, and has none of the settings above.
-  static absl::StatusOr<std::unique_ptr<Session>> OpenForReplication(const Settings& settings,
+  static absl::StatusOr<std::unique_ptr<Client>> OpenForReplication(const Settings& settings,
                                                                      const Watch& watch);
-  ~Session();
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
 
   // Stays valid when the connection is lost. Call nothing on it that waits.
   PGconn* handle() const { return handle_; }
@@ -108,9 +108,9 @@ class Session {
   absl::Status ErrorOf(const PGresult* result, const Request* request = nullptr);
 
  private:
-  Session(Settings settings, const Watch& watch);
+  Client(Settings settings, const Watch& watch);
 
-  static absl::StatusOr<std::unique_ptr<Session>> Connect(const Settings& settings,
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(const Settings& settings,
                                                           const Watch& watch, bool replication);
   static void OnNotice(void* self, const PGresult* notice);
   absl::Status Configure();

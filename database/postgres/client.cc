@@ -1,4 +1,4 @@
-#include "database/postgres/session.h"
+#include "database/postgres/client.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -72,37 +72,37 @@ Request RawRequest(std::string sql, std::vector<Scalar> values) {
   return request;
 }
 
-Session::Session(Settings settings, const Watch& watch)
+Client::Client(Settings settings, const Watch& watch)
     : settings_(std::move(settings)), watch_(watch) {}
 
-Session::~Session() { PQfinish(handle_); }
+Client::~Client() { PQfinish(handle_); }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
+absl::StatusOr<std::unique_ptr<Client>> Client::Open(const Settings& settings,
                                                        const Watch& watch) {
-  WL_ASSIGN(std::unique_ptr<Session> session, Connect(settings, watch, false));
-  WL_TRY(session->Configure());
-  return session;
+  WL_ASSIGN(std::unique_ptr<Client> client, Connect(settings, watch, false));
+  WL_TRY(client->Configure());
+  return client;
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::OpenForReplication(const Settings& settings,
+absl::StatusOr<std::unique_ptr<Client>> Client::OpenForReplication(const Settings& settings,
                                                                      const Watch& watch) {
   return Connect(settings, watch, true);
 }
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Connect(const Settings& settings,
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Settings& settings,
                                                           const Watch& watch, bool replication) {
   WL_ASSIGN(Handle handle, Dial(settings, watch, nullptr, replication));
-  std::unique_ptr<Session> session(new Session(settings, watch));
-  session->handle_ = handle.release();
-  session->alive_ = true;
-  PQsetErrorVerbosity(session->handle_, PQERRORS_DEFAULT);
-  PQsetNoticeReceiver(session->handle_, &OnNotice, session.get());
-  PGconn* const open = session->handle_;
-  session->backend_.host = {PQhost(open), PQhostaddr(open), PQport(open)};
-  return session;
+  std::unique_ptr<Client> client(new Client(settings, watch));
+  client->handle_ = handle.release();
+  client->alive_ = true;
+  PQsetErrorVerbosity(client->handle_, PQERRORS_DEFAULT);
+  PQsetNoticeReceiver(client->handle_, &OnNotice, client.get());
+  PGconn* const open = client->handle_;
+  client->backend_.host = {PQhost(open), PQhostaddr(open), PQport(open)};
+  return client;
 }
 
-absl::Status Session::Configure() {
+absl::Status Client::Configure() {
   WL_ASSIGN(
       const Result found,
       Run(RawRequest(fmt::format("SELECT pid, extract(epoch FROM backend_start)::text FROM {} "
@@ -116,7 +116,7 @@ absl::Status Session::Configure() {
   return absl::OkStatus();
 }
 
-Request Session::SettingsRequest() const {
+Request Client::SettingsRequest() const {
   // A pooler carries these from one server connection to the next, and no others.
   std::string sql =
       "SELECT quote_ident(current_user), set_config('TimeZone', $1, false), "
@@ -145,8 +145,8 @@ Request Session::SettingsRequest() const {
   return RawRequest(sql, {settings_.timezone});
 }
 
-void Session::OnNotice(void* self, const PGresult* notice) {
-  auto& session = *static_cast<Session*>(self);
+void Client::OnNotice(void* self, const PGresult* notice) {
+  auto& client = *static_cast<Client*>(self);
   const auto field = [notice](int name) {
     const char* text = PQresultErrorField(notice, name);
     return std::string_view(text == nullptr ? "" : text);
@@ -154,16 +154,16 @@ void Session::OnNotice(void* self, const PGresult* notice) {
   log::Level level = log::Level::kDebug;
   if (field(PG_DIAG_SEVERITY_NONLOCALIZED) == "WARNING") {
     level = log::Level::kWarning;
-    ++session.warnings_;
+    ++client.warnings_;
   } else if (field(PG_DIAG_SOURCE_FUNCTION) == "exec_stmt_raise") {  // a user's RAISE NOTICE
     level = log::Level::kInfo;
   }
   if (!log::Enabled(level)) return;
-  log::Write(level, fmt::format("`{}` says: {}", session.settings_.name,
+  log::Write(level, fmt::format("`{}` says: {}", client.settings_.name,
                                 Shorten(Redact(field(PG_DIAG_MESSAGE_PRIMARY)), 2000)));
 }
 
-absl::Status Session::Queue(const Request& request, const std::string& prepared, bool binary) {
+absl::Status Client::Queue(const Request& request, const std::string& prepared, bool binary) {
   if (!alive_) return Lost();
   const size_t count = request.values.size();
   std::vector<std::string> texts(count);
@@ -188,17 +188,17 @@ absl::Status Session::Queue(const Request& request, const std::string& prepared,
   return queued == 1 ? absl::OkStatus() : Lost();
 }
 
-absl::Status Session::Send(const Request& request, bool binary) {
+absl::Status Client::Send(const Request& request, bool binary) {
   WL_TRY(watch_.Check());
   return Queue(request, {}, binary);
 }
 
-absl::StatusOr<Result> Session::Run(const Request& request) {
+absl::StatusOr<Result> Client::Run(const Request& request) {
   WL_TRY(Send(request));
   return Last(request);
 }
 
-absl::Status Session::Prepare(const std::string& name, const Request& request) {
+absl::Status Client::Prepare(const std::string& name, const Request& request) {
   WL_TRY(watch_.Check());
   const std::vector<Oid> types = BoundTypesOf(request);
   if (!alive_ || PQsendPrepare(handle_, name.c_str(), request.sql.c_str(),
@@ -208,7 +208,7 @@ absl::Status Session::Prepare(const std::string& name, const Request& request) {
   return Last(request).status();
 }
 
-absl::StatusOr<Result> Session::Last(const Request& request) {
+absl::StatusOr<Result> Client::Last(const Request& request) {
   Result last;
   while (true) {
     WL_ASSIGN(Result result, Next(&request));
@@ -218,7 +218,7 @@ absl::StatusOr<Result> Session::Last(const Request& request) {
   }
 }
 
-absl::StatusOr<Result> Session::Next(const Request* request) {
+absl::StatusOr<Result> Client::Next(const Request* request) {
   if (!alive_) return Lost();
   while (PQisBusy(handle_) == 1) WL_TRY(AwaitInput());
   Result result(PQgetResult(handle_));
@@ -231,7 +231,7 @@ absl::StatusOr<Result> Session::Next(const Request* request) {
   return error;
 }
 
-absl::Status Session::Pipeline(std::span<const Order> orders, const Take& take) {
+absl::Status Client::Pipeline(std::span<const Order> orders, const Take& take) {
   WL_TRY(watch_.Check());
   if (!alive_ || PQenterPipelineMode(handle_) == 0) return Lost();
   for (const Order& order : orders) {
@@ -248,11 +248,11 @@ absl::Status Session::Pipeline(std::span<const Order> orders, const Take& take) 
   return status;
 }
 
-absl::Status Session::RunAll(std::span<const Order> orders) {
+absl::Status Client::RunAll(std::span<const Order> orders) {
   return Pipeline(orders, [](size_t, PGresult*) { return absl::OkStatus(); });
 }
 
-absl::Status Session::ReadPipeline(std::span<const Order> orders, const Take& take) {
+absl::Status Client::ReadPipeline(std::span<const Order> orders, const Take& take) {
   for (size_t i = 0; i < orders.size(); ++i) {
     PQsetSingleRowMode(handle_);
     while (true) {
@@ -269,7 +269,7 @@ absl::Status Session::ReadPipeline(std::span<const Order> orders, const Take& ta
   return PQexitPipelineMode(handle_) == 1 ? absl::OkStatus() : Lost();
 }
 
-absl::Status Session::PutCopyData(std::string_view data) {
+absl::Status Client::PutCopyData(std::string_view data) {
   // libpq's buffer grows to take the data, so it refuses only when out of memory.
   if (!alive_ || PQputCopyData(handle_, data.data(), static_cast<int>(data.size())) != 1) {
     return Lost();
@@ -277,14 +277,14 @@ absl::Status Session::PutCopyData(std::string_view data) {
   return Await(true);
 }
 
-absl::Status Session::EndCopy() {
+absl::Status Client::EndCopy() {
   if (!alive_ || PQputCopyEnd(handle_, nullptr) != 1) return Lost();
   return Await(true);
 }
 
-absl::Status Session::AwaitInput() { return Await(false); }
+absl::Status Client::AwaitInput() { return Await(false); }
 
-absl::StatusOr<bool> Session::Exchange(bool until_sent) {
+absl::StatusOr<bool> Client::Exchange(bool until_sent) {
   const int unsent = alive_ ? PQflush(handle_) : -1;
   if (unsent < 0 || PQsocket(handle_) < 0) return Lost();
   // PQflush reads while it cannot write, and may have taken the last that the server had to say.
@@ -296,7 +296,7 @@ absl::StatusOr<bool> Session::Exchange(bool until_sent) {
   return true;
 }
 
-absl::Status Session::Await(bool until_sent) {
+absl::Status Client::Await(bool until_sent) {
   std::optional<Silence> silence;
   while (true) {
     if (absl::Status stop = watch_.Check(); !stop.ok()) {
@@ -321,7 +321,7 @@ absl::Status Session::Await(bool until_sent) {
   }
 }
 
-bool Session::Discard() {
+bool Client::Discard() {
   while (PQisBusy(handle_) == 0) {
     const Result result(PQgetResult(handle_));
     if (PQstatus(handle_) != CONNECTION_OK) return false;
@@ -340,7 +340,7 @@ bool Session::Discard() {
   return false;
 }
 
-void Session::Abandon() {
+void Client::Abandon() {
   const Time deadline = SteadyTime() + kCancelGrace;
   // A cancellation that arrives between two statements is ignored, so it is repeated.
   Time next_cancel = 0;
@@ -356,7 +356,7 @@ void Session::Abandon() {
   if (pooled_ && next_cancel != 0) Close();
 }
 
-absl::Status Session::Lost() {
+absl::Status Client::Lost() {
   std::string words(absl::StripAsciiWhitespace(PQerrorMessage(handle_)));
   if (!alive_ || words.empty())
     words = fmt::format("the connection to `{}` is lost", settings_.name);
@@ -364,12 +364,12 @@ absl::Status Session::Lost() {
   return With(absl::UnavailableError(Redact(words)), Detail::kCode, "08006");
 }
 
-void Session::Close() {
+void Client::Close() {
   if (alive_ && PQsocket(handle_) >= 0) shutdown(PQsocket(handle_), SHUT_RDWR);
   alive_ = false;
 }
 
-absl::Status Session::ErrorOf(const PGresult* result, const Request* request) {
+absl::Status Client::ErrorOf(const PGresult* result, const Request* request) {
   absl::Status error = ServerError(result, request);
   if (absl::IsUnavailable(error)) Close();
   const char* function = PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION);
