@@ -7,6 +7,7 @@
 #include "database/mysql/receipts.h"
 #include "database/mysql/session_settings.h"
 #include "database/mysql/tables.h"
+#include "database/mysql/witness.h"
 #include "sql/dialects/dialects.h"
 #include "sql/scanner.h"
 
@@ -40,6 +41,7 @@ class MySqlConnection final : public Connection {
   void SetWatch(const Watch& watch) override { transport_->SetWatch(watch); }
   Tables& tables() override { return tables_; }
   ReceiptStore& receipts() override { return receipts_; }
+  Witness* witness() override { return witness_.get(); }
   absl::StatusOr<OpenTransactions> ReadOpenTransactions() override {
     return FindOpenTransactions(*transport_);
   }
@@ -161,6 +163,7 @@ class MySqlConnection final : public Connection {
   std::unique_ptr<Transport> transport_;
   MySqlTables tables_;
   MySqlReceipts receipts_;
+  std::unique_ptr<Witness> witness_ = MakeWitness(*this);
   std::set<std::string> atomic_tables_;  // that the open transaction has looked up
   bool in_transaction_ = false;
   bool altered_ = false;

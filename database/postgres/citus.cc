@@ -28,9 +28,9 @@ absl::StatusOr<bool> MakeTwoPhaseTable(Client& client, const std::string& table)
   WL_ASSIGN(
       const Result found,
       client.Run(RawRequest("SELECT bool_or(logicalrelid = to_regclass($1)) IS TRUE "
-                             "FROM pg_catalog.pg_dist_partition "
-                             "WHERE partmethod <> 'n' OR colocationid <> 0 HAVING count(*) > 0",
-                             {table})));
+                            "FROM pg_catalog.pg_dist_partition "
+                            "WHERE partmethod <> 'n' OR colocationid <> 0 HAVING count(*) > 0",
+                            {table})));
   if (PQntuples(found.get()) == 0) return false;
   if (std::get<bool>(ValueAt(found.get(), 0, 0))) return true;
   const std::vector<Order> orders{

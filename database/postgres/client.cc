@@ -77,20 +77,19 @@ Client::Client(Settings settings, const Watch& watch)
 
 Client::~Client() { PQfinish(handle_); }
 
-absl::StatusOr<std::unique_ptr<Client>> Client::Open(const Settings& settings,
-                                                       const Watch& watch) {
+absl::StatusOr<std::unique_ptr<Client>> Client::Open(const Settings& settings, const Watch& watch) {
   WL_ASSIGN(std::unique_ptr<Client> client, Connect(settings, watch, false));
   WL_TRY(client->Configure());
   return client;
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::OpenForReplication(const Settings& settings,
-                                                                     const Watch& watch) {
+                                                                   const Watch& watch) {
   return Connect(settings, watch, true);
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Settings& settings,
-                                                          const Watch& watch, bool replication) {
+                                                        const Watch& watch, bool replication) {
   WL_ASSIGN(Handle handle, Dial(settings, watch, nullptr, replication));
   std::unique_ptr<Client> client(new Client(settings, watch));
   client->handle_ = handle.release();

@@ -44,11 +44,10 @@ struct Order {
 // transaction.
 class Client {
  public:
-  static absl::StatusOr<std::unique_ptr<Client>> Open(const Settings& settings,
-                                                       const Watch& watch);
+  static absl::StatusOr<std::unique_ptr<Client>> Open(const Settings& settings, const Watch& watch);
   // For the change log. It takes only simple queries, and has none of the settings above.
   static absl::StatusOr<std::unique_ptr<Client>> OpenForReplication(const Settings& settings,
-                                                                     const Watch& watch);
+                                                                    const Watch& watch);
   ~Client();
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -111,7 +110,7 @@ class Client {
   Client(Settings settings, const Watch& watch);
 
   static absl::StatusOr<std::unique_ptr<Client>> Connect(const Settings& settings,
-                                                          const Watch& watch, bool replication);
+                                                         const Watch& watch, bool replication);
   static void OnNotice(void* self, const PGresult* notice);
   absl::Status Configure();
   absl::Status Queue(const Request& request, const std::string& prepared, bool binary);

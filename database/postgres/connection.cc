@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "database/postgres/activity.h"
-#include "database/postgres/receipts.h"
 #include "database/postgres/client.h"
+#include "database/postgres/receipts.h"
 #include "database/postgres/tables.h"
 #include "database/postgres/transactions.h"
 #include "database/postgres/witness.h"

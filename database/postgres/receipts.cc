@@ -170,7 +170,7 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status RequireTracking() {
     WL_ASSIGN(const Result found,
               client_.Run(RawRequest("SELECT quote_ident(session_user) "
-                                      "WHERE NOT current_setting('track_activities')::boolean")));
+                                     "WHERE NOT current_setting('track_activities')::boolean")));
     if (PQntuples(found.get()) == 0) return absl::OkStatus();
     return With(
         Failed("behind a pooler with `track_activities` off, windlass cannot tell whether "

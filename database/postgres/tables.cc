@@ -258,8 +258,8 @@ class PostgresTables : public Tables {
     WL_ASSIGN(
         const Result name,
         client_.Run(RawRequest("SELECT format('%s.%I', collnamespace::regnamespace, collname) "
-                                "FROM pg_collation WHERE oid = " +
-                                oid)));
+                               "FROM pg_collation WHERE oid = " +
+                               oid)));
     return PQntuples(name.get()) == 0 ? "" : PQgetvalue(name.get(), 0, 0);
   }
 

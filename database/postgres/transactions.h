@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "database/postgres/pool_settings.h"
 #include "database/postgres/client.h"
+#include "database/postgres/pool_settings.h"
 
 namespace windlass::database::postgres {
 

@@ -175,7 +175,7 @@ absl::Status TypeCatalog::AddParts(Column& column, Form form, const std::string&
 absl::Status TypeCatalog::ReadMoneyFormat(Column& column) {
   WL_ASSIGN(const Result format,
             client_.Run(RawRequest("SELECT scale(0::money::numeric), "
-                                    "coalesce(substring(1.5::money::text, '1(.)5'), '.')")));
+                                   "coalesce(substring(1.5::money::text, '1(.)5'), '.')")));
   column.scale = static_cast<int>(ParseInteger(PQgetvalue(format.get(), 0, 0)).value_or(0));
   column.mark = *PQgetvalue(format.get(), 0, 1);
   return absl::OkStatus();

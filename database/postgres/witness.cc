@@ -137,7 +137,7 @@ class LockWitness final : public Witness {
 
   Connection& connection_;
   std::map<std::int64_t, Counts> before_;  // by table
-  std::vector<Scalar> client_;            // as kSessionQuery
+  std::vector<Scalar> client_;             // as kSessionQuery
   std::int64_t newest_file_ = 0;
   bool counts_ = true;
 };

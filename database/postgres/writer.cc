@@ -66,8 +66,8 @@ bool NeedsReadingBack(const Column& column) {
 
 class CopyWriter : public RowWriter {
  public:
-  CopyWriter(Client& client, const Tables& tables, const Table& table,
-             std::vector<Column> columns, const std::vector<size_t>& key)
+  CopyWriter(Client& client, const Tables& tables, const Table& table, std::vector<Column> columns,
+             const std::vector<size_t>& key)
       : client_(client),
         tables_(tables),
         table_(table.sql),

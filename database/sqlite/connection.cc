@@ -4,8 +4,8 @@
 #include <absl/time/clock.h>
 
 #include "base/secrets.h"
-#include "database/sqlite/receipts.h"
 #include "database/sqlite/database.h"
+#include "database/sqlite/receipts.h"
 #include "database/sqlite/tables.h"
 #include "database/sqlite/witness.h"
 #include "sql/dialects/dialects.h"
@@ -28,9 +28,7 @@ bool AltersSession(std::string_view sql) {
 class SqliteConnection final : public Connection {
  public:
   explicit SqliteConnection(std::unique_ptr<Database> db)
-      : db_(std::move(db)),
-        tables_(MakeTables(*db_)),
-        receipts_(MakeReceipts(*this, *db_)) {}
+      : db_(std::move(db)), tables_(MakeTables(*db_)), receipts_(MakeReceipts(*this, *db_)) {}
 
   // A new file gets a write-ahead log, so that readers never wait and commits can be grouped.
   absl::Status ChooseJournalMode() {
@@ -114,8 +112,7 @@ class SqliteConnection final : public Connection {
     WL_TRY(RefuseAttachedWrites());
     if (absl::Status status = Control("COMMIT"); !status.ok()) {
       // A COMMIT that failed and left no transaction may yet have reached the disk.
-      if (status.code() == absl::StatusCode::kUnknown && !db_->in_transaction())
-        alive_ = false;
+      if (status.code() == absl::StatusCode::kUnknown && !db_->in_transaction()) alive_ = false;
       return status;
     }
     Ended();
@@ -158,7 +155,7 @@ class SqliteConnection final : public Connection {
   absl::Status SetDurability(Durability durability) {
     if (durability_ == durability) return absl::OkStatus();
     WL_TRY(db_->Run(durability == Durability::kNow ? "PRAGMA synchronous = EXTRA"
-                                                        : "PRAGMA synchronous = NORMAL"));
+                                                   : "PRAGMA synchronous = NORMAL"));
     durability_ = durability;
     return absl::OkStatus();
   }

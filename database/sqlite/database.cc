@@ -33,7 +33,7 @@ Database::~Database() {
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const Settings& settings,
-                                                       const Watch& watch) {
+                                                         const Watch& watch) {
   std::unique_ptr<Database> db(new Database(settings, watch));
   WL_TRY(db->OpenHandle(settings.role == Role::kWarehouse ? SQLITE_OPEN_CREATE : 0));
   return db;

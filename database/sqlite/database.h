@@ -23,7 +23,7 @@ using Prepared = std::unique_ptr<sqlite3_stmt, Finalizer>;
 class Database {
  public:
   static absl::StatusOr<std::unique_ptr<Database>> Open(const Settings& settings,
-                                                       const Watch& watch);
+                                                        const Watch& watch);
   ~Database();
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;

@@ -92,8 +92,7 @@ class SqliteReceipts final : public SqlReceipts {
   }
 
   absl::StatusOr<bool> LockFence(const std::string& step, short type) {
-    const std::string path =
-        fmt::format("{}-fence", sqlite3_db_filename(db_.handle(), "main"));
+    const std::string path = fmt::format("{}-fence", sqlite3_db_filename(db_.handle(), "main"));
     if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     struct flock range {};
     range.l_type = type;

@@ -72,8 +72,7 @@ std::string TextAt(sqlite3_stmt* statement, int column) {
 
 class StatementReader : public RowReader {
  public:
-  StatementReader(Database& db, Prepared statement)
-      : db_(db), statement_(std::move(statement)) {
+  StatementReader(Database& db, Prepared statement) : db_(db), statement_(std::move(statement)) {
     for (int i = 0; i < sqlite3_column_count(statement_.get()); ++i) {
       const char* declared = sqlite3_column_decltype(statement_.get(), i);
       columns_.push_back(DeclaredColumn(sqlite3_column_name(statement_.get(), i),
@@ -273,8 +272,6 @@ class SqliteTables : public Tables {
 
 }  // namespace
 
-std::unique_ptr<Tables> MakeTables(Database& db) {
-  return std::make_unique<SqliteTables>(db);
-}
+std::unique_ptr<Tables> MakeTables(Database& db) { return std::make_unique<SqliteTables>(db); }
 
 }  // namespace windlass::database::sqlite

@@ -25,10 +25,7 @@ class InsertWriter : public RowWriter {
  public:
   // `merge` runs at the end, where `insert` fills a stage.
   InsertWriter(Database& db, Prepared insert, std::vector<std::string> merge, bool has_rowid)
-      : db_(db),
-        insert_(std::move(insert)),
-        merge_(std::move(merge)),
-        has_rowid_(has_rowid) {}
+      : db_(db), insert_(std::move(insert)), merge_(std::move(merge)), has_rowid_(has_rowid) {}
 
   absl::Status Add(std::span<const Value> row) override {
     refused_ = ++added_;
@@ -88,10 +85,10 @@ absl::StatusOr<std::string> CollatedKey(Database& db, const Tables& tables, cons
   for (int i = 0; i < sqlite3_column_count(query.get()); ++i) {
     const char* collation = "BINARY";
     const char* origin = sqlite3_column_table_name(query.get(), i);
-    if (origin != nullptr && sqlite3_table_column_metadata(
-                                 db.handle(), sqlite3_column_database_name(query.get(), i),
-                                 origin, sqlite3_column_origin_name(query.get(), i), nullptr,
-                                 &collation, nullptr, nullptr, nullptr) != SQLITE_OK) {
+    if (origin != nullptr &&
+        sqlite3_table_column_metadata(db.handle(), sqlite3_column_database_name(query.get(), i),
+                                      origin, sqlite3_column_origin_name(query.get(), i), nullptr,
+                                      &collation, nullptr, nullptr, nullptr) != SQLITE_OK) {
       return db.Error();
     }
     list += fmt::format("{}{} COLLATE {}", i == 0 ? "" : ", ",
@@ -115,8 +112,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
     WL_TRY(db.Run(
         fmt::format("CREATE TABLE {} AS SELECT {} FROM {} WHERE 0", into, lists.All(), table.sql)));
     WL_ASSIGN(const std::string collated, CollatedKey(db, tables, table, lists));
-    WL_TRY(db.Run(
-        fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, collated)));
+    WL_TRY(
+        db.Run(fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, collated)));
     const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
     if (!lists.only_key()) {
       merge.push_back(fmt::format("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table.sql,

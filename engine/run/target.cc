@@ -1,5 +1,6 @@
 #include "engine/run/target.h"
 
+#include <algorithm>
 #include <set>
 
 #include "engine/messages.h"
@@ -10,7 +11,11 @@ namespace windlass::engine {
 namespace {
 
 bool HoldsBack(const plan::Database& database) {
-  return database.hold_back && sql::SourceDialect(database.url).abilities().shows_open_transactions;
+  return database.hold_back &&
+         std::ranges::any_of(sql::PossibleDialects(database.url),
+                             [](const sql::Dialect* dialect) -> bool {
+                               return dialect->abilities().shows_open_transactions;
+                             });
 }
 
 std::set<std::string> SourcesInUse(const plan::Plan& plan) {
