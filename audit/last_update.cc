@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "audit/load.h"
+#include "replay/identity.h"
 
 namespace windlass::audit {
 namespace {
@@ -35,18 +35,17 @@ LastUpdate RowOf(const std::string& name, const Group& group, const replay::Load
 }  // namespace
 
 std::vector<LastUpdate> LastUpdates(const LoadDetail& detail) {
-  std::set<std::string_view> planned;
-  for (const replay::Planned& step : detail.plan->outline.steps) planned.insert(step.id);
   Group facts;
   Group configuration;
   std::map<std::string, Group> projects;
   bool rewound = false;
   for (const StepResult& step : detail.steps) {
     rewound = rewound || step.state == replay::StepStatus::Queued;
-    if (!planned.contains(step.id)) continue;
-    if (step.id.starts_with("fact/")) facts.push_back(&step);
-    if (step.id.starts_with("configuration/")) configuration.push_back(&step);
-    if (step.id.starts_with("metadata/")) projects[step.project].push_back(&step);
+    const replay::Planned* planned = replay::FindPlanned(detail.plan->outline, step.id);
+    if (planned == nullptr) continue;
+    if (planned->phase == "fact") facts.push_back(&step);
+    if (planned->phase == "configuration") configuration.push_back(&step);
+    if (planned->phase == "metadata") projects[step.project].push_back(&step);
   }
 
   const replay::Load& load = detail.load;

@@ -17,12 +17,6 @@ using replay::StepStatus;
 using replay::Text;
 using schemas::Verdict;
 
-// A partition's definition is its cube's.
-std::string_view PlannedId(std::string_view id) {
-  const bool partition = id.starts_with("cube/") && !replay::IsCubeDefinition(id);
-  return partition ? id.substr(0, id.rfind('/')) : id;
-}
-
 StepStatus StatusAfter(Outcome outcome) {
   constexpr std::array kStatuses = {
       StepStatus::Running, StepStatus::Completed, StepStatus::Failed, StepStatus::Interrupted,
@@ -153,7 +147,7 @@ class LoadFollower {
       if (load.kind == replay::LoadKind::Restate) {
         had_work = std::ranges::binary_search(load.steps, planned->id);
       } else if (load.kind == replay::LoadKind::Prepare) {
-        had_work = planned->id.starts_with("procedure/");
+        had_work = planned->phase == "procedure";
       } else if (discarded_) {
         had_work = track.skipped;
       }
@@ -373,7 +367,8 @@ std::string_view Name(Outcome outcome) {
 }
 
 std::string_view Attempt::definition() const {
-  const auto found = plan->definitions.find(PlannedId(step));
+  // A partition's definition is its cube's.
+  const auto found = plan->definitions.find(replay::Identify(plan->outline, step).planned_id);
   return found != plan->definitions.end() ? found->second : std::string_view();
 }
 

@@ -174,7 +174,7 @@ OrRefusal<Amendment> Forget(const plan::Plan& plan, const State& state, const st
   }
   Amendment amendment{.action = schemas::Action::Forget, .steps = {*id}};
   for (const StepState& own : state.steps) {
-    const bool partition = IsCubeDefinition(*id) && own.id.starts_with(*id + "/");
+    const bool partition = Identify(*state.outline, own.id).planned_id == *id;
     if (own.receipt.exists() && (own.id == *id || partition)) amendment.changes.push_back({own.id});
   }
   return amendment;

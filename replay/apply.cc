@@ -65,9 +65,10 @@ void MarkCompleted(State& state, StepState& step) {
   step.retry_at = 0;
   step.last_successful = state.time;
   step.completed_event = state.event;
-  if (!IsReport(step.id)) {
+  const Identity identity = Identify(*state.outline, step.id);
+  if (!identity.report()) {
     state.data_event = state.event;
-  } else if (IsCubeDefinition(step.id)) {
+  } else if (identity.kind != StepKind::Dimension && !identity.partition) {
     ++state.revision;  // its partitions may have changed
     // Defined a second time in one load, its partitions are new ones, and have not failed.
     if (step.attempts <= 1) return;
@@ -307,7 +308,7 @@ void CoverUnseen(StepState& step, const Receipt& receipt, Time start) {
 void Adopt(State& state, StepState& step, Receipt&& receipt, Time start) {
   NoteOvertaking(state, step, receipt);
   CoverUnseen(step, receipt, start);
-  if (!IsReport(step.id)) state.data_event = state.event;
+  if (!Identify(*state.outline, step.id).report()) state.data_event = state.event;
   if (receipt.commits > step.receipt.commits) step.failure.reset();
   if (step.status != StepStatus::Completed && !step.failure) Queue(step);
   state.highest_load = std::max(state.highest_load, receipt.load);

@@ -5,14 +5,6 @@
 
 namespace windlass::replay {
 
-bool IsReport(std::string_view id) {
-  return id.starts_with("cube/") || id.starts_with("dimension/");
-}
-
-bool IsCubeDefinition(std::string_view id) {
-  return id.starts_with("cube/") && id.find('/') == id.rfind('/');
-}
-
 bool HasNewWindow(const Load& load) {
   return (load.kind == LoadKind::Regular || load.kind == LoadKind::CatchUp) &&
          load.window_begin < load.window_end;
@@ -117,7 +109,7 @@ bool Graph::IsDue(const State& state, const Node& node) const {
     return !WindowOf(state, node).empty() ||
            (planned.every_run && load.kind != LoadKind::Restate && !done_here);
   }
-  if (planned.kind == StepKind::Windowed) return node.id.starts_with("procedure/") && !done_here;
+  if (planned.kind == StepKind::Windowed) return planned.phase == "procedure" && !done_here;
   return !done_here || IsOutdated(state, node);
 }
 

@@ -6,13 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "replay/identity.h"
 #include "replay/state.h"
 
 namespace windlass::replay {
-
-// By a step's id: a dimension, a cube or a partition; and `cube/name` itself.
-bool IsReport(std::string_view id);
-bool IsCubeDefinition(std::string_view id);
 
 // Whether the load moves watermarks: a regular or catch-up load whose window is not empty.
 bool HasNewWindow(const Load& load);

@@ -92,7 +92,7 @@ Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal) 
   for (const Planned& planned : state.outline->steps) {
     if (!planned.enabled) continue;
     if (planned.kind == StepKind::Windowed) levels.Add(WatermarkOf(planned, state.Of(planned.id)));
-    has_reports = has_reports || IsReport(planned.id);
+    has_reports = has_reports || IsReport(planned.kind);
   }
   const bool has_watermarks = levels.lowest != kNever;
   const Time begin = has_watermarks ? levels.lowest

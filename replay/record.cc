@@ -3,17 +3,10 @@
 #include "base/secrets.h"
 #include "base/sha256.h"
 #include "plan/service.h"
+#include "replay/identity.h"
 
 namespace windlass::replay {
 namespace {
-
-StepKind KindOf(const plan::Step& step) {
-  if (step.has_watermark()) return StepKind::Windowed;
-  if (step.phase == plan::Phase::kSetup) return StepKind::Setup;
-  if (step.phase == plan::Phase::kDimension) return StepKind::Dimension;
-  return std::holds_alternative<plan::VirtualCube>(step.action) ? StepKind::VirtualCube
-                                                                : StepKind::Cube;
-}
 
 std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step, Sha256& hasher) {
   auto planned = std::make_unique<Planned>();
@@ -24,16 +17,15 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
   planned->start = step.start;
   planned->barrier = step.barrier;
   planned->after = step.after;
-  if (const auto* cube = std::get_if<std::shared_ptr<const plan::Cube>>(&step.action)) {
-    planned->pass = (*cube)->pass;
-  }
+  planned->phase = plan::PhaseName(step.phase);
+  planned->pass = step.traits().pass;
   planned->atomic = step.atomic();
   planned->every_run = step.traits().every_run;
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
   planned->lookback = step.lookback;
   if (step.retry != nullptr) planned->retries = step.retry->retries;
-  if (const auto* copy = std::get_if<plan::Copy>(&step.action)) planned->source = copy->source;
+  planned->source = step.traits().source;
   if (step.into() != nullptr) planned->into = Redact(step.into()->table);
   // What is redacted depends on the environment, and the digest must not.
   const std::string definition = plan::Definition(step);
@@ -206,6 +198,7 @@ Outline Unpack(const schemas::PlanRecorded& stored) {
     step->UnPackTo(&planned);
     std::string().swap(planned.definition);
   }
+  IndexOutline(outline);
   return outline;
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 class StepsById {
  public:
-  explicit StepsById(const plan::Plan& plan) {
+  StepsById(const plan::Plan& plan, const State& state) : outline_(*state.outline) {
     steps_.reserve(plan.steps.size());
     for (const plan::Step& step : plan.steps) steps_.emplace(step.id, &step);
   }
@@ -19,12 +19,12 @@ class StepsById {
 
   // A partition's step is its cube.
   const plan::Step* Find(std::string_view id) const {
-    if (id.starts_with("cube/") && !IsCubeDefinition(id)) id = id.substr(0, id.rfind('/'));
-    const auto found = steps_.find(id);
+    const auto found = steps_.find(Identify(outline_, id).planned_id);
     return found == steps_.end() ? nullptr : found->second;
   }
 
  private:
+  const Outline& outline_;
   std::unordered_map<std::string_view, const plan::Step*> steps_;
 };
 
@@ -97,7 +97,7 @@ std::optional<Finding> Judge(const State& state, const std::string& id, const Re
 
 bool UsesLoadToken(const State& state, const StepState& step, const plan::Step& planned) {
   // A report that was cut short is refreshed in full, which only its start can tell.
-  return planned.atomic() && !IsReport(planned.id) && IsUntried(state, step);
+  return planned.atomic() && !IsReport(KindOf(planned)) && IsUntried(state, step);
 }
 
 bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts) {
@@ -118,7 +118,7 @@ bool WasApplied(const Amendment& amendment, const ReceiptsByStep& receipts) {
 
 std::vector<Finding> Settle(const plan::Plan& plan, const State& state,
                             const ReceiptsByStep& receipts, bool same_warehouse) {
-  StepsById steps(plan);
+  StepsById steps(plan, state);
   for (const plan::Step& step : plan.steps) {
     if (step.was.empty() || receipts.contains(step.id)) continue;
     // Another host may have carried the receipt on from one former id to the next.
@@ -175,8 +175,9 @@ std::vector<Rename> Renames(const plan::Plan& plan, const State& state) {
   std::vector<Rename> renames;
   std::optional<StepsById> steps;
   for (const plan::Step& step : plan.steps) {
-    if (step.was.empty() || IsReport(step.id) || StandsForWork(state.Of(step.id).receipt)) continue;
-    if (!steps) steps.emplace(plan);
+    if (step.was.empty() || IsReport(KindOf(step)) || StandsForWork(state.Of(step.id).receipt))
+      continue;
+    if (!steps) steps.emplace(plan, state);
     const std::vector<std::string> former = FormerReceipts(*steps, state, step);
     if (former.size() == 1) renames.push_back({former.front(), step.id});
   }
@@ -186,8 +187,8 @@ std::vector<Rename> Renames(const plan::Plan& plan, const State& state) {
 std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& state) {
   std::optional<StepsById> steps;
   for (const plan::Step& step : plan.steps) {
-    if (step.was.empty() || !step.enabled || IsReport(step.id)) continue;
-    if (!steps) steps.emplace(plan);
+    if (step.was.empty() || !step.enabled || IsReport(KindOf(step))) continue;
+    if (!steps) steps.emplace(plan, state);
     std::vector<std::string> rivals = FormerReceipts(*steps, state, step);
     if (const Receipt& own = state.Of(step.id).receipt; StandsForWork(own)) {
       std::erase_if(rivals, [&](const std::string& id) {
@@ -203,18 +204,19 @@ std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& stat
 Unmatched FindUnmatched(const plan::Plan& plan, const State& state) {
   Unmatched unmatched;
   for (const plan::Step& step : plan.steps) {
-    if (step.enabled && !IsReport(step.id) && !StandsForWork(state.Of(step.id).receipt)) {
+    if (step.enabled && !IsReport(KindOf(step)) && !StandsForWork(state.Of(step.id).receipt)) {
       unmatched.steps.push_back(step.id);
     }
   }
-  const StepsById steps(plan);
+  const StepsById steps(plan, state);
   for (const StepState& step : state.steps) {
     if (step.id == kResetId || !StandsForWork(step.receipt) || steps.Find(step.id) != nullptr) {
       continue;
     }
-    if (!IsReport(step.id)) {
+    const Identity identity = Identify(*state.outline, step.id);
+    if (!identity.report()) {
       unmatched.receipts.push_back(step.id);
-    } else if (!step.id.starts_with("cube/") || IsCubeDefinition(step.id)) {
+    } else if (!identity.partition) {
       unmatched.reports.push_back(step.id);
     }
   }

@@ -84,6 +84,7 @@ struct Outline {
   std::string digest;
   std::vector<std::string> projects;
   std::vector<Planned> steps;  // as plan::Plan::steps, index for index
+  std::vector<int> by_id;      // their indexes, sorted by id
 };
 
 struct State {

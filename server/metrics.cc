@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/version.h"
+#include "replay/identity.h"
 #include "replay/record.h"
 #include "replay/view.h"
 
@@ -18,9 +19,8 @@ using prometheus::MetricType;
 double Seconds(Duration duration) { return static_cast<double>(duration) / kSecond; }
 
 // Partitions keep coming, and each would be a series for good.
-std::string PlannedStep(const std::string& id) {
-  const bool partition = id.starts_with("cube/") && std::ranges::count(id, '/') == 2;
-  return partition ? id.substr(0, id.rfind('/')) : id;
+std::string PlannedStep(const replay::Outline& outline, const std::string& id) {
+  return std::string(replay::Identify(outline, id).planned_id);
 }
 
 class Families {
@@ -96,21 +96,21 @@ absl::Status Metrics::Follow(const audit::Reader& reader) {
   const journal::EventNumber last = reader.state().event;
   // Someone else may have pruned the journal, or replaced it by a shorter one.
   seen_ = std::min(std::max(seen_.value_or(last), reader.journal().first() - 1), last);
-  return reader.journal().Read(*seen_ + 1, last, [this](const schemas::Event& event) {
-    Count(event);
+  return reader.journal().Read(*seen_ + 1, last, [&](const schemas::Event& event) {
+    Count(event, *reader.state().outline);
     seen_ = event.number();
     return absl::OkStatus();
   });
 }
 
-void Metrics::Count(const schemas::Event& event) {
+void Metrics::Count(const schemas::Event& event, const replay::Outline& outline) {
   if (const auto* started = event.body_as_AttemptStarted()) {
     underway_[std::string(replay::Text(started->step()))] = {.started = event.time()};
   } else if (const auto* sequence = event.body_as_SequenceRan()) {
     const auto attempt = underway_.find(std::string(replay::Text(sequence->step())));
     if (attempt != underway_.end()) attempt->second.rows += replay::RowCounts::Of(*sequence);
   } else if (const auto* ended = event.body_as_AttemptEnded()) {
-    CountEnd(*ended, event.time());
+    CountEnd(*ended, event.time(), outline);
   } else if (const auto* load = event.body_as_LoadEnded()) {
     ++loads_[load->state()];
   } else if (event.body_type() == schemas::Body::LoadResumed) {
@@ -120,10 +120,11 @@ void Metrics::Count(const schemas::Event& event) {
   }
 }
 
-void Metrics::CountEnd(const schemas::AttemptEnded& ended, Time time) {
+void Metrics::CountEnd(const schemas::AttemptEnded& ended, Time time,
+                       const replay::Outline& outline) {
   using replay::StepStatus;
   const std::string id(replay::Text(ended.step()));
-  Totals& totals = totals_[PlannedStep(id)];
+  Totals& totals = totals_[PlannedStep(outline, id)];
   const StepStatus state = ended.state();
   if (state != StepStatus::Completed && state != StepStatus::Interrupted) ++totals.failures;
   if (state == StepStatus::Queued) ++totals.retries;

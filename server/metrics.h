@@ -34,8 +34,8 @@ class Metrics {
     replay::RowCounts rows;
   };
 
-  void Count(const schemas::Event& event);
-  void CountEnd(const schemas::AttemptEnded& ended, Time time);
+  void Count(const schemas::Event& event, const replay::Outline& outline);
+  void CountEnd(const schemas::AttemptEnded& ended, Time time, const replay::Outline& outline);
 
   std::optional<journal::EventNumber> seen_;
   std::map<std::string, Totals> totals_;  // by planned step

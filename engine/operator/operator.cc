@@ -116,8 +116,9 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     }));
     if (id == replay::kResetId) return "The reset is called off.\n";
     return fmt::format("Forgot `{}`{}.\n", id,
-                       replay::IsReport(id) ? ", and dropped what windlass made for it"
-                                            : "; the rows that it loaded stay");
+                       replay::Identify(*state.outline, id).report()
+                           ? ", and dropped what windlass made for it"
+                           : "; the rows that it loaded stay");
   });
 }
 

@@ -27,8 +27,9 @@ absl::StatusOr<std::vector<const plan::Step*>> StepsToRestate(
     WL_ASSIGN(const std::string id, UnlessRefused(plan, {}, replay::ResolveStep(name, ids)));
     const plan::Step& step = *std::ranges::find(plan.steps, id, &plan::Step::id);
     if (!step.has_watermark()) {
-      return BadInput(fmt::format("`{}` has no windows to restate{}", id,
-                                  replay::IsReport(id) ? "; see `windlass prepare --help`" : ""));
+      return BadInput(fmt::format(
+          "`{}` has no windows to restate{}", id,
+          replay::IsReport(replay::KindOf(step)) ? "; see `windlass prepare --help`" : ""));
     }
     if (!step.enabled)
       return BadInput(fmt::format("`{}` is disabled; enable it to restate it", id));
