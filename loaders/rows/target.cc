@@ -6,10 +6,12 @@
 
 #include <algorithm>
 
+#include "base/hint.h"
 #include "base/log.h"
 #include "base/secrets.h"
 #include "loaders/rows/remedy.h"
 #include "loaders/rows/sink.h"
+#include "loaders/upkeep.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders {
@@ -173,6 +175,28 @@ absl::Status RefuseSharedName(const Attempt& attempt, const plan::Destination& i
   return absl::OkStatus();
 }
 
+// Called before the columns that `table` lacks are added.
+absl::Status WarnOfOldRows(Attempt& attempt, const plan::Destination& into, const Table& table,
+                           std::span<const Column> offered) {
+  if (into.write == plan::Write::kReplace) return absl::OkStatus();
+  WL_ASSIGN(const bool holds_rows, HoldsRows(table.sql, attempt.warehouse));
+  if (!holds_rows) return absl::OkStatus();
+  std::vector<std::string> added;
+  for (const Column& column : offered) {
+    if (table.Find(column.name) == nullptr) added.push_back(column.name);
+  }
+  const plan::Step& step = attempt.step;
+  const plan::Traits traits = step.traits();
+  const bool query = !traits.scripts.empty() || !traits.source_scripts.empty();
+  const bool replaces_own = into.write == plan::Write::kUpsert || !step.clear.empty();
+  log::Warning("{}: `{}` is added to `{}`, and is NULL in the rows loaded so far; {}`{}` fills it",
+               step.id, absl::StrJoin(added, "`, `"), into.table,
+               query && !replaces_own ? "once the step has `key` or `clear`, " : "",
+               query ? Hint({"restate", step.id, "--from", FormatTime(step.start)})
+                     : Hint({"reset", step.id, "--yes"}));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Table>> FindTable(Attempt& attempt, const plan::Destination& into) {
@@ -209,6 +233,7 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
   const size_t old_columns = table ? table->columns.size() : 0;
   std::vector<std::string> statements;
   if (table) {
+    WL_TRY(WarnOfOldRows(attempt, into, *table, offered));
     statements = Additions(tables, *table, offered);
   } else {
     WL_ASSIGN(statements.emplace_back(), Creation(tables, into, offered, origin));
