@@ -21,6 +21,7 @@ std::vector<Command> Commands() {
   commands.push_back(CoverageCommand());
   commands.push_back(LineageCommand());
 
+  commands.push_back(DiffCommand());
   commands.push_back(QueryCommand());
 
   // Putting right.

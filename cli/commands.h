@@ -9,6 +9,7 @@ Command InitCommand();
 Command CheckCommand();
 Command RunCommand();
 Command PrepareCommand();
+Command DiffCommand();
 Command QueryCommand();
 
 Command StatusCommand();

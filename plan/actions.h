@@ -14,6 +14,7 @@
 #include "plan/actions/copy.h"
 #include "plan/actions/files.h"
 #include "plan/actions/function.h"
+#include "plan/actions/mirror.h"
 #include "plan/actions/sql.h"
 #include "plan/report.h"
 
@@ -21,7 +22,7 @@ namespace windlass::plan {
 
 // A cube is large, so it is held by pointer to keep every step small.
 using Action = std::variant<Sql, Copy, Files, Command, Function, Dimension,
-                            std::shared_ptr<const Cube>, VirtualCube>;
+                            std::shared_ptr<const Cube>, VirtualCube, Mirror>;
 
 // The result points into `action`.
 Traits TraitsOf(const Action& action);

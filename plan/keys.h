@@ -33,7 +33,7 @@ inline constexpr Places kMirror = 1 << 15;
 inline constexpr Places kDatabase = kWarehouse | kSource;
 inline constexpr Places kWindowed = kConfiguration | kMetadata | kFact | kProcedure;
 inline constexpr Places kActing = kSetup | kWindowed;
-inline constexpr Places kStep = kActing | kDimension | kCube;
+inline constexpr Places kStep = kActing | kDimension | kCube | kMirror;
 }  // namespace in
 
 enum class Type : std::uint8_t {

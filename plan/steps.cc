@@ -124,8 +124,8 @@ std::string ReadSourceName(Section& section, Reading& reading) {
 std::vector<Draft> ReadSteps(Section& top, Reading& reading) {
   std::vector<std::pair<Phase, std::span<const Value>>> phases;
   size_t count = 0;
-  for (const Phase phase : {Phase::kSetup, Phase::kConfiguration, Phase::kMetadata, Phase::kFact,
-                            Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
+  for (const Phase phase : {Phase::kSetup, Phase::kMirror, Phase::kConfiguration, Phase::kMetadata,
+                            Phase::kFact, Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
     count += phases.emplace_back(phase, top.List(PhaseName(phase))).second.size();
   }
   std::vector<Draft> drafts;

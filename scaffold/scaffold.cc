@@ -11,10 +11,12 @@
 #include <set>
 #include <system_error>
 
+#include "base/words.h"
 #include "database/tables.h"
 #include "plan/reader.h"
 #include "plan/section.h"
 #include "plan/text_file.h"
+#include "scaffold/mirror_survey.h"
 #include "scaffold/survey.h"
 #include "sql/url.h"
 
@@ -149,19 +151,54 @@ std::string CopyStepText(const TableCopy& table, const std::string& name) {
   return text + "create = true\n";
 }
 
-// Appends the source and its copies to `text`, and returns how many there are.
-absl::StatusOr<int> AddCopies(const GivenUrl& from, const Watch& watch, std::string& text) {
-  const database::Settings settings{.name = "source",
-                                    .url = from.database.url,
-                                    .role = database::Role::kSource,
-                                    .accept_row_security = true};
-  WL_ASSIGN(const auto source, database::Connect(settings, watch));
-  WL_ASSIGN(const SourceSurvey survey, SurveySource(*source, WallTime()));
-  text += "\n[sources.source]\n" + from.lines;
-  if (survey.time_format != "sql") {
-    text += fmt::format("time_format = \"{}\"  # as most of its tables store times\n",
-                        survey.time_format);
+std::string TimeFormatLine(const SourceSurvey& survey) {
+  if (survey.time_format == "sql") return "";
+  return fmt::format("time_format = \"{}\"  # as most of its tables store times\n",
+                     survey.time_format);
+}
+
+absl::Status NothingToRead() {
+  return BadInput("the source has no table that can be read; nothing was written");
+}
+
+// This and the next append the source's last keys and its steps to `text`. They return the end of
+// a sentence that says what the steps do.
+absl::StatusOr<std::string> AddMirror(database::Connection& source, std::string& text) {
+  WL_ASSIGN(const MirrorSurvey survey, SurveyForMirror(source));
+  if (survey.tables == 0) return NothingToRead();
+  if (source.dialect().abilities().loose_types) {
+    WL_ASSIGN(const SourceSurvey times, SurveySource(source, WallTime()));
+    text += TimeFormatLine(times);
   }
+  text +=
+      "\n# After each run, the warehouse's tables equal the source's.\n"
+      "[[mirror]]\nname = \"source\"\nsource = \"source\"\n";
+  if (survey.has_log) {
+    text += "# method = \"log\"  # reads only the changes; `windlass check` says what that needs\n";
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, why] : survey.left_out) {
+    text += TomlComment(fmt::format("Left out {}: {}", name, why));
+    names.push_back(TomlString(name));
+  }
+  if (!names.empty()) text += fmt::format("exclude = [{}]\n", fmt::join(names, ", "));
+  std::string said = fmt::format("mirrors {}.{}\n", Counted(survey.tables, "table"),
+                                 names.empty() ? "" : " Its comments say which are left out.");
+  if (survey.secrets.empty()) return said;
+  names.clear();
+  std::ranges::transform(survey.secrets, std::back_inserter(names), TomlString);
+  text += fmt::format(
+      "# These columns look like secrets. To keep them out, remove the `#` before the first run.\n"
+      "# exclude_columns = [{}]\n",
+      fmt::join(names, ", "));
+  return fmt::format(
+      "{}These columns look like secrets: {}.\nThe plan shows how to leave them out.\n", said,
+      fmt::join(names, ", "));
+}
+
+absl::StatusOr<std::string> AddCopies(database::Connection& source, std::string& text) {
+  WL_ASSIGN(const SourceSurvey survey, SurveySource(source, WallTime()));
+  text += TimeFormatLine(survey);
   text += kSourceAdvice;
   std::set<std::string> taken;
   for (const TableCopy& table : survey.tables) {
@@ -169,9 +206,9 @@ absl::StatusOr<int> AddCopies(const GivenUrl& from, const Watch& watch, std::str
                 ? "\n" + TomlComment(fmt::format("Left out {}: {}", table.name, table.remarks[0]))
                 : CopyStepText(table, FreeName(table, taken));
   }
-  if (taken.empty())
-    return BadInput("the source has no table that can be read; nothing was written");
-  return static_cast<int>(taken.size());
+  if (taken.empty()) return NothingToRead();
+  return fmt::format("copies {}. Its comments say what was chosen.\n",
+                     Counted(taken.size(), "table"));
 }
 
 absl::Status WriteNewFile(const std::string& path, const std::string& text) {
@@ -216,10 +253,14 @@ absl::StatusOr<std::string> Scaffold(const ScaffoldOptions& options, const Watch
       return BadInput(
           "the source would also be the warehouse; name another with `--warehouse URL`");
     }
-    WL_ASSIGN(const int copies, AddCopies(from, watch, text));
-    summary =
-        fmt::format("Wrote {}, which copies {} table{}. Its comments say what was chosen.\n{}",
-                    options.file, copies, copies == 1 ? "" : "s", from.reminder);
+    const database::Settings settings{.name = "source",
+                                      .url = from.database.url,
+                                      .role = database::Role::kSource,
+                                      .accept_row_security = true};
+    WL_ASSIGN(const auto source, database::Connect(settings, watch));
+    text += "\n[sources.source]\n" + from.lines;
+    WL_ASSIGN(const std::string does, (options.mirror ? AddMirror : AddCopies)(*source, text));
+    summary = fmt::format("Wrote {}, which {}{}", options.file, does, from.reminder);
   }
   WL_TRY(plan::Parse(text, options.file, {.need_environment = false}).status());
   WL_TRY(WriteNewFile(options.file, text));

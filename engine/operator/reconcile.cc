@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/messages.h"
+#include "engine/operator/mirrors.h"
 #include "engine/operator/operator.h"
 #include "engine/operator/reset.h"
 
@@ -112,9 +113,11 @@ absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bo
         if (!bound.empty() && bound != invocation.state().binding.warehouse) {
           lines += "  the journal now belongs to this warehouse\n";
         }
+        replay::Amendment amendment{.action = schemas::Action::Reconcile, .note = answer};
+        AcceptOtherSources(invocation, amendment, lines);
         if (answer.empty() && lines.empty())
           return "Nothing to reconcile: journal and receipts agree.\n";
-        WL_TRY(invocation.Amend({.action = schemas::Action::Reconcile, .note = answer}));
+        WL_TRY(invocation.Amend(amendment));
         return fmt::format(
             "{}{}:\n{}The next run loads on from there.\n", answer,
             confirmed ? "Reconciled with the receipts" : "Would reconcile with the receipts",

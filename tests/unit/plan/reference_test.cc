@@ -152,7 +152,7 @@ TEST(Reference, TheSchemaIsTheTableOfKeys) {
   shared["vars"] = TableOf({{"type", Json::array({"string", "number", "boolean"})}});
   shared["vars"]["propertyNames"] =
       Matching("^(?!(window_begin|window_end|project|first_window|mode)$)[A-Za-z_][A-Za-z0-9_]*$");
-  for (Places place = in::kWarehouse; place <= in::kCube; place <<= 1) {
+  for (Places place = in::kWarehouse; place <= in::kStep; place <<= 1) {
     shared[DefinitionName(place)] = PlaceSchema(place);
   }
   schema["definitions"] = shared;
@@ -170,6 +170,7 @@ std::string GroupOf(const Key& key) {
   }
   if (key.places == in::kDimension) return "dimension";
   if (key.places == in::kCube) return "cube";
+  if (key.places == in::kMirror) return "mirror";
   return key.places == in::kActing && key.name != "was" ? "action" : "step";
 }
 
@@ -250,6 +251,9 @@ std::string TableFor(const Key& key) {
   if (key.places == in::kProject) return SqlStep("metadata", "m") + project;
   if (key.places == in::kAlert) return "[[alerts]]\ncommand = 'x'\n";
   if (key.places == in::kSetup) return SqlStep("setup", "s");
+  if (key.places == in::kMirror) {
+    return "[sources.s]\nurl = 'sqlite:s'\n[[mirror]]\nname = 'm'\nsource = 's'\n";
+  }
   if (key.places == in::kDimension) return "[[dimension]]\nname = 'd'\nquery = 'q'\nkey = 'k'\n";
   if (key.places == in::kCube) {
     return "[[cube]]\nname = 'c'\nfact = 'f'\nby = []\nmeasures.n = 'count(*)'\n"

@@ -1,0 +1,62 @@
+#include "engine/operator/mirrors.h"
+
+#include <algorithm>
+
+#include "base/hint.h"
+#include "engine/messages.h"
+#include "loaders/mirror/catalog.h"
+#include "loaders/mirror/mirror.h"
+#include "replay/move.h"
+
+namespace windlass::engine {
+
+absl::StatusOr<std::optional<std::string>> ForgetMirror(Invocation& invocation,
+                                                        const std::string& id, bool confirmed) {
+  const plan::Plan& plan = invocation.context().plan;
+  database::Connection& warehouse = invocation.warehouse();
+  const Receipt& receipt = invocation.state().Of(id).receipt;
+  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
+  const auto tables = loaders::mirror::TablesOf(warehouse, plan.name, id);
+  if (!tables.ok()) return Unreachable(plan.warehouse, tables.status());
+  const bool in_plan = planned != plan.steps.end() && planned->phase == plan::Phase::kMirror;
+  if (!in_plan && tables->empty() && !loaders::mirror::HasSlot(receipt.position))
+    return std::nullopt;
+  if (!confirmed) {
+    return fmt::format(
+        "Would forget `{}`, and drop any slot and publication that it has in its source. Its "
+        "tables "
+        "stay.\nNothing was changed. To do it, run `{}`.\n",
+        id, Hint({"forget", id, "--yes"}));
+  }
+  WL_ASSIGN(std::string lines, loaders::mirror::DropSlot(plan, id, warehouse,
+                                                         Watch{&invocation.context().world.stop}));
+  const absl::Status released = CommitMoves(warehouse, {}, [&](database::Connection& connection) {
+    return loaders::mirror::ReleaseTables(plan, id, receipt.watermark, connection);
+  });
+  if (!released.ok()) return Unreachable(plan.warehouse, released);
+  if (in_plan && planned->enabled)
+    lines += "It is still in the plan, so the next run starts it again.\n";
+  return lines;
+}
+
+void AcceptOtherSources(Invocation& invocation, replay::Amendment& amendment, std::string& lines) {
+  const Context& context = invocation.context();
+  for (const plan::Step& step : context.plan.steps) {
+    const replay::StepState& own = invocation.state().Of(step.id);
+    if (!step.enabled || own.receipt.position.empty()) continue;
+    const absl::StatusOr<std::string> why = loaders::mirror::WhyForeign(
+        context.plan, step, own.receipt.position, Watch{&context.world.stop});
+    // A source that is down must not keep the warehouse from being reconciled.
+    if (!why.ok()) {
+      log::Warning("the source of `{}` could not be asked: {}", step.id, MessageOf(why.status()));
+    }
+    if (!why.ok() || why->empty()) continue;
+    Receipt accepted = replay::Moved(own, context.world.Random());
+    accepted.position = loaders::mirror::kReconciled;
+    amendment.steps.push_back(step.id);
+    amendment.changes.push_back({step.id, std::move(accepted)});
+    lines += fmt::format("  {}: {}; make the mirror equal to that source\n", step.id, *why);
+  }
+}
+
+}  // namespace windlass::engine
