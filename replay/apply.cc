@@ -427,6 +427,7 @@ absl::Status On(State& state, const schemas::AmendmentEnded& event) {
 }
 
 absl::Status On(State& state, const schemas::EffectsFound& event) {
+  if (event.other_plans_loaded()) state.data_event = state.event;
   if (event.steps() == nullptr) return absl::OkStatus();
   for (const auto* step : *event.steps()) {
     state.effects.insert_or_assign(std::string(Text(step->step())), Unpack(*step));

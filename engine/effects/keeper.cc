@@ -71,6 +71,32 @@ absl::Status EffectsKeeper::Refresh(database::Connection& warehouse) {
   return Journal();
 }
 
+absl::Status EffectsKeeper::FollowOtherPlans(database::Connection& warehouse) {
+  const auto is_cube = [](const plan::Step& step) {
+    return step.enabled && step.traits().partitioned;
+  };
+  if (!installed_ || std::ranges::none_of(plan_.steps, is_cube)) return absl::OkStatus();
+  // Without the other plans' own reports, or two plans with cubes would keep each other busy.
+  WL_ASSIGN(
+      const database::Rows moves,
+      warehouse.Query(fmt::format("SELECT sum(counter) FROM {} WHERE plan <> :plan AND step NOT "
+                                  "LIKE 'cube/%' AND step NOT LIKE 'dimension/%'",
+                                  warehouse.receipts().Qualified("windlass_receipts")),
+                      {{"plan", plan_.name}}, 1));
+  const Scalar& sum = moves.values.at(0).at(0);
+  const std::string mark = sum == Scalar() ? "" : FormatScalar(sum);
+  schemas::EffectsFoundT event;
+  for (int i = 0; i < std::ssize(steps_); ++i) {
+    if (!is_cube(plan_.steps[i]) || steps_[i].record.digest == mark) continue;
+    steps_[i].record.digest = mark;
+    MarkDirty(i);
+    event.other_plans_loaded = true;
+  }
+  if (!event.other_plans_loaded) return absl::OkStatus();
+  WL_TRY(recorder_.Record(event));
+  return recorder_.Sync();
+}
+
 bool EffectsKeeper::old() const { return old_at_ != kNever && SteadyTime() > old_at_; }
 
 absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
@@ -110,7 +136,8 @@ absl::Status EffectsKeeper::Journal() {
       event.steps.push_back(replay::Pack(id, steps_[i].best));
   }
   for (const auto& [id, record] : unplanned_) {
-    if (!state.effects.contains(id)) event.steps.push_back(replay::Pack(id, record.seen));
+    if (!state.effects.contains(id) && record.loaded)
+      event.steps.push_back(replay::Pack(id, record.seen));
   }
   return event.steps.empty() ? absl::OkStatus() : recorder_.Record(event);
 }

@@ -39,6 +39,8 @@ class EffectsKeeper {
   absl::Status Load(database::Connection& warehouse, bool installed);
   // Reads the catalog, finds every step's effects, and journals those that have changed.
   absl::Status Refresh(database::Connection& warehouse);
+  // Has the plan's cubes run again if another plan has committed since they last did.
+  absl::Status FollowOtherPlans(database::Connection& warehouse);
   // Whether a step may have changed the catalog since then.
   bool stale() const { return stale_; }
   // Whether so much time has passed that a Refresh costs next to nothing beside it.

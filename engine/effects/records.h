@@ -14,7 +14,8 @@
 namespace windlass::engine {
 
 struct EffectsRecord {
-  std::string digest;  // as DigestWithNames; `seen` adds up while it stays
+  // As DigestWithNames; `seen` adds up while it stays. For a cube, how far other plans had come.
+  std::string digest;
   // The step's writes, and the reads that only the database saw.
   Effects seen;
   // For each table with use::kFilled: which table had that name; see sql::Relation::identity.

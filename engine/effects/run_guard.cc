@@ -52,7 +52,10 @@ absl::StatusOr<bool> RunGuard::Before(const replay::Decision& next, const replay
 
 absl::Status RunGuard::BeforeLoad(const replay::Goal& goal, bool more_work) {
   EffectsKeeper& keeper = invocation_.effects();
-  if (!receipts_checked_) WL_TRY(GuardReceipts(invocation_));
+  if (!receipts_checked_) {
+    WL_TRY(GuardReceipts(invocation_));
+    WL_TRY(keeper.FollowOtherPlans(invocation_.warehouse()));
+  }
   receipts_checked_ = true;
   if (more_work && (keeper.stale() || keeper.old())) tables_checked_ = false;
   // A setup step may make, fill or rename the tables.
