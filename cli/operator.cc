@@ -19,6 +19,10 @@ Option YesOption() {
   return {.name = "--yes", .help = "Do it; without this, only show what it would do"};
 }
 
+Option ForceOption() {
+  return {.name = "--force", .help = "Go on although some rows may be loaded twice"};
+}
+
 // For commands that need no confirmation, so that a script may confirm them all alike.
 Option NeedlessYesOption() {
   return {.name = "--yes", .help = "Accepted; this command acts without it"};
@@ -59,13 +63,15 @@ Command CompleteCommand() {
           "It moves the step's receipt and watermark; the audit marks the span unverified.\n\n"
           "  windlass complete fact/payments --reason \"loaded from the vendor's dump\"",
       .options = {{.name = "STEP", .help = "The step", .required = true},
+                  {.name = "--force",
+                   .help = "Vouch for a staging table's rows, or for files that came late"},
                   ReasonOption(true),
                   NeedlessYesOption()},
       .run = Operating([](const engine::Context& context, const Arguments& arguments) -> Answer {
         if (absl::StripAsciiWhitespace(context.actor.reason).empty()) {
           return BadInput("`--reason` is empty; say for the audit how the step was done");
         }
-        return engine::Complete(context, arguments.Get("STEP"));
+        return engine::Complete(context, arguments.Get("STEP"), arguments.Has("--force"));
       })};
 }
 
@@ -83,12 +89,18 @@ Command DiscardCommand() {
 
 Command ResetCommand() {
   return {.name = "reset",
-          .summary = "Have the next run empty every target and load from the start",
-          .details = "History stays, and setup steps do not run again.",
-          .options = {YesOption(), ReasonOption()},
+          .summary = "Have the next run empty the targets and load from the start",
+          .details =
+              "With steps, it takes just those, and the steps that depend on them. History\n"
+              "stays, and setup steps do not run again.",
+          .options = {{.name = "STEP", .help = "The steps (default: all)", .repeated = true},
+                      YesOption(),
+                      ForceOption(),
+                      ReasonOption()},
           .run = Operating(
               [](const engine::Context& context, const Arguments& arguments) {
-                return engine::Reset(context, arguments.Has("--yes"));
+                return engine::Reset(context, arguments.Has("--yes"),
+                                     {arguments.All("STEP"), arguments.Has("--force")});
               },
               true)};
 }
@@ -98,14 +110,17 @@ Command RestateCommand() {
       .name = "restate",
       .summary = "Run steps again over a range that they have passed",
       .details =
-          "A step needs `clear`, unless the range is a gap, or the step has `key` and the range\n"
-          "runs up to its watermark. After a failure or a kill, the same command resumes.\n\n"
+          "A step needs `clear`, unless the range is a gap, or the step upserts, stages\n"
+          "or is `idempotent`. The range is widened to `align`.\nAfter a failure or a kill, the "
+          "same command resumes.\n\n"
           "  windlass restate fact/daily --from 2005-05-25 --to 2005-05-27",
       .options =
           {{.name = "STEP", .help = "The steps", .required = true, .repeated = true},
            {.name = "--from", .value = "TIME", .help = "Where the range begins", .required = true},
            {.name = "--to", .value = "TIME", .help = "Where it ends (default: the watermark)"},
            {.name = "--restart", .help = "Begin at --from even if an earlier restate got further"},
+           {.name = "--downstream", .help = "Also restate the steps that depend on them"},
+           ForceOption(),
            ReasonOption(),
            NeedlessYesOption()},
       .run = Operating([](const engine::Context& context, const Arguments& arguments) -> Answer {
@@ -113,7 +128,8 @@ Command RestateCommand() {
         WL_ASSIGN(const std::optional<Time> from, arguments.GetTime("--from", zone));
         WL_ASSIGN(const std::optional<Time> to, arguments.GetTime("--to", zone));
         return engine::Restate(context,
-                               {arguments.All("STEP"), *from, to, arguments.Has("--restart")});
+                               {arguments.All("STEP"), *from, to, arguments.Has("--restart"),
+                                arguments.Has("--downstream"), arguments.Has("--force")});
       })};
 }
 

@@ -50,6 +50,14 @@ absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> NoteDoneByHand(const plan::Plan& plan, const plan::Step& step,
+                                           const loaders::ByHand& by_hand,
+                                           database::Connection& warehouse) {
+  const loaders::ActionCode& code = AllCode()[step.action.index()];
+  if (code.complete == nullptr) return "";
+  return code.complete(plan, step, by_hand, warehouse);
+}
+
 absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
                            database::Connection& warehouse) {
   for (const loaders::ActionCode& code : AllCode()) {

@@ -24,6 +24,11 @@ absl::Status AddActionEffects(const plan::Plan& plan, const plan::Step& step,
 // For `reset`: empties the targets, and clears what the actions have recorded of them.
 absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse);
 
+// For `complete`: as ActionCode::complete.
+absl::StatusOr<std::string> NoteDoneByHand(const plan::Plan& plan, const plan::Step& step,
+                                           const loaders::ByHand& by_hand,
+                                           database::Connection& warehouse);
+
 // For `forget`: drops what windlass made or recorded for the step.
 absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
                            database::Connection& warehouse);

@@ -79,9 +79,16 @@ bool IsJournalFailure(const absl::Status& status);
 // The operator's commands return what they did, or without `confirmed` would do, as lines for
 // people. A step is named by its id, or by a last part of it that only one step has.
 absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<std::string>& steps);
-absl::StatusOr<std::string> Complete(const Context& context, const std::string& step);
+// `force` takes the operator's word for a staging table's rows, and for files that came late.
+absl::StatusOr<std::string> Complete(const Context& context, const std::string& step,
+                                     bool force = false);
 absl::StatusOr<std::string> Discard(const Context& context, bool confirmed);
-absl::StatusOr<std::string> Reset(const Context& context, bool confirmed);
+struct ResetOptions {
+  std::vector<std::string> steps;  // with those that depend on them; none stands for all
+  bool force = false;              // go on although some rows may be loaded twice
+};
+absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
+                                  const ResetOptions& options = {});
 absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps);
 absl::StatusOr<std::string> Forget(const Context& context, const std::string& step);
 // `force` reloads from the start even into targets that hold rows.
@@ -90,8 +97,10 @@ absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bo
 struct RestateOptions {
   std::vector<std::string> steps;
   Time from = 0;
-  std::optional<Time> to;  // by default the steps' lowest watermark
-  bool restart = false;    // begin at `from` even if an earlier restate from there was cut short
+  std::optional<Time> to;   // by default the steps' lowest watermark
+  bool restart = false;     // begin at `from` even if an earlier restate from there was cut short
+  bool downstream = false;  // also restate the steps that depend on them
+  bool force = false;       // go on although some rows may be loaded twice
 };
 absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions& options);
 

@@ -126,6 +126,7 @@ absl::Status Invocation::Settle(const plan::Retry& policy, const Review& review)
 absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(Connect());
   WL_ASSIGN(database::Receipts found, ReadReceipts());
+  staging_ = replay::TakeStagingRecords(found.by_step);
   const bool same = replay::IsSameWarehouse(state(), found.warehouse);
   if (const auto other = replay::GuardWarehouse(state(), found.warehouse); other && !review) {
     refusal_ = Refused(context_.plan, state(), *other);
@@ -140,6 +141,8 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   std::vector<replay::Finding> findings =
       replay::Settle(context_.plan, state(), found.by_step, same);
   if (review) {
+    // A review may ask what the steps write, which an edit of the plan may have changed.
+    WL_TRY(effects_.Load(warehouse(), !found.warehouse.empty() && !found.outdated));
     refusal_ = review(findings);
   } else if (const auto behind = replay::Rewound(findings); !behind.empty()) {
     refusal_ = ReceiptsBehind(state(), behind);
@@ -221,8 +224,27 @@ absl::Status Invocation::Flush() {
   return flushed;
 }
 
+std::vector<database::ReceiptMove> Invocation::StagingMoves(
+    const replay::StagingRecords& records) const {
+  std::vector<database::ReceiptMove> moves;
+  moves.reserve(records.size());
+  for (const auto& [id, record] : records) {
+    const auto before = staging_.find(id);
+    moves.push_back(MoveOf(id, before == staging_.end() ? Receipt() : before->second, record));
+  }
+  return moves;
+}
+
+void Invocation::NoteStaged(std::span<const database::ReceiptMove> moves) {
+  for (const database::ReceiptMove& move : moves) {
+    staging_[move.step] = move.to;
+    if (!move.to.exists()) staging_.erase(move.step);
+  }
+}
+
 absl::Status Invocation::Amend(replay::Amendment amendment,
-                               const std::function<absl::Status(database::Connection&)>& work) {
+                               const std::function<absl::Status(database::Connection&)>& work,
+                               const replay::StagingRecords& records) {
   if (context_.precondition) WL_TRY(context_.precondition(state()));
   amended_ = amended_ || amendment.action != schemas::Action::Rename;
   amendment.user = context_.actor.user;
@@ -234,6 +256,8 @@ absl::Status Invocation::Amend(replay::Amendment amendment,
   for (const auto& change : amendment.changes) {
     moves.push_back(MoveOf(change.step, state().Of(change.step).receipt, change.receipt));
   }
+  const std::vector<database::ReceiptMove> staged = StagingMoves(records);
+  moves.insert(moves.end(), staged.begin(), staged.end());
 
   // The amendment may close the load, whose commits must be durable by then.
   absl::Status status = amendment.load != 0 ? Flush() : absl::OkStatus();
@@ -241,6 +265,7 @@ absl::Status Invocation::Amend(replay::Amendment amendment,
     WL_TRY(recorder_.Record(replay::Pack(amendment)));
     WL_TRY(recorder_.Sync());
     if (!moves.empty() && !recorder_.previewing()) status = CommitMoves(warehouse(), moves, work);
+    if (status.ok()) NoteStaged(staged);
     if (status.ok() || warehouse().alive()) {
       schemas::AmendmentEndedT event;
       event.applied = status.ok();

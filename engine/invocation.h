@@ -13,6 +13,7 @@
 #include "engine/refusals.h"
 #include "replay/amend.h"
 #include "replay/settle.h"
+#include "replay/staged.h"
 
 namespace windlass::engine {
 
@@ -47,11 +48,19 @@ class Invocation {
   // Makes every commit so far durable, and leaves the chain's head in the warehouse.
   absl::Status Flush();
 
-  // Journals the amendment and commits its changes, with `work` in the same transaction.
+  // Journals the amendment and commits its changes, with `work` and the staging `records` in the
+  // same transaction. A record without a counter is deleted.
   absl::Status Amend(replay::Amendment amendment,
-                     const std::function<absl::Status(database::Connection&)>& work = {});
+                     const std::function<absl::Status(database::Connection&)>& work = {},
+                     const replay::StagingRecords& records = {});
   // Whether the command itself has made an amendment, or in a preview would have.
   bool amended() const { return amended_; }
+
+  // As the warehouse has them, once settled.
+  const replay::StagingRecords& staging() const { return staging_; }
+  // The moves that would write these records, and the note that they have been committed.
+  std::vector<database::ReceiptMove> StagingMoves(const replay::StagingRecords& records) const;
+  void NoteStaged(std::span<const database::ReceiptMove> moves);
 
   // For replay/'s decisions.
   replay::DrawToken tokens() const {
@@ -80,6 +89,7 @@ class Invocation {
   // An error that is already a whole message, as opposed to a database's words.
   absl::Status refusal_;
   bool amended_ = false;
+  replay::StagingRecords staging_;
 };
 
 // The compare-and-set from `from` to `to`.

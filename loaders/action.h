@@ -12,6 +12,13 @@ class EffectsFinder;  // sql/effects/finder.h
 
 namespace windlass::loaders {
 
+// What an operator's `complete` vouches for.
+struct ByHand {
+  std::int64_t load = 0;
+  Time since = 0;      // when the step was last tried; the operator may not know of later input
+  bool force = false;  // the operator vouches for that too
+};
+
 struct ActionCode {
   // Makes the loader of the step's action, without I/O. BadInput, naming the place, for a step that
   // cannot run. The plan outlives the loader.
@@ -20,11 +27,18 @@ struct ActionCode {
   // The loader runs the step's `clear` and checks itself.
   bool runs_whole_step = false;
 
+  // For `complete`, in its transaction: records the input that the operator has loaded in the
+  // step's place, and returns lines that say so. BadInput if it cannot tell which that is.
+  absl::StatusOr<std::string> (*complete)(const plan::Plan& plan, const plan::Step& step,
+                                          const ByHand& by_hand,
+                                          database::Connection& warehouse) = nullptr;
+
   // The rest is for an action that keeps records of its own in the warehouse. Each runs in the open
   // transaction. It is called whether or not the plan has such a step now, so it must do nothing
   // where it has no record.
 
-  // For `reset`, after the targets are emptied.
+  // For `reset`, after the targets are emptied. Of the steps with a watermark, `plan` has only
+  // those that start again.
   absl::Status (*reset)(const plan::Plan& plan, database::Connection& warehouse) = nullptr;
   // For `forget`: drops what was made or recorded for the step.
   absl::Status (*forget)(const plan::Plan& plan, const std::string& step,

@@ -7,13 +7,19 @@
 
 #include "database/tables.h"
 #include "loaders/checks.h"
-#include "loaders/flow.h"
 #include "loaders/sql/sql.h"
+#include "plan/sql_habits.h"
 
 namespace windlass::loaders {
 namespace {
 
 constexpr const char* kInDoubtPayload = "windlass/in-doubt";
+
+bool Mentions(const plan::Plan& plan, const plan::Step& step, const std::string& table) {
+  return (step.into() != nullptr && step.into()->table == table) ||
+         plan::NamesTable(plan, step, step.clear, table) ||
+         plan::NamesTable(plan, step, step.traits().scripts, table);
+}
 
 // Unless a later step of the same project moves them on, only the last project's rows stay.
 void WarnOfSharedReplace(const plan::Plan& plan, const plan::Step& step,
@@ -22,7 +28,7 @@ void WarnOfSharedReplace(const plan::Plan& plan, const plan::Step& step,
   if (step.project != 1 || into == nullptr || into->write != plan::Write::kReplace) return;
   for (const plan::Step& later : std::span(&step + 1, plan.steps.data() + plan.steps.size())) {
     if (later.project != step.project) break;
-    if (NamesTable(plan, later, into->table)) return;
+    if (Mentions(plan, later, into->table)) return;
   }
   warnings.push_back(fmt::format(
       "`{}` replaces the rows that the project before it put in `{}`; to keep every project's, "
@@ -57,7 +63,7 @@ class StepLoader final : public Loader {
     for (const std::string& target : attempt.step.targets) {
       WL_ASSIGN(const std::optional<database::Table> table,
                 attempt.warehouse.tables().Describe(target));
-      if (!table && !NamesTable(attempt.plan, attempt.step, target)) {
+      if (!table && !Mentions(attempt.plan, attempt.step, target)) {
         warnings.push_back(
             fmt::format("the target `{}` of `{}` is neither in the warehouse nor in the step's SQL",
                         target, attempt.step.id));

@@ -2,8 +2,13 @@
 
 namespace windlass::replay {
 
-void Agenda::Follow(const State& state, Time now) {
-  if (!graph_ || revision_ != state.revision) Rebuild(state);
+void Agenda::Follow(const plan::Plan& plan, const State& state, Time now) {
+  if (restaging() && state.Of(graph_->nodes()[restaging_].id).status == StepStatus::Running) {
+    running_ = 1;
+    return;
+  }
+  restaging_ = -1;
+  if (!graph_ || revision_ != state.revision) Rebuild(plan, state);
   running_ = 0;
   released_.insert(released_.end(), watched_.begin(), watched_.end());
   watched_.clear();
@@ -27,9 +32,14 @@ std::optional<Time> Agenda::next_retry() const {
   return retrying_.empty() ? std::nullopt : std::optional(retrying_.begin()->first);
 }
 
-void Agenda::Rebuild(const State& state) {
+void Agenda::Rebuild(const plan::Plan& plan, const State& state) {
   *this = Agenda();
   graph_.emplace(state);
+  staging_.emplace(plan, state);
+  for (const int step : staging_->order()) {
+    for (const int before : staging_->RoleOf(step).waits) graph_->AddWait(step, before);
+  }
+  if (const auto errors = staging_->ReviewPlan().errors; !errors.empty()) mistake_ = errors.front();
   revision_ = state.revision;
   const std::vector<Node>& nodes = graph_->nodes();
   done_.resize(nodes.size());

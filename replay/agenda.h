@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "replay/graph.h"
+#include "replay/staging.h"
 
 namespace windlass::replay {
 
@@ -16,9 +17,12 @@ namespace windlass::replay {
 class Agenda {
  public:
   // Brings it up to `state`, whose newest load is running. Call it before anything else.
-  void Follow(const State& state, Time now);
+  void Follow(const plan::Plan& plan, const State& state, Time now);
 
   const Graph& graph() const { return *graph_; }
+  const Staging& staging() const { return *staging_; }
+  // The first mistake in how the plan uses its staging tables, if there is one.
+  const std::optional<Refusal>& mistake() const { return mistake_; }
   int running() const { return running_; }
   // How many nodes are done or had nothing to do.
   size_t done() const { return done_count_; }
@@ -26,11 +30,17 @@ class Agenda {
 
   // The first node that can start now.
   std::optional<int> Pick();
+  // The node just picked cannot start in this load after all.
+  void Drop() { watched_.pop_back(); }
+  // This step runs out of turn, to stage a window for the node just picked. Nothing else may start
+  // while it does.
+  void Restage(int index) { restaging_ = index; }
+  bool restaging() const { return restaging_ >= 0; }
   // When the next retry is due.
   std::optional<Time> next_retry() const;
 
  private:
-  void Rebuild(const State& state);
+  void Rebuild(const plan::Plan& plan, const State& state);
   // Files a node that waits for nothing under what it is doing.
   void File(const State& state, int index);
   void Finish(int index);
@@ -38,6 +48,8 @@ class Agenda {
   void Drain(const State& state);
 
   std::optional<Graph> graph_;
+  std::optional<Staging> staging_;
+  std::optional<Refusal> mistake_;
   std::int64_t revision_ = 0;
 
   std::vector<int> waits_;  // for each node: its barrier, and its `after`, while not done
@@ -50,6 +62,7 @@ class Agenda {
   std::set<std::pair<Time, int>> retrying_;
   std::vector<int> watched_;  // running, or picked
   int running_ = 0;
+  int restaging_ = -1;
 };
 
 }  // namespace windlass::replay

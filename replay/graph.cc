@@ -4,6 +4,13 @@
 #include <map>
 
 namespace windlass::replay {
+namespace {
+
+bool IsLeftOut(const Load& load, const Node& node) {
+  return !load.steps.empty() && !std::ranges::binary_search(load.steps, node.id);
+}
+
+}  // namespace
 
 bool HasNewWindow(const Load& load) {
   return (load.kind == LoadKind::Regular || load.kind == LoadKind::CatchUp) &&
@@ -107,7 +114,7 @@ bool Graph::IsDue(const State& state, const Node& node) const {
   const bool done_here = state.Of(node.id).completed_event > load.first_event;
   if (planned.kind == StepKind::Windowed && load.kind != LoadKind::Prepare) {
     return !WindowOf(state, node).empty() ||
-           (planned.every_run && load.kind != LoadKind::Restate && !done_here);
+           (planned.every_run && load.steps.empty() && !done_here);
   }
   if (planned.kind == StepKind::Windowed) return planned.phase == "procedure" && !done_here;
   return !done_here || IsOutdated(state, node);
@@ -120,12 +127,18 @@ Window Graph::WindowOf(const State& state, const Node& node) const {
   const StepState& step = state.Of(node.id);
   const Time watermark = WatermarkOf(planned, step);
   if (load.kind == LoadKind::Prepare) return {watermark, watermark};
+  if (IsLeftOut(load, node)) return {};
   if (load.kind != LoadKind::Restate) {
     return {watermark, planned.every_run ? std::max(watermark, load.window_end) : load.window_end};
   }
-  if (!std::ranges::binary_search(load.steps, node.id)) return {};
   return {std::max(load.window_begin, RestatedUpTo(step, load.restate_begin)),
           std::min(load.window_end, watermark)};
+}
+
+void Graph::AddWait(int waiting, int before) {
+  if (before < nodes_[waiting].barrier) return;
+  nodes_[before].followers.push_back(waiting);
+  ++nodes_[waiting].waits;
 }
 
 std::vector<bool> Graph::Dependants(std::vector<int> seeds) const {

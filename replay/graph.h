@@ -54,6 +54,9 @@ class Graph {
   // or a report older than its facts or its definition.
   bool IsOutdated(const State& state, const Node& node) const;
 
+  // Has the step at `waiting` wait for the one at `before`. Both have a watermark.
+  void AddWait(int waiting, int before);
+
   // Marks the enabled nodes that wait for any of `seeds`, directly or not.
   std::vector<bool> Dependants(std::vector<int> seeds) const;
 

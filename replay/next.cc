@@ -22,10 +22,62 @@ bool AnyWindowDue(const State& state, const Graph& graph) {
   });
 }
 
+const StagingRecords& StagingRecordsOf(const Moment& moment) {
+  static const StagingRecords none;
+  return moment.staging != nullptr ? *moment.staging : none;
+}
+
+schemas::LoadEndedT GiveWay(const Load& load) {
+  return End(load, LoadStatus::Discarded,
+             "the steps stand at other windows, so new loads take over; no time is skipped");
+}
+
+// Starts the node that was picked, or what its staging tables need first. Absent if that has
+// failed in this load.
+std::optional<Decision> StartOrStage(const State& state, const Moment& moment, Agenda& agenda,
+                                     int picked) {
+  const Load& load = *state.load;
+  const Node& node = agenda.graph().nodes()[picked];
+  if (agenda.graph().PlannedOf(node).kind != StepKind::Windowed) return decision::Start{picked};
+  const auto alone = [&agenda](Decision decision) {
+    return agenda.running() > 0 ? Decision(decision::Wait{}) : std::move(decision);
+  };
+  if (agenda.mistake()) return alone(decision::Refuse{*agenda.mistake()});
+  const Staged staged(agenda.staging(), state, StagingRecordsOf(moment));
+  const Staged::Obstacle obstacle = staged.Before(picked, agenda.graph().WindowOf(state, node));
+  // A resumed load has a window that was chosen for another plan. New loads serve readers first.
+  const bool can_give_way = load.recoveries > 0 && HasNewWindow(load);
+  if (const auto* refusal = std::get_if<Refusal>(&obstacle)) {
+    if (can_give_way && staged.Unread(picked)) return alone(GiveWay(load));
+    return alone(decision::Refuse{*refusal});
+  }
+  const auto* restage = std::get_if<Restage>(&obstacle);
+  const std::optional<Refusal> overwrite =
+      restage == nullptr ? staged.Overwrites(picked)
+                         : staged.Overwrites(restage->step, agenda.graph().WindowOf(state, node));
+  if (overwrite && can_give_way) return alone(GiveWay(load));
+  if (overwrite && !staged.CanStageAgain(*overwrite)) return alone(decision::Refuse{*overwrite});
+  if (restage == nullptr) return decision::Start{picked};
+
+  if (agenda.running() > 0) return decision::Wait{};
+  const Planned& planned = state.outline->steps[restage->step];
+  const StepState& step = state.Of(planned.id);
+  const bool here = step.load == load.number;
+  if (step.proposed || IsInDoubt(planned, step) ||
+      (here && step.status != StepStatus::Queued && step.status != StepStatus::Completed)) {
+    return std::nullopt;
+  }
+  if (here && step.ended <= moment.now && moment.now < step.retry_at) {
+    return decision::Wait{step.retry_at};
+  }
+  agenda.Restage(restage->step);
+  return decision::Start{restage->step, *restage};
+}
+
 Decision Continue(const plan::Plan& plan, const State& state, const Moment& moment,
                   Agenda& agenda) {
   const Load& load = *state.load;
-  agenda.Follow(state, moment.now);
+  agenda.Follow(plan, state, moment.now);
   const bool unsettled = state.unsettled || !moment.settled;
   if (moment.stopping || unsettled) {
     if (agenda.running() > 0) return decision::Wait{};
@@ -33,11 +85,13 @@ Decision Continue(const plan::Plan& plan, const State& state, const Moment& mome
     if (unsettled || !agenda.all_done()) return End(load, LoadStatus::Interrupted);
   }
   if (state.overtaken && agenda.running() == 0 && AnyWindowDue(state, agenda.graph())) {
-    return End(load, LoadStatus::Discarded,
-               "the steps stand at other windows, so new loads take over; no time is skipped");
+    return GiveWay(load);
   }
-  if (agenda.running() >= plan.jobs) return decision::Wait{};
-  if (const auto node = agenda.Pick()) return decision::Start{*node};
+  if (agenda.running() >= plan.jobs || agenda.restaging()) return decision::Wait{};
+  while (const auto node = agenda.Pick()) {
+    if (auto decision = StartOrStage(state, moment, agenda, *node)) return *std::move(decision);
+    agenda.Drop();
+  }
   if (agenda.running() > 0 || agenda.next_retry()) {
     return decision::Wait{agenda.next_retry().value_or(kNever)};
   }
@@ -86,7 +140,28 @@ Decision OpenRestate(const plan::Plan& plan, const State& state, const Goal& goa
   return event;
 }
 
-Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal) {
+// A reader gets the window that its staging table holds for it, whole and before that is
+// overwritten. So `opened` may end later, though not past `latest_end`, or it may become a load of
+// such readers alone.
+void ServeReaders(const plan::Plan& plan, const State& state, const Moment& moment, Time latest_end,
+                  schemas::LoadOpenedT& opened) {
+  const Staging staging(plan, state);
+  const Staged staged(staging, state, StagingRecordsOf(moment));
+  for (const int step : staging.order()) {
+    const std::optional<Window> unread = staged.Unread(step);
+    if (unread && unread->begin == opened.window_begin && unread->end <= latest_end) {
+      opened.window_end = latest_end = unread->end;
+    }
+  }
+  if (auto readers = staged.ReadersToServeFirst({opened.window_begin, opened.window_end})) {
+    opened.window_begin = readers->window.begin;
+    opened.window_end = readers->window.end;
+    opened.steps = std::move(readers->steps);
+  }
+}
+
+Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal,
+                  const Moment& moment) {
   Levels levels;
   bool has_reports = false;
   for (const Planned& planned : state.outline->steps) {
@@ -105,10 +180,10 @@ Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal) 
   if (!goal.target) return decision::FindTarget{};
 
   Time end = begin;
+  Time pending_end = kNever;
   if (has_watermarks) {
     end = LoadEnd(plan, begin, levels.next, *goal.target);
     // Work that was cut short keeps its window, and so its WINDLASS_KEY, even without its journal.
-    Time pending_end = kNever;
     for (const Planned& planned : state.outline->steps) {
       const StepState& step = state.Of(planned.id);
       if (planned.enabled && step.receipt.pending && !step.receipt.window.empty() &&
@@ -130,7 +205,12 @@ Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal) 
       return decision::Done{};
     }
   }
-  return Open(state, goal, goal.recovered ? LoadKind::CatchUp : LoadKind::Regular, {begin, end});
+  schemas::LoadOpenedT opened =
+      Open(state, goal, goal.recovered ? LoadKind::CatchUp : LoadKind::Regular, {begin, end});
+  if (has_watermarks && begin < end) {
+    ServeReaders(plan, state, moment, std::min(levels.next, pending_end), opened);
+  }
+  return opened;
 }
 
 }  // namespace
@@ -166,7 +246,7 @@ Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, cons
     return event;
   }
   return goal.kind == Goal::Kind::kRestate ? OpenRestate(plan, state, goal)
-                                           : OpenLoad(plan, state, goal);
+                                           : OpenLoad(plan, state, goal, moment);
 }
 
 bool IsRetryable(const plan::Retry& policy, std::string_view code) {

@@ -8,6 +8,7 @@
 
 #include "plan/plan.h"
 #include "replay/agenda.h"
+#include "replay/staged.h"
 #include "replay/state.h"
 
 namespace windlass::replay {
@@ -28,6 +29,7 @@ struct Moment {
   Time now = 0;
   bool stopping = false;  // a signal has come
   bool settled = true;    // the receipts were read on connections that are all still alive
+  const StagingRecords* staging = nullptr;  // as the warehouse has them; null for none
 };
 
 namespace decision {
@@ -36,6 +38,8 @@ struct Reset {};
 struct FindTarget {};
 struct Start {
   int node = 0;  // in the agenda's graph
+  // If set, the step does not load its own window. It stages an earlier one for a reader.
+  std::optional<Restage> restage;
 };
 // For an attempt to end, or until a retry is due.
 struct Wait {
@@ -46,13 +50,17 @@ struct Wait {
 struct AskOperator {
   std::vector<std::string> in_doubt;
 };
+// The running load cannot go on, since it could lose or double rows.
+struct Refuse {
+  Refusal refusal;
+};
 struct Done {};
 }  // namespace decision
 
 using Decision =
     std::variant<decision::Settle, decision::Reset, decision::FindTarget, schemas::LoadResumedT,
                  schemas::LoadOpenedT, decision::Start, decision::Wait, schemas::LoadEndedT,
-                 decision::AskOperator, decision::Done>;
+                 decision::AskOperator, decision::Refuse, decision::Done>;
 
 // `state` has recorded `plan`. A normal run and a recovery take the same path. A caller whose own
 // load has failed stops asking, or it would be told to resume it.

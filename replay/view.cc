@@ -21,6 +21,11 @@ StepStatus OwnStatus(const State& state, const Graph& graph, const Node& node) {
   const bool restated = state.load->kind == LoadKind::Restate &&
                         state.load->state == LoadStatus::Completed &&
                         planned.kind == StepKind::Windowed;
+  // A step that stages a window again for its reader is not due itself.
+  const bool restaging = unfinished_here && state.load->state != LoadStatus::Completed &&
+                         planned.kind == StepKind::Windowed &&
+                         (step.status == StepStatus::Running || step.status == StepStatus::Failed);
+  if (restaging) return step.status;
   if (restated || !graph.IsDue(state, node)) return StepStatus::Completed;
   if (!unfinished_here) return StepStatus::Queued;
   return step.status == StepStatus::InDoubt ? StepStatus::Interrupted : step.status;

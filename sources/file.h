@@ -10,6 +10,7 @@
 
 #include "base/sha256.h"
 #include "base/status.h"
+#include "base/time.h"
 
 struct gzFile_s;
 
@@ -39,6 +40,10 @@ class File {
 
   bool compressed() const { return compressed_; }
   std::int64_t size_on_disk() const { return opened_as_.st_size; }
+  // When it was last written, or moved to its place.
+  Time changed_at() const {
+    return opened_as_.st_ctim.tv_sec * kSecond + opened_as_.st_ctim.tv_nsec / 1000;
+  }
   const std::string& name() const { return name_; }
 
   // Changed() if the file was written to since it was opened.

@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
 #include "engine/operator/reset.h"
+#include "loaders/upkeep.h"
 #include "replay/amend.h"
 #include "replay/graph.h"
 
@@ -34,7 +36,8 @@ absl::Status WarnOfForgetting(Invocation& invocation, const std::string& id,
 }  // namespace
 
 Answer Operate(const Context& context, const std::string& command, bool preview,
-               const std::function<Answer(Invocation&)>& body) {
+               const std::function<Answer(Invocation&)>& body,
+               const std::vector<std::string>& arguments) {
   std::string answer;
   bool amended = false;
   WL_TRY(Invocation::With(context, command, preview, [&](Invocation& invocation) {
@@ -43,8 +46,23 @@ Answer Operate(const Context& context, const std::string& command, bool preview,
     return absl::OkStatus();
   }));
   if (!preview || !amended) return answer;
-  return fmt::format("{}Nothing was changed. To do it, run `windlass {} --yes`.\n", answer,
-                     command);
+  std::vector<std::string> words = {command};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.emplace_back("--yes");
+  return fmt::format("{}Nothing was changed. To do it, run `{}`.\n", answer, Hint(words));
+}
+
+bool WarehouseQuestions::HoldsRows(const std::string& table) {
+  const auto [answer, is_new] = answers_.try_emplace(table, true);
+  if (!is_new || !status_.ok()) return answer->second;
+  const absl::StatusOr<bool> holds = loaders::HoldsRows(table, invocation_.warehouse());
+  if (holds.ok() || absl::IsNotFound(holds.status())) {
+    answer->second = holds.value_or(false);
+  } else if (!invocation_.warehouse().alive() || absl::IsCancelled(holds.status())) {
+    status_ = Unreachable(invocation_.context().plan.warehouse, holds.status());
+  }
+  // A table that this user may not read counts as holding rows.
+  return answer->second;
 }
 
 absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<std::string>& steps) {
@@ -59,20 +77,6 @@ absl::StatusOr<std::string> Requeue(const Context& context, const std::vector<st
     WL_TRY(invocation.Amend(*amendment));
     return fmt::format("Queued {}, and what waits behind. `windlass run` carries on.\n",
                        amendment->steps.empty() ? "the load" : Names(amendment->steps));
-  });
-}
-
-absl::StatusOr<std::string> Complete(const Context& context, const std::string& step) {
-  return Operate(context, "complete", false, [&](Invocation& invocation) -> Answer {
-    WL_TRY(invocation.Settle());
-    WL_TRY(invocation.FollowRenames(true));
-    WL_ASSIGN(const replay::Amendment amendment,
-              invocation.Accept(replay::Complete(invocation.state(), step, invocation.tokens())));
-    WL_TRY(invocation.Amend(amendment));
-    const replay::Amendment::Change& done = amendment.changes.front();
-    const Window window = done.receipt.window;
-    return fmt::format("`{}` counts as done{}, unverified. `windlass run` carries on.\n", done.step,
-                       window.empty() ? "" : " for " + FormatWindow(window));
   });
 }
 
@@ -111,9 +115,12 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
               invocation.Accept(replay::Forget(context.plan, state, step)));
     const std::string& id = amendment.steps.front();
     WL_TRY(WarnOfForgetting(invocation, id, replay::FindUnmatched(context.plan, state).steps));
-    WL_TRY(invocation.Amend(amendment, [&](database::Connection& warehouse) {
-      return ForgetRecords(context.plan, id, warehouse);
-    }));
+    replay::StagingRecords records;
+    for (const std::string& record : replay::RecordsOf(invocation.staging(), id)) records[record];
+    WL_TRY(invocation.Amend(
+        amendment,
+        [&](database::Connection& warehouse) { return ForgetRecords(context.plan, id, warehouse); },
+        records));
     if (id == replay::kResetId) return "The reset is called off.\n";
     return fmt::format("Forgot `{}`{}.\n", id,
                        replay::Identify(*state.outline, id).report()

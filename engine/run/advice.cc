@@ -1,46 +1,64 @@
 #include "engine/run/advice.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "base/hint.h"
 #include "base/log.h"
 #include "engine/messages.h"
-#include "loaders/flow.h"
+#include "engine/refusals.h"
 #include "replay/graph.h"
+#include "replay/inputs.h"
+#include "replay/restate.h"
 
 namespace windlass::engine {
-namespace {
 
-bool WarnOfStagingAhead(const plan::Plan& plan, const replay::State& state) {
-  const Time begin = state.load->window_begin;
-  for (const plan::Step& reader : plan.steps) {
-    if (!reader.enabled || !reader.has_watermark() ||
-        state.Of(reader.id).receipt.watermark.value_or(reader.start) > begin) {
-      continue;
-    }
-    for (const plan::Step* step : loaders::StagingOf(plan, reader)) {
-      const Receipt& staged = state.Of(step->id).receipt;
-      if (staged.window.begin <= begin) continue;
-      log::Warning(
-          "`{0}` will load from {2}, but the staging table of `{1}` now holds {3}. Give `{0}` a "
-          "`clear`, and run `{4}` afterwards",
-          reader.id, step->id, FormatTime(begin), FormatWindow(staged.window),
-          Hint({"restate", step->id, reader.id, "--from", FormatTime(begin)}));
-      return true;
-    }
+absl::Status RefuseBadStaging(const plan::Plan& plan, const replay::State& state) {
+  constexpr size_t kMostShown = 10;
+  std::vector<std::string> messages;
+  for (const replay::Refusal& error : replay::Staging(plan, state).ReviewPlan().errors) {
+    if (messages.size() < kMostShown) messages.push_back(MessageOf(Refused(plan, state, error)));
   }
-  return false;
+  return messages.empty() ? absl::OkStatus() : BadInput(absl::StrJoin(messages, "\nerror: "));
 }
 
-}  // namespace
+std::vector<std::string> StagingWarnings(const plan::Plan& plan, const replay::State& state,
+                                         const replay::StagingRecords& records) {
+  const replay::Staging staging(plan, state);
+  std::vector<std::string> warnings;
+  for (const std::vector<replay::Refusal>& found :
+       {staging.ReviewPlan().warnings, replay::Staged(staging, state, records).StaleReads(),
+        replay::HalfRestated(plan, state)}) {
+    for (const replay::Refusal& warning : found) warnings.push_back(Warned(plan, state, warning));
+  }
+  return warnings;
+}
 
-bool WarnOfLoadingBehind(const plan::Plan& plan, const replay::State& state) {
+void WarnOfMissingInputs(const plan::Plan& plan, const replay::State& state,
+                         std::set<std::string>& warned) {
+  if (!replay::HasNewWindow(*state.load)) return;
+  for (const replay::Refusal& warning : replay::MissingInputs(plan, state)) {
+    if (warned.insert(warning.step).second) log::Warning("{}", Warned(plan, state, warning));
+  }
+}
+
+void LogRestaging(const plan::Plan& plan, const replay::Restage& restage,
+                  std::set<int>& readers_logged) {
+  if (!readers_logged.insert(restage.reader).second) return;
+  const std::string& reader = plan.steps[restage.reader].id;
+  const std::string& step = plan.steps[restage.step].id;
+  log::Info(
+      "`{}` does not find its window in the staging table, so `{}` stages that again, as in `{}`",
+      reader, step, Hint({"restate", step, reader, "--from", FormatTime(restage.window.begin)}));
+}
+
+bool WarnOfLoadingBehind(const replay::State& state) {
   const replay::Load& load = *state.load;
   const auto ahead = [&load](const replay::StepState& step) {
     return step.receipt.watermark > load.window_begin;
   };
   if (!replay::HasNewWindow(load) || std::ranges::none_of(state.steps, ahead)) return false;
-  const bool warned = WarnOfStagingAhead(plan, state);
   const replay::Graph graph(state);
   const std::vector<replay::Node>& nodes = graph.nodes();
   std::vector<int> seeds;
@@ -56,7 +74,7 @@ bool WarnOfLoadingBehind(const plan::Plan& plan, const replay::State& state) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (waits[i] && ahead(state.Of(nodes[i].id))) passed.push_back(nodes[i].id);
   }
-  if (passed.empty()) return warned;
+  if (passed.empty()) return false;
   log::Warning(
       "{} will load from {}, behind the watermarks of steps that wait for it: {}. If they read "
       "those rows, run `{}` afterwards",
@@ -77,6 +95,15 @@ void WarnOfChangedSetup(const replay::State& state) {
           planned.id);
     }
   }
+}
+
+absl::Status ReviewPlan(const plan::Plan& plan, const replay::State& state,
+                        const replay::StagingRecords& records) {
+  WarnOfChangedSetup(state);
+  for (const std::string& warning : StagingWarnings(plan, state, records)) {
+    log::Warning("{}", warning);
+  }
+  return RefuseBadStaging(plan, state);
 }
 
 }  // namespace windlass::engine

@@ -6,9 +6,10 @@
 #include <algorithm>
 
 #include "base/secrets.h"
-#include "base/words.h"
 #include "engine/invocation.h"
 #include "engine/messages.h"
+#include "engine/run/sequence_rows.h"
+#include "engine/staged_rows.h"
 #include "replay/attempt.h"
 #include "replay/move.h"
 #include "replay/settle.h"
@@ -48,7 +49,8 @@ Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window windo
 
 Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effects,
                  const replay::Graph& graph, const replay::Node& node,
-                 const loaders::Loader* loader, JobConnections& job, std::mutex* turn)
+                 const loaders::Loader* loader, JobConnections& job, std::mutex* turn,
+                 const std::optional<replay::Restage>& restage)
     : loaders::Attempt(context.plan, context.plan.steps[node.planned], *job.warehouse),
       context_(context),
       recorder_(recorder),
@@ -65,16 +67,16 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   number_ = again ? own.attempts + 1 : 1;
   retries_ = again ? own.retries : 0;
 
-  const Window span = graph.WindowOf(state, node);
+  const Window span = restage ? restage->window : graph.WindowOf(state, node);
   before_ = own.receipt;
   uses_load_token_ = plan.warehouse.async_commit && replay::UsesLoadToken(state, own, step);
-  pending_ = replay::Begun(own, current, span,
-                           uses_load_token_ ? state.load_token : context.world.Random());
+  pending_ = (restage ? replay::BegunAgain : replay::Begun)(
+      own, current, span, uses_load_token_ ? state.load_token : context.world.Random());
   after_ = replay::Finished(pending_, graph.PlannedOf(node));
 
   window = step.has_watermark() ? span : Window{current.window_begin, current.window_end};
   load = current.number;
-  restating = current.kind == replay::LoadKind::Restate;
+  restating = restage || current.kind == replay::LoadKind::Restate;
   mode = static_cast<plan::Mode>(current.mode);
   part = node.part;
   position = before_.position;
@@ -89,6 +91,12 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
                                 span.begin, span.end, before_.commits))
               .substr(0, kKeyLength);
   }
+  moves_.push_back(MoveOf(id_, before_, step.atomic() ? after_ : pending_));
+}
+
+void Attempt::Stage(std::vector<database::ReceiptMove> moves, std::vector<std::string> tables) {
+  std::ranges::move(moves, std::back_inserter(moves_));
+  staging_tables_ = std::move(tables);
 }
 
 absl::Status Attempt::Start() {
@@ -106,10 +114,11 @@ void Attempt::Run() {
   // Before anything can commit, the journal's disk holds this start or the load's token.
   if (!(uses_load_token_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
   const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
+  preparation.reset();
   if (outcome.error.ok() && on_durable) TellDurable();
   on_durable = nullptr;  // and with it what the loader has kept for it
   unsettled_ = !warehouse.alive() || outcome.move == Move::Unknown || outcome.move == Move::Lost;
-  if (outcome.error.ok()) effects_.Committed(index_, rows_);
+  if (outcome.error.ok()) effects_.Committed(index_, changed_rows_);
   End(outcome).IgnoreError();  // the recorder keeps it, and the run stops on it
 }
 
@@ -145,13 +154,16 @@ Attempt::Outcome Attempt::Undone(absl::Status error) {
 Attempt::Outcome Attempt::RunAtomic() {
   const auto turn = TakeTurn();
   StartClock();
-  const database::ReceiptMove move = MoveOf(id_, before_, after_);
   const auto durability =
       plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
   const absl::Status status = [&]() -> absl::Status {
     WL_TRY(watch.Check());
-    if (loader_->Plain() && !effects_.NeedsRun(index_)) return RunPlain(move, durability);
-    WL_TRY(warehouse.receipts().Begin({&move, 1}, durability));
+    if (loader_->Plain() && !effects_.NeedsRun(index_)) return RunPlain(durability);
+    if (absl::Status prepared = loader_->Prepare(*this); !prepared.ok()) {
+      refusal_code_ = ExitCode(prepared);
+      return absl::IsAborted(prepared) ? Failed(MessageOf(prepared)) : std::move(prepared);
+    }
+    WL_TRY(warehouse.receipts().Begin(moves_, durability));
     if (absl::Status ran = effects_.Run(index_, before_.commits == 0, *loader_, *this); !ran.ok()) {
       // Only the receipt's own move may say that the receipt was lost.
       return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
@@ -162,16 +174,17 @@ Attempt::Outcome Attempt::RunAtomic() {
     }
     return warehouse.Commit();
   }();
+  staged_ = status.ok();
   return status.ok() ? Outcome() : Undone(status);
 }
 
-absl::Status Attempt::RunPlain(const database::ReceiptMove& move, database::Durability durability) {
+absl::Status Attempt::RunPlain(database::Durability durability) {
   const std::vector<loaders::Sequence> sequences = loader_->Sequences();
   std::vector<std::string_view> statements;
   statements.reserve(sequences.size());
   for (const loaders::Sequence& sequence : sequences) statements.emplace_back(sequence.sql);
   absl::Status status = warehouse.receipts().Transact(
-      {&move, 1}, durability, statements, bindings, [&](std::int64_t rows) {
+      moves_, durability, statements, bindings, [&](std::int64_t rows) {
         const loaders::Sequence& sequence = sequences[sequences_];
         return Ran({.sql = sequence.sql,
                     .place = fmt::format("{}:{}", sequence.file, sequence.line),
@@ -200,12 +213,12 @@ Attempt::Outcome Attempt::RunOutside() {
 }
 
 Attempt::Outcome Attempt::Work() {
-  const auto commit = [this](const Receipt& from, const Receipt& to) {
+  const auto commit = [this](const std::vector<database::ReceiptMove>& moves) {
     const auto turn = TakeTurn();
-    const database::ReceiptMove move = MoveOf(id_, from, to);
-    return CommitMoves(warehouse, {&move, 1});
+    return CommitMoves(warehouse, moves);
   };
-  if (absl::Status begun = commit(before_, pending_); !begun.ok()) return Undone(std::move(begun));
+  if (absl::Status begun = commit(moves_); !begun.ok()) return Undone(std::move(begun));
+  staged_ = true;
   schemas::WorkBeganT began;
   began.step = id_;
   absl::Status status = recorder_.Record(began);
@@ -228,7 +241,7 @@ Attempt::Outcome Attempt::Work() {
   absl::Status closed = recorder_.Record(ended);
   if (closed.ok()) closed = recorder_.Sync();
   warehouse.SetWatch(Watch::Patient(context_.world.stop));
-  if (closed.ok()) closed = commit(pending_, closing);
+  if (closed.ok()) closed = commit({MoveOf(id_, pending_, closing)});
   if (closed.ok()) return {Move::Committed, std::move(status)};
   return {Move::Unknown, status.ok() ? std::move(closed) : std::move(status)};
 }
@@ -237,6 +250,7 @@ std::unique_ptr<schemas::FailureT> Attempt::FailureOf(const absl::Status& error)
   if (error.ok()) return nullptr;
   auto failure = std::make_unique<schemas::FailureT>();
   failure->code = DetailOf(error, Detail::kCode);
+  failure->exit_code = refusal_code_;
   failure->cause = Shorten(Redact(MessageOf(error)), kStoredTextLimit);
   failure->sql = Shorten(Redact(DetailOf(error, Detail::kSql)), kStoredTextLimit);
   failure->place = DetailOf(error, Detail::kPlace);
@@ -261,7 +275,8 @@ absl::Status Attempt::End(const Outcome& outcome) {
     // A terminal has the progress line instead.
     const log::Level level = log::ShowsProgress() ? log::Level::kDebug : log::Level::kInfo;
     if (log::Enabled(level)) {
-      log::Write(level, fmt::format("{}: {} in {}", id_, Counted(rows_, "row"),
+      const std::string rows = rows_.Text();
+      log::Write(level, fmt::format("{}: {} in {}", id_, rows.empty() ? "done" : rows,
                                     FormatDuration(SteadyTime() - began_)));
     }
   } else if (event.state == StepStatus::Queued && event.retry_at == 0) {
@@ -272,6 +287,12 @@ absl::Status Attempt::End(const Outcome& outcome) {
                  FormatDuration(step.retry->interval));
   } else if (event.state == StepStatus::Failed) {
     log::Info("{}: failed", id_);
+    if (!staging_tables_.empty() && warehouse.alive()) {
+      warehouse.SetWatch({&context_.world.stop});
+      // Without a digest, `complete` asks for the operator's word.
+      const absl::StatusOr<std::string> digest = DigestOfRows(warehouse, staging_tables_);
+      if (digest.ok()) event.failure->staged = digest->empty() ? "no rows" : *digest;
+    }
   }
   return recorder_.Record(event);
 }
@@ -285,13 +306,13 @@ absl::Status Attempt::Ran(const loaders::SequenceReport& report) {
   schemas::SequenceRanT event;
   event.step = id_;
   event.sequence = ++sequences_;
-  event.rows = report.rows;
-  event.rows_read = report.rows_read;
+  SetRowCounts(event, report, warehouse.dialect());
   event.duration = now - std::exchange(sequence_began_, now);
   event.sql = Shorten(Redact(report.sql), kStoredTextLimit);
   event.place = report.place;
   event.note = Shorten(Redact(report.note), kStoredTextLimit);
-  rows_ += report.rows;
+  rows_ += replay::RowCounts::Of(event);
+  changed_rows_ += report.rows;
   log::Debug("{}: sequence {}, {} rows: {}", id_, sequences_, report.rows, event.sql);
   return recorder_.Record(event);
 }
@@ -303,7 +324,12 @@ void Attempt::Progress(std::int64_t rows) {
   progress_logged_ = now;
   const double rate = static_cast<double>(rows) * kSecond /
                       static_cast<double>(std::max<Duration>(now - sequence_began_, 1));
-  const std::string text = fmt::format("{}: {} rows so far, {:.0f} a second", id_, rows, rate);
+  std::string text = fmt::format("{}: {}{} rows so far, {:.0f} a second", id_,
+                                 progress_of.empty() ? "" : progress_of + ", ", rows, rate);
+  if (progress_total > rows && rate > 0) {
+    const double left = static_cast<double>(progress_total - rows) / rate * kSecond;
+    text += fmt::format(", about {} left", FormatDuration(static_cast<Duration>(left)));
+  }
   terminal ? log::Progress(text) : log::Write(log::Level::kInfo, text);
 }
 

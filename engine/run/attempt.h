@@ -12,6 +12,8 @@
 #include "engine/recorder.h"
 #include "loaders/loader.h"
 #include "replay/graph.h"
+#include "replay/row_counts.h"
+#include "replay/staged.h"
 
 namespace windlass::engine {
 
@@ -27,10 +29,20 @@ Bindings BindingsOf(const plan::Plan& plan, const plan::Step& step, Window windo
 class Attempt final : public loaders::Attempt {
  public:
   // Copies what it needs of the recorder's state, which the caller holds. `turn`, if not null, is
-  // held while it writes to the warehouse.
+  // held while it writes to the warehouse. With `restage`, it runs over that window.
   Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effects,
           const replay::Graph& graph, const replay::Node& node, const loaders::Loader* loader,
-          JobConnections& job, std::mutex* turn);
+          JobConnections& job, std::mutex* turn, const std::optional<replay::Restage>& restage);
+
+  // The receipt that it leaves if it succeeds.
+  const Receipt& receipt() const { return after_; }
+  // Before Start: its first commit also makes these `moves` of staging records. If it fails, it
+  // notes which rows `tables` are left with, so that `complete` can tell whether they have changed.
+  void Stage(std::vector<database::ReceiptMove> moves, std::vector<std::string> tables);
+  // Once it has ended: those moves, if they are known to have been committed.
+  std::span<const database::ReceiptMove> staged() const {
+    return std::span(moves_).subspan(1, staged_ ? moves_.size() - 1 : 0);
+  }
 
   // Journals the start.
   absl::Status Start();
@@ -56,7 +68,7 @@ class Attempt final : public loaders::Attempt {
   Outcome RunAtomic();
   Outcome RunOutside();
   Outcome Work();
-  absl::Status RunPlain(const database::ReceiptMove& move, database::Durability durability);
+  absl::Status RunPlain(database::Durability durability);
   // What an error in a transaction means for the receipt that it moved.
   Outcome Undone(absl::Status error);
   // After a commit: waits until it is durable, then calls `on_durable`.
@@ -81,10 +93,16 @@ class Attempt final : public loaders::Attempt {
   Receipt before_;
   Receipt pending_;  // outside a transaction
   Receipt after_;
+  // Of its first commit: its own receipt's, then those of the staging records.
+  std::vector<database::ReceiptMove> moves_;
+  std::vector<std::string> staging_tables_;
+  bool staged_ = false;
 
   int sequences_ = 0;
-  std::int64_t rows_ = 0;
-  Time began_ = 0;  // by SteadyTime, like the next two
+  replay::RowCounts rows_;
+  std::int64_t changed_rows_ = 0;
+  int refusal_code_ = 0;  // the exit code of an error before the transaction
+  Time began_ = 0;        // by SteadyTime, like the next two
   Time sequence_began_ = 0;
   Time progress_logged_ = 0;
   bool unsettled_ = false;

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "database/witness.h"
+#include "engine/effects/analysis.h"
 #include "engine/effects/bounds.h"
 #include "engine/messages.h"
+#include "engine/run/advice.h"
 #include "engine/run/attempt.h"
+#include "replay/apply.h"
 
 namespace windlass::engine {
 namespace {
@@ -50,6 +54,24 @@ absl::Status ConnectAll(const Context& context, JobConnections& job) {
   return errors.empty() ? absl::OkStatus() : Failed(absl::StrJoin(errors, "\nerror: "));
 }
 
+// `check` reads no journal, so it has the plan and the effects that its SQL and the catalog show.
+absl::StatusOr<replay::State> StateBeforeAnyLoad(const plan::Plan& plan,
+                                                 database::Connection& warehouse) {
+  replay::State state;
+  flatbuffers::FlatBufferBuilder builder;
+  WL_TRY(replay::Apply(
+      state, *schemas::GetEvent(replay::Encode(builder, 1, 0, replay::Pack(plan)).data())));
+  std::shared_ptr<const sql::Catalog> catalog = std::make_shared<sql::Catalog>(warehouse.dialect());
+  if (warehouse.witness() != nullptr) {
+    WL_ASSIGN(catalog, warehouse.witness()->ReadCatalog({}));
+  }
+  for (const plan::Step& step : plan.steps) {
+    WL_ASSIGN(const sql::Found found, Analyse(plan, step, *catalog, nullptr));
+    state.effects[step.id] = BestKnown(step, found.effects, {}, false);
+  }
+  return state;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
@@ -92,7 +114,12 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
                    .next = DetailOf(checked, Detail::kNext)}
             .Text());
   }
+  WL_ASSIGN(const replay::State state, StateBeforeAnyLoad(plan, *job.warehouse));
+  if (const absl::Status staging = RefuseBadStaging(plan, state); !staging.ok()) {
+    mistakes.push_back(MessageOf(staging));
+  }
   if (!mistakes.empty()) return BadInput(absl::StrJoin(mistakes, "\nerror: "));
+  std::ranges::move(StagingWarnings(plan, state, {}), std::back_inserter(warnings));
   std::set<std::string> seen;
   std::erase_if(warnings, [&seen](const std::string& text) { return !seen.insert(text).second; });
   return warnings;

@@ -28,19 +28,21 @@ class Forecaster {
     Recorder& recorder = invocation_.recorder();
     RunGuard guard(invocation_);
     while (true) {
-      const replay::Decision next = replay::Next(plan, state, goal_, {.now = start}, agenda_);
+      const replay::Decision next = replay::Next(
+          plan, state, goal_, {.now = start, .staging = &invocation_.staging()}, agenda_);
       // The guard looks at the warehouse, which has none of the attempts that are pretended here.
       if (connected && !goal_.opened && !goal_.recovered) {
         WL_ASSIGN(const bool again, guard.Before(next, goal_, agenda_));
         if (again) continue;
       }
       if (const auto* attempt = std::get_if<decision::Start>(&next)) {
-        WL_TRY(Pretend(agenda_.graph().nodes()[attempt->node]));
+        WL_TRY(Pretend(*attempt));
       } else if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
         forecast_.cut = forecast_.attempts.size() >= kMostAttempts;
         if (forecast_.cut) break;
         WL_TRY(recorder.Record(*opened));
-        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(plan, state);
+        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(state);
+        WarnOfMissingInputs(plan, state, warned_);
       } else if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
         goal_.recovered = true;
         WL_TRY(recorder.Record(*resumed));
@@ -57,6 +59,8 @@ class Forecaster {
         goal_.target = target.time;
       } else if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
         return ask->in_doubt.empty() ? HeldForOperator(state) : StepsInDoubt(state, ask->in_doubt);
+      } else if (const auto* refuse = std::get_if<decision::Refuse>(&next)) {
+        return Refused(plan, state, refuse->refusal);
       } else {
         break;
       }
@@ -65,12 +69,15 @@ class Forecaster {
   }
 
  private:
-  absl::Status Pretend(const replay::Node& node) {
+  absl::Status Pretend(const replay::decision::Start& start) {
+    const replay::Node& node = agenda_.graph().nodes()[start.node];
     const replay::State& state = invocation_.state();
     const replay::Load& load = *state.load;
     const replay::StepState& own = state.Of(node.id);
     const plan::Step& step = invocation_.context().plan.steps[node.planned];
-    const Window window = agenda_.graph().WindowOf(state, node);
+    const Window window =
+        start.restage ? start.restage->window : agenda_.graph().WindowOf(state, node);
+    if (start.restage) LogRestaging(invocation_.context().plan, *start.restage, readers_logged_);
     Forecast::Attempt& attempt = forecast_.attempts.emplace_back(
         Forecast::Attempt{.load = load.number,
                           .kind = std::string(goal_.opened ? replay::Name(load.kind) : "recovery"),
@@ -86,8 +93,14 @@ class Forecaster {
     schemas::AttemptStartedT started;
     started.step = node.id;
     started.load = load.number;
-    started.receipt = replay::Pack(
-        replay::Finished(replay::Begun(own, load, window, 1), agenda_.graph().PlannedOf(node)));
+    const Receipt done =
+        replay::Finished((start.restage ? replay::BegunAgain : replay::Begun)(own, load, window, 1),
+                         agenda_.graph().PlannedOf(node));
+    started.receipt = replay::Pack(done);
+    if (step.has_watermark()) {
+      const replay::Staged staged(agenda_.staging(), state, invocation_.staging());
+      invocation_.NoteStaged(invocation_.StagingMoves(staged.RecordsAfter(start.node, done)));
+    }
     schemas::AttemptEndedT ended;
     ended.step = node.id;
     ended.state = replay::StepStatus::Completed;
@@ -101,6 +114,8 @@ class Forecaster {
   replay::Goal goal_;
   replay::Agenda agenda_;
   Forecast forecast_;
+  std::set<std::string> warned_;
+  std::set<int> readers_logged_;
 };
 
 // Stands in for a warehouse that cannot be asked: it holds just what the journal knows of.
@@ -133,7 +148,7 @@ absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& option
       WL_TRY(AssumeNothingCommitted(invocation));
     }
     WL_TRY(invocation.FollowRenames(true));
-    WarnOfChangedSetup(invocation.state());
+    WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
     WL_ASSIGN(forecast,
               Forecaster(invocation, loaders, goal).Run(start, options.until, settled.ok()));
     return absl::OkStatus();

@@ -23,14 +23,14 @@ absl::Status Run(const Context& context, const RunOptions& options) {
   const Time start = context.world.Now();
   WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
-  return Invocation::With(context, options.prepare ? "prepare" : "run", false,
-                          [&](Invocation& invocation) {
-                            Runner runner(invocation, loaders);
-                            WL_TRY(invocation.Settle());
-                            WL_TRY(invocation.FollowRenames(true));
-                            WarnOfChangedSetup(invocation.state());
-                            return runner.Pursue(goal, start, options.until);
-                          });
+  return Invocation::With(
+      context, options.prepare ? "prepare" : "run", false, [&](Invocation& invocation) {
+        Runner runner(invocation, loaders);
+        WL_TRY(invocation.Settle());
+        WL_TRY(invocation.FollowRenames(true));
+        WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
+        return runner.Pursue(goal, start, options.until);
+      });
 }
 
 }  // namespace windlass::engine

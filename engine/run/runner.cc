@@ -47,7 +47,8 @@ absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Tim
         ending = recorder_.failure();
         break;
       }
-      const replay::Moment moment{context_.world.Now(), context_.world.stop, settled_};
+      const replay::Moment moment{context_.world.Now(), context_.world.stop, settled_,
+                                  &invocation_.staging()};
       next = replay::Next(context_.plan, invocation_.state(), goal_, moment, agenda_);
       // An attempt has journaled its outcome, and has yet to give its connections back.
       if (busy > agenda_.running()) next = decision::Wait{};
@@ -93,6 +94,7 @@ int Runner::Reap() {
       if (settled_ || own.retries > reconnect_.retries) reconnect_ = own;
       settled_ = false;
     }
+    invocation_.NoteStaged(slot.attempt->staged());
     slot.attempt.reset();
   }
   return busy;
@@ -154,6 +156,7 @@ Runner::Ending Runner::Do(schemas::LoadResumedT event) {
             FormatWindow({state.load->window_begin, state.load->window_end}),
             first == views.end() ? "with no step left" : "from step " + first->id);
   goal_.recovered = true;
+  WarnOfMissingInputs(context_.plan, state, warned_of_inputs_);
   resumed_at_ = context_.world.Now();
   return IfError(RecordWithNewToken(event));
 }
@@ -168,7 +171,8 @@ Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
   if (absl::Status recorded = RecordWithNewToken(event); !recorded.ok()) return recorded;
   log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
             FormatWindow({event.window_begin, event.window_end}));
-  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(context_.plan, invocation_.state());
+  if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(invocation_.state());
+  WarnOfMissingInputs(context_.plan, invocation_.state(), warned_of_inputs_);
   return std::nullopt;
 }
 
@@ -182,10 +186,17 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
   std::unique_ptr<Attempt> attempt;
   {
     const auto hold = recorder_.Hold();
-    attempt =
-        std::make_unique<Attempt>(context_, recorder_, invocation_.effects(), agenda_.graph(), node,
-                                  loaders_[node.planned].get(), job, one_writer ? &turn_ : nullptr);
+    attempt = std::make_unique<Attempt>(context_, recorder_, invocation_.effects(), agenda_.graph(),
+                                        node, loaders_[node.planned].get(), job,
+                                        one_writer ? &turn_ : nullptr, decision.restage);
+    if (attempt->step.has_watermark()) {
+      const replay::Staged staged(agenda_.staging(), invocation_.state(), invocation_.staging());
+      attempt->Stage(
+          invocation_.StagingMoves(staged.RecordsAfter(decision.node, attempt->receipt())),
+          staged.TablesToRefill(decision.node));
+    }
   }
+  if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);
   if (absl::Status started = attempt->Start(); !started.ok()) return started;
   if (log::ShowsProgress()) {
     log::Progress(fmt::format("load {} [{}/{}] {}", attempt->load, agenda_.done() + 1,
@@ -256,6 +267,10 @@ Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
 Runner::Ending Runner::Do(const decision::AskOperator& decision) {
   return decision.in_doubt.empty() ? HeldForOperator(invocation_.state())
                                    : StepsInDoubt(invocation_.state(), decision.in_doubt);
+}
+
+Runner::Ending Runner::Do(const decision::Refuse& decision) {
+  return GiveUp(Refused(context_.plan, invocation_.state(), decision.refusal));
 }
 
 Runner::Ending Runner::Do(const decision::Done& /*decision*/) {

@@ -5,6 +5,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "engine/effects/run_guard.h"
@@ -40,6 +42,7 @@ class Runner {
   Ending Do(const replay::decision::Wait& decision);
   Ending Do(const schemas::LoadEndedT& event);
   Ending Do(const replay::decision::AskOperator& decision);
+  Ending Do(const replay::decision::Refuse& decision);
   Ending Do(const replay::decision::Done& decision);
 
   // Journals a load's opening or resumption with a new token, and syncs.
@@ -68,6 +71,8 @@ class Runner {
   plan::Retry reconnect_;  // the most patient policy of those who lost their connection
   int setbacks_ = 0;       // connections lost outside attempts, since a load last ended
   bool warned_behind_ = false;
+  std::set<std::string> warned_of_inputs_;
+  std::set<int> readers_logged_;
 
   std::mutex turn_;
   std::vector<Slot> slots_;           // one for each job

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/words.h"
 #include "engine/messages.h"
+#include "engine/refusals.h"
 #include "engine/world.h"
 #include "replay/apply.h"
 #include "replay/record.h"
+#include "replay/restate.h"
 #include "replay/settle.h"
 
 namespace windlass::engine {
@@ -34,7 +37,7 @@ class WarehouseCheck {
                       state_.binding.plan, plan.name));
       return absl::OkStatus();
     }
-    const auto receipts = ReadReceipts();
+    auto receipts = ReadReceipts();
     if (!receipts.ok()) return Unreachable(plan.warehouse, receipts.status());
     if (!state_.binding.warehouse.empty() && state_.binding.warehouse != receipts->warehouse) {
       Add("receipts", Rating::kFault, "the journal belongs to another warehouse");
@@ -44,7 +47,9 @@ class WarehouseCheck {
     const auto head = receipts->heads.find(state_.binding.journal);
     const bool has_head = head != receipts->heads.end();
     outrun_backup_ = backup_ && has_head && head->second.event > journal_.last();
+    const replay::StagingRecords records = replay::TakeStagingRecords(receipts->by_step);
     WL_TRY(CheckReceipts(receipts->by_step));
+    CheckStaging(receipts->by_step, records);
     if (has_head) {
       WL_TRY(CheckHead(head->second));
     } else if (found_.anchor_due != 0) {
@@ -116,6 +121,41 @@ class WarehouseCheck {
       Add("receipts", Rating::kOk, fmt::format("{} agree with the journal", receipts.size()));
     }
     return absl::OkStatus();
+  }
+
+  void CheckStaging(const replay::ReceiptsByStep& receipts, const replay::StagingRecords& records) {
+    const plan::Plan& plan = context_.plan;
+    const size_t before = found_.observations.size();
+    for (const auto& [id, record] : records) {
+      // A record commits with its step's receipt, or with the pending one before that.
+      const auto own = receipts.find(record.note);
+      if (own == receipts.end() || record.commits <= own->second.commits + 1) continue;
+      Add("staging", Rating::kFault,
+          fmt::format("the record `{}` is ahead of the receipt of `{}`", id, record.note));
+    }
+    // The rest goes by the effects in the journal, which are those of the plan that it has.
+    const auto agrees = [&](const auto& entry) {
+      return entry.second.SameMove(state_.Of(entry.first).receipt);
+    };
+    if (replay::Pack(plan).digest == state_.outline->digest &&
+        std::ranges::all_of(receipts, agrees)) {
+      const replay::Staging staging(plan, state_);
+      for (const replay::Refusal& error : staging.ReviewPlan().errors) {
+        Add("staging", Rating::kFault, FirstLine(Warned(plan, state_, error)));
+      }
+      for (const replay::Refusal& stale : replay::Staged(staging, state_, records).StaleReads()) {
+        Add("staging", Rating::kNote, FirstLine(Warned(plan, state_, stale)));
+      }
+      // While a command holds the lock, its restate may still be under way.
+      for (const replay::Refusal& half : replay::HalfRestated(plan, state_)) {
+        Add("restate", state_.command.empty() ? Rating::kFault : Rating::kNote,
+            FirstLine(Warned(plan, state_, half)));
+      }
+    }
+    if (found_.observations.size() == before && !records.empty()) {
+      Add("staging", Rating::kOk,
+          fmt::format("{} records of staging tables agree with the receipts", records.size()));
+    }
   }
 
   absl::Status CheckHead(const database::ChainHead& head) {

@@ -16,14 +16,15 @@ namespace windlass::engine {
 struct Observation {
   enum class Result : std::uint8_t { kOk, kNote, kFault };
 
-  std::string check;  // "chain", "snapshots", "index", "tiling", "receipts" or "anchor"
+  // "chain", "snapshots", "index", "tiling", "receipts", "staging", "restate" or "anchor"
+  std::string check;
   Result result = Result::kOk;
   std::string detail;
 };
 
 // Faults are in the answer; an error says that the checks could not be made.
 absl::StatusOr<std::vector<Observation>> Verify(const Context& context);
-// Without plan or warehouse, and so without "receipts" and "anchor".
+// Without plan or warehouse, and so with only the first four checks.
 absl::StatusOr<std::vector<Observation>> VerifyFolder(const std::string& folder);
 
 // What a replay of the whole journal shows.

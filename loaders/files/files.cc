@@ -170,7 +170,45 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeFilesLoader(const plan::Plan& plan,
 }
 
 absl::Status ResetFiles(const plan::Plan& plan, database::Connection& warehouse) {
-  return ForgetFiles(warehouse, plan.name, "");
+  for (const plan::Step& step : plan.steps) {
+    if (step.into() != nullptr) WL_TRY(ForgetFiles(warehouse, plan.name, step.id));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> CountFilesAsLoaded(const plan::Plan& plan, const plan::Step& step,
+                                               const ByHand& by_hand,
+                                               database::Connection& warehouse) {
+  const auto& files = std::get<plan::Files>(step.action);
+  // With a key, the next load can take the files again without harm.
+  if (files.into.write == plan::Write::kUpsert) return "";
+  const sources::FileList list(plan.folder, files.pattern);
+  WL_ASSIGN(const std::vector<std::string> names, list.Names());
+  WL_ASSIGN(LoadedFiles loaded, LoadedFiles::Read(warehouse, plan.name, step.id));
+  std::string lines;
+  for (const std::string& name : names) {
+    WL_ASSIGN(const auto file, File::Open(list.PathOf(name), name));
+    const std::string stamp = file->Stamp();
+    if (loaded.HasStamp(name, stamp)) continue;
+    for (bool more = true; more;) {
+      WL_ASSIGN(more, file->SkipSome());
+    }
+    WL_TRY(file->Unchanged());
+    const FileRecord record{name, file->Hash(), file->size(), stamp};
+    if (loaded.HasHash(record.hash) || record.size == 0) continue;
+    if (file->changed_at() > by_hand.since && !by_hand.force) {
+      return BadInput(Diagnostic{
+          .headline = fmt::format("`{}` may or may not have been loaded by hand", name),
+          .cause = fmt::format("it has come or changed since `{}` was last tried", step.id),
+          .safe = "nothing was changed",
+          .next = "if its rows are in the table, add `--force`;\nif not, move it away, run the "
+                  "command again, and move it back"}
+                          .Text());
+    }
+    WL_TRY(loaded.Record(record, by_hand.load));
+    lines += fmt::format("{} counts as loaded, and no run will load it.\n", name);
+  }
+  return lines;
 }
 
 absl::Status ForgetFilesOf(const plan::Plan& plan, const std::string& step,
@@ -187,8 +225,11 @@ absl::Status PassFilesOn(const plan::Plan& plan, const std::string& from, const 
 
 template <>
 ActionCode CodeOf<plan::Files>() {
-  return {
-      .make = MakeFilesLoader, .reset = ResetFiles, .forget = ForgetFilesOf, .rename = PassFilesOn};
+  return {.make = MakeFilesLoader,
+          .complete = CountFilesAsLoaded,
+          .reset = ResetFiles,
+          .forget = ForgetFilesOf,
+          .rename = PassFilesOn};
 }
 
 }  // namespace windlass::loaders

@@ -143,7 +143,14 @@ Change SimulatedConnection::Parse(std::string_view sql, const Bindings& bindings
   // `lookback` may reach back before the first row.
   const Draft& draft = universe_.author.drafts()[change.table];
   if (draft.lookback > 0) change.window.begin = std::max(change.window.begin, draft.start);
-  if (process_.restating()) change.value = static_cast<int>(Origin::kRestated);
+  change.staging = draft.staging;
+  change.served_first = !process_.errand()->host->marks.back().readers.empty();
+  const bool restaged =
+      draft.work == Work::kStage && draft.clears &&
+      (change.window.empty() || change.window.end <= WatermarkOf(universe_, change.table));
+  if (restaged && change.kind == Change::Kind::kStage && !process_.restating())
+    ++counts["windows staged again"];
+  if (process_.restating() || restaged) change.value = static_cast<int>(Origin::kRestated);
   return change;
 }
 

@@ -24,7 +24,7 @@ class History {
       if (dice_.OneIn(edit_rate_)) EditPlan();
       if (dice_.OneIn(mishap_rate_)) Mishap();
       if (dice_.OneIn(4)) person_.Restate(AnyHost());
-      if (dice_.OneIn(30)) person_.Reset(AnyHost());
+      if (dice_.OneIn(15)) person_.Reset(AnyHost());
       universe_.scheduler.Sleep(dice_.Among({Duration{0}, kSecond, 30 * kSecond, 100 * kSecond}));
     }
     Finish();

@@ -28,8 +28,13 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   }
   if (load.number <= before.number) Violation("a load's number was used twice");
   if (load.kind > schemas::LoadKind::CatchUp || load.window.empty()) return;
+  // So is one that waits in a staging table.
+  for (const auto& [number, table] : universe.warehouse.contents().tables) {
+    if (table.staged == load.window && UnreadBy(universe, *errand.plan, number) >= 0) return;
+  }
   // A window that another journal has begun is finished as it is.
   for (const auto& [step, receipt] : universe.warehouse.contents().receipts.by_step) {
+    if (DraftOf(step) < 0) continue;
     if (receipt.watermark == load.window.end || receipt.window.end == load.window.end ||
         (receipt.pending && receipt.window.end > load.window.end))
       return;
@@ -55,6 +60,17 @@ bool SwitchedOn(const plan::Plan& before, const plan::Plan& after) {
   });
 }
 
+// Whether a staged window is unread that a load over `window` could cut or overwrite, which is a
+// reason to give that load up.
+bool ReaderWaits(const Universe& universe, const plan::Plan& plan, Window window) {
+  const std::vector<Draft>& drafts = universe.author.drafts();
+  return std::ranges::any_of(universe.warehouse.contents().tables, [&](const auto& entry) {
+    const auto& [number, table] = entry;
+    return UnreadBy(universe, plan, number) >= 0 &&
+           (table.staged != window || std::ranges::count(drafts, number, &Draft::staging) > 2);
+  });
+}
+
 void CheckCompletion(const Universe& universe, const Errand& errand, const LoadMark& load) {
   if (errand.restores != universe.restores) return;
   const Warehouse& warehouse = universe.warehouse;
@@ -65,6 +81,7 @@ void CheckCompletion(const Universe& universe, const Errand& errand, const LoadM
   }
   if (load.kind > schemas::LoadKind::CatchUp) return;
   for (const plan::Step& step : errand.plan->steps) {
+    if (!load.readers.empty() && std::ranges::count(load.readers, DraftOf(step.id)) == 0) continue;
     if (step.enabled && step.has_watermark() &&
         WatermarkOf(universe, DraftOf(step.id)) < load.window.end && !load.window.empty()) {
       Violation(fmt::format("load {} is completed without {}", load.number, step.id));
@@ -152,6 +169,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
             false};
     load.plan = errand.plan;
     load.token = opened->token();
+    if (load.kind != schemas::LoadKind::Restate && opened->steps() != nullptr) {
+      for (const auto* step : *opened->steps()) load.readers.push_back(DraftOf(step->str()));
+      ++counts["loads that serve readers first"];
+    }
     CheckOpening(universe, errand, marks.back(), load);
     ++counts["loads"];
   } else if (const auto* started = event.body_as_AttemptStarted()) {
@@ -181,8 +202,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     load.over |= SwitchedOn(*load.plan, *errand.plan);
     ++counts["loads resumed"];
   } else if (const auto* ended = event.body_as_LoadEnded()) {
-    if (ended->state() != schemas::LoadStatus::Completed) return;
-    CheckCompletion(universe, errand, load);
+    const bool completed = ended->state() == schemas::LoadStatus::Completed;
+    if (!completed && !(ended->closed() && ReaderWaits(universe, *errand.plan, load.window)))
+      return;
+    if (completed) CheckCompletion(universe, errand, load);
     load.over = true;
   } else if (const auto* settled = event.body_as_ReceiptSettled()) {
     CheckOwnMove(universe, errand, load, *settled);

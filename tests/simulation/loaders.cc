@@ -42,6 +42,7 @@ class StatementLoader final : public SimulatedLoader {
     std::vector<loaders::Sequence> sequences;
     if (draft_.clears) sequences.push_back({StatementOf(Kind::kClear, index_)});
     const Kind kind = draft_.work == Work::kStage     ? Kind::kStage
+                      : draft_.work == Work::kUpsert  ? Kind::kUpsert
                       : draft_.work == Work::kUnstage ? Kind::kUnstage
                                                       : Kind::kInsert;
     sequences.push_back({StatementOf(kind, index_)});

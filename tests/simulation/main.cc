@@ -31,6 +31,7 @@ void OnFatalSignal(int number) {
 bool ReachedEverything() {
   bool all = true;
   for (const char* name : {"attempts begun beside another",
+                           "commands refused for unknown effects",
                            "commands run",
                            "commits after their client had gone",
                            "complete",
@@ -39,6 +40,7 @@ bool ReachedEverything() {
                            "full disks",
                            "journals set aside",
                            "loads resumed",
+                           "loads that serve readers first",
                            "lost commits found",
                            "power cuts that lost events",
                            "receipts adopted",
@@ -49,7 +51,10 @@ bool ReachedEverything() {
                            "restate",
                            "retryable errors",
                            "signals",
-                           "warehouses restored"}) {
+                           "steps restated downstream",
+                           "steps that a reset left alone",
+                           "warehouses restored",
+                           "windows staged again"}) {
     if (counts.contains(name)) continue;
     fmt::print(stderr, "never reached: {}\n", name);
     all = false;

@@ -45,6 +45,15 @@ void Excuse(Universe& universe, int draft) {
   }
 }
 
+bool HasUnfinishedRestate(const Universe& universe) {
+  return std::ranges::any_of(
+      universe.warehouse.contents().receipts.by_step, [&](const auto& entry) {
+        const int draft = DraftOf(entry.first);
+        return draft >= 0 && universe.author.drafts()[draft].work == Work::kUpsert &&
+               !entry.second.restated.empty();
+      });
+}
+
 void CheckRestated(const Universe& universe, int draft, Window range) {
   const auto overlaps = [range](Window span) {
     return span.begin < range.end && range.begin < span.end;
@@ -55,6 +64,21 @@ void CheckRestated(const Universe& universe, int draft, Window range) {
   if (std::ranges::any_of(ReceiptOfDraft(universe, draft).gaps, overlaps) ||
       std::ranges::any_of(universe.warehouse.contents().TableOf(draft).rows, old)) {
     Violation(fmt::format("`restate` ended well, and left part of {} of s{}", Show(range), draft));
+  }
+  const Table& table = universe.warehouse.contents().TableOf(draft);
+  if (table.version < table.newest_version) {
+    Violation(fmt::format("`restate` left an older version of a row of s{}", draft));
+  }
+}
+
+void CheckDownstream(const Universe& universe, int restated, Window range) {
+  for (const plan::Step& step : universe.author.plan()->steps) {
+    const int index = DraftOf(step.id);
+    const Draft& draft = universe.author.drafts()[index];
+    if (!step.enabled || !draft.windowed() || std::ranges::count(draft.after, restated) == 0)
+      continue;
+    ++counts["steps restated downstream"];
+    CheckRestated(universe, index, range);
   }
 }
 
@@ -88,6 +112,9 @@ absl::Status Operator::Run(Host& host, const engine::RunOptions& options) {
                               .host = &host,
                               .until = options.until.value_or(kNever)},
                              [&](const Context& context) { return engine::Run(context, options); });
+  // The plan was edited after a reset was asked for, and the operator must decide anew.
+  if (absl::StrContains(status.message(), "windlass forget reset"))
+    return NeedsOperator(MessageOf(status));
   if (ExitCode(status) == 2 && !options.until) Violation("a sound plan was refused");
   return status;
 }
@@ -98,7 +125,17 @@ void Operator::Answer(Host& host, const absl::Status& outcome) {
   };
   if (ExitCode(outcome) == 1 && !calm_ && dice_.OneIn(2)) DealWithLoad(host);
   if (ExitCode(outcome) != 3) return;
-  if (names("windlass requeue")) {
+  if (names("windlass forget reset")) {
+    Give({.command = "forget", .host = &host}, [](const Context& context) {
+      return engine::Forget(context, "reset").status();
+    }).IgnoreError();
+  } else if (names("which stages its windows")) {
+    ++counts["readers refused without their staging step"];
+    universe_.scheduler.Drain();
+    if (!universe_.author.EnableStaging()) Violation("a false alarm: " + MessageOf(outcome));
+  } else if (names("windlass reset")) {
+    ResetStaging(host, outcome);
+  } else if (names("windlass requeue")) {
     DealWithLoad(host);
   } else if (names("windlass forget")) {
     MendNames(host);
@@ -122,8 +159,32 @@ void Operator::Reconcile(Host& host) {
     }).IgnoreError();
     if (host.disk.size() > writes) Violation("a preview wrote to the journal");
   }
-  Give({.command = "reconcile", .host = &host}, [](const Context& context) {
+  NameTargetsIfAsked(Give({.command = "reconcile", .host = &host}, [](const Context& context) {
     return engine::Reconcile(context, true, false).status();
+  }));
+}
+
+void Operator::NameTargetsIfAsked(const absl::Status& outcome) {
+  if (!absl::StrContains(outcome.message(), "`targets = []`")) return;
+  ++counts["commands refused for unknown effects"];
+  universe_.scheduler.Drain();
+  if (!universe_.author.NameTargets()) Violation("a false alarm: " + MessageOf(outcome));
+}
+
+// Only a staging step without `clear` is a reason for this refusal.
+void Operator::ResetStaging(Host& host, const absl::Status& outcome) {
+  ++counts["windows that could not be staged again"];
+  const auto cannot = [](const Draft& draft) {
+    return draft.work == Work::kStage && !draft.clears;
+  };
+  if (std::ranges::none_of(universe_.author.drafts(), cannot)) {
+    Violation("a false alarm: " + MessageOf(outcome));
+  }
+  universe_.scheduler.Drain();
+  universe_.author.NameTargets();
+  universe_.reset_asked = true;
+  Give({.command = "reset", .host = &host}, [](const Context& context) {
+    return engine::Reset(context, true).status();
   }).IgnoreError();
 }
 
@@ -194,7 +255,7 @@ void Operator::DealWithLoad(Host& host) {
           .host = &host,
           .by_hand = DraftOf(view.id),
           .by_hand_part = view.part},
-         [&](const Context& context) { return engine::Complete(context, view.id).status(); })
+         [&](const Context& context) { return engine::Complete(context, view.id, true).status(); })
         .IgnoreError();
   } else {
     std::vector<std::string> steps;
@@ -216,21 +277,28 @@ void Operator::Restate(Host& host) {
     Window range;
     if (!receipt.gaps.empty()) {
       range = dice_.Pick(receipt.gaps);
-    } else if (draft.clears) {
+    } else if (draft.clears || draft.work == Work::kUpsert || draft.idempotent) {
       range = {dice_.OneIn(2) ? step.start : dice_.Between(step.start, *receipt.watermark - 1),
                *receipt.watermark};
+      if (dice_.OneIn(3)) range.end = dice_.Between(range.begin + 1, range.end);
     } else {
       continue;
     }
-    engine::RestateOptions options{{step.id}, range.begin, range.end, dice_.OneIn(4)};
-    if (draft.work == Work::kUnstage) options.steps.push_back(universe_.author.IdOf(index - 1));
+    engine::RestateOptions options{
+        {step.id}, range.begin, range.end, dice_.OneIn(4), dice_.OneIn(3)};
+    if (draft.work == Work::kUnstage && !options.downstream) {
+      options.steps.push_back(universe_.author.IdOf(draft.source));
+    }
     const std::int64_t restores = universe_.restores;
     const absl::Status status =
         Give({.command = "restate", .host = &host}, [&](const Context& context) {
           WL_TRACE("  # {} {}{}", step.id, Show(range), options.restart ? " --restart" : "");
           return engine::Restate(context, options).status();
         });
-    if (status.ok() && restores == universe_.restores) CheckRestated(universe_, index, range);
+    if (status.ok() && restores == universe_.restores) {
+      CheckRestated(universe_, index, range);
+      if (options.downstream) CheckDownstream(universe_, index, range);
+    }
     if (dice_.OneIn(2)) return;
   }
 }
@@ -242,6 +310,7 @@ void Operator::Verify(Host& host) {
     WL_ASSIGN(const auto observations, engine::Verify(context));
     for (const auto& [check, result, detail] : observations) {
       if (check == "anchor" && (host.old_journal || restores > 0)) continue;
+      if (check == "restate" && HasUnfinishedRestate(universe_)) continue;
       if (result == engine::Observation::Result::kFault && restores == universe_.restores)
         Violation(fmt::format("a false alarm of `verify`, on {}: {}", check, detail));
     }
@@ -252,9 +321,12 @@ void Operator::Verify(Host& host) {
 void Operator::Reset(Host& host) {
   const bool confirmed = !dice_.OneIn(5);
   universe_.reset_asked |= confirmed;
-  Give({.command = confirmed ? "reset" : "reset (preview)", .host = &host},
-       [=](const Context& context) { return engine::Reset(context, confirmed).status(); })
-      .IgnoreError();
+  engine::ResetOptions options;
+  const auto plan = universe_.author.plan();
+  if (dice_.OneIn(2)) options.steps.push_back(dice_.Pick(plan->steps).id);
+  NameTargetsIfAsked(Give(
+      {.command = confirmed ? "reset" : "reset (preview)", .host = &host},
+      [&](const Context& context) { return engine::Reset(context, confirmed, options).status(); }));
 }
 
 }  // namespace windlass::simulation

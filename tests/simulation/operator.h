@@ -30,6 +30,8 @@ class Operator {
   absl::Status Give(Errand errand, const Command& command);
 
   void Reconcile(Host& host);
+  void NameTargetsIfAsked(const absl::Status& outcome);
+  void ResetStaging(Host& host, const absl::Status& outcome);
   void MendNames(Host& host);
   // Completes each command step that has had an effect for which no receipt stands. False if one
   // is left.

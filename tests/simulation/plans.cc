@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "tests/simulation/trace.h"
 
@@ -18,20 +19,41 @@ int RankOf(const Draft& draft) {
                                             : static_cast<int>(draft.phase);
 }
 
+// SQL from which the engine can tell the draft's effects. The simulated loaders do not run it.
+std::string SqlOf(const Draft& draft, int index) {
+  constexpr std::string_view kRows =
+      "SELECT * FROM source WHERE t >= :window_begin AND t < :window_end";
+  switch (draft.work) {
+    case Work::kInsert:
+      return fmt::format("INSERT INTO t{} {}", index, kRows);
+    case Work::kUpsert:
+      return fmt::format("INSERT INTO t{} {} ON CONFLICT (id) DO UPDATE SET t = excluded.t", index,
+                         kRows);
+    case Work::kStage:
+      return fmt::format("DELETE FROM t{0}; INSERT INTO t{0} {2}; INSERT INTO t{1} {2}",
+                         draft.staging, index, kRows);
+    case Work::kUnstage:
+      return fmt::format("INSERT INTO t{} SELECT * FROM t{}", index, draft.staging);
+    default:
+      return "SELECT 1";
+  }
+}
+
 void TracePlan(const plan::Plan& plan, const std::vector<Draft>& drafts) {
-  constexpr std::string_view kWorks[] = {"setup",   "insert",    "stage", "unstage",
-                                         "command", "dimension", "cube",  "virtual cube"};
+  constexpr std::string_view kWorks[] = {"setup",   "insert",    "upsert", "stage",       "unstage",
+                                         "command", "dimension", "cube",   "virtual cube"};
   WL_TRACE("plan: {} jobs={} max_window={} align={} lag={}{}{}", plan.warehouse.url, plan.jobs,
            FormatDuration(plan.max_window.value_or(0)), FormatDuration(plan.align),
            FormatDuration(plan.lag), plan.manual_resume ? " manual" : "",
            plan.warehouse.async_commit ? " async_commit" : "");
   for (const plan::Step& step : plan.steps) {
     const Draft& draft = drafts[DraftOf(step.id)];
-    WL_TRACE("  {}: {} start={} barrier={} after=[{}] was=[{}]{}{}{}{}{}", step.id,
+    WL_TRACE("  {}: {} start={} barrier={} after=[{}] was=[{}]{}{}{}{}{}{}", step.id,
              kWorks[static_cast<int>(draft.work)], step.start / kSecond, step.barrier,
              fmt::join(step.after, ","), fmt::join(step.was, ","), draft.plain ? " plain" : "",
              draft.clears ? " clear" : "", draft.lookback > 0 ? " lookback" : "",
-             draft.idempotent ? " idempotent" : "", step.enabled ? "" : " DISABLED");
+             draft.idempotent ? " idempotent" : "", step.enabled ? "" : " DISABLED",
+             draft.staging != 0 ? fmt::format(" t{} from s{}", draft.staging, draft.source) : "");
   }
 }
 
@@ -75,11 +97,41 @@ void Author::ChooseSettings() {
 
 void Author::AddAny() {
   const Work work =
-      dice_.Among({Work::kSetup, Work::kInsert, Work::kInsert, Work::kInsert, Work::kStage,
-                   Work::kCommand, Work::kCommand, Work::kDimension, Work::kCube});
+      dice_.Among({Work::kSetup, Work::kInsert, Work::kInsert, Work::kUpsert, Work::kStage,
+                   Work::kStage, Work::kCommand, Work::kCommand, Work::kDimension, Work::kCube});
+  if (work == Work::kStage) return AddStaging();
   Add(work);
-  if (work == Work::kStage) Add(Work::kUnstage);
   if (work == Work::kCube && dice_.OneIn(3)) Add(Work::kVirtualCube);
+}
+
+// Adds a staging step and its reader, whose table may be an earlier step's too. Or it adds one more
+// reader for a table that is not shared.
+void Author::AddStaging() {
+  const int index = static_cast<int>(drafts_.size());
+  int table = kFirstStagingTable + index;
+  const auto earlier = std::ranges::find(drafts_, Work::kStage, &Draft::work);
+  if (earlier != drafts_.end() && !earlier->removed) {
+    const int first = static_cast<int>(earlier - drafts_.begin());
+    const auto users = std::ranges::count(drafts_, earlier->staging, &Draft::staging);
+    const bool shared = users > 1 + std::ranges::count(drafts_, first, &Draft::source);
+    if (!shared && dice_.OneIn(3)) return AddReader(first);
+    if ((shared || users == 2) && !dice_.OneIn(4)) table = earlier->staging;
+  }
+  Add(Work::kStage);
+  drafts_.back().staging = table;
+  AddReader(index);
+}
+
+void Author::AddReader(int source) {
+  Add(Work::kUnstage);
+  Draft& reader = drafts_.back();
+  reader.source = source;
+  reader.staging = drafts_[source].staging;
+  reader.phase = drafts_[source].phase;
+  reader.start = drafts_[source].start;
+  reader.enabled = drafts_[source].enabled;
+  // Without it, only the staging table makes the reader wait.
+  if (reader.has_after && dice_.OneIn(2)) reader.after.push_back(source);
 }
 
 void Author::Add(Work work) {
@@ -94,17 +146,18 @@ void Author::Add(Work work) {
   if (work == Work::kCube || work == Work::kVirtualCube) draft.phase = Phase::kCube;
   if (dice_.OneIn(4)) draft.start += dice_.Between(1, 200) * kSecond;
   draft.plain = !draft.report() && work != Work::kCommand && dice_.OneIn(2);
-  draft.clears = work == Work::kStage || (work == Work::kInsert && dice_.OneIn(4));
+  // Without `clear`, a staging step cannot stage a window again.
+  draft.clears = work == Work::kStage
+                     ? !dice_.OneIn(3)
+                     : draft.windowed() && work != Work::kCommand && dice_.OneIn(4);
+  draft.names_reads = dice_.OneIn(2);
+  draft.names_targets = work != Work::kCommand || !dice_.OneIn(3);
   if (work == Work::kInsert && draft.clears && dice_.OneIn(3)) draft.lookback = 15 * kSecond;
   draft.idempotent = work == Work::kCommand && dice_.OneIn(3);
   draft.rerun = work == Work::kSetup && dice_.OneIn(2);
   draft.pass = dice_.Below(2);
   draft.has_after = !draft.report() && !dice_.OneIn(3);
-  if (work == Work::kUnstage) {
-    draft.phase = drafts_.back().phase;
-    draft.start = drafts_.back().start;
-    if (draft.has_after) draft.after.push_back(static_cast<int>(drafts_.size()) - 1);
-  } else if (draft.has_after && work != Work::kStage) {
+  if (draft.has_after && work != Work::kStage && work != Work::kUnstage) {
     for (int other = 0; other < std::ssize(drafts_); ++other) {
       if (drafts_[other].phase == draft.phase && dice_.OneIn(3)) draft.after.push_back(other);
     }
@@ -113,17 +166,18 @@ void Author::Add(Work work) {
 }
 
 void Author::Edit() {
-  int index = dice_.Below(drafts_.size());
+  const int index = dice_.Below(drafts_.size());
   const int edit = dice_.Below(8);
-  // A staging step and its reader come and go together.
-  if (edit < 3 && drafts_[index].work == Work::kUnstage) --index;
   Draft& draft = drafts_[index];
   if (edit < 3) {
     if (edit < 2) draft.enabled = !draft.enabled;
     if (edit == 2 && index > 0) draft.removed = true;
-    if (draft.work == Work::kStage) {
-      drafts_[index + 1].enabled = draft.enabled;
-      drafts_[index + 1].removed = draft.removed;
+    // Readers leave the plan with their staging step, and are mostly switched on and off with it.
+    const bool together = !dice_.OneIn(4);
+    for (Draft& reader : drafts_) {
+      if (reader.source != index) continue;
+      if (together) reader.enabled = draft.enabled;
+      reader.removed = reader.removed || draft.removed;
     }
   } else if (edit == 3 && !draft.report()) {
     ++draft.renames;
@@ -144,6 +198,23 @@ bool Author::AddWas() {
   for (Draft& draft : drafts_) draft.says_was = true;
   Publish();
   return true;
+}
+
+bool Author::NameTargets() {
+  if (std::ranges::all_of(drafts_, &Draft::names_targets)) return false;
+  for (Draft& draft : drafts_) draft.names_targets = true;
+  Publish();
+  return true;
+}
+
+bool Author::EnableStaging() {
+  bool any = false;
+  for (const Draft& reader : drafts_) {
+    if (reader.source < 0 || !reader.enabled || reader.removed) continue;
+    any = !std::exchange(drafts_[reader.source].enabled, true) || any;
+  }
+  if (any) Publish();
+  return any;
 }
 
 std::string Author::IdOf(int draft, int renames) const {
@@ -172,10 +243,17 @@ plan::Step Author::Write(int index) const {
   } else if (draft.work == Work::kVirtualCube) {
     step.action = plan::VirtualCube{.by = {text}};
   } else {
-    step.action = plan::Sql{.scripts = {{.text = text}}};
+    step.action =
+        plan::Sql{.scripts = {{.text = fmt::format("{} -- {}", SqlOf(draft, index), text)}}};
   }
-  if (draft.clears) step.clear.push_back({.text = "clear"});
-  if (draft.windowed()) step.targets.push_back(std::to_string(index));
+  if (draft.clears)
+    step.clear.push_back(
+        {.text =
+             fmt::format("DELETE FROM t{} WHERE t >= :window_begin AND t < :window_end", index)});
+  if (draft.windowed() && draft.names_targets) step.targets.push_back(fmt::format("t{}", index));
+  if (draft.work == Work::kStage && draft.plain)
+    step.targets.push_back(fmt::format("t{}", draft.staging));
+  if (draft.work == Work::kCommand && draft.names_reads) step.reads.emplace();
   step.lookback = draft.lookback;
   step.idempotent = draft.idempotent;
   step.rerun_on_change = draft.rerun;

@@ -13,11 +13,15 @@ namespace windlass::simulation {
 
 inline constexpr Time kPlanStart = 1000 * kSecond;
 
+// Staging tables are numbered from here on, and all others by their draft.
+inline constexpr int kFirstStagingTable = 1000;
+
 enum class Work : std::uint8_t {
   kSetup,
   kInsert,   // adds its window's rows to its table
-  kStage,    // the same, and leaves them in a staging table in place of the last window's
-  kUnstage,  // adds the rows that it finds in the staging table of the step before it
+  kUpsert,   // the same by key. One of its rows has a new version in every window
+  kStage,    // as kInsert, and leaves the rows in a staging table in place of those that were there
+  kUnstage,  // adds the rows that it finds in the staging table of its `source`
   kCommand,  // has an effect outside the warehouse
   kDimension,
   kCube,
@@ -37,6 +41,11 @@ struct Draft {
   int pass = 0;
   bool has_after = false;
   std::vector<int> after;  // drafts of its phase
+  int staging = 0;         // for kStage and kUnstage, the number of the staging table
+  int source = -1;         // for kUnstage, the draft that stages for it
+  // For a command: whether the plan says what it reads, and what it writes.
+  bool names_reads = true;
+  bool names_targets = true;
 
   bool enabled = true;
   bool removed = false;
@@ -63,11 +72,17 @@ class Author {
   void Edit();
   // Adds every `was` that a rename left out, and says whether there was one.
   bool AddWas();
+  // Gives every command its `targets`, and says whether one lacked them.
+  bool NameTargets();
+  // Enables the staging steps of enabled readers, and says whether one was disabled.
+  bool EnableStaging();
 
  private:
   std::string IdOf(int draft, int renames) const;
   void Add(Work work);
   void AddAny();
+  void AddStaging();
+  void AddReader(int source);
   void ChooseSettings();
   plan::Step Write(int index) const;
   void Publish();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "tests/simulation/trace.h"
 
@@ -34,7 +35,9 @@ void CheckPartitionsDone(const Universe& universe, const plan::Step& waiting, in
 }
 
 // `end` is that of the window in which `draft`, or its partition `part`, is about to take effect.
-void CheckWaits(const Universe& universe, const Errand& errand, int draft, int part, Time end) {
+// A reader that is `served_first` goes ahead of steps that stand before it only by their order.
+void CheckWaits(const Universe& universe, const Errand& errand, int draft, int part, Time end,
+                bool served_first = false) {
   const plan::Step* step = StepOf(*errand.plan, draft);
   if (step == nullptr || !step->enabled) Violation(fmt::format("step s{} is not to run", draft));
   const Contents& contents = universe.warehouse.contents();
@@ -47,6 +50,7 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
     const bool waits = part > 0 ? before.work != Work::kVirtualCube
                                 : index < step->barrier || std::ranges::count(step->after, index);
     if (!waits || !steps[index].enabled) continue;
+    if (served_first && before.windowed() && std::ranges::count(step->after, index) == 0) continue;
     bool done = true;
     if (before.windowed()) {
       done = WatermarkOf(universe, other) >= end;
@@ -63,14 +67,45 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
   if (alone && own.work == Work::kVirtualCube) CheckPartitionsDone(universe, *step, INT32_MAX);
 }
 
-// Receipts alone do not say where an unfinished load ended. Once a journal has gone on from them, a
-// reader may get a staged window in pieces, which the table must still hold.
 void CheckStaging(const Universe& universe, const Change& change) {
-  const Window staged = universe.warehouse.contents().TableOf(change.table - 1).staged;
-  const bool holds = staged.begin <= change.window.begin && change.window.end <= staged.end;
-  if (staged == change.window || (holds && !universe.one_account)) return;
-  Violation(fmt::format("step s{} loaded {} from a staging table that holds {}", change.table,
-                        Show(change.window), Show(staged)));
+  const Table& table = universe.warehouse.contents().TableOf(change.staging);
+  if (table.staged == change.window &&
+      table.staged_by == universe.author.drafts()[change.table].source) {
+    return;
+  }
+  Violation(fmt::format("step s{} loaded {} from a staging table that holds {} of s{}",
+                        change.table, Show(change.window), Show(table.staged), table.staged_by));
+}
+
+// A reader may have to wait for a step whose effects are unknown, and only then may its window be
+// overwritten, to be staged again later.
+void CheckOverwriting(const Universe& universe, const Errand& errand, const Change& change) {
+  const Table& table = universe.warehouse.contents().TableOf(change.staging);
+  const std::vector<Draft>& drafts = universe.author.drafts();
+  const int reader = UnreadBy(universe, *errand.plan, change.staging);
+  if (reader < 0 || (table.staged == change.window && table.staged_by == change.table)) return;
+  if (drafts[table.staged_by].clears && !std::ranges::all_of(drafts, &Draft::names_targets)) return;
+  Violation(fmt::format("step s{} overwrote {}, which s{} has yet to read", change.table,
+                        Show(table.staged), reader));
+}
+
+// The steps that read a step's staging table, or name it in `after`, start again with it.
+void CheckReset(const Universe& universe, const Transaction& transaction) {
+  std::set<int> drafts;
+  for (const database::ReceiptMove& move : transaction.moves) {
+    const bool resets = move.to.exists() && move.to.reset_counter == move.to.counter;
+    if (resets && DraftOf(move.step) >= 0) drafts.insert(DraftOf(move.step));
+  }
+  if (drafts.empty()) return;
+  for (const plan::Step& step : transaction.errand->plan->steps) {
+    const Draft& draft = universe.author.drafts()[DraftOf(step.id)];
+    if (!draft.windowed() || drafts.contains(DraftOf(step.id))) continue;
+    ++counts["steps that a reset left alone"];
+    if (drafts.contains(draft.source) ||
+        std::ranges::any_of(draft.after, [&](int other) { return drafts.contains(other); })) {
+      Violation(step.id + " depends on a step that was reset without it");
+    }
+  }
 }
 
 Duration LengthOf(const std::vector<Window>& gaps) {
@@ -111,6 +146,22 @@ Time WatermarkOf(const Universe& universe, int draft) {
   return universe.author.drafts()[draft].start;
 }
 
+int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
+  const Table& table = universe.warehouse.contents().TableOf(staging);
+  if (table.staged.empty()) return -1;
+  const plan::Step* stages = StepOf(plan, table.staged_by);
+  // What a step staged before its reset is of no use.
+  if (stages == nullptr || WatermarkOf(universe, table.staged_by) < table.staged.end) return -1;
+  for (const plan::Step& step : plan.steps) {
+    const int draft = DraftOf(step.id);
+    if (step.enabled && universe.author.drafts()[draft].source == table.staged_by &&
+        WatermarkOf(universe, draft) == table.staged.begin) {
+      return draft;
+    }
+  }
+  return -1;
+}
+
 void CheckBeforeSending(const Transaction& transaction) {
   for (const database::ReceiptMove& move : transaction.moves) {
     // A pending receipt stands for no work yet; CheckBeforeCommand looks for its start.
@@ -123,23 +174,26 @@ void CheckBeforeSending(const Transaction& transaction) {
 
 void CheckBeforeCommit(const Universe& universe, const Transaction& transaction) {
   for (const auto& move : transaction.moves) CheckMove(universe, transaction, move);
+  CheckReset(universe, transaction);
   const Contents& contents = universe.warehouse.contents();
   for (const Change& change : transaction.changes) {
     using Kind = Change::Kind;
-    const Draft& draft = universe.author.drafts()[change.table];
     if (change.kind == Kind::kEmpty && !universe.reset_asked) Violation("nobody asked for a reset");
     if (change.kind == Kind::kEmpty || change.kind == Kind::kClear ||
         change.table == transaction.errand->by_hand) {
       continue;
     }
+    const Draft& draft = universe.author.drafts()[change.table];
     if (change.kind == Kind::kUnstage) CheckStaging(universe, change);
+    if (change.kind == Kind::kStage) CheckOverwriting(universe, *transaction.errand, change);
     const int built = contents.TableOf(change.table).setup_version;
     if (change.kind == Kind::kSetUp && built != 0 && (!draft.rerun || built == change.value)) {
       Violation(fmt::format("setup step s{} ran twice", change.table));
     }
     if (draft.windowed() && change.value == static_cast<int>(Origin::kRestated)) continue;
     const int part = change.kind == Kind::kPrepare ? static_cast<int>(change.value) : 0;
-    CheckWaits(universe, *transaction.errand, change.table, part, change.window.end);
+    CheckWaits(universe, *transaction.errand, change.table, part, change.window.end,
+               change.served_first && change.kind == Kind::kUnstage);
   }
 }
 

@@ -13,11 +13,14 @@ namespace windlass::simulation {
 Window BoundWindow(const Bindings& bindings);
 // The receipt's, else the draft's start.
 Time WatermarkOf(const Universe& universe, int draft);
+// An enabled reader that has yet to read the window in this staging table, or -1.
+int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging);
 
 // The receipts that a COMMIT would store are in the journal, and on disk.
 void CheckBeforeSending(const Transaction& transaction);
 // Counters only grow, only `discard` makes gaps, a step comes after those that it waits for, a
-// staging table holds its reader's window, and a setup step runs once.
+// staging table holds exactly its reader's window and keeps it until that is read, a reset takes
+// the steps that depend on it, and a setup step runs once.
 void CheckBeforeCommit(const Universe& universe, const Transaction& transaction);
 // From its start to its watermark, the step's rows and gaps cover every moment once.
 void CheckTiling(Universe& universe, const std::string& step);

@@ -1,4 +1,4 @@
-// The catalog of the simulated warehouse: a table for each draft, named by its number.
+// The catalog of the simulated warehouse: a table for each draft, named `t` and its number.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,8 @@ namespace windlass::simulation {
 class SimulatedTables final : public database::Tables {
  public:
   absl::StatusOr<std::optional<database::Table>> Describe(std::string_view written) override {
-    if (!std::ranges::all_of(written, IsDecimalDigit)) return std::nullopt;
+    if (!written.starts_with('t') || !std::ranges::all_of(written.substr(1), IsDecimalDigit))
+      return std::nullopt;
     return database::Table{.name = std::string(written), .sql = std::string(written)};
   }
 
@@ -23,7 +24,7 @@ class SimulatedTables final : public database::Tables {
   absl::Status Define(const std::string& /*sql*/) override { Unexpected(); }
   absl::StatusOr<std::unique_ptr<database::RowReader>> Read(std::string_view /*sql*/,
                                                             const Bindings& /*bindings*/) override {
-    Unexpected();
+    return Failed("a simulated table has spans of time, and no rows to read");
   }
   absl::StatusOr<std::unique_ptr<database::RowWriter>> Write(
       const database::Table& /*table*/, std::vector<database::Column> /*columns*/,

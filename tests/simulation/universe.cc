@@ -14,11 +14,14 @@ void AddWorkByHand(const Universe& universe, Transaction& transaction) {
   const Errand& errand = *transaction.errand;
   const Draft& draft = universe.author.drafts()[errand.by_hand];
   for (const database::ReceiptMove& move : transaction.moves) {
+    if (DraftOf(move.step) < 0) continue;  // a staging record
     const Receipt& old = universe.warehouse.contents().ReceiptOf(move.step);
 
     Change change{.table = errand.by_hand, .value = static_cast<int>(Origin::kByHand)};
     change.window = {old.watermark.value_or(draft.start), *errand.completed_to};
     if (old.pending) change.window = old.window;
+    change.staging = draft.staging;
+    if (draft.work == Work::kUpsert) change.kind = Change::Kind::kUpsert;
     if (draft.work == Work::kStage) change.kind = Change::Kind::kStage;
     if (draft.phase == plan::Phase::kSetup) {
       change = {Change::Kind::kSetUp, errand.by_hand, draft.version};

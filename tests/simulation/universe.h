@@ -47,6 +47,7 @@ struct LoadMark {
   bool released = false;
   std::shared_ptr<const plan::Plan> plan;  // when it was opened
   std::int64_t token = 0;
+  std::vector<int> readers;  // if it is no restate, and takes only these drafts
 };
 
 struct Host {

@@ -39,11 +39,19 @@ void Contents::Apply(const Transaction& transaction) {
       case Change::Kind::kClear:
         ClearRows(table.rows, change.window);
         break;
-      case Change::Kind::kStage:
-        table.staged = change.window;
+      case Change::Kind::kUpsert:
+        ClearRows(table.rows, change.window);
+        table.version = change.window.end;
+        table.newest_version = std::max(table.newest_version, table.version);
         [[fallthrough]];
+      case Change::Kind::kStage:
       case Change::Kind::kInsert:
       case Change::Kind::kUnstage:
+        if (change.kind == Change::Kind::kStage) {
+          tables[change.staging].staged = change.window;
+          tables[change.staging].staged_by = change.table;
+        }
+        if (change.window.empty()) break;
         InsertRows(table.rows, {change.window, static_cast<Origin>(change.value)});
         ++facts;
         break;

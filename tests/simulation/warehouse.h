@@ -23,7 +23,12 @@ struct Span {
 
 struct Table {
   std::vector<Span> rows;  // sorted by their beginning
+  // For a staging table: the window that it holds, and the draft that put it there.
   Window staged;
+  int staged_by = -1;
+  // For kUpsert: the version of its changing row, and the newest that it ever had.
+  Time version = 0;
+  Time newest_version = 0;
   // Changes whenever the table is emptied, and what commands did before counts no more.
   std::int64_t epoch = 0;
   int setup_version = 0;
@@ -33,11 +38,23 @@ struct Table {
 
 // What one statement does.
 struct Change {
-  enum class Kind : std::uint8_t { kClear, kInsert, kStage, kUnstage, kSetUp, kPrepare, kEmpty };
+  enum class Kind : std::uint8_t {
+    kClear,
+    kInsert,
+    kUpsert,
+    kStage,
+    kUnstage,
+    kSetUp,
+    kPrepare,
+    kEmpty
+  };
   Kind kind = Kind::kInsert;
   int table = 0;
   std::int64_t value = 0;  // an Origin, a version, a partition or an epoch
   Window window;
+  int staging = 0;  // the number of its staging table
+  // It belongs to a load that only gives readers the window that is staged for them.
+  bool served_first = false;
 };
 
 struct Transaction {

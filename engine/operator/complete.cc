@@ -1,0 +1,60 @@
+#include "engine/actions.h"
+#include "engine/guard_wording.h"
+#include "engine/messages.h"
+#include "engine/operator/operator.h"
+#include "engine/staged_rows.h"
+
+namespace windlass::engine {
+namespace {
+
+// The records of the staging tables that the operator has filled in the step's place.
+absl::StatusOr<replay::StagingRecords> StagedByHand(Invocation& invocation,
+                                                    const replay::Amendment::Change& done,
+                                                    bool force) {
+  const plan::Plan& plan = invocation.context().plan;
+  const replay::State& state = invocation.state();
+  const replay::Staging staging(plan, state);
+  const replay::Staged staged(staging, state, invocation.staging());
+  const int step = staging.Find(done.step);
+  // Work that was cut short has written its records already.
+  if (step < 0 || state.Of(done.step).receipt.pending) return replay::StagingRecords();
+  if (!force) {
+    const auto digest = DigestOfRows(invocation.warehouse(), staged.TablesToRefill(step));
+    if (!digest.ok()) return Unreachable(plan.warehouse, digest.status());
+    if (const auto refusal = staged.CheckRefilledByHand(step, *digest)) {
+      return Refused(plan, state, *refusal);
+    }
+  }
+  return staged.RecordsAfter(step, done.receipt);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Complete(const Context& context, const std::string& step, bool force) {
+  return Operate(context, "complete", false, [&](Invocation& invocation) -> Answer {
+    WL_TRY(invocation.Settle());
+    WL_TRY(invocation.FollowRenames(true));
+    const replay::State& state = invocation.state();
+    WL_ASSIGN(const replay::Amendment amendment,
+              invocation.Accept(replay::Complete(state, step, invocation.tokens())));
+    const replay::Amendment::Change& done = amendment.changes.front();
+    WL_ASSIGN(const replay::StagingRecords records, StagedByHand(invocation, done, force));
+
+    const plan::Step* planned = StepWithId(context.plan, done.step);
+    loaders::ByHand by_hand{.load = done.receipt.load, .force = force};
+    if (state.load) by_hand.since = std::max(state.load->started, state.Of(done.step).started);
+    Answer noted = "";
+    const auto note = [&](database::Connection& warehouse) {
+      if (planned != nullptr) noted = NoteDoneByHand(context.plan, *planned, by_hand, warehouse);
+      return noted.status();
+    };
+    const absl::Status amended = invocation.Amend(amendment, note, records);
+    if (ExitCode(noted.status()) == 2) return noted;
+    WL_TRY(amended);
+    const Window window = done.receipt.window;
+    return fmt::format("{}`{}` counts as done{}, unverified. `windlass run` carries on.\n", *noted,
+                       done.step, window.empty() ? "" : " for " + FormatWindow(window));
+  });
+}
+
+}  // namespace windlass::engine
