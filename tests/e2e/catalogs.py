@@ -231,8 +231,6 @@ def postgres_types(database):
 
 def mysql_types(database):
     types = MYSQL + (MARIADB if database.server.product == "mariadb" else [])
-    if database.server.product == "mysql" and not database.value("SELECT version()") < "9":
-        types.append(Type("vector(2)", "bytes", ("STRING_TO_VECTOR('[1.5,0.1]')",)))
     plugins = database.column(
         "SELECT plugin_name FROM information_schema.plugins WHERE plugin_type = 'DATA TYPE'")
     used = database.column("SELECT DISTINCT data_type FROM information_schema.columns "

@@ -148,6 +148,21 @@ def test_a_value_keeps_its_meaning_in_another_type(project, new_database, source
     assert right is not REFUSED or "gauge" in log
 
 
+@pytest.mark.parametrize("warehouse", ["mysql"], indirect=True)
+def test_a_vector_is_copied_as_bytes(project, new_database, warehouse):
+    source = new_database("mysql")
+    vectors = warehouse.server.product == "mysql" and warehouse.value("SELECT version()") > "9"
+    for database in source, warehouse:
+        database.execute(f"CREATE TABLE t (id integer, v {'vector(2)' if vectors else 'blob'})")
+    source.execute("INSERT INTO t VALUES (1, x'0000c03fcdcccc3d')")
+    if vectors:
+        for query, why in [("SELECT * FROM t", "CAST(name AS BINARY)"),
+                           ("SELECT '[1, 2.5]' AS v", "is not bytes")]:
+            assert why in load(project, warehouse, expect=1, source=source, query=query)
+    load(project, warehouse, source=source, query="SELECT id, CAST(v AS BINARY) AS v FROM t")
+    assert read_columns(warehouse, "t") == read_columns(source, "t")
+
+
 def test_times_inside_an_array_change_zone_as_others_do(project, new_database, postgres_warehouse):
     postgres_warehouse.execute("CREATE TABLE t (a timestamp[])")
     load(project, postgres_warehouse, source=new_database("postgres"),

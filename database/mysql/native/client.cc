@@ -172,6 +172,12 @@ absl::Status Client::Error() {
 }
 
 absl::Status Client::Error(unsigned number, const char* state, const char* words) {
+  if (std::string_view(words).find("unsupported field type") != std::string_view::npos) {
+    Close();  // the rest of the result is unread
+    return With(ErrorOf(static_cast<int>(number), "0A000", words), Detail::kNext,
+                "libmariadb cannot read the type of a column, such as VECTOR; write `CAST(name AS "
+                "BINARY)` for it in the query");
+  }
   const bool own = number == 0 || (number >= CR_MIN_ERROR && number <= CR_MAX_ERROR);
   absl::Status error = ErrorOf(static_cast<int>(number), own ? "08S01" : state, words);
   if (absl::IsUnavailable(error)) Close();
