@@ -70,6 +70,7 @@ struct Shown {
 };
 
 absl::StatusOr<Shown> Show(const Request& request, html::Visit visit, const Situation& situation) {
+  visit.plan = situation.plan.get();
   visit.filter = request.Parameter("q");
   WL_ASSIGN(visit.from, NumberIn(request, "from", visit.from));
   WL_ASSIGN(visit.before, NumberIn(request, "before", visit.before));

@@ -2,12 +2,12 @@
 #include "audit/coverage.h"
 
 #include <map>
+#include <optional>
 #include <ranges>
-#include <set>
 
 #include "audit/html/parts.h"
 #include "base/hint.h"
-#include "replay/flow.h"
+#include "replay/staging.h"
 
 namespace windlass::audit::html {
 namespace {
@@ -18,49 +18,51 @@ bool IsDoubtful(const CoverageSpan& span) {
   return span.cover != Cover::kLoaded && span.cover != Cover::kRestated;
 }
 
-// `ids`, and the steps that stage a window's rows for them, which a restate must run again too.
-std::vector<std::string> WithStagingSteps(const replay::State& state,
-                                          const std::vector<std::string>& ids) {
-  const replay::Flow flow(state);
-  const std::vector<replay::Planned>& steps = state.outline->steps;
-  std::set<std::string_view> needed(ids.begin(), ids.end());
-  std::vector<std::string> all;
-  for (int step = static_cast<int>(steps.size()) - 1; step >= 0; --step) {
-    if (needed.erase(steps[step].id) == 0) continue;
-    all.push_back(steps[step].id);
-    for (const std::string& table : flow.EffectsOf(step).With(use::kRead)) {
-      for (const int writer : flow.Of(table).writers) {
-        const Effects& effects = flow.EffectsOf(writer);
-        if (writer < step && effects.binds_window && (effects.Of(table) & use::kEmpty) != 0) {
-          needed.insert(steps[writer].id);
-        }
+// Absent unless the plan at hand has the steps that the journal last recorded.
+std::optional<replay::Staging> StagingAt(const Visit& visit) {
+  const replay::State& state = visit.reader.state();
+  if (visit.plan == nullptr || !std::ranges::equal(visit.plan->steps, state.outline->steps, {},
+                                                   &plan::Step::id, &replay::Planned::id)) {
+    return std::nullopt;
+  }
+  return std::optional<replay::Staging>(std::in_place, *visit.plan, state);
+}
+
+// The `restate` of `ids` over `gap`, with the steps that stage a window's rows for them.
+std::string FillingCommand(const std::optional<replay::Staging>& staging,
+                           std::vector<std::string> ids, Window gap) {
+  // The list grows while it is read, since a staging step may read a staging table itself.
+  for (size_t next = 0; staging && next < ids.size(); ++next) {
+    const int reader = staging->Find(ids[next]);
+    if (reader < 0) continue;
+    for (const replay::Stage& source : staging->RoleOf(reader).sources) {
+      const plan::Step& step = staging->plan().steps[source.step];
+      if (!source.guessed && step.start < gap.end && std::ranges::count(ids, step.id) == 0) {
+        ids.push_back(step.id);
       }
     }
   }
-  std::ranges::reverse(all);
-  return all;
+  ids.insert(ids.begin(), "restate");
+  ids.insert(ids.end(), {"--from", FormatTime(gap.begin), "--to", FormatTime(gap.end)});
+  return Hint(ids);
 }
 
 // Steps that skipped the same window may read each other's rows, so one command fills them all. It
 // stands once, below the last of them.
-List DoubtfulValues(const replay::State& state, std::span<const CoverageSpan* const> shown,
-                    std::span<const CoverageSpan> all) {
+List DoubtfulValues(const Visit& visit, const PlanVersion& planned,
+                    std::span<const CoverageSpan* const> shown, std::span<const CoverageSpan> all) {
   std::map<std::pair<Time, Time>, std::vector<std::string>> skippers;
   for (const CoverageSpan& span : all) {
-    if (span.cover == Cover::kGap)
+    if (span.cover == Cover::kGap && planned.Find(span.step) != nullptr)
       skippers[{span.window.begin, span.window.end}].push_back(span.step);
   }
+  const auto staging = skippers.empty() ? std::nullopt : StagingAt(visit);
   List rows;
   for (const CoverageSpan* span : std::views::reverse(shown)) {
     std::string command;
     if (span->cover == Cover::kGap) {
-      if (const auto steps = skippers.extract({span->window.begin, span->window.end})) {
-        std::vector<std::string> words = WithStagingSteps(state, steps.mapped());
-        const bool planned = !words.empty();
-        words.insert(words.begin(), "restate");
-        words.insert(words.end(), {"--from", FormatTime(span->window.begin), "--to",
-                                   FormatTime(span->window.end)});
-        if (planned) command = Hint(words);
+      if (auto steps = skippers.extract({span->window.begin, span->window.end})) {
+        command = FillingCommand(staging, std::move(steps.mapped()), span->window);
       }
     }
     rows.emplace_back(Merged(
@@ -129,8 +131,10 @@ absl::StatusOr<std::string> Coverage(const Visit& visit) {
   for (const auto spans : PageOf(visit, kept)) lanes.push_back(CoverageLane(spans, whole));
   std::ranges::stable_sort(doubtful, std::greater(),
                            [](const CoverageSpan* span) { return span->window.begin; });
+  WL_ASSIGN(const auto planned,
+            visit.reader.PlanAt(gaps > 0 ? visit.reader.state().plan_event : 0));
   const List spans =
-      DoubtfulValues(visit.reader.state(),
+      DoubtfulValues(visit, *planned,
                      std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
   return RenderFor(
       visit, "coverage",

@@ -39,7 +39,11 @@ absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& ci
                                    Time now) {
   WL_ASSIGN(const Evidence evidence, Gather(reader, circumstances));
   Results results;
-  const Visit visit{.reader = reader, .results = results, .now = now, .live = false};
+  const Visit visit{.reader = reader,
+                    .results = results,
+                    .plan = circumstances.plan.get(),
+                    .now = now,
+                    .live = false};
   const auto& newest = reader.state().load;
   const bool whole = newest && newest->first_event >= reader.journal().first();
   std::string content;

@@ -19,6 +19,7 @@ namespace windlass::audit::html {
 struct Visit {
   const Reader& reader;
   Results& results;
+  const plan::Plan* plan = nullptr;  // if one is at hand
   Time now = 0;
   bool live = true;      // false for a report, which has no links and no forms
   bool may_act = false;  // shows the buttons

@@ -1,76 +1,13 @@
 """The web page and the report, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service as Driver
-from selenium.webdriver.common.by import By
 
 from harness import wait_for
 from harness.service import Service
 from ledger import day, entry
-from serving import TOKEN, WITH_TOKEN, Served, schedule
+from serving import WITH_TOKEN, Served, schedule
 
 MARKUP = "</pre><img src=x onerror=alert(1)>{{title}}&amp;"
-
-
-class Browser(webdriver.Chrome):
-    def __init__(self):
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
-        for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
-                     "disable-background-networking", "disable-component-update",
-                     "disable-dev-shm-usage"] + (["no-sandbox"] if os.geteuid() == 0 else []):
-            options.add_argument(f"--{flag}")
-        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-        super().__init__(service=Driver(shutil.which("chromedriver")), options=options)
-
-    def texts(self, selector):
-        return self.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())",
-            selector)
-
-    def wait_for(self, selector, words=""):
-        wait_for(lambda: any(words in text for text in self.texts(selector)),
-                 f"`{words}` in {selector}")
-
-    def press(self, text):
-        self.find_element(
-            By.XPATH, f"(//a|//button|//summary)[normalize-space()='{text}']").click()
-
-    def type(self, selector, text):
-        self.find_element(By.CSS_SELECTOR, selector).send_keys(text)
-
-    def sign_in(self, service):
-        self.get(service.url)
-        self.press("Sign in")
-        self.wait_for("h1", "Sign in")
-        self.type("[name=name]", "ada")
-        self.type("[name=token]", TOKEN + "\n")
-        self.wait_for("header", "ada (web)")
-
-    def resize(self, width):
-        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                             {"width": width, "height": 900, "deviceScaleFactor": 1,
-                              "mobile": False})
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium, project):
-    chromium.resize(1200)
-    chromium.get_log("browser")
-    yield chromium
-    complaints = chromium.get_log("browser")
-    chromium.get("about:blank")
-    assert [c for c in complaints if c["source"] != "network"] == []
 
 
 @pytest.fixture
@@ -147,6 +84,8 @@ def test_every_view_keeps_text_as_text_and_fits_a_phone(served, browser):
             (f"{service.url}/step?id=procedure/{'x' * 60}", MARKUP),
             (f"{service.url}/coverage", MARKUP), (f"{service.url}/loads", "discarded"),
             (f"{service.url}/cubes", "cube/counts/2"),
+            (f"{service.url}/tables", "ledger"), (f"{service.url}/table?name=faults", MARKUP),
+            (f"{service.url}/loads?date={MARKUP}", "not a date"),
             (f"{service.url}/step?id={MARKUP}", "no step"),
             (f"{service.url}/?q=\">{MARKUP}", "No step matches"),
             ((served.project.folder / "report.html").as_uri(), MARKUP)]:

@@ -1,0 +1,64 @@
+"""The Tables view."""
+
+import itertools
+
+from harness.service import Service
+from ledger import day, entry
+
+BOXES = """return [...document.querySelectorAll('.node')].map(node => [
+    node.title.split(':')[0], node.offsetLeft, node.offsetTop, node.offsetWidth, node.offsetHeight,
+    node.scrollWidth <= node.clientWidth])"""
+
+
+def fill(name, *origins, **keys):
+    rows = " UNION ALL ".join(f"SELECT n FROM {origin}" for origin in origins) or "SELECT 1"
+    return entry("fact", name=name, sql=f"INSERT INTO {name} {rows} LIMIT 1", **keys)
+
+
+def test_a_table_shows_its_freshness_steps_checks_and_loads(project, warehouse, browser):
+    names = ["raw", "clean", "sales", "apart", "faults"]
+    warehouse.execute("".join(f"CREATE TABLE {name} (n integer);" for name in names))
+    check = "SELECT 1 FROM clean, faults"
+    project.plan(warehouse, fill("apart"), fill("raw"), fill("clean", "raw", checks=[check]),
+                 fill("sales", "clean"), entry("procedure", name="notify", command="true"))
+    project.run("run", "--until", day(1))
+    warehouse.execute("INSERT INTO faults VALUES (1)")
+    project.run("run", "--until", day(2), expect=1)
+    browser.get(Service(project).url)
+    browser.press("Tables")
+    browser.wait_for("#tables", "does not know all the tables of procedure/notify")
+    assert browser.texts("#tables tbody th") == sorted(names)
+    assert [browser.texts(f".node.{state}") for state in ("completed", "failed", "stopped")] == [
+        ["raw"], ["clean"], ["sales"]]
+    browser.press("clean")
+    browser.wait_for("h1", "clean")
+    assert browser.facts("#table")["Loaded up to"].startswith("2020-01-02 00:00:00")
+    assert browser.texts("#users th") == ["fact/clean", "fact/sales"]
+    assert browser.texts("#checks pre") == [check]
+    assert browser.texts("#runs .state") == ["failed", "completed"]
+    assert "sales" in project.run("report", "--out", "-").stdout.split('id="tables"')[1]
+
+
+def test_the_drawing_of_300_tables_is_readable(project, sqlite_warehouse, browser, rng):
+    origins = {}
+    for layer, number in itertools.product(range(5), range(60)):
+        earlier = [name for name in origins if int(name[1]) < layer]
+        origins[f"t{layer}_{number}"] = rng.sample(earlier, min(len(earlier), rng.randint(1, 2)))
+    sqlite_warehouse.execute("BEGIN;" + "".join(f"CREATE TABLE {name} (n);" for name in origins)
+                             + "COMMIT")
+    project.plan(sqlite_warehouse, *(fill(name, *feeds) for name, feeds in origins.items()))
+    project.run("run", "--until", day(1))
+    service = Service(project)
+    browser.get(service.url + "/tables")
+    boxes = {name: box for name, *box in browser.execute_script(BOXES)}
+    assert len(boxes) > 280 and all(whole for *_, whole in boxes.values())
+    for (x, y, width, height, _), (other_x, other_y, *_) in itertools.combinations(
+            boxes.values(), 2):
+        assert abs(x - other_x) >= width or abs(y - other_y) >= height
+    assert all(boxes[feed][0] < boxes[name][0] for name in origins for feed in origins[name])
+
+    def above(name):
+        return {name}.union(*map(above, origins[name]))
+
+    browser.get(service.url + "/table?name=t4_7")
+    assert set(browser.texts(".node")) == above("t4_7")
