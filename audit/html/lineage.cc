@@ -142,7 +142,7 @@ Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
         {"place", fmt::format("left:{}px;top:{}px", corner.x, corner.y)},
         {"label", NodeLabel(name)},
         {"tip", fmt::format("{}: {}{}", name, state.empty() ? "no step fills it" : StateName(state),
-                            age.empty() ? "" : ", " + age + " old")}});
+                            age.empty() ? "" : ", " + age)}});
   }
   return Object{{"too_many", false},
                 {"width", std::to_string(layout.width)},
@@ -153,8 +153,8 @@ Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
 }
 
 std::string AgeOf(const TableStanding& table, Time now) {
-  const std::optional<Time> time = table.loaded_to ? table.loaded_to : table.last_written;
-  return time ? Age(now - *time) : "";
+  if (table.loaded_to) return Age(now - *table.loaded_to) + " old";
+  return table.last_written ? fmt::format("written {} ago", Age(now - *table.last_written)) : "";
 }
 
 }  // namespace windlass::audit::html

@@ -46,7 +46,7 @@ class TableMap {
   std::vector<std::pair<int, int>> arrows_;
 };
 
-// "5m", by its watermark or else its last write; empty if it has neither.
+// "5m old" by its watermark, or else "written 5m ago"; empty if it has neither.
 std::string AgeOf(const TableStanding& table, Time now);
 
 }  // namespace windlass::audit::html

@@ -42,6 +42,9 @@ void SetRowCounts(schemas::SequenceRanT& event, const loaders::SequenceReport& r
     event.updated = report.rows;
   } else if (verb.Is("delete")) {
     event.deleted = report.rows;
+  } else if (verb.IsAny({"select", "values", "pragma", "show", "explain"})) {
+    // A query's `rows` are those that it returned, unless a loader read them and wrote them on.
+    event.uncounted = report.rows_read == 0 || report.rows <= 0;
   } else {
     event.uncounted = report.rows <= 0 && !verb.IsAny({"merge", "replace"});
   }
