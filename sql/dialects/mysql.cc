@@ -104,10 +104,12 @@ constexpr CubeSql kMySqlCubes{
     .differs = "NOT ({0} <=> {1} AND CAST({0} AS BINARY) <=> CAST({1} AS BINARY))",
     // Beside a number, text counts as a double, and as 0 if it is no number. Numbers and times
     // have a coercibility of 5 or more.
-    .equals_number = "{0} = {1} AND (coercibility({0}) < 5 OR {0} = CAST({1} AS DECIMAL(65, 30)))",
+    // Outside IF, the optimizer would put the text in the column's place in the other tests.
+    .equals_number =
+        "IF({0} = {1}, coercibility({0}) < 5 OR {0} = CAST({1} AS DECIMAL(65, 30)), 0)",
     .equals_text =
-        "{0} = {1} AND (coercibility({0}) < 5 OR CAST({0} AS CHAR) NOT REGEXP "
-        "'^-?[0-9.]+(e.*)?$')",
+        "IF({0} = {1}, coercibility({0}) < 5 OR CAST({0} AS CHAR) NOT REGEXP "
+        "'^-?[0-9.]+(e.*)?$', 0)",
     .nulls_last = "{0} IS NULL, {1}",
     .unindexed = "{0}",
   },

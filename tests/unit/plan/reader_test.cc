@@ -181,7 +181,7 @@ TEST(Reader, RefusesWithTheReason) {
       {"[fact]\nname = 'f'", "each headed [[fact]]"},
       {"[warehouse]\nlag = '1s'", "above the first [heading]"},
       {"[serve]\nkeep = '1d'", "it belongs in [schedule]"},
-      {"[warehouse]\nurl = 'mysql://x'", "must begin with sqlite:"},
+      {"[warehouse]\nurl = 'oracle://x'", "must begin with sqlite:"},
       {"[warehouse]\nurl = 'sqlite::memory:'", "needs a file"},
       {"[warehouse]\nurl = 'postgresql://h'\ntime_format = 'iso'", "only for SQLite"},
       {"[warehouse]\nurl = '${PLAN_TEST_UNSET}'", "PLAN_TEST_UNSET, which is not set"},
