@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ struct Circumstances {
   std::string plan_error;                  // why the plan on disk is not in force
   // This process's last run, if it failed: it may have failed before it could journal that.
   std::optional<schemas::RunT> own_failure;
+
+  std::map<std::string, std::int64_t> retained_log_bytes;  // by mirror, as its source has said
 
   bool serving = false;
   std::string schedule;  // in words; empty if there is none

@@ -9,6 +9,10 @@ absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circu
                                 bool streaks) {
   Evidence evidence{.status = ReadStatus(reader), .circumstances = circumstances};
   if (streaks) WL_TRY(AddStreaks(reader, evidence.status));
+  for (StepStanding& step : evidence.status.steps) {
+    const auto retained = circumstances.retained_log_bytes.find(step.id);
+    if (retained != circumstances.retained_log_bytes.end()) step.retained_log_bytes = retained->second;
+  }
   if (circumstances.plan) {
     evidence.stale_after = circumstances.plan->service->stale_after;
     evidence.manual_resume = circumstances.plan->manual_resume;

@@ -19,7 +19,7 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   const bool full = format != Format::kTable;
   if (full) {
     table.columns.insert(table.columns.end(), {"error_code", "error_place", "retry_at",
-                                               "last_successful", "failing_since", "first_error"});
+                                               "last_successful", "failing_since", "first_error", "instant", "retained_log_bytes"});
   }
   for (const StepStanding& step : steps) {
     const schemas::FailureT failure =
@@ -31,7 +31,8 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
     row.insert(row.end(), {TextOrNull(failure.code), TextOrNull(failure.place),
                            TimeOrNull(step.retry_at), TimeOrNull(step.last_successful),
                            step.streak ? Instant{step.streak->since} : Cell(),
-                           step.streak ? step.streak->first.cause : Cell()});
+                           step.streak ? step.streak->first.cause : Cell(), TimeOrNull(step.instant),
+ step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell()});
   }
   return table;
 }
@@ -95,6 +96,13 @@ std::string DescribeLoad(const replay::Load& load, std::optional<Duration> worke
   return text + '\n';
 }
 
+std::string DescribeRetained(std::int64_t bytes) {
+  const double megabytes = static_cast<double>(bytes) / 1e6;
+  const bool much = megabytes >= 1000;
+  return fmt::format("the source keeps {:.1f} {} of log for it", much ? megabytes / 1000 : megabytes,
+                     much ? "GB" : "MB");
+}
+
 std::string RenderStatus(const Status& status, const Assessment& verdict, Format format) {
   if (format == Format::kJson) return StatusJson(status, verdict);
   std::string text;
@@ -104,6 +112,11 @@ std::string RenderStatus(const Status& status, const Assessment& verdict, Format
     if (status.reset_asked) text += "a reset is asked for: the next run loads from the start\n";
     if (const auto& run = status.last_run; run && run->exit_code != 0 && !status.holder) {
       text += fmt::format("the last run exited {}: {}\n", run->exit_code, Printable(run->message));
+    }
+    for (const StepStanding& step : status.steps) {
+      if (!step.instant) continue;
+      text += fmt::format("{}: as its source was at {}{}\n", Printable(step.id), FormatTime(*step.instant),
+                          step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
     }
     text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }

@@ -39,4 +39,7 @@ inline Cell CountOrNull(std::int64_t count) { return count == 0 ? Cell() : count
 // Adds a member to a JSON object; `value` is JSON, and may end in a line break.
 void AddMember(std::string& object, std::string_view name, std::string_view value);
 
+// "the source keeps 1.5 MB of log for it"
+std::string DescribeRetained(std::int64_t bytes);
+
 }  // namespace windlass::audit

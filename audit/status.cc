@@ -60,6 +60,10 @@ std::vector<ReportObject> ObjectsWhere(const Reader& reader, const Filter& filte
 
 }  // namespace
 
+std::optional<Time> InstantOf(const Receipt& receipt) {
+  return ParseTime(NoteField(receipt, "instant"));
+}
+
 Status ReadStatus(const Reader& reader, const Filter& filter) {
   const replay::State& state = reader.state();
   Status status{.load = state.load,
@@ -77,6 +81,7 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
                       .retries = view.attempts > 0 ? view.state->retries : 0,
                       .most_retries = view.planned->retries,
                       .gaps = std::ssize(view.state->receipt.gaps)};
+    if (view.planned->every_run) step.instant = InstantOf(view.state->receipt);
     if (view.attempts > 0 || view.status == StepStatus::InDoubt) {
       step.sequence = view.state->sequence;
       if (view.status != StepStatus::Completed) step.failure = view.state->failure;

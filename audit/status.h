@@ -35,6 +35,9 @@ struct StepStanding {
   int most_retries = 0;  // and how many it may; 0 in an older journal
   std::int64_t gaps = 0;
   std::optional<Streak> streak;  // only after AddStreaks
+  // Of a mirror: when the source was as its tables are, and the log that the source keeps for it.
+  std::optional<Time> instant;
+  std::optional<std::int64_t> retained_log_bytes;  // only from Gather
 };
 
 struct Status {
@@ -44,6 +47,9 @@ struct Status {
   std::optional<std::string> holder;  // of the lock
   bool reset_asked = false;           // the next run starts afresh
 };
+
+// When a mirror's source was as its tables are; nothing for any other step.
+std::optional<Time> InstantOf(const Receipt& receipt);
 
 // Takes the filter's steps and states.
 Status ReadStatus(const Reader& reader, const Filter& filter = {});

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/views.h"
+#include "engine/mirrors.h"
 #include "replay/view.h"
 
 namespace windlass::cli {
@@ -45,7 +46,11 @@ absl::Status ShowStatus(const Arguments& arguments) {
       return Print(audit::PartitionTable(audit::ReadPartitions(reader, filter)), arguments);
     }
     WL_ASSIGN(const std::optional<Time> as_of, arguments.GetTime("--as-of"));
-    WL_ASSIGN(auto evidence, audit::Gather(reader, CircumstancesOf(arguments, reader)));
+    audit::Circumstances circumstances = CircumstancesOf(arguments, reader);
+    if (circumstances.plan) {
+      circumstances.retained_log_bytes = engine::RetainedLogBytes(*circumstances.plan, reader.state());
+    }
+    WL_ASSIGN(auto evidence, audit::Gather(reader, circumstances));
     const audit::Assessment verdict = audit::Assess(evidence, as_of.value_or(WallTime()));
     std::erase_if(evidence.status.steps, [&filter](const audit::StepStanding& step) {
       return !filter.TakesStep(step.id) || !filter.TakesState(replay::Name(step.state));
@@ -60,7 +65,8 @@ Command StatusCommand() {
   return {.name = "status",
           .summary = "Show the newest load, and how each step stands",
           .details =
-              "Needs only the journal, and works while a load runs. Times without a zone are UTC.",
+              "Reads the journal, and works while a load runs. Times without a zone are UTC.\n"
+              "It also asks a mirror's source how much log it keeps, if that can be reached.",
           .options = {{.name = "--table",
                        .value = "TABLE",
                        .help = "What to show (default: steps)",

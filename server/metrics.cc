@@ -69,6 +69,10 @@ void AddService(Families& out, const audit::Reader& reader, const Situation& sit
     out.Add("next_run_timestamp_seconds", "When the next run is due.",
             Seconds(std::max(situation.next_run, now)));
   }
+  for (const auto& [step, bytes] : situation.retained_log_bytes) {
+    out.Add("mirror_retained_log_bytes", "The log that the source keeps for the mirror.", bytes,
+            {{"step", step}});
+  }
   out.Add("load_number", "The number of the newest load.", state.highest_load);
   out.Add("alerts_waiting", "Alerts that their targets have not yet taken.",
           situation.alerts_waiting);
@@ -83,6 +87,10 @@ void AddStanding(Families& out, const replay::StepView& step, replay::StepStatus
             Seconds(now - *step.watermark), labels);
     out.Add("step_watermark_timestamp_seconds", "The time up to which the step has loaded.",
             Seconds(*step.watermark), labels);
+  }
+  if (const std::optional<Time> instant = audit::InstantOf(step.state->receipt)) {
+    out.Add("mirror_instant_timestamp_seconds", "When the source was as the mirror is.",
+            Seconds(*instant), labels);
   }
   if (step.state->ended != 0) {
     out.Add("step_last_duration_seconds", "How long the step's newest attempt took.",

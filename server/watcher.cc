@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/mirrors.h"
 #include "server/alerts.h"
 #include "server/health.h"
 
@@ -34,7 +35,17 @@ absl::StatusOr<audit::Reader> Watcher::LookLocked() {
   return reader;
 }
 
+void Watcher::AskSources() {
+  const auto plan = board_.Get().plan;
+  if (plan->sources.empty()) return;
+  const absl::StatusOr<audit::Reader> reader = Look();
+  if (!reader.ok()) return;
+  auto retained = engine::RetainedLogBytes(*plan, reader->state());
+  board_.Edit([&](Situation& situation) { situation.retained_log_bytes = std::move(retained); });
+}
+
 absl::StatusOr<std::string> Watcher::MetricsText() {
+  AskSources();
   const std::lock_guard lock(metrics_mutex_);
   WL_ASSIGN(const audit::Reader reader, LookLocked());
   return metrics_.Text(reader, board_.Get(), WallTime());
@@ -67,9 +78,10 @@ void Watcher::NoteWaiting(const absl::StatusOr<int>& waiting) {
 void Watcher::Poll() {
   constexpr std::chrono::seconds kInterval(2);
   std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, kInterval, [this] { return stop_.load(); })) {
+  for (std::int64_t round = 0; !changed_.wait_for(lock, kInterval, [this] { return stop_.load(); }); ++round) {
     lock.unlock();
     Observe();
+    if (round % 5 == 0) AskSources();
     lock.lock();
   }
 }

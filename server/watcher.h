@@ -26,6 +26,8 @@ class Watcher {
   absl::StatusOr<audit::Reader> Look();
   // Queues alerts for what has changed. Never waits for a delivery.
   void Observe();
+  // How much log the mirrors' sources keep. It may take a few seconds.
+  void AskSources();
   absl::StatusOr<std::string> MetricsText();
 
  private:

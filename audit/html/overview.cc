@@ -3,6 +3,7 @@
 
 #include "audit/html/parts.h"
 #include "audit/html/problems.h"
+#include "audit/render.h"
 #include "audit/status.h"
 #include "replay/view.h"
 
@@ -46,6 +47,12 @@ absl::StatusOr<List> TileValues(const Visit& visit, const Evidence& evidence,
     add("Data age", Age(visit.now - *verdict.loaded_to),
         evidence.stale_after ? "stale after " + FormatDuration(*evidence.stale_after)
                              : "of the step furthest behind");
+  }
+  for (const StepStanding& step : status.steps) {
+    if (!step.instant) continue;
+    add(step.id, Age(visit.now - *step.instant) + " old",
+        step.retained_log_bytes ? DescribeRetained(*step.retained_log_bytes)
+                                : "as its source was at " + Moment(*step.instant));
   }
   if (const auto& load = status.load) {
     WL_ASSIGN(const Duration worked, LengthOf(visit, *load));

@@ -140,8 +140,8 @@ absl::Status Pass::Finish() {
   WL_TRY(RetireOthers());
   ends_->EndSnapshot();
 
-  attempt.note = FormatTime(reading_.instant);
-  attempt.position = "compare " + attempt.note;
+  attempt.note = "instant=" + FormatTime(reading_.instant);
+  attempt.position = "compare " + FormatTime(reading_.instant);
   if (stream_ != nullptr) {
     attempt.position = LogPlace{slot_, reading_.position, ends_->mirror.source}.Text();
     attempt.on_durable = [stream = stream_, done = reading_.position, stop = attempt.watch.stop] {

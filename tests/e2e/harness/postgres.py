@@ -78,6 +78,11 @@ class Postgres:
         self.admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
         return PostgresDatabase(self, name)
 
+    @staticmethod
+    def program(name: str) -> Path:
+        """One of the programs that come with the server, such as pgbench."""
+        return _programs() / name
+
     def start(self) -> None:
         try:
             self._control("start", "--log", self.log)
