@@ -11,7 +11,8 @@ absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circu
   if (streaks) WL_TRY(AddStreaks(reader, evidence.status));
   for (StepStanding& step : evidence.status.steps) {
     const auto retained = circumstances.retained_log_bytes.find(step.id);
-    if (retained != circumstances.retained_log_bytes.end()) step.retained_log_bytes = retained->second;
+    if (retained != circumstances.retained_log_bytes.end())
+      step.retained_log_bytes = retained->second;
   }
   if (circumstances.plan) {
     evidence.stale_after = circumstances.plan->service->stale_after;

@@ -18,8 +18,9 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   Table table{{"id", "state", "watermark", "attempts", "sequence", "error"}};
   const bool full = format != Format::kTable;
   if (full) {
-    table.columns.insert(table.columns.end(), {"error_code", "error_place", "retry_at",
-                                               "last_successful", "failing_since", "first_error", "instant", "retained_log_bytes"});
+    table.columns.insert(table.columns.end(),
+                         {"error_code", "error_place", "retry_at", "last_successful",
+                          "failing_since", "first_error", "instant", "retained_log_bytes"});
   }
   for (const StepStanding& step : steps) {
     const schemas::FailureT failure =
@@ -28,11 +29,12 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
         step.id, std::string(replay::Name(step.state)), TimeOrNull(step.watermark), step.attempts,
         CountOrNull(step.sequence), TextOrNull(full ? failure.cause : Headline(failure.cause))});
     if (!full) continue;
-    row.insert(row.end(), {TextOrNull(failure.code), TextOrNull(failure.place),
-                           TimeOrNull(step.retry_at), TimeOrNull(step.last_successful),
-                           step.streak ? Instant{step.streak->since} : Cell(),
-                           step.streak ? step.streak->first.cause : Cell(), TimeOrNull(step.instant),
- step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell()});
+    row.insert(
+        row.end(),
+        {TextOrNull(failure.code), TextOrNull(failure.place), TimeOrNull(step.retry_at),
+         TimeOrNull(step.last_successful), step.streak ? Instant{step.streak->since} : Cell(),
+         step.streak ? step.streak->first.cause : Cell(), TimeOrNull(step.instant),
+         step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell()});
   }
   return table;
 }
@@ -99,8 +101,8 @@ std::string DescribeLoad(const replay::Load& load, std::optional<Duration> worke
 std::string DescribeRetained(std::int64_t bytes) {
   const double megabytes = static_cast<double>(bytes) / 1e6;
   const bool much = megabytes >= 1000;
-  return fmt::format("the source keeps {:.1f} {} of log for it", much ? megabytes / 1000 : megabytes,
-                     much ? "GB" : "MB");
+  return fmt::format("the source keeps {:.1f} {} of log for it",
+                     much ? megabytes / 1000 : megabytes, much ? "GB" : "MB");
 }
 
 std::string RenderStatus(const Status& status, const Assessment& verdict, Format format) {
@@ -115,8 +117,9 @@ std::string RenderStatus(const Status& status, const Assessment& verdict, Format
     }
     for (const StepStanding& step : status.steps) {
       if (!step.instant) continue;
-      text += fmt::format("{}: as its source was at {}{}\n", Printable(step.id), FormatTime(*step.instant),
-                          step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
+      text += fmt::format(
+          "{}: as its source was at {}{}\n", Printable(step.id), FormatTime(*step.instant),
+          step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
     }
     text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }

@@ -150,12 +150,13 @@ Command ForgetCommand() {
           .summary = "Drop the receipt of a step that has left the plan",
           .details =
               "For a dimension or a cube, it also drops the tables and views made for it.\n"
+              "For a mirror, even one in the plan, it drops the slot and the publication.\n"
               "`windlass forget reset` calls off a reset that no run has carried out.",
           .options = {{.name = "STEP", .help = "The old step", .required = true},
                       ReasonOption(),
-                      NeedlessYesOption()},
+                      {.name = "--yes", .help = "Do it; only a mirror needs this"}},
           .run = Operating([](const engine::Context& context, const Arguments& arguments) {
-            return engine::Forget(context, arguments.Get("STEP"));
+            return engine::Forget(context, arguments.Get("STEP"), arguments.Has("--yes"));
           })};
 }
 

@@ -48,7 +48,8 @@ absl::Status ShowStatus(const Arguments& arguments) {
     WL_ASSIGN(const std::optional<Time> as_of, arguments.GetTime("--as-of"));
     audit::Circumstances circumstances = CircumstancesOf(arguments, reader);
     if (circumstances.plan) {
-      circumstances.retained_log_bytes = engine::RetainedLogBytes(*circumstances.plan, reader.state());
+      circumstances.retained_log_bytes =
+          engine::RetainedLogBytes(*circumstances.plan, reader.state());
     }
     WL_ASSIGN(auto evidence, audit::Gather(reader, circumstances));
     const audit::Assessment verdict = audit::Assess(evidence, as_of.value_or(WallTime()));

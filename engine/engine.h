@@ -90,7 +90,9 @@ struct ResetOptions {
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
                                   const ResetOptions& options = {});
 absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps);
-absl::StatusOr<std::string> Forget(const Context& context, const std::string& step);
+// Only a step that has made something outside its receipt, such as a mirror, needs `confirmed`.
+absl::StatusOr<std::string> Forget(const Context& context, const std::string& step,
+                                   bool confirmed = true);
 // `force` reloads from the start even into targets that hold rows.
 absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bool force);
 

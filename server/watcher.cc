@@ -78,7 +78,8 @@ void Watcher::NoteWaiting(const absl::StatusOr<int>& waiting) {
 void Watcher::Poll() {
   constexpr std::chrono::seconds kInterval(2);
   std::unique_lock lock(mutex_);
-  for (std::int64_t round = 0; !changed_.wait_for(lock, kInterval, [this] { return stop_.load(); }); ++round) {
+  for (std::int64_t round = 0; !changed_.wait_for(lock, kInterval, [this] { return stop_.load(); });
+       ++round) {
     lock.unlock();
     Observe();
     if (round % 5 == 0) AskSources();

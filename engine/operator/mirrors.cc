@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/hint.h"
 #include "engine/messages.h"
 #include "loaders/mirror/catalog.h"
 #include "loaders/mirror/mirror.h"
@@ -10,31 +9,28 @@
 
 namespace windlass::engine {
 
-absl::StatusOr<std::optional<std::string>> ForgetMirror(Invocation& invocation,
-                                                        const std::string& id, bool confirmed) {
+absl::StatusOr<bool> IsMirror(Invocation& invocation, const std::string& id) {
+  const plan::Plan& plan = invocation.context().plan;
+  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
+  if (planned != plan.steps.end()) return planned->phase == plan::Phase::kMirror;
+  if (loaders::mirror::HasSlot(invocation.state().Of(id).receipt.position)) return true;
+  const auto tables = loaders::mirror::TablesOf(invocation.warehouse(), plan.name, id);
+  if (!tables.ok()) return Unreachable(plan.warehouse, tables.status());
+  return !tables->empty();
+}
+
+absl::StatusOr<std::string> ForgetMirror(Invocation& invocation, const std::string& id) {
   const plan::Plan& plan = invocation.context().plan;
   database::Connection& warehouse = invocation.warehouse();
   const Receipt& receipt = invocation.state().Of(id).receipt;
-  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
-  const auto tables = loaders::mirror::TablesOf(warehouse, plan.name, id);
-  if (!tables.ok()) return Unreachable(plan.warehouse, tables.status());
-  const bool in_plan = planned != plan.steps.end() && planned->phase == plan::Phase::kMirror;
-  if (!in_plan && tables->empty() && !loaders::mirror::HasSlot(receipt.position))
-    return std::nullopt;
-  if (!confirmed) {
-    return fmt::format(
-        "Would forget `{}`, and drop any slot and publication that it has in its source. Its "
-        "tables "
-        "stay.\nNothing was changed. To do it, run `{}`.\n",
-        id, Hint({"forget", id, "--yes"}));
-  }
   WL_ASSIGN(std::string lines, loaders::mirror::DropSlot(plan, id, warehouse,
                                                          Watch{&invocation.context().world.stop}));
   const absl::Status released = CommitMoves(warehouse, {}, [&](database::Connection& connection) {
     return loaders::mirror::ReleaseTables(plan, id, receipt.watermark, connection);
   });
   if (!released.ok()) return Unreachable(plan.warehouse, released);
-  if (in_plan && planned->enabled)
+  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
+  if (planned != plan.steps.end() && planned->enabled)
     lines += "It is still in the plan, so the next run starts it again.\n";
   return lines;
 }

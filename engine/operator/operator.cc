@@ -5,6 +5,7 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
+#include "engine/operator/mirrors.h"
 #include "engine/operator/reset.h"
 #include "loaders/upkeep.h"
 #include "replay/amend.h"
@@ -106,7 +107,8 @@ absl::StatusOr<std::string> Discard(const Context& context, bool confirmed) {
   });
 }
 
-absl::StatusOr<std::string> Forget(const Context& context, const std::string& step) {
+absl::StatusOr<std::string> Forget(const Context& context, const std::string& step,
+                                   bool confirmed) {
   return Operate(context, "forget", false, [&](Invocation& invocation) -> Answer {
     WL_TRY(invocation.Settle());
     WL_TRY(invocation.FollowRenames(false));
@@ -114,6 +116,15 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     WL_ASSIGN(const replay::Amendment amendment,
               invocation.Accept(replay::Forget(context.plan, state, step)));
     const std::string& id = amendment.steps.front();
+    WL_ASSIGN(const bool mirror, IsMirror(invocation, id));
+    if (!confirmed && (mirror || !state.Of(id).receipt.position.empty())) {
+      return fmt::format(
+          "Would forget `{}`, and drop {}.\nNothing was changed. To do it, run `{}`.\n", id,
+          mirror ? "its slot and its publication, if it has any; its tables stay"
+                 : "what windlass made for it",
+          Hint({"forget", id, "--yes"}));
+    }
+    WL_ASSIGN(const std::string dropped, mirror ? ForgetMirror(invocation, id) : Answer(""));
     WL_TRY(WarnOfForgetting(invocation, id, replay::FindUnmatched(context.plan, state).steps));
     replay::StagingRecords records;
     for (const std::string& record : replay::RecordsOf(invocation.staging(), id)) records[record];
@@ -122,10 +133,11 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
         [&](database::Connection& warehouse) { return ForgetRecords(context.plan, id, warehouse); },
         records));
     if (id == replay::kResetId) return "The reset is called off.\n";
-    return fmt::format("Forgot `{}`{}.\n", id,
+    return fmt::format("Forgot `{}`{}.\n{}", id,
                        replay::Identify(*state.outline, id).report()
                            ? ", and dropped what windlass made for it"
-                           : "; the rows that it loaded stay");
+                           : "; the rows that it loaded stay",
+                       dropped);
   });
 }
 

@@ -8,32 +8,11 @@
 #include "engine/effects/bounds.h"
 #include "engine/messages.h"
 #include "engine/run/advice.h"
-#include "engine/run/attempt.h"
+#include "engine/run/idle_attempt.h"
 #include "replay/apply.h"
 
 namespace windlass::engine {
 namespace {
-
-// An attempt that a loader may look at the databases through, and that runs nothing.
-class CheckedAttempt final : public loaders::Attempt {
- public:
-  CheckedAttempt(const Context& context, const plan::Step& inspected, JobConnections& job)
-      : loaders::Attempt(context.plan, inspected, *job.warehouse), context_(context), job_(job) {
-    window = {step.start, step.start};
-    bindings = BindingsOf(plan, step, window, mode);
-    watch.stop = &context.world.stop;
-  }
-
-  absl::StatusOr<database::Connection*> Source(const std::string& name) override {
-    return job_.Source(context_, name, watch);
-  }
-  absl::Status Ran(const loaders::SequenceReport& /*report*/) override { return absl::OkStatus(); }
-  void Progress(std::int64_t /*rows*/) override {}
-
- private:
-  const Context& context_;
-  JobConnections& job_;
-};
 
 absl::Status ConnectAll(const Context& context, JobConnections& job) {
   const plan::Plan& plan = context.plan;
@@ -98,7 +77,7 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (!step.enabled) continue;
-    CheckedAttempt inspection(context, step, job);
+    IdleAttempt inspection(context, step, job);
     const absl::Status checked = loaders[i]->Check(inspection, warnings);
     if (checked.ok()) {
       bounds.Look(step, BoundsAdvisor::Depth::kCheck, warnings);
