@@ -51,7 +51,8 @@ class Pair:
 
     def first_copy(self, method: str) -> Callable[[], Sample]:
         def trial() -> Sample:
-            with self.mirror(f'method = "{method}"\ntables = "pgbench_accounts"') as (project, copy):
+            keys = f'method = "{method}"\ntables = "pgbench_accounts"'
+            with self.mirror(keys) as (project, copy):
                 sample = windlass(project, "run")
                 self.check(copy, "SELECT count(*) FROM pgbench_accounts")
                 return sample
