@@ -73,6 +73,8 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   section.Set("timeout", step.timeout);
   section.SetDuration("lookback", step.lookback);
   section.Set("targets", step.targets);
+  step.names_targets = section.Has("targets");
+  if (section.Has("reads")) section.Set("reads", step.reads.emplace());
   const Destination* into = step.into();
   if (into != nullptr && std::ranges::count(step.targets, into->table) == 0) {
     step.targets.push_back(into->table);

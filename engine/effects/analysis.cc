@@ -31,6 +31,18 @@ bool KeepsOwnTables(const plan::Traits& traits) {
   return traits.evidence == plan::Evidence::kKeys && traits.into == nullptr;
 }
 
+bool BuildsUp(Uses uses) {
+  return (uses & (use::kAdds | use::kUpdate)) != 0 && (uses & (use::kEmpty | use::kView)) == 0;
+}
+
+std::vector<std::string> BuiltUp(const Effects& effects) {
+  std::vector<std::string> tables;
+  for (const auto& [name, uses] : effects.tables) {
+    if (BuildsUp(uses)) tables.push_back(name);
+  }
+  return tables;
+}
+
 absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& step,
                                    const sql::Catalog& catalog, database::Connection* warehouse) {
   const plan::Traits traits = step.traits();
@@ -50,8 +62,10 @@ absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& ste
   for (const plan::Script& script : traits.source_scripts) {
     const std::string& url = plan.sources.at(std::string(traits.source)).url;
     if (url == plan.warehouse.url) finder.AddScript(script.text);
-    for (const std::string& name : sql::ParameterNames(sql::SourceDialect(url), script.text)) {
-      binds_window = binds_window || name == "window_begin" || name == "window_end";
+    for (const sql::Dialect* dialect : sql::PossibleDialects(url)) {
+      for (const std::string& name : sql::ParameterNames(*dialect, script.text)) {
+        binds_window = binds_window || name == "window_begin" || name == "window_end";
+      }
     }
   }
   if (traits.into != nullptr) AddInto(*traits.into, finder);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "database/connection.h"
@@ -13,6 +14,10 @@ namespace windlass::engine {
 
 // Whether the action chooses its tables as it runs, and keeps track of them itself.
 bool KeepsOwnTables(const plan::Traits& traits);
+
+// Whether a table holds the work of all the step's windows: as rows added, or as a running total.
+bool BuildsUp(Uses uses);
+std::vector<std::string> BuiltUp(const Effects& effects);
 
 // Reads and writes stay unknown here even where the plan names them; see BestKnown. Without a
 // `warehouse`, an action that keeps its own tables lists none.

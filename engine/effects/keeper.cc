@@ -16,8 +16,7 @@ bool WritesAny(const Effects& effects, Uses uses) {
 
 bool HasUnfilled(const Effects& effects) {
   return std::ranges::any_of(effects.tables, [](const auto& table) {
-    return (table.second & use::kAdds) != 0 &&
-           (table.second & (use::kEmpty | use::kView | use::kFilled)) == 0;
+    return BuildsUp(table.second) && (table.second & use::kFilled) == 0;
   });
 }
 
@@ -269,7 +268,7 @@ absl::StatusOr<bool> EffectsKeeper::HoldsRows(database::Connection& warehouse,
 
 absl::Status EffectsKeeper::NoteFilled(database::Connection& warehouse, int step) {
   Step& own = steps_[step];
-  for (const std::string& table : own.best.Accumulated()) {
+  for (const std::string& table : BuiltUp(own.best)) {
     if (own.record.identities.contains(table)) continue;
     const absl::StatusOr<bool> holds = HoldsRows(warehouse, table);
     if (!holds.ok() && (!warehouse.alive() || absl::IsCancelled(holds.status()))) {
@@ -289,7 +288,7 @@ absl::Status EffectsKeeper::Save(database::Connection& warehouse) {
   holds_rows_.clear();
   const auto made_tables = [this](const Step& step) {
     return step.added && (KeepsOwnTables(plan_.steps[&step - steps_.data()].traits()) ||
-                          std::ranges::any_of(step.best.Accumulated(), [this](const auto& table) {
+                          std::ranges::any_of(BuiltUp(step.best), [this](const auto& table) {
                             return Find(table) == nullptr;
                           }));
   };

@@ -72,7 +72,8 @@ class TableGuard {
     TableNames left;
     for (const auto& [table, identity] : own.record.identities) {
       if (Exempt(table)) continue;
-      const bool named = (own.found.effects.Of(table) & (use::kAdds | use::kTarget)) != 0;
+      const bool named =
+          (own.found.effects.Of(table) & (use::kAdds | use::kUpdate | use::kTarget)) != 0;
       if (!named &&
           (own.record.digest != own.digest || (own.record.seen.Of(table) & use::kTarget) != 0)) {
         left.push_back(table);
@@ -130,8 +131,8 @@ class TableGuard {
                                           const TableNames& left) {
     TableNames full;
     TableNames empty;
-    for (const std::string& table : own.best.Accumulated()) {
-      if ((own.record.seen.Of(table) & use::kAdds) != 0 || emptied_.contains(table)) continue;
+    for (const std::string& table : BuiltUp(own.best)) {
+      if (BuildsUp(own.record.seen.Of(table)) || emptied_.contains(table)) continue;
       WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
       (holds ? full : empty).push_back(table);
     }
@@ -186,6 +187,7 @@ absl::Status GuardReceipts(Invocation& invocation) {
     lost.push_back(step.id);
     unknown = unknown || (own.best.writes_unknown && !only_heads);
     for (const std::string& table : own.best.With(use::kAdds | use::kUpdate)) {
+      if ((own.best.Of(table) & use::kView) != 0) continue;  // its tables are listed too
       WL_ASSIGN(const bool holds, keeper.HoldsRows(invocation.warehouse(), table));
       if (holds) full.insert(table);
     }
