@@ -156,7 +156,8 @@ bool Staged::IsStale(const Stage& source, Window window) const {
   if (StepAt(source.step).enabled) {
     return source.kind == Stage::Kind::kAdds && !nothing && !StepAt(source.emptier).enabled;
   }
-  return StateAt(source.step).receipt.watermark && !nothing;
+  // Beside the rows of other steps, it is enough that it has left none of its own.
+  return source.empties() || (StateAt(source.step).receipt.watermark && !nothing);
 }
 
 Staged::Obstacle Staged::Refill(int reader, const Stage& source, Window window) const {

@@ -1,11 +1,10 @@
 #include <absl/strings/str_join.h>
 
-#include <algorithm>
-
 #include "engine/messages.h"
 #include "engine/operator/mirrors.h"
 #include "engine/operator/operator.h"
 #include "engine/operator/reset.h"
+#include "replay/reset.h"
 
 namespace windlass::engine {
 namespace {
@@ -25,32 +24,16 @@ absl::Status ReadWholeJournal(const Context& context, bool confirmed) {
 // A step that goes back to its start must find its targets empty, or their rows would be doubled.
 absl::Status CheckTargetsEmpty(Invocation& invocation,
                                const std::vector<replay::Finding>& findings) {
-  const Context& context = invocation.context();
-  std::vector<std::string> from_start;
-  for (const replay::Finding& finding : findings) {
-    if (finding.verdict == Verdict::Rewound && !finding.found.watermark &&
-        invocation.state().Of(finding.step).receipt.watermark) {
-      from_start.push_back(finding.step);
-    }
-  }
-  std::ranges::sort(from_start);
+  const plan::Plan& plan = invocation.context().plan;
   std::vector<std::string> filled;
-  for (const plan::Step& step : context.plan.steps) {
-    if (!std::ranges::binary_search(from_start, step.id)) continue;
-    // A warehouse from before a rename has the receipt under the former id.
-    const auto is_former = [&step](const replay::Finding& finding) {
-      return finding.found.watermark && std::ranges::count(step.was, finding.step) > 0;
-    };
-    // A `reconcile` that was killed may have adopted it already.
-    const auto is_adopted = [&](const std::string& former) {
-      return invocation.state().Of(former).receipt.watermark &&
-             std::ranges::count(findings, former, &replay::Finding::step) == 0;
-    };
-    if (std::ranges::any_of(findings, is_former) || std::ranges::any_of(step.was, is_adopted)) {
-      continue;
-    }
-    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(invocation, step));
+  for (const int step : replay::RewoundToStart(plan, invocation.state(), findings)) {
+    WL_ASSIGN(const std::vector<std::string> lines, FilledTargets(invocation, plan.steps[step]));
     filled.insert(filled.end(), lines.begin(), lines.end());
+    if (!replay::WritesUnnamedTables(invocation.state(), plan.steps[step])) continue;
+    filled.push_back(fmt::format(
+        "`{}` would load from its start into unknown tables; give it the line `targets = "
+        "[\"table\", …]`, or `targets = []` if it writes none",
+        plan.steps[step].id));
   }
   if (filled.empty()) return absl::OkStatus();
   return NeedsOperator(Diagnostic{

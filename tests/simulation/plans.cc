@@ -171,7 +171,8 @@ void Author::Edit() {
   Draft& draft = drafts_[index];
   if (edit < 3) {
     if (edit < 2) draft.enabled = !draft.enabled;
-    if (edit == 2 && index > 0) draft.removed = true;
+    // Without its reader, a shared table's rows would go to the next step's.
+    if (edit == 2 && index > 0 && draft.work != Work::kUnstage) draft.removed = true;
     // Readers leave the plan with their staging step, and are mostly switched on and off with it.
     const bool together = !dice_.OneIn(4);
     for (Draft& reader : drafts_) {

@@ -32,6 +32,7 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
     return static_cast<int>(std::ranges::find(plan.steps, value, member) - plan.steps.begin());
   };
   for (const std::string& trait : traits) {
+    if (trait == "clear") step.clear.push_back({.text = "clear"});
     if (trait == "off") step.enabled = false;
     if (trait == "command") step.action = plan::Command{{"true"}};
     if (trait == "idempotent") step.idempotent = true;
@@ -47,18 +48,37 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
 
 }  // namespace
 
+// A table that the step adds to is its target.
+void Story::SetEffects(const std::string& id, const std::vector<std::string>& traits) {
+  static const std::map<std::string, Uses> kUses = {
+      {"reads", use::kRead},
+      {"adds", use::kInsert | use::kTarget},
+      {"upserts", use::kUpsert | use::kTarget},
+      {"stages", use::kEmpty | use::kInsert},
+      {"logs", use::kInsert}};
+  for (const std::string& trait : traits) {
+    const auto uses = kUses.find(trait.substr(0, trait.find('=')));
+    if (uses == kUses.end()) continue;
+    effects_[id].tables[trait.substr(trait.find('=') + 1)] |= uses->second;
+    effects_[id].binds_window = true;
+  }
+}
+
 void Story::SetPlan(const std::vector<std::string>& words) {
+  effects_.clear();
   plan_ = {.name = "story", .start = *ParseTime("2005-05-01")};
   for (const std::string& word : words) {
     const std::string value = word.substr(word.find('=') + 1);
     if (word.starts_with("jobs=")) plan_.jobs = std::stoi(value);
     if (word.starts_with("max_window=")) plan_.max_window = ParseDuration(value);
+    if (word.starts_with("align=")) plan_.align = ParseDuration(value).value_or(0);
     if (word == "resume=manual") plan_.manual_resume = true;
     if (word.find('/') == std::string::npos) continue;
     const std::vector<std::string> parts = absl::StrSplit(word, ':');
     const size_t brace = parts[0].find('{');
     if (brace == std::string::npos) {
       AddStep(plan_, parts[0], parts);
+      SetEffects(parts[0], parts);
       continue;
     }
     for (int i = 0; i < std::stoi(parts[0].substr(brace + 1)); ++i) {
@@ -70,6 +90,9 @@ void Story::SetPlan(const std::vector<std::string>& words) {
 std::string Story::StartCommand(bool reconciles) {
   Record(schemas::RunStartedT());
   Record(Pack(plan_));
+  schemas::EffectsFoundT found;
+  for (const auto& [id, effects] : effects_) found.steps.push_back(Pack(id, effects));
+  Record(found);
   agenda_ = {};
   refused_ = true;
   if (const auto other = GuardWarehouse(state_, warehouse_id_); other && !reconciles) {
@@ -127,13 +150,13 @@ std::string Story::EndWithError(const std::string& id, const std::string& error)
 }
 
 std::string Story::Decide() {
-  Decision next = Next(plan_, state_, goal_, {}, agenda_);
+  Decision next = Next(plan_, state_, goal_, {.staging = &staging_}, agenda_);
 
   // Snapshots and the agenda are caches: without them, the decision is the same.
   const State restored = *DecodeSnapshot(EncodeSnapshot(state_));
   EXPECT_EQ(EncodeSnapshot(restored), EncodeSnapshot(state_));
   Agenda fresh;
-  const Decision again = Next(plan_, restored, goal_, {}, fresh);
+  const Decision again = Next(plan_, restored, goal_, {.staging = &staging_}, fresh);
   EXPECT_EQ(again.index(), next.index());
 
   started_.clear();
@@ -143,18 +166,21 @@ std::string Story::Decide() {
     const Node& node = agenda_.graph().nodes()[start->node];
     const Planned& planned = agenda_.graph().PlannedOf(node);
     const StepState& step = state_.Of(node.id);
-    const Window window = agenda_.graph().WindowOf(state_, node);
+    const Window window = start->restage ? start->restage->window : agenda_.graph().WindowOf(state_, node);
     const bool uses_load_token = UsesLoadToken(state_, step, plan_.steps[node.planned]);
     const Receipt begun =
-        Begun(step, *state_.load, window, uses_load_token ? state_.load_token : ++token_);
+        (start->restage ? BegunAgain : Begun)(step, *state_.load, window, uses_load_token ? state_.load_token : ++token_);
     if (!uses_load_token) synced_.reset();
     schemas::AttemptStartedT event;
     event.step = started_ = node.id;
     event.load = state_.load->number;
     event.attempt = step.load == event.load ? step.attempts + 1 : 1;
     event.receipt = Pack(planned.atomic ? Finished(begun, planned) : begun);
+    if (planned.kind == StepKind::Windowed) {
+      staged_by_[started_] = Staged(agenda_.staging(), state_, staging_).RecordsAfter(start->node, Finished(begun, planned));
+    }
     Record(event);
-    return fmt::format("start {} attempt={}{}\n", started_, event.attempt,
+    return fmt::format("{} {} attempt={}{}\n", start->restage ? "restage" : "start", started_, event.attempt,
                        window.empty() ? "" : " window=" + Days(window));
   }
   if (auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
@@ -180,6 +206,7 @@ std::string Story::Decide() {
   }
   stopped_ = true;
   if (std::holds_alternative<decision::Settle>(next)) return "settle\n";
+  if (const auto* refuse = std::get_if<decision::Refuse>(&next)) return Show(refuse->refusal);
   if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
     return ask->in_doubt.empty() ? "ask-operator\n"
                                  : fmt::format("ask-operator in_doubt={}\n", ask->in_doubt.front());
@@ -192,10 +219,11 @@ std::string Story::Advance(const std::string& until) {
   std::string text;
   std::vector<std::string> row;
   const auto end_row = [&] {
-    if (row.size() > 3) row = {row.front(), fmt::format("… {} more\n", row.size() - 2), row.back()};
+    if (row.size() > (effects_.empty() ? 3 : 9)) row = {row.front(), fmt::format("… {} more\n", row.size() - 2), row.back()};
     for (const std::string& line : std::exchange(row, {})) text += line;
   };
   while (true) {
+    if (state_.Of(kResetId).receipt.exists()) text += DoReset();
     const std::string line = Decide();
     if (!started_.empty() && started_ != until) {
       row.push_back(line);
@@ -222,6 +250,7 @@ void Story::Commit(const std::string& id, int parts) {
     Record(ended);
   }
   receipt.parts = parts;
+  for (const auto& [record_id, record] : staged_by_[id]) staging_[record_id] = record;
   warehouse_[id] = receipt;
   schemas::AttemptEndedT event;
   event.step = id;

@@ -1,8 +1,11 @@
 // Plays a recovery story, written as plain text, through Apply and Next.
 //
-//   plan [KEY=VALUE…] STEP…   jobs, max_window, resume; a STEP is an id, then any of :off,
+//   plan [KEY=VALUE…] STEP…   jobs, max_window, align, resume;
+//                             a STEP is an id, then any of :off,
 //                             :command, :idempotent, :was=ID, :after=ID,…; `name{2}` is name0 and
-//                             name1. Each step has one retry
+//                             name1. Each step has one retry. Its effects are unknown, or given by
+//                             :reads=T, :adds=T, :upserts=T, :stages=T, :logs=T (T is no target).
+//                             :clear gives it a `clear`
 //   run TARGET                a process starts, and settles the journal against the warehouse
 //   next                      journals one decision
 //   advance [STEP]            journals decisions and commits attempts, up to the start of STEP
@@ -13,8 +16,10 @@
 //   commit-unheard STEP       the warehouse commits it, and the journal never hears
 //   backup, restore           keeps the warehouse's receipts, and puts them back
 //   swap [ID]                 another warehouse takes its place, by default one without an id
-//   requeue [STEP…], complete STEP, discard, forget STEP, reconcile
-//                             the operator's commands; each starts a process
+//   requeue [STEP…], complete STEP, discard, forget STEP, reconcile,
+//   restate STEP… from=T [to=T] [downstream], reset [STEP…] [force]
+//                             the operator's commands; each starts a process. `advance` then
+//                             runs the restate, or carries the reset out
 //   power-cut                 the journal loses the attempts that used the load's token
 //   lose-journal
 //   status                    the steps' states
@@ -62,6 +67,12 @@ class Story {
   // Absent if `command` is not an operator's.
   std::optional<std::string> Operate(const std::string& command,
                                      const std::vector<std::string>& names);
+  void SetEffects(const std::string& id, const std::vector<std::string>& traits);
+  Warehouse FullTables() const {
+    return {staging_, [](const std::string& /*table*/) { return true; }};
+  }
+  std::string StartRestate(const std::vector<std::string>& words);
+  std::string DoReset();
   std::string Amend(Amendment amendment);
   std::string EndWithError(const std::string& id, const std::string& error);
   void SetPlan(const std::vector<std::string>& words);
@@ -80,6 +91,9 @@ class Story {
   ReceiptsByStep warehouse_;
   std::string warehouse_id_ = "first";
   ReceiptsByStep backup_;
+  std::map<std::string, Effects> effects_;
+  StagingRecords staging_;
+  std::map<std::string, StagingRecords> staged_by_;  // by step, for its running attempt
   std::int64_t token_ = 0;
   std::string started_;
   bool stopped_ = false;

@@ -1,6 +1,8 @@
 // The operator's commands in stories, and how their answers are shown.
 #include <fmt/format.h>
 
+#include "replay/reset.h"
+#include "replay/restate.h"
 #include "tests/unit/replay/story.h"
 
 namespace windlass::replay {
@@ -22,6 +24,17 @@ std::string_view WordFor(Why why) {
       {Why::kNothingLeft, "nothing-left"},
       {Why::kStillPlanned, "still-planned"},
       {Why::kNoSuchReceipt, "no-such-receipt"},
+      {Why::kStagedInVain, "staged-in-vain"},
+      {Why::kStagingStepOff, "staging-step-off"},
+      {Why::kNotStaged, "not-staged"},
+      {Why::kUnreadWindow, "unread-window"},
+      {Why::kLoadUnfinished, "load-unfinished"},
+      {Why::kNotLoadedYet, "not-loaded-yet"},
+      {Why::kWithoutStagingStep, "without-staging-step"},
+      {Why::kNeedsClear, "needs-clear"},
+      {Why::kRowsElsewhere, "rows-elsewhere"},
+      {Why::kUnknownWrites, "unknown-writes"},
+      {Why::kEmptiesOthersRows, "empties-others-rows"},
   };
   return words.at(why);
 }
@@ -63,9 +76,42 @@ std::string Story::Amend(Amendment amendment) {
   return text + "\n";
 }
 
+std::string Story::DoReset() {
+  const OrRefusal<Reset> decided = CarryOutReset(plan_, state_, FullTables(), Tokens());
+  const auto& reset = std::get<Reset>(decided);
+  for (const auto& [id, record] : reset.records) staging_[id] = record;
+  return Amend(reset.amendment);
+}
+
+std::string Story::StartRestate(const std::vector<std::string>& words) {
+  RestateRequest request;
+  for (const std::string& word : words) {
+    const std::string value = word.substr(word.find('=') + 1);
+    if (word.starts_with("from=")) {
+      request.from = ParseTime(value).value_or(0);
+    } else if (word.starts_with("to=")) {
+      request.to = ParseTime(value);
+    } else if (word == "downstream") {
+      request.downstream = true;
+    } else {
+      request.steps.push_back(word);
+    }
+  }
+  const OrRefusal<Restatement> decided = Restate(plan_, state_, FullTables(), request, Tokens());
+  if (const auto* refusal = std::get_if<Refusal>(&decided)) return Show(*refusal);
+  const auto& restatement = std::get<Restatement>(decided);
+  goal_ = restatement.goals.front();
+  std::string text = restatement.widened ? "widened\n" : "";
+  for (const Goal& goal : restatement.goals) {
+    text += fmt::format("goal {} range={}\n", fmt::join(goal.steps, " "), Days(goal.range));
+  }
+  for (const std::string& step : restatement.stale) text += fmt::format("stale {}\n", step);
+  return text;
+}
+
 std::optional<std::string> Story::Operate(const std::string& command,
                                           const std::vector<std::string>& names) {
-  const std::set<std::string> known = {"requeue", "complete", "discard", "forget", "reconcile"};
+  const std::set<std::string> known = {"requeue", "complete", "discard", "forget", "reconcile", "restate", "reset"};
   if (!known.contains(command)) return std::nullopt;
   const std::set<std::int64_t> known_doubts = TokensCutShort(state_);
   const std::string settled = StartCommand(command == "reconcile");
@@ -80,6 +126,14 @@ std::optional<std::string> Story::Operate(const std::string& command,
   if (command == "requeue") return answer(Requeue(state_, names, known_doubts, Tokens()));
   if (command == "complete") return answer(Complete(state_, names.at(0), Tokens()));
   if (command == "forget") return answer(Forget(plan_, state_, names.at(0)));
+  if (command == "restate") return settled + StartRestate(names);
+  if (command == "reset") {
+    ResetRequest request{.steps = names};
+    request.force = std::erase(request.steps, "force") > 0;
+    const OrRefusal<Reset> asked = AskReset(plan_, state_, FullTables(), request, Tokens());
+    const auto* refusal = std::get_if<Refusal>(&asked);
+    return refusal != nullptr ? settled + Show(*refusal) : amend(std::get<Reset>(asked).amendment);
+  }
   return amend(Discard(state_, Tokens()));
 }
 
