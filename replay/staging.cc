@@ -117,6 +117,7 @@ std::map<std::string_view, Staging::Filling> Staging::FindTables() {
     filling.table = static_cast<int>(tables_.size());
     filling.emptier = filling.cleaner;
     tables_.push_back({.name = std::string(name), .shared = emptiers[name] > 1});
+    if (tables_.back().shared) shared_.insert(name);
   }
   return fillings;
 }
@@ -143,8 +144,9 @@ void Staging::Visit(int step, std::map<std::string_view, Filling>& fillings) {
   }
   if (effects.reads_unknown) {
     unknown_reader_ = places_[step];
-    // While it is level with the staging steps before it, the plan's order gives it their window.
-    std::set<std::string_view> guesses;
+    // While it is level with the staging steps before it, the plan's order gives it their window,
+    // unless another step takes the table over.
+    std::set<std::string_view> guesses = shared_;
     for (const int before : planned.after) {
       for (const Stage& stage : roles_[before].writes) guesses.insert(tables_[stage.table].name);
     }

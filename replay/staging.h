@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -98,8 +99,9 @@ class Staging {
   std::vector<int> places_;  // by step, its place in `order_`
   std::unordered_map<std::string_view, int> ids_;
   Review order_faults_;
-  // While it is built: the highest watermark of the staging steps so far, and the place in `order_`
-  // of the last step whose reads are unknown.
+  // While it is built: the shared tables, the highest watermark of the staging steps so far, and
+  // the place in `order_` of the last step whose reads are unknown.
+  std::set<std::string_view> shared_;
   Time staged_up_to_ = 0;
   int unknown_reader_ = -1;
 };

@@ -50,12 +50,11 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
 
 // A table that the step adds to is its target.
 void Story::SetEffects(const std::string& id, const std::vector<std::string>& traits) {
-  static const std::map<std::string, Uses> kUses = {
-      {"reads", use::kRead},
-      {"adds", use::kInsert | use::kTarget},
-      {"upserts", use::kUpsert | use::kTarget},
-      {"stages", use::kEmpty | use::kInsert},
-      {"logs", use::kInsert}};
+  static const std::map<std::string, Uses> kUses = {{"reads", use::kRead},
+                                                    {"adds", use::kInsert | use::kTarget},
+                                                    {"upserts", use::kUpsert | use::kTarget},
+                                                    {"stages", use::kEmpty | use::kInsert},
+                                                    {"logs", use::kInsert}};
   for (const std::string& trait : traits) {
     const auto uses = kUses.find(trait.substr(0, trait.find('=')));
     if (uses == kUses.end()) continue;
@@ -166,10 +165,11 @@ std::string Story::Decide() {
     const Node& node = agenda_.graph().nodes()[start->node];
     const Planned& planned = agenda_.graph().PlannedOf(node);
     const StepState& step = state_.Of(node.id);
-    const Window window = start->restage ? start->restage->window : agenda_.graph().WindowOf(state_, node);
+    const Window window =
+        start->restage ? start->restage->window : agenda_.graph().WindowOf(state_, node);
     const bool uses_load_token = UsesLoadToken(state_, step, plan_.steps[node.planned]);
-    const Receipt begun =
-        (start->restage ? BegunAgain : Begun)(step, *state_.load, window, uses_load_token ? state_.load_token : ++token_);
+    const Receipt begun = (start->restage ? BegunAgain : Begun)(
+        step, *state_.load, window, uses_load_token ? state_.load_token : ++token_);
     if (!uses_load_token) synced_.reset();
     schemas::AttemptStartedT event;
     event.step = started_ = node.id;
@@ -177,11 +177,12 @@ std::string Story::Decide() {
     event.attempt = step.load == event.load ? step.attempts + 1 : 1;
     event.receipt = Pack(planned.atomic ? Finished(begun, planned) : begun);
     if (planned.kind == StepKind::Windowed) {
-      staged_by_[started_] = Staged(agenda_.staging(), state_, staging_).RecordsAfter(start->node, Finished(begun, planned));
+      staged_by_[started_] = Staged(agenda_.staging(), state_, staging_)
+                                 .RecordsAfter(start->node, Finished(begun, planned));
     }
     Record(event);
-    return fmt::format("{} {} attempt={}{}\n", start->restage ? "restage" : "start", started_, event.attempt,
-                       window.empty() ? "" : " window=" + Days(window));
+    return fmt::format("{} {} attempt={}{}\n", start->restage ? "restage" : "start", started_,
+                       event.attempt, window.empty() ? "" : " window=" + Days(window));
   }
   if (auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
     opened->token = ++token_;
@@ -219,7 +220,8 @@ std::string Story::Advance(const std::string& until) {
   std::string text;
   std::vector<std::string> row;
   const auto end_row = [&] {
-    if (row.size() > (effects_.empty() ? 3 : 9)) row = {row.front(), fmt::format("… {} more\n", row.size() - 2), row.back()};
+    if (row.size() > (effects_.empty() ? 3 : 9))
+      row = {row.front(), fmt::format("… {} more\n", row.size() - 2), row.back()};
     for (const std::string& line : std::exchange(row, {})) text += line;
   };
   while (true) {

@@ -111,7 +111,8 @@ std::string Story::StartRestate(const std::vector<std::string>& words) {
 
 std::optional<std::string> Story::Operate(const std::string& command,
                                           const std::vector<std::string>& names) {
-  const std::set<std::string> known = {"requeue", "complete", "discard", "forget", "reconcile", "restate", "reset"};
+  const std::set<std::string> known = {"requeue",   "complete", "discard", "forget",
+                                       "reconcile", "restate",  "reset"};
   if (!known.contains(command)) return std::nullopt;
   const std::set<std::int64_t> known_doubts = TokensCutShort(state_);
   const std::string settled = StartCommand(command == "reconcile");
