@@ -10,8 +10,9 @@ UPSERT = f"INSERT INTO sales {ORDERS} ON CONFLICT (id) DO UPDATE SET ts = exclud
 KEYED = {
     "copy": {"query": ORDERS, "into": "sales", "key": ["id"]},
     "on conflict": {"sql": UPSERT},
-    "delete, insert": {"sql": f"DELETE FROM sales WHERE id IN (SELECT id FROM orders WHERE {IN_WINDOW});"
-                              f"INSERT INTO sales {ORDERS}"},
+    "delete, insert": {
+        "sql": f"DELETE FROM sales WHERE id IN (SELECT id FROM orders WHERE {IN_WINDOW});"
+               f"INSERT INTO sales {ORDERS}"},
 }
 DAILY = fact("daily", targets=["daily"], clear=f"DELETE FROM daily WHERE {IN_WINDOW}",
              sql=f"INSERT INTO daily SELECT min(ts), count(*) FROM sales WHERE {IN_WINDOW}")
@@ -36,7 +37,8 @@ def counts(shop):
 def change_order_1_on_day_3(shop):
     shop.warehouse.execute("CREATE UNIQUE INDEX sale ON sales (id)")
     shop.warehouse.insert("orders", [(1, noon(3.1))])
-    return lambda: shop.warehouse.value(f"SELECT count(*) FROM sales WHERE id = 1 AND ts = '{noon(3.1)}'")
+    newest = f"SELECT count(*) FROM sales WHERE id = 1 AND ts = '{noon(3.1)}'"
+    return lambda: shop.warehouse.value(newest)
 
 
 @pytest.mark.parametrize("spelling", KEYED)
@@ -140,7 +142,8 @@ def test_reset_refuses_rows_that_a_trigger_adds_unless_forced(shop):
                   "INSERT INTO other VALUES (new.id, new.ts); END",
         "postgres": "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS "
                     "$$ BEGIN INSERT INTO other VALUES (new.id, new.ts); RETURN new; END $$;"
-                    "CREATE TRIGGER noted AFTER INSERT ON sales FOR EACH ROW EXECUTE FUNCTION note()",
+                    "CREATE TRIGGER noted AFTER INSERT ON sales "
+                    "FOR EACH ROW EXECUTE FUNCTION note()",
     }[shop.warehouse.kind])
     shop.plan(copy())
     shop.run(2)

@@ -27,8 +27,9 @@ def shop(ledger):
 
 def shared(**keys):
     """Each project stages in the one table, and reads it."""
+    after = {"after": ["stage"]} if keys else {}
     return (stage("metadata", PROJECT_ORDERS, **keys),
-            reader("metadata", checks=stoppable(":project"), **({"after": ["stage"]} if keys else {})))
+            reader("metadata", checks=stoppable(":project"), **after))
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -120,7 +121,7 @@ def test_a_table_that_is_cleared_by_project_is_a_staging_table(shop):
     shop.warehouse.execute("ALTER TABLE staged ADD project text")
     steps = [project("even"), project("odd"),
              entry("metadata", name="stage", clear="DELETE FROM staged WHERE project = :project",
-                   sql=f"INSERT INTO staged SELECT id, ts, :project FROM ({PROJECT_ORDERS}) AS own")]
+                   sql=f"INSERT INTO staged SELECT id, ts, :project FROM ({PROJECT_ORDERS}) o")]
     shop.plan(*steps, reader(enabled=False))
     shop.run(3)
     shop.plan(*steps, reader(clear=CLEAR_SALES))
