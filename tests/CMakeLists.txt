@@ -35,6 +35,7 @@ windlass_test(audit unit/audit windlass_audit nlohmann_json::nlohmann_json)
 windlass_test(server unit/server windlass_server)
 
 add_subdirectory(simulation)
+add_subdirectory(real_sql)
 windlass_test(sweep sweep windlass_engine RocksDB::rocksdb-shared)
 
 # Other projects and presets build these. Naming them here gives tools/lint their compiler flags.
