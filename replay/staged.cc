@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/sha256.h"
+#include "replay/amend.h"
 #include "replay/graph.h"
 
 namespace windlass::replay {
@@ -275,11 +276,11 @@ std::optional<Refusal> Staged::Overwrites(int step, std::optional<Window> restag
       for (const Stage& source : stage.empties() ? std::span(sources) : std::span(&stage, 1)) {
         if (reader == step || source.table != stage.table) continue;
         const std::optional<Window> unread = UnreadOf(source, reader);
-        // A step that may not read the table at all holds nothing up for good.
-        if (!unread || unread == restaged ||
-            (source.guessed && !staging_.CanRestage(source.step))) {
+        // A step that only may read the table is no reason to give an unfinished load up.
+        const Uses uses =
+            state_.EffectsOf(StepAt(reader).id).Of(staging_.tables()[stage.table].name);
+        if (!unread || unread == restaged || (uses == 0 && LoadToFinish(state_) != nullptr))
           continue;
-        }
         return Refusal{.why = Why::kUnreadWindow,
                        .step = StepAt(step).id,
                        .steps = {StepAt(reader).id},

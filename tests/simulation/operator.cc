@@ -75,7 +75,8 @@ void CheckDownstream(const Universe& universe, int restated, Window range) {
   for (const plan::Step& step : universe.author.plan()->steps) {
     const int index = DraftOf(step.id);
     const Draft& draft = universe.author.drafts()[index];
-    if (!step.enabled || !draft.windowed() || std::ranges::count(draft.after, restated) == 0)
+    if (!step.enabled || !draft.windowed() ||
+        (draft.source != restated && std::ranges::count(draft.after, restated) == 0))
       continue;
     ++counts["steps restated downstream"];
     CheckRestated(universe, index, range);
@@ -273,7 +274,7 @@ void Operator::Restate(Host& host) {
     const int index = DraftOf(step.id);
     const Draft draft = universe_.author.drafts()[index];
     const Receipt& receipt = universe_.warehouse.contents().ReceiptOf(step.id);
-    if (!step.enabled || !receipt.watermark || draft.work == Work::kStage) continue;
+    if (!step.enabled || !receipt.watermark) continue;
     Window range;
     if (!receipt.gaps.empty()) {
       range = dice_.Pick(receipt.gaps);
@@ -285,7 +286,7 @@ void Operator::Restate(Host& host) {
       continue;
     }
     engine::RestateOptions options{
-        {step.id}, range.begin, range.end, dice_.OneIn(4), dice_.OneIn(3)};
+        {step.id}, range.begin, range.end, dice_.OneIn(4), dice_.OneIn(2)};
     if (draft.work == Work::kUnstage && !options.downstream) {
       options.steps.push_back(universe_.author.IdOf(draft.source));
     }

@@ -147,9 +147,9 @@ void Author::Add(Work work) {
   if (dice_.OneIn(4)) draft.start += dice_.Between(1, 200) * kSecond;
   draft.plain = !draft.report() && work != Work::kCommand && dice_.OneIn(2);
   // Without `clear`, a staging step cannot stage a window again.
-  draft.clears = work == Work::kStage
-                     ? !dice_.OneIn(3)
-                     : draft.windowed() && work != Work::kCommand && dice_.OneIn(4);
+  draft.clears =
+      draft.windowed() && work != Work::kCommand &&
+      (work == Work::kStage ? !dice_.OneIn(3) : dice_.OneIn(work == Work::kUnstage ? 2 : 4));
   draft.names_reads = dice_.OneIn(2);
   draft.names_targets = work != Work::kCommand || !dice_.OneIn(3);
   if (work == Work::kInsert && draft.clears && dice_.OneIn(3)) draft.lookback = 15 * kSecond;
