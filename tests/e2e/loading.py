@@ -4,13 +4,19 @@ import pytest
 
 from ledger import day, entry
 
-KINDS = ["sqlite", "postgres", "mariadb"]
+KINDS = ["sqlite", "postgres", "mariadb", "mysql"]
 
 on_all_warehouses = pytest.mark.parametrize("warehouse", KINDS, indirect=True)
 
 
 def series(database, count):
     """A table expression `s` whose column `n` counts from 1."""
+    if database.kind == "mariadb" and database.server.product == "mysql":
+        digits = ", ".join(f"ROW({n})" for n in range(10))
+        places = range(len(str(count - 1)))
+        tables = ", ".join(f"(VALUES {digits}) AS d{i}(n)" for i in places)
+        number = "1" + "".join(f" + {10 ** i} * d{i}.n" for i in places)
+        return f"(SELECT {number} AS n FROM {tables} WHERE {number} <= {count} ORDER BY 1) AS s"
     return {"sqlite": "(WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r "
                       f"WHERE n < {count}) SELECT n FROM r) AS s",
             "postgres": f"generate_series(1, {count}) AS s(n)",
