@@ -1,6 +1,5 @@
 #include "database/mysql/connection.h"
 
-#include <algorithm>
 #include <set>
 
 #include "database/mysql/activity.h"
@@ -142,11 +141,11 @@ class MySqlConnection final : public Connection {
     if (transport_->TakeTemporary()) return transport_->watch().Check();
     WL_TRY(transport_->Run("SAVEPOINT windlass_probe").status());
     WL_TRY(transport_->Run("ROLLBACK TO SAVEPOINT windlass_probe").status());
-    WL_ASSIGN(const Rows warnings, transport_->Query("SHOW WARNINGS"));
-    if (std::ranges::none_of(warnings.values,
-                             [](const auto& row) { return FormatScalar(row[1]) == "1196"; })) {
-      return absl::OkStatus();
-    }
+    // MariaDB's ODBC driver cannot read the result of SHOW WARNINGS from MySQL.
+    WL_TRY(transport_->Run("GET DIAGNOSTICS CONDITION 1 @windlass_warning = MYSQL_ERRNO").status());
+    WL_ASSIGN(const Rows warned, transport_->Query("SELECT @windlass_warning = 1196"));
+    if (FormatScalar(warned.values.at(0).at(0)) != "1") return absl::OkStatus();
+    altered_ = true;  // the variable keeps its value where there is no warning
     return NotAtomic(
         "the step wrote, through a trigger, a view or a procedure, to a table whose engine cannot "
         "roll back; those rows stay, though the rest is rolled back");

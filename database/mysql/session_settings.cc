@@ -73,29 +73,37 @@ absl::StatusOr<Server> SurveyServer(Transport& transport) {
 
 absl::Status SetSession(Transport& transport) {
   const Settings& settings = transport.settings();
-  WL_ASSIGN(const Rows own, transport.Query("SELECT @@sql_mode LIMIT 1"));
+  WL_ASSIGN(const Rows own, transport.Query("SELECT @@sql_mode, @@max_error_count LIMIT 1"));
   // A connection idles while another works, and a reader waits while its rows are written.
   constexpr Duration kPatience = 8 * kHour;
   std::string sql = fmt::format(
       "SET SESSION character_set_client = utf8mb4, character_set_connection = utf8mb4, "
       "character_set_results = utf8mb4, sql_mode = '{0}', autocommit = 1, sql_select_limit = {1}, "
-      "sql_auto_is_null = 0, sql_safe_updates = 0, unique_checks = 1, max_error_count = 64, "
+      "sql_auto_is_null = 0, sql_safe_updates = 0, unique_checks = 1, "
       "group_concat_max_len = 1073741824, innodb_lock_wait_timeout = {2}, lock_wait_timeout = {2}, "
       "wait_timeout = CAST(greatest(@@wait_timeout, {3}) AS UNSIGNED), net_write_timeout = {3}",
       SqlMode(FormatScalar(own.values.at(0).at(0))), kNoSelectLimit,
       std::max<Duration>(settings.lock_timeout / kSecond, 1), kPatience / kSecond);
-  // With the last, MySQL would refuse temporary tables inside a step's transaction.
-  sql += transport.server().mariadb
-             ? ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
-               "idle_write_transaction_timeout = 0"
-             : " /*!80029 , xa_detach_on_prepare = OFF */";
+  const bool mariadb = transport.server().mariadb;
+  const bool source = settings.role == Role::kSource;
+  if (mariadb) {
+    sql += ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
+           "idle_write_transaction_timeout = 0";
+  }
+  // Only a warning tells of a write that cannot be rolled back. MySQL asks a privilege for this.
+  if (!source && FormatScalar(own.values[0][1]) == "0") sql += ", max_error_count = 64";
   WL_TRY(transport.Run(sql).status());
+  if (!mariadb && !source) {
+    // Without the privilege, only a step that needs a temporary table fails, and says why.
+    const absl::Status set = transport.Run("SET SESSION xa_detach_on_prepare = OFF").status();
+    if (NumberOf(set) != 1227 && NumberOf(set) != 1193) WL_TRY(set);
+  }
   // Only under REPEATABLE READ is a source's transaction one snapshot. READ COMMITTED keeps
   // INSERT … SELECT from locking what it reads, and shows a step the tables made beside it.
   return transport
       .Run(fmt::format(
           "SET SESSION TRANSACTION ISOLATION LEVEL {}",
-          settings.role == Role::kSource ? "REPEATABLE READ, READ ONLY" : "READ COMMITTED"))
+          source ? "REPEATABLE READ, READ ONLY" : "READ COMMITTED"))
       .status();
 }
 

@@ -1,6 +1,6 @@
 #include "database/mysql/transport.h"
 
-#include <algorithm>
+#include <absl/strings/match.h>
 
 #include "database/mysql/session_settings.h"
 #include "database/value_text.h"
@@ -46,7 +46,11 @@ absl::StatusOr<std::int64_t> Transport::Run(const std::string& sql,
       !scanner.Next().IsAny({"not", "to"})) {
     in_snapshot_ = first.IsAny({"begin", "start"});
   }
-  return Send(sql, values, nullptr, 0);
+  absl::StatusOr<std::int64_t> rows = Send(sql, values, nullptr, 0);
+  if (!absl::StrContains(rows.status().message(), "xa_detach_on_prepare")) return rows;
+  return With(rows.status(), Detail::kNext,
+              "run `SET PERSIST xa_detach_on_prepare = OFF;`, or grant SESSION_VARIABLES_ADMIN to "
+              "windlass's user, which then sets it for itself");
 }
 
 absl::StatusOr<Rows> Transport::Query(const std::string& sql, const std::vector<Scalar>& values,

@@ -98,12 +98,17 @@ class ArrayWriter : public RowWriter {
       if (failed) sent_singly_ = SQL_SUCCEEDED(code);
       return failed ? SQLRETURN{SQL_ERROR} : code;
     }));
-    return count > 1 ? link_.HiddenError() : absl::OkStatus();
+    return count > 1 && link_.server().mariadb ? link_.HiddenError() : absl::OkStatus();
   }
 
   // A refused array leaves nothing, and does not say which row it was, so each is tried alone.
   void FindRefusedRow(const absl::Status& error) {
-    if (sent_singly_ || !mysql::BlamesRow(error)) return;
+    if (!mysql::BlamesRow(error)) return;
+    if (sent_singly_) {
+      const auto failed = std::ranges::find(statuses_, SQL_PARAM_ERROR);
+      if (failed != statuses_.end()) refused_ = sent_ + (failed - statuses_.begin()) + 1;
+      return;
+    }
     for (size_t i = 0; i < rows_; ++i) {
       const absl::Status status = Send(i, 1);
       if (status.ok()) continue;

@@ -140,6 +140,7 @@ absl::StatusOr<std::unique_ptr<Statement>> Statement::Prepare(Client& client,
   int failed = 0;
   WL_TRY(client.Guarded([&] { failed = mysql_stmt_prepare(handle, sql.data(), sql.size()); }));
   if (failed != 0) return statement->Error();
+  statement->prepared_ = statement->Columns();
   return statement;
 }
 
@@ -247,7 +248,11 @@ absl::Status Statement::BindFields() {
   for (size_t i = 0; i < described.size(); ++i) {
     Field& field = fields_[i];
     MYSQL_BIND& bind = binds_[i];
-    field.column = ColumnOf(described[i]);
+    // Of a computed BIT, MariaDB sends the number in digits, and MySQL may send an integer.
+    const bool bits = i < prepared_.size() && prepared_[i].form == Form::kBitField;
+    field.column = bits ? prepared_[i] : ColumnOf(described[i]);
+    field.bits_as_digits =
+        bits && (described[i].type != MYSQL_TYPE_BIT || (described[i].flags & BINARY_FLAG) != 0);
     field.text.resize(256);
     const Kind kind = field.column.kind;
     if (kind == Kind::kInteger) {
@@ -258,9 +263,6 @@ absl::Status Statement::BindFields() {
     } else {
       field.type = MYSQL_TYPE_STRING;
     }
-    // Of a computed BIT, MariaDB sends the number in digits, and MySQL may too.
-    field.bits_as_digits =
-        described[i].type == MYSQL_TYPE_BIT && (described[i].flags & BINARY_FLAG) != 0;
     bind.buffer_type = field.type;
     bind.buffer = field.type == MYSQL_TYPE_STRING ? static_cast<void*>(field.text.data())
                                                   : static_cast<void*>(&field.time);

@@ -63,6 +63,7 @@ class Statement {
 
   Client& client_;
   MYSQL_STMT* handle_;
+  std::vector<Column> prepared_;  // the columns before Execute
   std::vector<Field> fields_;
   std::vector<MYSQL_BIND> binds_;
   bool streaming_ = false;
