@@ -87,8 +87,9 @@ absl::Status SetSession(Transport& transport) {
   const bool mariadb = transport.server().mariadb;
   const bool source = settings.role == Role::kSource;
   if (mariadb) {
-    sql += ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
-           "idle_write_transaction_timeout = 0";
+    sql +=
+        ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
+        "idle_write_transaction_timeout = 0";
   }
   // Only a warning tells of a write that cannot be rolled back. MySQL asks a privilege for this.
   if (!source && FormatScalar(own.values[0][1]) == "0") sql += ", max_error_count = 64";
@@ -101,9 +102,8 @@ absl::Status SetSession(Transport& transport) {
   // Only under REPEATABLE READ is a source's transaction one snapshot. READ COMMITTED keeps
   // INSERT … SELECT from locking what it reads, and shows a step the tables made beside it.
   return transport
-      .Run(fmt::format(
-          "SET SESSION TRANSACTION ISOLATION LEVEL {}",
-          source ? "REPEATABLE READ, READ ONLY" : "READ COMMITTED"))
+      .Run(fmt::format("SET SESSION TRANSACTION ISOLATION LEVEL {}",
+                       source ? "REPEATABLE READ, READ ONLY" : "READ COMMITTED"))
       .status();
 }
 
