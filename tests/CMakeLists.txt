@@ -28,6 +28,8 @@ windlass_test(sql unit/sql windlass_sql SQLite::SQLite3 ${PG_QUERY_LIBRARY})
 
 windlass_test(database unit/database windlass_database SQLite::SQLite3)
 
+windlass_test(sources unit/sources windlass_sources)
+
 windlass_test(cubes unit/cubes windlass_cubes)
 
 windlass_test(audit unit/audit windlass_audit nlohmann_json::nlohmann_json)

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "database/mirror/source.h"
+#include "database/mirror/standing.h"
 
 namespace windlass::database {
 
@@ -53,17 +54,6 @@ struct Change {
   std::span<const Value> after;
   // The places in `after` of large values that an update left alone, and that the log omits.
   std::span<const size_t> omitted;
-};
-
-// Whether the log can go on from a position.
-struct Standing {
-  enum class Kind : std::uint8_t {
-    kSound,
-    kBroken,   // changes may be missing: Restart, and compare
-    kForeign,  // this is another source, or an older state of it
-  };
-  Kind kind = Kind::kSound;
-  std::string why;
 };
 
 // Works through a source's connection, which outlives it, and through one of its own. Each name has

@@ -97,33 +97,20 @@ class PostgresStream final : public ChangeStream {
   }
 
   absl::StatusOr<Standing> Inspect(const std::string& position) override {
-    using enum Standing::Kind;
     WL_ASSIGN(const LogPosition ours, LogPosition::Parse(position));
     WL_TRY(Identify());
-    if (ours.database != database_) {
-      return Standing{kForeign, "the source's URL leads to another cluster or database"};
-    }
-    if (flushed_ < ours.lsn) {
-      return Standing{kForeign, fmt::format("the source's log ends at {}, before the mirror's "
-                                            "position {}, so the source was restored",
-                                            FormatLsn(flushed_), FormatLsn(ours.lsn))};
-    }
     WL_ASSIGN(const std::vector<std::string> slot,
               Run("SELECT confirmed_flush_lsn, wal_status = 'lost' OR restart_lsn IS NULL OR "
                   "to_jsonb(s)->>'invalidation_reason' IS NOT NULL FROM pg_replication_slots s "
                   "WHERE slot_name = '{}' AND database = current_database() "
                   "AND plugin = 'pgoutput'"));
-    if (slot.empty()) return Standing{kBroken, "the replication slot is gone"};
-    if (slot[1] == "t") return Standing{kBroken, "the source has invalidated the replication slot"};
-    if (ParseLsn(slot[0]) > ours.lsn) {
-      return Standing{kBroken, fmt::format("the replication slot is at {}, past the mirror's "
-                                           "position {}",
-                                           slot[0], FormatLsn(ours.lsn))};
-    }
-    if (publication_ != ours.publication) {
-      return Standing{kBroken, "the publication was dropped or altered"};
-    }
-    return Standing();
+    return StandingAt(
+        ours.lsn,
+        {.same_source = ours.database == database_,
+         .log_end = flushed_,
+         .slot = slot.empty() ? std::nullopt : std::optional(ParseLsn(slot[0]).value_or(0)),
+         .slot_valid = !slot.empty() && slot[1] != "t",
+         .same_publication = ours.publication == publication_});
   }
 
   absl::StatusOr<std::vector<Coverage>> Survey(std::span<const Followed> tables) override {

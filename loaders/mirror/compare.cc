@@ -126,8 +126,8 @@ absl::StatusOr<Compared> Equalize(const Ends& ends, const Chosen& table, const M
                                   std::optional<Ranges>& ranges) {
   WL_ASSIGN(const Mirrored::Count count, mirrored.CountRows());
   std::optional<Ranges> known = std::move(ranges);
-  Compared compared{.rows = count.living, .tampered = known && known->rows() != count.living};
-  if (compared.tampered) known.reset();
+  Compared compared{.rows = count.living};
+  if (known && known->rows() != count.living) known.reset();
   WL_ASSIGN(ranges, HashRanges(ends, table, known));
   if (count.all == 0) {
     WL_ASSIGN(compared.rows, mirrored.Copy());

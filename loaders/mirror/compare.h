@@ -27,7 +27,6 @@ absl::StatusOr<Differences> CountDifferences(const Ends& ends, const Chosen& tab
 struct Compared {
   Tally tally;
   std::int64_t rows = 0;  // living, afterwards
-  bool tampered = false;  // the table did not match `ranges`
 };
 absl::StatusOr<Compared> Equalize(const Ends& ends, const Chosen& table, const Mirrored& mirrored,
                                   std::optional<Ranges>& ranges);

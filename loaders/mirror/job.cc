@@ -88,7 +88,8 @@ absl::StatusOr<Tally> Compare(const Ends& ends, Job& job, const Mirrored& mirror
   if (job.reshaped) WL_TRY(mirrored.FillOwnColumns());
   std::optional<Ranges> ranges = Ranges::Parse(job.record.ranges);
   WL_ASSIGN(const Compared compared, Equalize(ends, *job.table, mirrored, ranges));
-  if (compared.tampered && job.repair.empty()) {
+  const std::int64_t rows_before = compared.rows - compared.tally.inserted + compared.tally.deleted;
+  if (job.record.state == State::kKept && rows_before != job.record.rows && job.repair.empty()) {
     job.repair = "rows were added or deleted outside windlass";
     log::Warning("{}: in `{}`, {}; it is repaired", ends.attempt.step.id, job.table->label,
                  job.repair);

@@ -206,7 +206,11 @@ class LogReader {
     WL_TRY(Mark());
     WL_TRY(Look(ends_, catalog_, &stream_, reading_));
     if (restart_) {
-      for (Job& job : reading_.jobs) job.Repair(cause_);
+      for (Job& job : reading_.jobs) {
+        job.Repair(cause_);
+        if (job.kind == Job::Kind::kCompare && job.record.state == Record::State::kKept)
+          job.repair = cause_;
+      }
     } else {
       WL_TRY(HoldTables(ends_, reading_, false));
       WL_TRY(Collect());

@@ -18,7 +18,8 @@ file(GLOB_RECURSE originals CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/replay/*.cc
      ${PROJECT_SOURCE_DIR}/engine/*.cc)
 add_custom_command(OUTPUT planted_replay.cc planted_engine.cc
                    COMMAND ${plant} --write ${CMAKE_CURRENT_BINARY_DIR}
-                   DEPENDS ${plant} bugs.toml ${originals})
+                   DEPENDS ${plant} bugs.toml ${originals}
+                           ${PROJECT_SOURCE_DIR}/database/mirror/standing.cc)
 add_executable(planted_simulation EXCLUDE_FROM_ALL planted_replay.cc planted_engine.cc)
 target_link_libraries(planted_simulation PRIVATE simulator)
 target_compile_options(planted_simulation PRIVATE -O0)

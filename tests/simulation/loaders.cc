@@ -1,7 +1,9 @@
 #include "tests/simulation/loaders.h"
 
 #include <algorithm>
+#include <span>
 
+#include "database/mirror/standing.h"
 #include "tests/simulation/connection.h"
 #include "tests/simulation/promises.h"
 #include "tests/simulation/trace.h"
@@ -30,7 +32,7 @@ class SimulatedLoader : public loaders::Loader {
   const Draft& draft_;
 };
 
-class StatementLoader final : public SimulatedLoader {
+class StatementLoader : public SimulatedLoader {
  public:
   using SimulatedLoader::SimulatedLoader;
 
@@ -55,6 +57,43 @@ class StatementLoader final : public SimulatedLoader {
       WL_TRY(attempt.Ran({.sql = sequence.sql, .rows = 1}));
     }
     return absl::OkStatus();
+  }
+};
+
+// Also follows a source's log, as a mirror does. Its position is "place draft".
+class FollowingLoader final : public StatementLoader {
+ public:
+  using StatementLoader::StatementLoader;
+
+  absl::Status Run(loaders::Attempt& attempt) const override {
+    SourceLog& log = universe_.logs[index_];
+    if (!attempt.position.empty()) {
+      const std::uint64_t from = std::stoull(attempt.position);
+      const bool sound = database::StandingAt(from, {.log_end = log.end, .slot = log.slot}).kind ==
+                         database::Standing::Kind::kSound;
+      if (sound && log.slot > from)
+        Violation("a step has skipped changes that its slot had dropped");
+      ++counts[sound ? "logs followed" : "logs repaired"];
+    }
+    const std::uint64_t to = ++log.end;
+    attempt.position = fmt::format("{} {}", to, index_);
+    attempt.on_durable = [this, &log, to, position = attempt.position] {
+      if (process_.dead()) return Failed("killed");
+      if (process_.errand()->restores == universe_.restores && !IsDurable(position)) {
+        Violation("a source was told of a position that a crash of the warehouse could lose");
+      }
+      log.slot = std::max(log.slot, to);
+      return absl::OkStatus();
+    };
+    return StatementLoader::Run(attempt);
+  }
+
+ private:
+  bool IsDurable(const std::string& position) const {
+    const auto sets_it = [&](const auto& move) { return move.to.position == position; };
+    return std::ranges::any_of(
+        std::span(universe_.warehouse.log()).first(universe_.warehouse.durable()),
+        [&](const Transaction& commit) { return std::ranges::any_of(commit.moves, sets_it); });
   }
 };
 
@@ -131,6 +170,10 @@ std::unique_ptr<loaders::Loader> MakeSimulatedLoader(Process& process, int draft
   const Draft& chosen = process.universe().author.drafts()[draft];
   if (chosen.work == Work::kCommand) return std::make_unique<CommandLoader>(process, draft);
   if (chosen.report()) return std::make_unique<ReportLoader>(process, draft);
+  // Only some, since each makes the commits before it durable.
+  if (chosen.work == Work::kInsert && !chosen.plain && draft % 2 == 0) {
+    return std::make_unique<FollowingLoader>(process, draft);
+  }
   return std::make_unique<StatementLoader>(process, draft);
 }
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -97,6 +98,12 @@ struct Execution {
   size_t began_at = 0;
 };
 
+// The log of changes that a step follows, as its source has it.
+struct SourceLog {
+  std::uint64_t end = 0;
+  std::uint64_t slot = 0;  // the source has dropped the changes before this place
+};
+
 struct Universe {
   explicit Universe(std::uint64_t seed);
 
@@ -123,6 +130,7 @@ struct Universe {
   Warehouse warehouse;
   std::array<Host, 2> hosts;
   std::deque<Execution> executions;
+  std::map<int, SourceLog> logs;  // by draft
 
   // Only some kinds of fault occur in one history, so that each gets its chance to go deep.
   std::vector<Fault> faults;
