@@ -76,7 +76,7 @@ absl::StatusOr<Tally> CopyAfresh(const Ends& ends, Job& job, const Mirrored& mir
   // The source hashes its rows while the warehouse builds the key's index.
   auto hashed = std::async(std::launch::async, [&] {
     std::optional<Ranges> none;
-    return HashRanges(ends, *job.table, none);
+    return job.hashes ? HashRanges(ends, *job.table, none) : none;
   });
   if (job.kind == Job::Kind::kMake) WL_TRY(ends.home->FinishTable(job.table->layout));
   WL_ASSIGN(const std::optional<Ranges> ranges, hashed.get());

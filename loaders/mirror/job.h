@@ -27,6 +27,7 @@ struct Job {
   std::optional<database::Table> made;
   bool reshape = false;   // its columns or its key must change first
   bool reshaped = false;  // they have
+  bool hashes = true;     // a copy also takes the source's hashes, for the next comparison
   Record record;
   size_t place = 0;  // of a kStream job, in the ChangeLog
 

@@ -96,6 +96,10 @@ absl::Status Pass::DefineAndCopy() {
   const bool first_copy =
       ends_->attempt.position.empty() && std::ranges::none_of(catalog_, is_kept);
   for (Job& job : reading_.jobs) {
+    // A table that the log carries is compared next only if a kill comes during a later table.
+    job.hashes = stream_ == nullptr ||
+                 job.table->coverage.kind != database::Coverage::Kind::kWhole ||
+                 (first_copy && &job != &reading_.jobs.back());
     if (ddl_commits) WL_TRY(DefineTable(*ends_, job));
     if (!first_copy || job.kind != Job::Kind::kMake) continue;
     WL_TRY(CommitApart(warehouse, [&] {

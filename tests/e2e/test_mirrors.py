@@ -128,7 +128,7 @@ def test_a_later_step_finds_every_change_by_its_window(new_mirror, pair):
     assert seen_after("INSERT INTO customer VALUES (5, 'E', 0)") == [(5, False)]
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "log-sqlite", "sqlite-sqlite"])
+@pytest.mark.parametrize("pair", ["log-postgres", "log-sqlite", "sqlite-mysql"])
 @pytest.mark.parametrize("marked", [False, True])
 def test_a_cube_stays_right_through_updates_and_deletes(new_mirror, pair, marked):
     mirror = new_mirror(pair, "CREATE TABLE sale (id integer PRIMARY KEY, shop integer, n integer);"
