@@ -12,6 +12,10 @@ constexpr size_t kBatchRows = 1000;
 // Of a batch's arrays, in which every value of a column is as wide as its widest.
 constexpr size_t kBatchBytes = size_t{1} << 20;
 
+bool IsRefusal(SQLUSMALLINT status) {
+  return status != SQL_PARAM_SUCCESS && status != SQL_PARAM_SUCCESS_WITH_INFO;
+}
+
 // Sends rows as arrays of parameters. Every value goes as text or bytes, which loses no digit.
 class ArrayWriter : public RowWriter {
  public:
@@ -92,9 +96,7 @@ class ArrayWriter : public RowWriter {
     WL_TRY(link_.Watched(insert, [&]() -> SQLRETURN {
       const SQLRETURN code = SQLExecute(insert);
       // A driver that sends the rows one by one reports success if only some of them fail.
-      const bool failed = std::ranges::any_of(statuses_, [](SQLUSMALLINT status) {
-        return status != SQL_PARAM_SUCCESS && status != SQL_PARAM_SUCCESS_WITH_INFO;
-      });
+      const bool failed = std::ranges::any_of(statuses_, IsRefusal);
       if (failed) sent_singly_ = SQL_SUCCEEDED(code);
       return failed ? SQLRETURN{SQL_ERROR} : code;
     }));
@@ -105,7 +107,7 @@ class ArrayWriter : public RowWriter {
   void FindRefusedRow(const absl::Status& error) {
     if (!mysql::BlamesRow(error)) return;
     if (sent_singly_) {
-      const auto failed = std::ranges::find(statuses_, SQL_PARAM_ERROR);
+      const auto failed = std::ranges::find_if(statuses_, IsRefusal);
       if (failed != statuses_.end()) refused_ = sent_ + (failed - statuses_.begin()) + 1;
       return;
     }

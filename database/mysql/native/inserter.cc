@@ -21,6 +21,8 @@ struct Batch {
     bool is_unsigned = false;
     std::uint64_t number = 0;  // the bits of an integer or a double, or a place in `bytes`
     size_t length = 0;
+
+    bool text() const { return type == MYSQL_TYPE_STRING || type == MYSQL_TYPE_BLOB; }
   };
   std::vector<Cell> cells;
   std::string bytes;
@@ -48,15 +50,61 @@ struct Batch {
   }
 };
 
-// Sends rows as the parameters of a prepared INSERT of many rows. LOAD DATA LOCAL is no faster, and
-// turns errors into warnings. While the server takes one batch, the caller fills the next.
+// One column of a batch, as MariaDB takes it in bulk.
+struct CellArray {
+  std::vector<std::uint64_t> numbers;
+  std::vector<char*> texts;
+  std::vector<unsigned long> lengths;
+  std::vector<char> indicators;
+
+  // Points `parameter` at the column's values. False if they are not all of one type.
+  bool Bind(Batch& batch, size_t column, MYSQL_BIND& parameter) {
+    numbers.resize(batch.rows);
+    texts.resize(batch.rows);
+    lengths.resize(batch.rows);
+    indicators.assign(batch.rows, STMT_INDICATOR_NULL);
+    const size_t width = batch.cells.size() / batch.rows;
+    const Batch::Cell* model = nullptr;
+    for (size_t i = 0; i < batch.rows; ++i) {
+      const Batch::Cell& cell = batch.cells[i * width + column];
+      if (cell.type == MYSQL_TYPE_NULL) continue;
+      if (model == nullptr) model = &cell;
+      if (cell.type != model->type || cell.is_unsigned != model->is_unsigned) return false;
+      indicators[i] = STMT_INDICATOR_NONE;
+      numbers[i] = cell.number;
+      texts[i] = cell.text() ? &batch.bytes[cell.number] : nullptr;
+      lengths[i] = cell.length;
+    }
+    parameter = {};
+    parameter.buffer_type = model == nullptr ? MYSQL_TYPE_LONGLONG : model->type;
+    parameter.is_unsigned = static_cast<my_bool>(model != nullptr && model->is_unsigned);
+    parameter.buffer = numbers.data();
+    if (model != nullptr && model->text()) {
+      parameter.buffer = static_cast<void*>(texts.data());
+      parameter.length = lengths.data();
+    }
+    parameter.u.indicator = indicators.data();
+    return true;
+  }
+};
+
+bool TakesArrays(const Client& client) {
+  unsigned long abilities = 0;
+  mariadb_get_infov(client.handle(), MARIADB_CONNECTION_EXTENDED_SERVER_CAPABILITIES, &abilities);
+  return client.server().mariadb && (abilities & (MARIADB_CLIENT_STMT_BULK_OPERATIONS >> 32)) != 0;
+}
+
+// Sends rows as the parameters of a prepared INSERT: in arrays where the server takes those, and
+// else as one statement of many rows. LOAD DATA LOCAL would turn errors into warnings. While the
+// server takes one batch, the caller fills the next.
 class BatchInserter final : public RowWriter {
  public:
   BatchInserter(Client& client, Insertion insertion)
       : client_(client),
         insertion_(std::move(insertion)),
         most_rows_(std::max<size_t>(kBatchValues / insertion_.columns.size(), 1)),
-        most_bytes_(std::min(kMostBatchBytes, static_cast<size_t>(client.server().packet) / 2)) {}
+        most_bytes_(std::min(kMostBatchBytes, static_cast<size_t>(client.server().packet) / 2)),
+ arrays_(TakesArrays(client) ? insertion_.columns.size() : 0) {}
 
   absl::Status Add(std::span<const Value> row) override {
     size_t size = 0;
@@ -93,7 +141,7 @@ class BatchInserter final : public RowWriter {
   absl::Status SendAll() {
     if (full_.rows == 0) return absl::OkStatus();
     absl::Status status = client_.RefuseLargePacket(full_.packet_size());
-    if (status.ok()) status = Send(0, full_.rows);
+    if (status.ok()) status = arrays_.empty() ? Send(0, full_.rows) : SendArrays();
     if (status.ok()) {
       sent_ += static_cast<std::int64_t>(full_.rows);
     } else if (full_.rows == 1) {
@@ -121,16 +169,24 @@ class BatchInserter final : public RowWriter {
     return absl::OkStatus();
   }
 
+  absl::Status SendArrays() {
+    std::vector<MYSQL_BIND> parameters(arrays_.size());
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      if (!arrays_[i].Bind(full_, i, parameters[i])) return Send(0, full_.rows);
+    }
+    WL_TRY(Prepare(1));
+    return statement_->Execute(parameters, static_cast<unsigned>(full_.rows));
+  }
+
   absl::Status Send(size_t first, size_t rows) {
     WL_TRY(Prepare(rows));
     const size_t width = insertion_.columns.size();
     parameters_.resize(rows * width);
     for (size_t i = 0; i < parameters_.size(); ++i) {
       Batch::Cell& cell = full_.cells[first * width + i];
-      const bool text = cell.type == MYSQL_TYPE_STRING || cell.type == MYSQL_TYPE_BLOB;
       parameters_[i].buffer_type = cell.type;
       parameters_[i].is_unsigned = static_cast<my_bool>(cell.is_unsigned);
-      parameters_[i].buffer = text ? static_cast<void*>(&full_.bytes[cell.number]) : &cell.number;
+      parameters_[i].buffer = cell.text() ? static_cast<void*>(&full_.bytes[cell.number]) : &cell.number;
       parameters_[i].buffer_length = cell.length;
     }
     return statement_->Execute(parameters_);
@@ -144,6 +200,7 @@ class BatchInserter final : public RowWriter {
 
   // While `sending_` is valid, only its thread uses these, and the client.
   Batch full_;
+  std::vector<CellArray> arrays_;
   std::unique_ptr<Statement> statement_;
   size_t statement_rows_ = 0;
   std::vector<MYSQL_BIND> parameters_;
