@@ -138,7 +138,7 @@ def test_a_copy_obeys_its_timeout(project, new_database, postgres_warehouse, sou
     postgres_warehouse.execute("CREATE TABLE t (n integer)")
     slow = {"sqlite": f"SELECT n FROM {series(source, 10**12)}",
             "mariadb": "SELECT sleep(600) AS n",
-            "postgres": "SELECT generate_series(1, 2000000000) AS n"}[source_kind]
+            "postgres": "SELECT generate_series(1, 2000000000) AS n"}[source.kind]
     assert_says(load(project, postgres_warehouse, expect=1, source=source, query=slow,
                      timeout="300ms"), "timeout")
     assert postgres_warehouse.rows("SELECT * FROM t") == []

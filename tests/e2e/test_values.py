@@ -132,7 +132,7 @@ def test_a_few_awkward_rows_are_upserted_exactly(project, new_database, postgres
     rows = [(n, text, 0.1 * n, time) for n, (text, time) in enumerate(zip(TEXTS, TIMES * 4))
             if len(text) < 300]
     source.execute("CREATE TABLE t (id integer, a varchar(300), b double precision, c {})".format(
-        "datetime(6)" if source_kind == "mariadb" else "timestamp"))
+        "datetime(6)" if source.kind == "mariadb" else "timestamp"))
     source.insert("t", [[stored(source, value) for value in row] for row in rows])
     postgres_warehouse.execute(
         "CREATE TABLE t (id integer, a text, b double precision, c timestamp)")

@@ -104,7 +104,7 @@ class BatchInserter final : public RowWriter {
         insertion_(std::move(insertion)),
         most_rows_(std::max<size_t>(kBatchValues / insertion_.columns.size(), 1)),
         most_bytes_(std::min(kMostBatchBytes, static_cast<size_t>(client.server().packet) / 2)),
- arrays_(TakesArrays(client) ? insertion_.columns.size() : 0) {}
+        arrays_(TakesArrays(client) ? insertion_.columns.size() : 0) {}
 
   absl::Status Add(std::span<const Value> row) override {
     size_t size = 0;
@@ -186,7 +186,8 @@ class BatchInserter final : public RowWriter {
       Batch::Cell& cell = full_.cells[first * width + i];
       parameters_[i].buffer_type = cell.type;
       parameters_[i].is_unsigned = static_cast<my_bool>(cell.is_unsigned);
-      parameters_[i].buffer = cell.text() ? static_cast<void*>(&full_.bytes[cell.number]) : &cell.number;
+      parameters_[i].buffer =
+          cell.text() ? static_cast<void*>(&full_.bytes[cell.number]) : &cell.number;
       parameters_[i].buffer_length = cell.length;
     }
     return statement_->Execute(parameters_);
