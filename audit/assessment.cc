@@ -55,6 +55,7 @@ class Assessor {
     }
     ChooseHeadline();
     if (running_) DescribeWork();
+    NoteFailedChecks();
     const std::string& plan_error = evidence_.circumstances.plan_error;
     if (!plan_error.empty()) NoteBrokenPlan(plan_error);
     return std::move(result_);
@@ -259,6 +260,24 @@ class Assessor {
   }
 
   void NoteLastRun() { result_.notes.push_back({"The last run said", result_.run->message}); }
+
+  void NoteFailedChecks() {
+    constexpr size_t kMostShown = 10;
+    Problem problem{plan::Alert::On::kWarning, "checks have failed, and the rows were committed"};
+    for (const StepStanding& step : status_.steps) {
+      if (step.warning.empty() || step.state == StepStatus::Disabled) continue;
+      problem.steps.push_back(step.id);
+      if (problem.steps.size() > kMostShown) continue;
+      problem.message += fmt::format("\n`{}`: {}", step.id, step.warning);
+      result_.notes.push_back({step.id + " has committed rows that fail a check", step.warning});
+    }
+    if (problem.steps.empty()) return;
+    if (status_.load) problem.load = status_.load->number;
+    result_.warning = std::move(problem);
+    if (result_.tone >= Tone::kWarn) return;
+    Explain(result_.headline + ".");
+    Say(Tone::kWarn, "Some rows fail their checks", "Correct the data, or the checks.");
+  }
 
   void NoteBrokenPlan(const std::string& error) {
     const bool serving = evidence_.circumstances.serving;

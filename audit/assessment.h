@@ -67,6 +67,7 @@ struct Assessment {
 
   std::optional<Problem> run;  // a failure, or a need for an operator
   std::optional<Problem> stale;
+  std::optional<Problem> warning;  // steps have committed although their checks failed
   // The journal does not yet show how the last try turns out: one is under way, or was cut short
   // and will be resumed.
   bool open = false;

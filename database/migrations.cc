@@ -55,6 +55,11 @@ std::span<const Migration> Migrations() {
         {"forgotten_at", kInteger},
         {"version", kInteger}},
        "PRIMARY KEY (target)"},
+      {2,
+       "windlass_models",
+       {{"target", kName}, {"plan", kName}, {"step", kName}, {"materialize", kName}, {"lineage", kName},
+        {"shape", kName}, {"inputs", kName}, {"version", kName}, {"rules", kName}},
+       "PRIMARY KEY (target)"},
   };
   return kMigrations;
 }

@@ -211,7 +211,7 @@ absl::Status Invocation::FollowRenames(bool guard) {
   }
   for (const std::string& id : replay::FindUnmatched(plan, state()).reports) {
     log::Warning("`{}` is no longer in the plan; `{}` drops what was made for it", id,
-                 Hint({"forget", id}));
+                 Hint({"forget", id, "--yes"}));
   }
   return absl::OkStatus();
 }

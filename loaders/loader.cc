@@ -7,6 +7,7 @@
 
 #include "database/tables.h"
 #include "loaders/checks.h"
+#include "loaders/rules.h"
 #include "loaders/sql/sql.h"
 #include "plan/sql_habits.h"
 
@@ -141,6 +142,7 @@ absl::StatusOr<std::unique_ptr<Loader>> WithClearAndChecks(const plan::Plan& pla
   std::vector<std::unique_ptr<Loader>> parts;
   if (!clear.empty()) parts.push_back(MakeSequenceLoader(std::move(clear), step.atomic()));
   parts.push_back(std::move(action));
+  if (step.rules) parts.push_back(MakeRulesLoader());
   if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));
   return std::make_unique<StepLoader>(std::move(parts));
 }
@@ -155,7 +157,8 @@ database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& data
           .time_format = database.time_format,
           .connect_timeout = database.connect_timeout,
           .network_timeout = database.network_timeout,
-          .lock_timeout = database.lock_timeout};
+          .lock_timeout = database.lock_timeout,
+ .accept_row_security = database.accept_row_security};
 }
 
 }  // namespace windlass::loaders

@@ -13,6 +13,7 @@
 #include "base/scalar.h"
 #include "base/status.h"
 #include "base/watch.h"
+#include "database/column.h"
 #include "database/connection.h"
 #include "plan/plan.h"
 
@@ -86,6 +87,12 @@ class Attempt {
   std::string progress_of;
   std::int64_t progress_total = 0;
 
+  // Checks and rules that have failed, in a step that commits anyway.
+  std::vector<std::string> warnings;
+
+  // Only in `check`: the columns of the tables that earlier steps would make, by their SQL names.
+  std::map<std::string, std::vector<database::Column>>* expected = nullptr;
+
   // A read-only connection to a source of the plan, with `watch` set.
   virtual absl::StatusOr<database::Connection*> Source(const std::string& name) = 0;
 
@@ -116,6 +123,13 @@ class Loader {
 
   // The step's own SQL, in order, for dry runs.
   virtual std::vector<Sequence> Sequences() const = 0;
+
+  // What follows from the position in the step's receipt. Both may be empty.
+  struct Outlook {
+    std::string intent;   // for dry runs, as in "is rebuilt, since its SQL has changed"
+    std::string warning;  // for every run
+  };
+  virtual Outlook OutlookFrom(const std::string& /*position*/) const { return {}; }
 
   // True if Run does nothing but execute Sequences() in the warehouse, so that the engine may send
   // them, with BEGIN and COMMIT, in one round trip instead.

@@ -1,10 +1,14 @@
 #include "plan/action_kind.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <set>
+
+#include "plan/limits.h"
+#include "plan/text_file.h"
 
 namespace windlass::plan {
 namespace {
@@ -136,6 +140,27 @@ std::vector<std::string> ReadColumns(Section& section, std::string_view key, Rea
     reading.mistakes.Add(section.Line(key), "`{}` names `{}` twice", key, column);
   }
   return columns;
+}
+
+Script FileScript(const Value& path, Reading& reading) {
+  Script script{.file = path.text()};
+  if (!reading.Spend(0, path.line)) return script;
+  absl::StatusOr<std::string> text =
+      ReadBytes(AbsolutePath(reading.plan.folder, script.file), kMaxSqlFileBytes);
+  if (text.ok()) text = CleanText(*std::move(text));
+  // A step that does nothing would still move its watermark.
+  if (text.ok() && std::ranges::all_of(*text, absl::ascii_isspace)) text = BadInput("it is empty");
+  if (text.ok()) {
+    script.text = *std::move(text);
+    reading.Spend(script.text.size(), path.line);
+    return script;
+  }
+  const std::string line = DetailOf(text.status(), Detail::kPlace);
+  const bool backslash = line.empty() && script.file.find('\\') != std::string::npos;
+  reading.mistakes.Add(path.line, "cannot read {}{}: {}{}", script.file,
+                       line.empty() ? "" : ":" + line, MessageOf(text.status()),
+                       backslash ? "; part folders with `/`" : "");
+  return script;
 }
 
 Script InlineScript(const Value& value, const Plan& plan) {

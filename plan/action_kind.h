@@ -50,6 +50,9 @@ Destination ReadDestination(Section& section, Reading& reading);
 // A list of column names, none twice.
 std::vector<std::string> ReadColumns(Section& section, std::string_view key, Reading& reading);
 
+// The SQL in the file that `path` names; empty after a mistake.
+Script FileScript(const Value& path, Reading& reading);
+
 // SQL that stands in the plan itself.
 Script InlineScript(const Value& value, const Plan& plan);
 std::vector<Script> InlineScripts(std::span<const Value> values, const Plan& plan);

@@ -15,14 +15,15 @@
 #include "plan/actions/files.h"
 #include "plan/actions/function.h"
 #include "plan/actions/mirror.h"
+#include "plan/actions/model.h"
 #include "plan/actions/sql.h"
 #include "plan/report.h"
 
 namespace windlass::plan {
 
-// A cube is large, so it is held by pointer to keep every step small.
+// Cubes and models are large, so they are held by pointer to keep every step small.
 using Action = std::variant<Sql, Copy, Files, Command, Function, Dimension,
-                            std::shared_ptr<const Cube>, VirtualCube, Mirror>;
+                            std::shared_ptr<const Cube>, VirtualCube, Mirror, std::shared_ptr<const Model>>;
 
 // The result points into `action`.
 Traits TraitsOf(const Action& action);

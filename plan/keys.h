@@ -29,11 +29,13 @@ inline constexpr Places kProcedure = 1 << 12;
 inline constexpr Places kDimension = 1 << 13;
 inline constexpr Places kCube = 1 << 14;
 inline constexpr Places kMirror = 1 << 15;
+inline constexpr Places kModel = 1 << 16;
 
 inline constexpr Places kDatabase = kWarehouse | kSource;
 inline constexpr Places kWindowed = kConfiguration | kMetadata | kFact | kProcedure;
 inline constexpr Places kActing = kSetup | kWindowed;
 inline constexpr Places kStep = kActing | kDimension | kCube | kMirror;
+inline constexpr Places kRuled = kActing | kDimension | kModel;
 }  // namespace in
 
 enum class Type : std::uint8_t {
@@ -53,6 +55,7 @@ enum class Type : std::uint8_t {
   kVars,
   kTextByName,
   kTextsByName,
+  kValuesByName,  // each one or a list of strings, numbers or booleans
   kKeySize,       // a positive integer or duration
   kRanges,        // a list of pairs
   kTable,         // of the place `holds`

@@ -21,6 +21,7 @@ enum class Phase : std::uint8_t {
   kConfiguration,
   kMetadata,
   kFact,
+  kModel,
   kProcedure,
   kDimension,
   kCube
@@ -72,6 +73,8 @@ struct Step {
   Action action;
   std::vector<Script> clear;
   std::vector<Script> checks;
+  std::shared_ptr<const struct Rules> rules;  // see plan/rules.h; null if it has none
+  bool warns_on_check = false;  // a failed check or rule does not fail it
   std::vector<std::string> targets;               // `targets` and `into`, as written
   bool names_targets = false;                     // it has the key `targets`, even if that is empty
   std::optional<std::vector<std::string>> reads;  // as written
@@ -86,6 +89,8 @@ struct Step {
   Traits traits() const { return TraitsOf(action); }
   const Destination* into() const { return traits().into; }
   bool atomic() const { return traits().atomic; }
+  // The one table that its rules are for, as written; empty if it has none, or several.
+  std::string RuledTable() const;
   bool restatable() const { return has_watermark() && traits().restatable; }
 };
 

@@ -71,6 +71,7 @@ Database ReadDatabase(const Value& table, const std::string& name, Places place,
   section.Set("timezone", database.timezone);
   section.Set("time_format", database.time_format);
   section.Set("hold_back", database.hold_back);
+  section.Set("accept_row_security", database.accept_row_security);
   section.Set("async_commit", database.async_commit);
   section.SetDuration("connect_timeout", database.connect_timeout);
   section.SetDuration("network_timeout", database.network_timeout);

@@ -24,6 +24,11 @@ bool IsText(const Value& value) {
 
 bool IsTexts(const Value& value) { return std::ranges::all_of(ItemsOf(value), IsText); }
 
+bool IsValues(const Value& value) {
+  const auto is_value = [](const Value& item) { return item.kind <= Kind::kFloat || IsAnyText(item); };
+  return !ItemsOf(value).empty() && std::ranges::all_of(ItemsOf(value), is_value);
+}
+
 bool IsTable(const Value& value) { return value.kind == Kind::kTable; }
 
 bool IsPair(const Value& value) { return value.kind == Kind::kList && value.items.size() == 2; }
@@ -86,6 +91,8 @@ bool Fits(const Key& key, const Value& value) {
       return all(Kind::kTable, IsText);
     case Type::kTextsByName:
       return all(Kind::kTable, IsTexts);
+    case Type::kValuesByName:
+      return all(Kind::kTable, IsValues);
     case Type::kKeySize:
       return integer ? value.integer() > 0 : IsDuration(value, 1);
     case Type::kRanges:
@@ -163,6 +170,7 @@ std::string Expectation(const Key& key) {
       return "a table";
     case Type::kTextByName:
     case Type::kTextsByName:
+    case Type::kValuesByName:
       return fmt::format("a table such as {}", key.example);
     case Type::kKeySize:
       return R"(an integer above zero, or for a time key a duration such as "30d")";

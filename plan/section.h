@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,6 +22,8 @@ struct Reading {
   Mistakes mistakes;
   bool need_environment = true;
   size_t expanded_bytes = 0;
+  // Values that the reader adds to the document's, which drafts may point into.
+  std::deque<std::vector<Value>> made;
 
   // Counts memory that the plan's own size does not bound. Past the limit it adds one mistake, and
   // returns false from then on.

@@ -14,13 +14,13 @@ namespace windlass::plan {
 
 // It has a webhook or a command, never both.
 struct Alert {
-  enum class On : std::uint8_t { kFailure, kOperator, kStale, kRecovery };
+  enum class On : std::uint8_t { kFailure, kOperator, kStale, kRecovery, kWarning };
 
   std::string webhook;               // an http(s) URL with ${VAR} filled in. Never shown.
   std::vector<std::string> command;  // argv; a string has become {"sh", "-c", string}
   // For messages: the webhook's scheme and host as written, or the program's name.
   std::string shown;
-  std::set<On> on = {On::kFailure, On::kOperator, On::kStale, On::kRecovery};
+  std::set<On> on = {On::kFailure, On::kOperator, On::kStale, On::kRecovery, On::kWarning};
   Duration timeout = 10 * kSecond;
 };
 

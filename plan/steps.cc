@@ -9,6 +9,8 @@
 #include "plan/action_kind.h"
 #include "plan/cubes.h"
 #include "plan/limits.h"
+#include "plan/models.h"
+#include "plan/rules.h"
 
 namespace windlass::plan {
 namespace {
@@ -40,6 +42,10 @@ void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
                  "`idempotent` is for a `command` or `transaction = false`; this step already "
                  "commits with its receipt");
   }
+  if (step.phase == Phase::kModel) return;
+  if (step.rules && step.RuledTable().empty()) {
+    mistakes.Add(section.Line(), "`unique`, `not_null`, `accepted` and `references` are for a step with one table; name it in `targets`, or use `checks`");
+  }
   const Destination* into = step.into();
   if (step.lookback > 0 && step.clear.empty() && (section.Has("clear") || section.Has("key")) &&
       (into == nullptr || into->write == Write::kAppend)) {
@@ -59,6 +65,8 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   step.action = ReadAction(section, place, reading);
   step.clear = InlineScripts(section.List("clear"), reading.plan);
   step.checks = InlineScripts(section.List("checks"), reading.plan);
+  step.rules = ReadRules(section, reading);
+  step.warns_on_check = section.Text("on_check") == "warn";
   step.rerun_on_change = section.Text("rerun") == "on_change";
   step.retry = retry;
   if (const Value* own = section.Get("retry")) {
@@ -127,8 +135,10 @@ std::vector<Draft> ReadSteps(Section& top, Reading& reading) {
   std::vector<std::pair<Phase, std::span<const Value>>> phases;
   size_t count = 0;
   for (const Phase phase : {Phase::kSetup, Phase::kMirror, Phase::kConfiguration, Phase::kMetadata,
-                            Phase::kFact, Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
-    count += phases.emplace_back(phase, top.List(PhaseName(phase))).second.size();
+                            Phase::kFact, Phase::kModel, Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
+    std::span<const Value> tables = top.List(PhaseName(phase));
+    if (phase == Phase::kModel) tables = ExpandModels(tables, reading);
+    count += phases.emplace_back(phase, tables).second.size();
   }
   std::vector<Draft> drafts;
   if (count > kMaxSteps) {
@@ -143,6 +153,7 @@ std::vector<Draft> ReadSteps(Section& top, Reading& reading) {
       drafts.push_back(ReadStep(table, phase, place, retry, reading));
     }
   }
+  LinkModels(drafts, reading);
   LinkCubes(drafts, reading.mistakes);
   return drafts;
 }

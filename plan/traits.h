@@ -41,6 +41,15 @@ struct Traits {
   bool atomic = true;      // its work commits in one transaction with its receipt
   bool restatable = true;  // it can run again over time that it has loaded
 
+  // It is a model, and windlass builds this view or table for it. Its rows go only when it runs.
+  std::string_view builds;
+  // One run brings it up to any time, so it makes no load begin early, and skipped time is no gap.
+  bool timeless = false;
+  // Its rows cannot be computed again, so only a command that names the step may take them.
+  bool irreplaceable = false;
+  // For a model: the tables in its SQL that are not models, as written.
+  std::span<const std::string> other_reads;
+
   Evidence evidence = Evidence::kKeys;
   const Destination* into = nullptr;       // its one table, if it has one
   std::span<const Script> scripts;         // the user's SQL that it runs in the warehouse

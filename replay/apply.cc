@@ -282,6 +282,7 @@ absl::Status On(State& state, StepState& step, const schemas::AttemptEnded& even
     Receipt& receipt = *step.proposed;
     if (event.parts() != 0) receipt.parts = event.parts();
     if (event.note() != nullptr) receipt.note = Text(event.note());
+    step.warning = Text(event.warning());
     if (event.sets_position()) receipt.position = Text(event.position());
     TakeMove(state, step, std::move(receipt));
   } else if (event.move() == schemas::Move::RolledBack) {

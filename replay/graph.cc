@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace windlass::replay {
 namespace {
@@ -92,9 +93,22 @@ void Graph::AddPartitions(const State& state) {
   }
 }
 
+bool Graph::IsModelOutdated(const State& state, const Planned& planned) const {
+  const StepState& step = state.Of(planned.id);
+  if (step.receipt.digest != planned.digest) return true;
+  if (!planned.timeless) return false;
+  const auto is_newer = [&](int index) {
+    return state.Of(outline_->steps[index].id).completed_event > step.completed_event;
+  };
+  // A journal that has not seen it run cannot tell what has changed since.
+  return step.completed_event == 0 || std::ranges::any_of(planned.after, is_newer) ||
+         std::ranges::any_of(std::views::iota(0, planned.barrier), is_newer);
+}
+
 bool Graph::IsOutdated(const State& state, const Node& node) const {
   const Planned& planned = PlannedOf(node);
   if (!planned.enabled) return false;
+  if (planned.model) return IsModelOutdated(state, planned);
   if (planned.kind == StepKind::Windowed) return planned.every_run;
   const StepState& step = state.Of(node.id);
   const bool changed = step.receipt.digest != planned.digest;
@@ -113,8 +127,11 @@ bool Graph::IsDue(const State& state, const Node& node) const {
   const Load& load = *state.load;
   const bool done_here = state.Of(node.id).completed_event > load.first_event;
   if (planned.kind == StepKind::Windowed && load.kind != LoadKind::Prepare) {
-    return !WindowOf(state, node).empty() ||
-           (planned.every_run && load.steps.empty() && !done_here);
+    if (!WindowOf(state, node).empty()) return true;
+    if (!load.steps.empty()) return false;
+    const bool refreshes = planned.timeless && load.mode != schemas::Mode::Incremental;
+    return ((planned.every_run || refreshes) && !done_here) ||
+           (planned.model && IsModelOutdated(state, planned));
   }
   if (planned.kind == StepKind::Windowed) return planned.phase == "procedure" && !done_here;
   return !done_here || IsOutdated(state, node);
@@ -129,7 +146,8 @@ Window Graph::WindowOf(const State& state, const Node& node) const {
   if (load.kind == LoadKind::Prepare) return {watermark, watermark};
   if (IsLeftOut(load, node)) return {};
   if (load.kind != LoadKind::Restate) {
-    return {watermark, planned.every_run ? std::max(watermark, load.window_end) : load.window_end};
+    const bool runs_without_time = planned.every_run || planned.model;
+    return {watermark, runs_without_time ? std::max(watermark, load.window_end) : load.window_end};
   }
   return {std::max(load.window_begin, RestatedUpTo(step, load.restate_begin)),
           std::min(load.window_end, watermark)};

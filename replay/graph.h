@@ -62,6 +62,8 @@ class Graph {
 
  private:
   void AddPartitions(const State& state);
+  // Its definition has changed; or it is timeless, and a step that it waits for has run since.
+  bool IsModelOutdated(const State& state, const Planned& planned) const;
 
   std::shared_ptr<const Outline> outline_;
   std::vector<Node> nodes_;

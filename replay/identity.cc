@@ -12,7 +12,7 @@ Identity StoredIdentity(std::string_view id) {
   const std::string_view phase = StoredPhase(id);
   if (phase == "setup") return {StepKind::Setup, id};
   if (phase == "dimension") return {StepKind::Dimension, id};
-  if (phase != "cube") return {StepKind::Windowed, id};
+  if (phase != "cube") return {.planned_id = id, .model = phase == "model"};
   const bool partition = id.find('/') != id.rfind('/');
   return {StepKind::Cube, partition ? id.substr(0, id.rfind('/')) : id, partition};
 }
@@ -37,7 +37,9 @@ const Planned* FindPlanned(const Outline& outline, std::string_view id) {
 }
 
 Identity Identify(const Outline& outline, std::string_view id) {
-  if (const Planned* planned = FindPlanned(outline, id)) return {planned->kind, id};
+  if (const Planned* planned = FindPlanned(outline, id)) {
+return {.kind = planned->kind, .planned_id = id, .model = planned->model};
+}
   const std::string_view parent = id.substr(0, id.rfind('/'));
   if (const Planned* cube = FindPlanned(outline, parent);
       cube != nullptr && cube->kind == StepKind::Cube) {

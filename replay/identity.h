@@ -18,6 +18,7 @@ struct Identity {
   StepKind kind = StepKind::Windowed;  // for a partition, its cube's
   std::string_view planned_id;         // likewise; it points into the id
   bool partition = false;
+  bool model = false;
 
   // A dimension, a cube or a partition.
   bool report() const { return IsReport(kind); }

@@ -50,7 +50,7 @@ Receipt Finished(Receipt begun, const Planned& planned) {
   ++receipt.commits;
   receipt.parts = 0;
   receipt.note.clear();
-  if (planned.kind != StepKind::Windowed) receipt.digest = planned.digest;
+  if (planned.kind != StepKind::Windowed || planned.model) receipt.digest = planned.digest;
   if (receipt.window.empty()) return receipt;
   if (receipt.watermark < receipt.window.end) {
     receipt.watermark = receipt.window.end;

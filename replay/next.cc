@@ -163,14 +163,20 @@ void ServeReaders(const plan::Plan& plan, const State& state, const Moment& mome
 Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal,
                   const Moment& moment) {
   Levels levels;
+  Time lowest_timeless = kNever;
   bool has_reports = false;
   for (const Planned& planned : state.outline->steps) {
     if (!planned.enabled) continue;
-    if (planned.kind == StepKind::Windowed) levels.Add(WatermarkOf(planned, state.Of(planned.id)));
-    has_reports = has_reports || IsReport(planned.kind);
+    if (planned.timeless) {
+      lowest_timeless = std::min(lowest_timeless, WatermarkOf(planned, state.Of(planned.id)));
+    } else if (planned.kind == StepKind::Windowed) {
+      levels.Add(WatermarkOf(planned, state.Of(planned.id)));
+    }
+    has_reports = has_reports || planned.timeless || IsReport(planned.kind);
   }
   const bool has_watermarks = levels.lowest != kNever;
   const Time begin = has_watermarks ? levels.lowest
+ : lowest_timeless != kNever ? lowest_timeless
                      : state.load   ? state.load->window_end
                                     : plan.start;
   if (goal.kind == Goal::Kind::kPrepare) {

@@ -21,6 +21,8 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
   planned->pass = step.traits().pass;
   planned->atomic = step.atomic();
   planned->every_run = step.traits().every_run;
+  planned->model = !step.traits().builds.empty();
+  planned->timeless = step.traits().timeless;
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
   planned->lookback = step.lookback;

@@ -204,17 +204,19 @@ std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& stat
 Unmatched FindUnmatched(const plan::Plan& plan, const State& state) {
   Unmatched unmatched;
   for (const plan::Step& step : plan.steps) {
-    if (step.enabled && !IsReport(KindOf(step)) && !StandsForWork(state.Of(step.id).receipt)) {
+    if (step.enabled && !IsReport(KindOf(step)) && step.traits().builds.empty() && !StandsForWork(state.Of(step.id).receipt)) {
       unmatched.steps.push_back(step.id);
     }
   }
   const StepsById steps(plan, state);
   for (const StepState& step : state.steps) {
-    if (step.id == kResetId || !StandsForWork(step.receipt) || steps.Find(step.id) != nullptr) {
+    if (step.id == kResetId || !step.receipt.exists() || steps.Find(step.id) != nullptr) {
       continue;
     }
     const Identity identity = Identify(*state.outline, step.id);
-    if (!identity.report()) {
+    // A model that was reset still has its table.
+    if (!identity.model && !StandsForWork(step.receipt)) continue;
+    if (!identity.report() && !identity.model) {
       unmatched.receipts.push_back(step.id);
     } else if (!identity.partition) {
       unmatched.reports.push_back(step.id);

@@ -41,6 +41,7 @@ schemas::StepSnapshotT SnapshotOf(const StepState& step) {
   stored.completed_event = step.completed_event;
   stored.cut_short = step.cut_short;
   stored.sat_out = step.sat_out;
+  stored.warning = step.warning;
   for (const auto& span : step.coverage) {
     stored.coverage.push_back(std::make_unique<schemas::CoverageT>(span));
   }
@@ -67,6 +68,7 @@ void RestoreStep(const schemas::StepSnapshot& stored, StepState& step) {
   step.completed_event = stored.completed_event();
   step.cut_short = stored.cut_short();
   step.sat_out = stored.sat_out();
+  step.warning = Text(stored.warning());
   if (stored.coverage() == nullptr) return;
   for (const auto* span : *stored.coverage()) span->UnPackTo(&step.coverage.emplace_back());
 }

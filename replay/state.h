@@ -51,6 +51,7 @@ struct StepState {
   Time retry_at = 0;
   int sequence = 0;  // the last that ran, or the one that failed
   std::optional<schemas::FailureT> failure;
+  std::string warning;  // of its last commit: the checks that failed without failing it
 
   Time started = 0;  // of the newest attempt
   Time ended = 0;

@@ -38,6 +38,7 @@ Findings FindingsOf(const audit::Assessment& health, const Situation& situation,
   if (!health.open) findings["run"] = health.run;
   const bool age_known = health.loaded_to || !health.run;
   if (age_known && (!health.stale || now >= situation.grace)) findings["stale"] = health.stale;
+  if (health.loaded_to) findings["checks"] = health.warning;
   // Whoever gets this far without a service has read the plan.
   findings["plan"] = std::nullopt;
   if (!situation.plan_error.empty()) {

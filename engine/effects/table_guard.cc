@@ -118,7 +118,7 @@ class TableGuard {
   // Whether its next run leaves out rows that it has loaded. One that copies everything does not.
   bool LoadsOnce(const plan::Step& step, const Effects& effects) const {
     const plan::Traits traits = step.traits();
-    if (KeepsOwnTables(traits)) return false;
+    if (KeepsOwnTables(traits)) return !traits.builds.empty() && !traits.timeless;
     return effects.binds_window || effects.reads_unknown ||
            (traits.scripts.empty() && traits.source_scripts.empty()) ||
            std::ranges::any_of(effects.tables, [this](const auto& table) {

@@ -133,8 +133,9 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
         [&](database::Connection& warehouse) { return ForgetRecords(context.plan, id, warehouse); },
         records));
     if (id == replay::kResetId) return "The reset is called off.\n";
+    const replay::Identity identity = replay::Identify(*state.outline, id);
     return fmt::format("Forgot `{}`{}.\n{}", id,
-                       replay::Identify(*state.outline, id).report()
+                       identity.report() || identity.model
                            ? ", and dropped what windlass made for it"
                            : "; the rows that it loaded stay",
                        dropped);

@@ -270,6 +270,8 @@ absl::Status Attempt::End(const Outcome& outcome) {
   if (event.state == StepStatus::Completed) {
     event.parts = parts;
     event.note = note;
+    event.warning = Shorten(Redact(absl::StrJoin(warnings, "\n")), kStoredTextLimit);
+    if (!warnings.empty()) log::Warning("`{}` has committed, although {}", id_, event.warning);
     event.sets_position = position != before_.position;
     if (event.sets_position) event.position = position;
     // A terminal has the progress line instead.

@@ -10,6 +10,7 @@
 #include "engine/run/advice.h"
 #include "engine/run/idle_attempt.h"
 #include "replay/apply.h"
+#include "engine/run/model_advice.h"
 
 namespace windlass::engine {
 namespace {
@@ -59,7 +60,7 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   JobConnections job;
   WL_TRY(ConnectAll(context, job));
 
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = IdleSelects(plan);
   const auto look = [&](const plan::Database& database, database::Connection& connection) {
     if (!database.hold_back) return absl::OkStatus();
     const auto open = connection.ReadOpenTransactions();
@@ -74,10 +75,12 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
     return source.empty() ? job.warehouse.get() : job.sources.at(source).get();
   });
   std::vector<std::string> mistakes;
+  std::map<std::string, std::vector<database::Column>> expected;
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (!step.enabled) continue;
     IdleAttempt inspection(context, step, job);
+    inspection.expected = &expected;
     const absl::Status checked = loaders[i]->Check(inspection, warnings);
     if (checked.ok()) {
       bounds.Look(step, BoundsAdvisor::Depth::kCheck, warnings);

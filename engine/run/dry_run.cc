@@ -10,6 +10,7 @@
 #include "replay/move.h"
 #include "replay/view.h"
 #include "replay/window.h"
+#include "engine/run/model_advice.h"
 
 namespace windlass::engine {
 namespace {
@@ -85,6 +86,7 @@ class Forecaster {
                           .step = node.id});
     if (step.has_watermark()) attempt.window = {window.begin - step.lookback, window.end};
     if (auto [entry, added] = forecast_.sequences.try_emplace(node.id); added && node.part == 0) {
+      attempt.intent = loaders_[node.planned]->OutlookFrom(own.receipt.position).intent;
       for (const loaders::Sequence& sequence : loaders_[node.planned]->Sequences()) {
         entry->second.push_back({fmt::format("{}:{}", sequence.file, sequence.line), sequence.sql});
       }
@@ -149,6 +151,8 @@ absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& option
     }
     WL_TRY(invocation.FollowRenames(true));
     WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
+    if (settled.ok()) WL_TRY(ReviewModels(invocation));
+    WarnOfOldRows(context.plan, invocation.state(), loaders);
     WL_ASSIGN(forecast,
               Forecaster(invocation, loaders, goal).Run(start, options.until, settled.ok()));
     return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include "engine/run/advice.h"
 #include "engine/run/runner.h"
+#include "engine/run/model_advice.h"
 
 namespace windlass::engine {
 
@@ -29,7 +30,10 @@ absl::Status Run(const Context& context, const RunOptions& options) {
         WL_TRY(invocation.Settle());
         WL_TRY(invocation.FollowRenames(true));
         WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
-        return runner.Pursue(goal, start, options.until);
+        WL_TRY(ReviewModels(invocation));
+absl::Status status = runner.Pursue(goal, start, options.until);
+WarnOfOldRows(context.plan, invocation.state(), loaders);
+return status;
       });
 }
 

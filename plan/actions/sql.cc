@@ -1,36 +1,9 @@
 #include "plan/actions/sql.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
-
 #include "plan/action_kind.h"
-#include "plan/limits.h"
-#include "plan/text_file.h"
 
 namespace windlass::plan {
 namespace {
-
-Script FileScript(const Value& path, Reading& reading) {
-  Script script{.file = path.text()};
-  if (!reading.Spend(0, path.line)) return script;
-  absl::StatusOr<std::string> text =
-      ReadBytes(AbsolutePath(reading.plan.folder, script.file), kMaxSqlFileBytes);
-  if (text.ok()) text = CleanText(*std::move(text));
-  // A step that does nothing would still move its watermark.
-  if (text.ok() && std::ranges::all_of(*text, absl::ascii_isspace)) text = BadInput("it is empty");
-  if (text.ok()) {
-    script.text = *std::move(text);
-    reading.Spend(script.text.size(), path.line);
-    return script;
-  }
-  const std::string line = DetailOf(text.status(), Detail::kPlace);
-  const bool backslash = line.empty() && script.file.find('\\') != std::string::npos;
-  reading.mistakes.Add(path.line, "cannot read {}{}: {}{}", script.file,
-                       line.empty() ? "" : ":" + line, MessageOf(text.status()),
-                       backslash ? "; part folders with `/`" : "");
-  return script;
-}
 
 Action ReadSql(Section& section, Reading& reading) {
   Sql sql{InlineScripts(section.List("sql"), reading.plan)};

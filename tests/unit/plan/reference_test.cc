@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -84,6 +85,8 @@ Json TypeSchema(const Key& key) {
       return Ref("vars");
     case Type::kTextByName:
       return TableOf(Ref("text"));
+    case Type::kValuesByName:
+      return TableOf(OneOrList({{"type", Json::array({"string", "number", "boolean"})}}));
     case Type::kTextsByName:
       return TableOf(Ref("texts"));
     case Type::kKeySize:
@@ -152,7 +155,7 @@ TEST(Reference, TheSchemaIsTheTableOfKeys) {
   shared["vars"] = TableOf({{"type", Json::array({"string", "number", "boolean"})}});
   shared["vars"]["propertyNames"] =
       Matching("^(?!(window_begin|window_end|project|first_window|mode)$)[A-Za-z_][A-Za-z0-9_]*$");
-  for (Places place = in::kWarehouse; place <= in::kStep; place <<= 1) {
+  for (Places place = in::kWarehouse; place <= in::kModel; place <<= 1) {
     shared[DefinitionName(place)] = PlaceSchema(place);
   }
   schema["definitions"] = shared;
@@ -171,13 +174,14 @@ std::string GroupOf(const Key& key) {
   if (key.places == in::kDimension) return "dimension";
   if (key.places == in::kCube) return "cube";
   if (key.places == in::kMirror) return "mirror";
+  if (key.places == in::kModel) return "model";
   return key.places == in::kActing && key.name != "was" ? "action" : "step";
 }
 
 std::string RowOf(const Key& key) {
   std::string meaning(key.meaning);
   const std::string group = GroupOf(key);
-  if ((group == "step" && key.places != in::kStep) ||
+  if ((group == "step" && key.places != (in::kStep | in::kModel)) ||
       (group == "database" && key.places != in::kDatabase)) {
     std::vector<std::string> homes;
     for (Places place = 1; place <= key.places; place <<= 1) {
@@ -231,7 +235,7 @@ std::string Settings(const Plan& plan) {
   const Database& db = plan.warehouse;
   text += fmt::format("{} {} {} {} {} {} {} {}", db.url, db.timezone, db.time_format, db.hold_back,
                       db.connect_timeout, db.network_timeout, db.lock_timeout, db.async_commit);
-  text += fmt::format("{} {} {}", plan.retry.retries, plan.retry.interval,
+  text += fmt::format("{} {} {} {}", db.accept_row_security, plan.retry.retries, plan.retry.interval,
                       fmt::join(plan.retry.errors, ","));
   for (const Alert& alert : plan.service->alerts) {
     text += fmt::format("{} {}", alert.on.size(), alert.timeout);
@@ -253,6 +257,11 @@ std::string TableFor(const Key& key) {
   if (key.places == in::kSetup) return SqlStep("setup", "s");
   if (key.places == in::kMirror) {
     return "[sources.s]\nurl = 'sqlite:s'\n[[mirror]]\nname = 'm'\nsource = 's'\n";
+  }
+  if (key.places == in::kModel) {
+    const std::string entry = fmt::format("[[model]]\nfile = '{}/examples/warehouse/models/marts/", std::filesystem::current_path().native());
+    if (key.name == "materialize") return entry + "customer_history.sql'\n";
+    return entry + "sales.sql'\nmaterialize = 'incremental'\nkey = 'id'\n";
   }
   if (key.places == in::kDimension) return "[[dimension]]\nname = 'd'\nquery = 'q'\nkey = 'k'\n";
   if (key.places == in::kCube) {

@@ -1,0 +1,2 @@
+SELECT id, trim(name) AS name, city
+FROM raw_customers
