@@ -18,9 +18,9 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   Table table{{"id", "state", "watermark", "attempts", "sequence", "error"}};
   const bool full = format != Format::kTable;
   if (full) {
-    table.columns.insert(table.columns.end(),
-                         {"error_code", "error_place", "retry_at", "last_successful",
-                          "failing_since", "first_error", "instant", "retained_log_bytes", "warning"});
+    table.columns.insert(table.columns.end(), {"error_code", "error_place", "retry_at",
+                                               "last_successful", "failing_since", "first_error",
+                                               "instant", "retained_log_bytes", "warning"});
   }
   for (const StepStanding& step : steps) {
     const schemas::FailureT failure =
@@ -34,7 +34,8 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
         {TextOrNull(failure.code), TextOrNull(failure.place), TimeOrNull(step.retry_at),
          TimeOrNull(step.last_successful), step.streak ? Instant{step.streak->since} : Cell(),
          step.streak ? step.streak->first.cause : Cell(), TimeOrNull(step.instant),
-         step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell(), TextOrNull(step.warning)});
+         step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell(),
+         TextOrNull(step.warning)});
   }
   return table;
 }

@@ -81,7 +81,7 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
                       .retries = view.attempts > 0 ? view.state->retries : 0,
                       .most_retries = view.planned->retries,
                       .gaps = std::ssize(view.state->receipt.gaps),
-.warning = view.state->warning};
+                      .warning = view.state->warning};
     if (view.planned->every_run) step.instant = InstantOf(view.state->receipt);
     if (view.attempts > 0 || view.status == StepStatus::InDoubt) {
       step.sequence = view.state->sequence;

@@ -34,7 +34,7 @@ struct StepStanding {
   int retries = 0;       // that `[retry]` has granted in this run,
   int most_retries = 0;  // and how many it may; 0 in an older journal
   std::int64_t gaps = 0;
-  std::string warning;  // the checks that failed in its last commit
+  std::string warning;           // the checks that failed in its last commit
   std::optional<Streak> streak;  // only after AddStreaks
   // Of a mirror: when the source was as its tables are, and the log that the source keeps for it.
   std::optional<Time> instant;

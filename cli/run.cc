@@ -32,7 +32,8 @@ std::string ForecastText(const engine::Forecast& forecast) {
     }
     const bool own_window = attempt.window && *attempt.window != attempt.load_window;
     text += fmt::format("  {}{}{}\n", attempt.step,
-                        own_window ? " " + FormatWindow(*attempt.window) : "", attempt.intent.empty() ? "" : " " + attempt.intent);
+                        own_window ? " " + FormatWindow(*attempt.window) : "",
+                        attempt.intent.empty() ? "" : " " + attempt.intent);
     if (!shown.insert(attempt.step).second) continue;
     int number = 0;
     for (const auto& [place, sql] : forecast.sequences.at(attempt.step)) {
@@ -46,7 +47,8 @@ std::string ForecastText(const engine::Forecast& forecast) {
 }
 
 audit::Table ForecastTable(const engine::Forecast& forecast) {
-  audit::Table table{.columns = {"load", "kind", "step", "window_begin", "window_end", "sql", "intent"}};
+  audit::Table table{
+      .columns = {"load", "kind", "step", "window_begin", "window_end", "sql", "intent"}};
   for (const engine::Forecast::Attempt& attempt : forecast.attempts) {
     std::string sql;
     for (const auto& sequence : forecast.sequences.at(attempt.step)) {
@@ -54,7 +56,8 @@ audit::Table ForecastTable(const engine::Forecast& forecast) {
     }
     const Window window = attempt.window.value_or(attempt.load_window);
     table.rows.push_back({attempt.load, attempt.kind, attempt.step, Instant{window.begin},
-                          Instant{window.end}, audit::TextOrNull(sql), audit::TextOrNull(attempt.intent)});
+                          Instant{window.end}, audit::TextOrNull(sql),
+                          audit::TextOrNull(attempt.intent)});
   }
   return table;
 }

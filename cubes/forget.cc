@@ -1,4 +1,5 @@
 // Drops what was made for a dimension or a cube.
+#include "base/hint.h"
 #include "cubes/loaders.h"
 #include "cubes/retired.h"
 #include "cubes/source.h"
@@ -26,9 +27,9 @@ absl::Status ForgetReport(const plan::Plan& plan, const std::string& step,
         Contains(other.live->members, found->name())) {
       return WithRemedy(
           fmt::format("the virtual cube `{}` still shows `{}`", other.name(), found->name()),
-          fmt::format("run `windlass forget {} --yes` first, or `windlass prepare` if the plan has "
+          fmt::format("run `{}` first, or `windlass prepare` if the plan has "
                       "changed its `virtual`",
-                      other.step));
+                      Hint({"forget", other.step, "--yes"})));
     }
   }
 

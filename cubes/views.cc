@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/hint.h"
 #include "base/sha256.h"
 #include "cubes/aggregate.h"
 #include "cubes/early_checks.h"
@@ -122,7 +123,8 @@ absl::StatusOr<std::optional<std::string>> FindOwnObject(Warehouse& warehouse,
       fmt::format("the warehouse already has a {} `{}`, which was not made for `{}` of this plan, "
                   "and windlass will not replace it",
                   found[0][1], found[0][0], report.step),
-      other ? fmt::format("run `windlass forget {} --yes`, or choose another `name`", other->step)
+      other ? fmt::format("run `{}`, or choose another `name`",
+                          Hint({"forget", other->step, "--yes"}))
             : "choose another `name`, or drop or rename what is there; then run `windlass run`");
 }
 

@@ -57,8 +57,15 @@ std::span<const Migration> Migrations() {
        "PRIMARY KEY (target)"},
       {2,
        "windlass_models",
-       {{"target", kName}, {"plan", kName}, {"step", kName}, {"materialize", kName}, {"lineage", kName},
-        {"shape", kName}, {"inputs", kName}, {"version", kName}, {"rules", kName}},
+       {{"target", kName},
+        {"plan", kName},
+        {"step", kName},
+        {"materialize", kName},
+        {"lineage", kName},
+        {"shape", kName},
+        {"inputs", kName},
+        {"version", kName},
+        {"rules", kName}},
        "PRIMARY KEY (target)"},
   };
   return kMigrations;

@@ -59,7 +59,7 @@ struct Forecast {
     Window load_window;
     std::string step;
     std::optional<Window> window;  // as it would be bound
-    std::string intent;  // what a model would do at its first attempt, and why
+    std::string intent;            // what a model would do at its first attempt, and why
   };
   struct Sequence {
     std::string place;

@@ -14,10 +14,9 @@ constexpr size_t kOffenderRowBytes = 600;
 
 std::string DescribeOffenders(const database::Rows& rows) {
   const size_t count = rows.values.size();
-  std::string text =
-      count > kOffendersShown
-          ? fmt::format("over {0} rows; the first {0}:", kOffendersShown)
-          : fmt::format("{} row{}:", count, count == 1 ? "" : "s");
+  std::string text = count > kOffendersShown
+                         ? fmt::format("over {0} rows; the first {0}:", kOffendersShown)
+                         : fmt::format("{} row{}:", count, count == 1 ? "" : "s");
   for (size_t i = 0; i < std::min(count, kOffendersShown); ++i) {
     std::string line;
     for (size_t column = 0; column < rows.columns.size(); ++column) {
@@ -75,7 +74,8 @@ absl::Status RunCheck(database::Connection& warehouse, std::string_view sql,
 
 absl::Status RunCheck(Attempt& attempt, const Sequence& check, const Bindings& bindings,
                       std::string_view what) {
-  const absl::StatusOr<std::string> offenders = FindOffenders(attempt.warehouse, check.sql, bindings);
+  const absl::StatusOr<std::string> offenders =
+      FindOffenders(attempt.warehouse, check.sql, bindings);
   if (!offenders.ok()) return At(offenders.status(), check);
   std::string note = "check";
   if (!offenders->empty()) {

@@ -158,7 +158,7 @@ database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& data
           .connect_timeout = database.connect_timeout,
           .network_timeout = database.network_timeout,
           .lock_timeout = database.lock_timeout,
- .accept_row_security = database.accept_row_security};
+          .accept_row_security = database.accept_row_security};
 }
 
 }  // namespace windlass::loaders

@@ -40,7 +40,8 @@ class RuleWriter {
 
   absl::Status NotNull(const std::string& name) {
     WL_ASSIGN(const std::string column, ColumnSql(attempt_, table_, name, "not_null"));
-    Add("not_null", name, fmt::format("SELECT * FROM {} AS t WHERE {} IS NULL", rows_.fresh, column));
+    Add("not_null", name,
+        fmt::format("SELECT * FROM {} AS t WHERE {} IS NULL", rows_.fresh, column));
     return absl::OkStatus();
   }
 
@@ -78,7 +79,8 @@ class RuleWriter {
   }
 
   absl::Status Refers(const plan::Rules::Reference& reference) {
-    WL_ASSIGN(const std::string column, ColumnSql(attempt_, table_, reference.column, "references"));
+    WL_ASSIGN(const std::string column,
+              ColumnSql(attempt_, table_, reference.column, "references"));
     WL_ASSIGN(std::optional<database::Table> parent,
               attempt_.warehouse.tables().Describe(reference.table));
     const bool own = parent ? parent->sql == table_.sql : reference.table == table_.name;
@@ -134,8 +136,8 @@ absl::StatusOr<std::string> ColumnSql(const Attempt& attempt, const database::Ta
   std::vector<std::string_view> names;
   names.reserve(table.columns.size());
   for (const database::Column& other : table.columns) names.emplace_back(other.name);
-  return With(absl::NotFoundError(fmt::format("`{}` names `{}`, but the columns of `{}` are: {}", key,
-                                              column, table.name, fmt::join(names, ", "))),
+  return With(absl::NotFoundError(fmt::format("`{}` names `{}`, but the columns of `{}` are: {}",
+                                              key, column, table.name, fmt::join(names, ", "))),
               Detail::kNext, "correct the plan, then run `windlass run`");
 }
 

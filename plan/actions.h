@@ -22,8 +22,9 @@
 namespace windlass::plan {
 
 // Cubes and models are large, so they are held by pointer to keep every step small.
-using Action = std::variant<Sql, Copy, Files, Command, Function, Dimension,
-                            std::shared_ptr<const Cube>, VirtualCube, Mirror, std::shared_ptr<const Model>>;
+using Action =
+    std::variant<Sql, Copy, Files, Command, Function, Dimension, std::shared_ptr<const Cube>,
+                 VirtualCube, Mirror, std::shared_ptr<const Model>>;
 
 // The result points into `action`.
 Traits TraitsOf(const Action& action);

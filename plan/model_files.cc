@@ -52,7 +52,8 @@ std::vector<fs::path> ModelFiles(const Value& pattern, Reading& reading) {
   std::vector<fs::path> missed;
   std::error_code error;
   MatchFiles(fixed, std::vector(wild, written.end()), files, error);
-  if (files.empty()) MatchFiles(fixed, std::vector<fs::path>{"**", "*.[sS][qQ][lL]"}, missed, error);
+  if (files.empty())
+    MatchFiles(fixed, std::vector<fs::path>{"**", "*.[sS][qQ][lL]"}, missed, error);
   if (error) {
     reading.mistakes.Add(pattern.line, "cannot list the files of `{}`: {}", pattern.text(),
                          error.message());
@@ -89,7 +90,8 @@ std::span<const Value> ExpandModels(std::span<const Value> entries, Reading& rea
       Value& merged = added ? tables.emplace_back() : tables[place->second];
       MergeKeys(entry, merged);
       std::ranges::find(merged.items, "file", &Value::key)->scalar =
-          file.lexically_relative(reading.plan.folder).native();
+          (pattern->text().starts_with('/') ? file : file.lexically_relative(reading.plan.folder))
+              .native();
     }
   }
   return tables;

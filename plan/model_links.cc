@@ -47,9 +47,9 @@ class ModelLinker {
   struct Node {
     Draft* draft;
     Model model;
-    std::set<size_t> read;         // the models in its query
-    std::vector<size_t> awaited;   // those, and the ones that its checks and `after` name
-    size_t followed = 0;           // of `awaited`
+    std::set<size_t> read;        // the models in its query
+    std::vector<size_t> awaited;  // those, and the ones that its checks and `after` name
+    size_t followed = 0;          // of `awaited`
     Mark mark = Mark::kNew;
   };
 
@@ -132,7 +132,8 @@ class ModelLinker {
       }
     }
     if (step.rules) {
-      for (const Rules::Reference& reference : step.rules->references) await_written(reference.table);
+      for (const Rules::Reference& reference : step.rules->references)
+        await_written(reference.table);
     }
     if (step.reads) std::ranges::for_each(*step.reads, await_written);
 
@@ -206,8 +207,9 @@ class ModelLinker {
       }
     }
     if (model.keeps_rows()) {
-      text += fmt::format("{} {} {} {}", MaterializeName(model.materialize),
-                          fmt::join(model.key, ","), model.time_column, fmt::join(model.track, ","));
+      text +=
+          fmt::format("{} {} {} {}", MaterializeName(model.materialize), fmt::join(model.key, ","),
+                      model.time_column, fmt::join(model.track, ","));
     }
     return ShortHash(text);
   }

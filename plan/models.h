@@ -1,4 +1,5 @@
-// Turns the plan's [[model]] entries into one step for each file, in the order that their SQL needs.
+// Turns the plan's [[model]] entries into one step for each file, in the order that their SQL
+// needs.
 #pragma once
 
 #include <span>

@@ -8,8 +8,9 @@
 namespace windlass::plan {
 
 std::string_view PhaseName(Phase phase) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"setup", "mirror", "configuration", "metadata", "fact", "model", "procedure", "dimension", "cube"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"setup", "mirror", "configuration", "metadata", "fact",
+                                       "model", "procedure", "dimension", "cube"});
   return kNames.at(static_cast<size_t>(phase));
 }
 

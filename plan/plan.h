@@ -73,8 +73,8 @@ struct Step {
   Action action;
   std::vector<Script> clear;
   std::vector<Script> checks;
-  std::shared_ptr<const struct Rules> rules;  // see plan/rules.h; null if it has none
-  bool warns_on_check = false;  // a failed check or rule does not fail it
+  std::shared_ptr<const struct Rules> rules;      // see plan/rules.h; null if it has none
+  bool warns_on_check = false;                    // a failed check or rule does not fail it
   std::vector<std::string> targets;               // `targets` and `into`, as written
   bool names_targets = false;                     // it has the key `targets`, even if that is empty
   std::optional<std::vector<std::string>> reads;  // as written

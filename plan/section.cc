@@ -25,7 +25,9 @@ bool IsText(const Value& value) {
 bool IsTexts(const Value& value) { return std::ranges::all_of(ItemsOf(value), IsText); }
 
 bool IsValues(const Value& value) {
-  const auto is_value = [](const Value& item) { return item.kind <= Kind::kFloat || IsAnyText(item); };
+  const auto is_value = [](const Value& item) {
+    return item.kind <= Kind::kFloat || IsAnyText(item);
+  };
   return !ItemsOf(value).empty() && std::ranges::all_of(ItemsOf(value), is_value);
 }
 

@@ -44,7 +44,9 @@ void CheckStep(const Step& step, const Section& section, Mistakes& mistakes) {
   }
   if (step.phase == Phase::kModel) return;
   if (step.rules && step.RuledTable().empty()) {
-    mistakes.Add(section.Line(), "`unique`, `not_null`, `accepted` and `references` are for a step with one table; name it in `targets`, or use `checks`");
+    mistakes.Add(section.Line(),
+                 "`unique`, `not_null`, `accepted` and `references` are for a step with one table; "
+                 "name it in `targets`, or use `checks`");
   }
   const Destination* into = step.into();
   if (step.lookback > 0 && step.clear.empty() && (section.Has("clear") || section.Has("key")) &&
@@ -134,8 +136,9 @@ std::string ReadSourceName(Section& section, Reading& reading) {
 std::vector<Draft> ReadSteps(Section& top, Reading& reading) {
   std::vector<std::pair<Phase, std::span<const Value>>> phases;
   size_t count = 0;
-  for (const Phase phase : {Phase::kSetup, Phase::kMirror, Phase::kConfiguration, Phase::kMetadata,
-                            Phase::kFact, Phase::kModel, Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
+  for (const Phase phase :
+       {Phase::kSetup, Phase::kMirror, Phase::kConfiguration, Phase::kMetadata, Phase::kFact,
+        Phase::kModel, Phase::kProcedure, Phase::kDimension, Phase::kCube}) {
     std::span<const Value> tables = top.List(PhaseName(phase));
     if (phase == Phase::kModel) tables = ExpandModels(tables, reading);
     count += phases.emplace_back(phase, tables).second.size();

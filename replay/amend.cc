@@ -142,7 +142,8 @@ std::optional<Amendment> Discard(const State& state, const DrawToken& token) {
     if (const Window window = graph.WindowOf(state, node); !window.empty()) {
       amendment.steps.push_back(node.id);
       amendment.changes.push_back({node.id, Skipped(own, *load, window, token())});
-      if (const Planned& planned = graph.PlannedOf(node); planned.every_run || planned.timeless) amendment.changes.back().receipt.gaps = own.receipt.gaps;
+      if (const Planned& planned = graph.PlannedOf(node); planned.every_run || planned.timeless)
+        amendment.changes.back().receipt.gaps = own.receipt.gaps;
     } else if (own.receipt.pending) {
       amendment.changes.push_back({node.id, NoLongerPending(own, token())});
     }

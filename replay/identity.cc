@@ -38,8 +38,8 @@ const Planned* FindPlanned(const Outline& outline, std::string_view id) {
 
 Identity Identify(const Outline& outline, std::string_view id) {
   if (const Planned* planned = FindPlanned(outline, id)) {
-return {.kind = planned->kind, .planned_id = id, .model = planned->model};
-}
+    return {.kind = planned->kind, .planned_id = id, .model = planned->model};
+  }
   const std::string_view parent = id.substr(0, id.rfind('/'));
   if (const Planned* cube = FindPlanned(outline, parent);
       cube != nullptr && cube->kind == StepKind::Cube) {

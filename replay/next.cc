@@ -175,10 +175,10 @@ Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal,
     has_reports = has_reports || planned.timeless || IsReport(planned.kind);
   }
   const bool has_watermarks = levels.lowest != kNever;
-  const Time begin = has_watermarks ? levels.lowest
- : lowest_timeless != kNever ? lowest_timeless
-                     : state.load   ? state.load->window_end
-                                    : plan.start;
+  const Time begin = has_watermarks              ? levels.lowest
+                     : lowest_timeless != kNever ? lowest_timeless
+                     : state.load                ? state.load->window_end
+                                                 : plan.start;
   if (goal.kind == Goal::Kind::kPrepare) {
     if (goal.opened) return decision::Done{};
     return Open(state, goal, LoadKind::Prepare, {begin, begin});

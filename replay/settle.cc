@@ -204,7 +204,8 @@ std::vector<std::string> RivalReceipts(const plan::Plan& plan, const State& stat
 Unmatched FindUnmatched(const plan::Plan& plan, const State& state) {
   Unmatched unmatched;
   for (const plan::Step& step : plan.steps) {
-    if (step.enabled && !IsReport(KindOf(step)) && step.traits().builds.empty() && !StandsForWork(state.Of(step.id).receipt)) {
+    if (step.enabled && !IsReport(KindOf(step)) && step.traits().builds.empty() &&
+        !StandsForWork(state.Of(step.id).receipt)) {
       unmatched.steps.push_back(step.id);
     }
   }

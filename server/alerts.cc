@@ -110,7 +110,8 @@ absl::StatusOr<int> EditMailboxes(const plan::Plan& plan,
 }
 
 std::string_view EventName(On on) {
-  constexpr std::array<std::string_view, 5> kNames = {"failure", "operator", "stale", "recovery", "warning"};
+  constexpr std::array<std::string_view, 5> kNames = {"failure", "operator", "stale", "recovery",
+                                                      "warning"};
   return kNames.at(static_cast<size_t>(on));
 }
 

@@ -18,7 +18,7 @@ test_packages=(
   postgresql pgbouncer mariadb-server odbc-mariadb libsqliteodbc sqlite3
   chromium chromium-driver prometheus
   python3 python3-pytest python3-pytest-xdist python3-psycopg2 python3-pymysql python3-selenium
-  python3-jsonschema lintian strace time
+  python3-jsonschema lintian strace time iproute2 openssl util-linux
 )
 lint_packages=(clang-format-16 clang-tidy-16 shellcheck flake8 mypy git)
 package_packages=(binutils dpkg-dev)

@@ -9,8 +9,8 @@
 #include "engine/messages.h"
 #include "engine/run/advice.h"
 #include "engine/run/idle_attempt.h"
-#include "replay/apply.h"
 #include "engine/run/model_advice.h"
+#include "replay/apply.h"
 
 namespace windlass::engine {
 namespace {

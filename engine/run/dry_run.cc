@@ -5,12 +5,12 @@
 #include "engine/operator/reset.h"
 #include "engine/run/advice.h"
 #include "engine/run/attempt.h"
+#include "engine/run/model_advice.h"
 #include "engine/run/run.h"
 #include "engine/run/target.h"
 #include "replay/move.h"
 #include "replay/view.h"
 #include "replay/window.h"
-#include "engine/run/model_advice.h"
 
 namespace windlass::engine {
 namespace {

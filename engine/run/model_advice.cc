@@ -45,16 +45,15 @@ absl::Status CheckModelOrder(const plan::Plan& plan, const sql::Catalog& catalog
         const auto builder = builders.find(table);
         if (builder == builders.end() || ModelWaitsFor(plan, reader, builder->second)) continue;
         const plan::Step& other = plan.steps[builder->second];
-        return BadInput(
-            Diagnostic{.headline = fmt::format("`{}` reads `{}`, and does not wait for it", step.id,
-                                               other.id),
-                       .place = step.traits().scripts.front().file,
-                       .cause = fmt::format("its SQL names `{}`, which leads to that model", written),
-                       .safe = "nothing was loaded",
-                       .next = fmt::format("name the model itself in the SQL, or give this file a "
-                                           "[[model]] entry with after = [\"{}\"]",
-                                           other.name)}
-                .Text());
+        return BadInput(Diagnostic{
+            .headline = fmt::format("`{}` reads `{}`, and does not wait for it", step.id, other.id),
+            .place = step.traits().scripts.front().file,
+            .cause = fmt::format("its SQL names `{}`, which leads to that model", written),
+            .safe = "nothing was loaded",
+            .next = fmt::format("name the model itself in the SQL, or give this file a "
+                                "[[model]] entry with after = [\"{}\"]",
+                                other.name)}
+                            .Text());
       }
     }
   }
@@ -62,7 +61,8 @@ absl::Status CheckModelOrder(const plan::Plan& plan, const sql::Catalog& catalog
 }
 
 bool OnlySelects(const sql::Dialect& dialect, const plan::Script& script, Bindings vars) {
-  const sql::Mentions mentions = sql::FindMentions(dialect, script.text, sql::Text::kStatement, vars);
+  const sql::Mentions mentions =
+      sql::FindMentions(dialect, script.text, sql::Text::kStatement, vars);
   vars.insert({{"window_begin", Instant()}, {"window_end", Instant()}});
   Uses uses = 0;
   for (const sql::Mention& mention : mentions.list) uses |= mention.uses;
@@ -75,7 +75,8 @@ bool OnlySelects(const sql::Dialect& dialect, const plan::Script& script, Bindin
 absl::Status ReviewModels(Invocation& invocation) {
   const plan::Plan& plan = invocation.context().plan;
   for (const std::string& warning : IdleSelects(plan)) log::Warning("{}", warning);
-  const bool has_models = std::ranges::count(plan.steps, plan::Phase::kModel, &plan::Step::phase) > 0;
+  const bool has_models =
+      std::ranges::count(plan.steps, plan::Phase::kModel, &plan::Step::phase) > 0;
   return has_models ? CheckModelOrder(plan, invocation.effects().catalog()) : absl::OkStatus();
 }
 
@@ -104,10 +105,11 @@ std::vector<std::string> IdleSelects(const plan::Plan& plan) {
         !OnlySelects(dialect, script, plan.VarsOf(step))) {
       continue;
     }
-    warnings.push_back(fmt::format(
-        "{}:{}: `{}` only selects rows, so it builds nothing; to get a view or a table of them, put "
-        "the SELECT in a file that a [[model]] names",
-        script.file, script.line, step.id));
+    warnings.push_back(
+        fmt::format("{}:{}: `{}` only selects rows, so it builds nothing; to get a view or a table "
+                    "of them, put "
+                    "the SELECT in a file that a [[model]] names",
+                    script.file, script.line, step.id));
   }
   return warnings;
 }

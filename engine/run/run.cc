@@ -1,8 +1,8 @@
 #include "engine/run/run.h"
 
 #include "engine/run/advice.h"
-#include "engine/run/runner.h"
 #include "engine/run/model_advice.h"
+#include "engine/run/runner.h"
 
 namespace windlass::engine {
 
@@ -31,9 +31,9 @@ absl::Status Run(const Context& context, const RunOptions& options) {
         WL_TRY(invocation.FollowRenames(true));
         WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
         WL_TRY(ReviewModels(invocation));
-absl::Status status = runner.Pursue(goal, start, options.until);
-WarnOfOldRows(context.plan, invocation.state(), loaders);
-return status;
+        absl::Status status = runner.Pursue(goal, start, options.until);
+        WarnOfOldRows(context.plan, invocation.state(), loaders);
+        return status;
       });
 }
 

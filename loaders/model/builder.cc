@@ -86,9 +86,9 @@ class Builder {
                   Detail::kNext, fmt::format("undo that, or give the history up with `{}`", reset));
     }
     if (WasHistory(attempt_.position) && (!stored_ || relation_.sort() != Sort::kTable)) {
-      return With(Failed(fmt::format("the model's history is not in `{}`", model_.table)),
-                  Detail::kNext,
-                  fmt::format("bring the table or its `schema` back, or begin anew with `{}`", reset));
+      return With(
+          Failed(fmt::format("the model's history is not in `{}`", model_.table)), Detail::kNext,
+          fmt::format("bring the table or its `schema` back, or begin anew with `{}`", reset));
     }
     return absl::OkStatus();
   }
@@ -131,7 +131,8 @@ class Builder {
   }
 
   // Where DDL commits, no rollback can hide bad rows, so the query itself is checked first. The
-  // record is saved first too: a kill must not leave a table that windlass does not know as its own.
+  // record is saved first too: a kill must not leave a table that windlass does not know as its
+  // own.
   absl::Status BeforeDdl() {
     record_.shape.clear();
     if (afresh_) record_.lineage = record_.inputs = record_.version = "";
@@ -143,7 +144,7 @@ class Builder {
       for (const Sequence& check : checks_) {
         const std::string sql =
             WithCtes(dialect_, sql::QuoteName(dialect_, attempt_.step.name) + " AS " + rows,
-                        WithoutSchemas(dialect_, check.sql, {model_.table}));
+                     WithoutSchemas(dialect_, check.sql, {model_.table}));
         WL_TRY(RunCheck(attempt_, {sql, check.file, check.line}, attempt_.bindings));
       }
     }
@@ -155,10 +156,10 @@ class Builder {
     WL_TRY(ReadColumns());
     const std::string shape = structure_.Shape();
     const bool view = Is(Materialize::kView);
-    const bool fits = relation_.sort() == (view ? Sort::kView : Sort::kTable) &&
-                      record_.shape == shape &&
-                      record_.materialize == MaterializeName(model_.materialize) &&
-                      (view ? record_.lineage == model_.lineage : !(afresh_ && model_.keeps_rows()));
+    const bool fits =
+        relation_.sort() == (view ? Sort::kView : Sort::kTable) && record_.shape == shape &&
+        record_.materialize == MaterializeName(model_.materialize) &&
+        (view ? record_.lineage == model_.lineage : !(afresh_ && model_.keeps_rows()));
     if (!fits) {
       WL_TRY(BeforeDdl());
       bool enough = false;
@@ -202,7 +203,8 @@ class Builder {
   absl::Status Merge() {
     const bool history = Is(Materialize::kHistory);
     // A version cannot begin before the last one did, as it would after receipts were given up.
-    if (history && attempt_.window.end <= database::ParseInteger(record_.inputs)) return absl::OkStatus();
+    if (history && attempt_.window.end <= database::ParseInteger(record_.inputs))
+      return absl::OkStatus();
     const sql::ModelSql& fragments = *dialect_.models();
     const auto drop = [&] {
       return attempt_.warehouse.Execute(fragments.drop_temporary(kNewRows), {}).status();
@@ -223,7 +225,8 @@ class Builder {
     RuleRows rows{relation_.sql(), record_.rules == RulesHash() ? kNewRows : relation_.sql()};
     if (history) {
       record_.inputs = std::to_string(attempt_.window.end);
-      rows.all = rows.fresh = fmt::format("(SELECT * FROM {} WHERE valid_to IS NULL)", relation_.sql());
+      rows.all = rows.fresh =
+          fmt::format("(SELECT * FROM {} WHERE valid_to IS NULL)", relation_.sql());
     }
     WL_TRY(RunRules(attempt_, result_, rows));
     return drop();

@@ -48,7 +48,8 @@ std::string AnyDiffers(const sql::CubeSql& fragments, const Names& names) {
 
 absl::Status RefuseRows(Attempt& attempt, const plan::Model& model, const std::string& sql,
                         std::string_view what, std::string_view next) {
-  WL_ASSIGN(const std::string offenders, FindOffenders(attempt.warehouse, sql + kOffendersLimit, attempt.bindings));
+  WL_ASSIGN(const std::string offenders,
+            FindOffenders(attempt.warehouse, sql + kOffendersLimit, attempt.bindings));
   if (offenders.empty()) return absl::OkStatus();
   return At(With(Failed(fmt::format("{}: {}", what, offenders)), Detail::kNext,
                  fmt::format("{}, then run `windlass run`", next)),
@@ -117,8 +118,9 @@ absl::Status CheckNewRows(Attempt& attempt, const plan::Model& model, const data
   WL_ASSIGN(const Names key, NamesInSql(attempt, table, model.key, "key"));
   return RefuseRows(
       attempt, model,
-      fmt::format("SELECT {0}, count(*) AS times FROM {1} AS t GROUP BY {0} HAVING count(*) > 1 OR {2}",
-                  fmt::join(key, ", "), rows, JoinEach(key, "{0} IS NULL", " OR ")),
+      fmt::format(
+          "SELECT {0}, count(*) AS times FROM {1} AS t GROUP BY {0} HAVING count(*) > 1 OR {2}",
+          fmt::join(key, ", "), rows, JoinEach(key, "{0} IS NULL", " OR ")),
       fmt::format("the model's `key` ({}) repeats, or is NULL", fmt::join(model.key, ", ")),
       "make the query give one row for each key");
 }

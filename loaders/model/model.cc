@@ -45,9 +45,9 @@ absl::StatusOr<WithStandIns> StandIn(Attempt& attempt, const plan::Model& model)
       std::vector<std::string> columns;
       for (const database::Column& column : expected->second) {
         // A history's times have no type here.
-        const std::string null = column.type.empty() ? dialect.models()->time_value("NULL") : dialect.models()->typed_null(column.type);
-        columns.push_back(fmt::format("{} AS {}", null,
-                                      sql::QuoteName(dialect, column.name)));
+        const std::string null = column.type.empty() ? dialect.models()->time_value("NULL")
+                                                     : dialect.models()->typed_null(column.type);
+        columns.push_back(fmt::format("{} AS {}", null, sql::QuoteName(dialect, column.name)));
       }
       WL_ASSIGN(const sql::TableName parts, sql::ParseTableName(name));
       tables.push_back(table);
@@ -61,7 +61,8 @@ absl::StatusOr<WithStandIns> StandIn(Attempt& attempt, const plan::Model& model)
   return result;
 }
 
-absl::StatusOr<std::vector<database::Column>> ColumnsWith(Attempt& attempt, const WithStandIns& standing_in) {
+absl::StatusOr<std::vector<database::Column>> ColumnsWith(Attempt& attempt,
+                                                          const WithStandIns& standing_in) {
   const auto& [query, ctes, complete] = standing_in;
   if (ctes.empty()) return ColumnsOf(attempt, query);
   // Around the query, they cannot clash with its own CTEs. But there MariaDB hides them from these.
@@ -121,11 +122,13 @@ class ModelLoader final : public Loader {
                   "the old rows of `{}` came from other SQL: {}; `{}` computes them again",
                   step_.id, Describe(change), Hint({"reset", step_.id, "--yes"}))};
     }
-    const bool goes_on = model_.materialize == plan::Materialize::kHistory && change > Change::kKind;
+    const bool goes_on =
+        model_.materialize == plan::Materialize::kHistory && change > Change::kKind;
     if (change == Change::kNone || goes_on) {
       if (model_.materialize != plan::Materialize::kTable) return {};
-      return {.intent = model_.repeatable ? "is rebuilt, unless nothing that it reads has changed"
-                                          : "is rebuilt, since its SQL may give other rows each time"};
+      return {.intent = model_.repeatable
+                            ? "is rebuilt, unless nothing that it reads has changed"
+                            : "is rebuilt, since its SQL may give other rows each time"};
     }
     return {.intent = fmt::format("is {}, since {}", change == Change::kNew ? "built" : "rebuilt",
                                   Describe(change))};
@@ -191,7 +194,11 @@ absl::Status Forget(const plan::Plan& plan, const std::string& step,
 
 template <>
 ActionCode CodeOf<std::shared_ptr<const plan::Model>>() {
-  return {.make = model::Make, .runs_whole_step = true, .reset = model::Reset, .forget = model::Forget, .effects = model::AddEffects};
+  return {.make = model::Make,
+          .runs_whole_step = true,
+          .reset = model::Reset,
+          .forget = model::Forget,
+          .effects = model::AddEffects};
 }
 
 }  // namespace windlass::loaders

@@ -10,7 +10,8 @@
 namespace windlass::loaders::model {
 
 std::string OriginOf(const plan::Model& model) {
-  return fmt::format("{} {} {}", MaterializeName(model.materialize), model.signature, model.lineage);
+  return fmt::format("{} {} {}", MaterializeName(model.materialize), model.signature,
+                     model.lineage);
 }
 
 std::string MixedOriginOf(const plan::Model& model) {

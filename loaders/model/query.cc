@@ -38,9 +38,9 @@ absl::Status AroundQuery::Place(absl::Status error, const Sequence& query) const
   size_t offset = 0;
   const bool inside = absl::SimpleAtoi(DetailOf(error, Detail::kOffset), &offset) &&
                       offset >= head.size() && offset <= head.size() + query.sql.size();
-  return At(With(std::move(error), Detail::kOffset,
-                 inside ? std::to_string(offset - head.size()) : ""),
-            query);
+  return At(
+      With(std::move(error), Detail::kOffset, inside ? std::to_string(offset - head.size()) : ""),
+      query);
 }
 
 AroundQuery FromQuery(const std::string& head, const std::string& tail) {

@@ -33,7 +33,8 @@ enum class Counts : std::uint8_t { kAsWritten, kAsRead };
 
 // Runs the statement and journals it, with the number of its rows, which it returns.
 absl::StatusOr<std::int64_t> RunQuery(Attempt& attempt, const plan::Model& model,
-                                      const AroundQuery& around, Counts counts = Counts::kAsWritten);
+                                      const AroundQuery& around,
+                                      Counts counts = Counts::kAsWritten);
 
 // `sql` with spaces in place of the schema before each of `tables`, so that a CTE can stand for it.
 std::string WithoutSchemas(const sql::Dialect& dialect, std::string sql,

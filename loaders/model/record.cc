@@ -43,10 +43,13 @@ absl::StatusOr<std::map<std::string, Record>> ReadRecords(database::Connection& 
 absl::StatusOr<std::string> MirroredVersion(Attempt& attempt, const std::string& table) {
   database::Connection& warehouse = attempt.warehouse;
   WL_ASSIGN(const std::string target, warehouse.tables().QuoteTable(table));
-  WL_ASSIGN(const database::Rows rows,
-            warehouse.Query(fmt::format("SELECT version FROM {} WHERE target = :target AND plan <> '' AND state = 'kept'",
-                                        warehouse.receipts().Qualified("windlass_mirrors")),
-                            {{"target", target}}, 1));
+  WL_ASSIGN(
+      const database::Rows rows,
+      warehouse.Query(
+          fmt::format(
+              "SELECT version FROM {} WHERE target = :target AND plan <> '' AND state = 'kept'",
+              warehouse.receipts().Qualified("windlass_mirrors")),
+          {{"target", target}}, 1));
   return rows.values.empty() ? "" : FormatScalar(rows.values[0][0]);
 }
 
@@ -59,9 +62,9 @@ absl::StatusOr<Standing> ReadStanding(Attempt& attempt, const plan::Model& model
   Standing standing;
   if (const auto own = records.find(model.table); own != records.end()) {
     if (own->second.plan != attempt.plan.name) {
-      return With(Failed(fmt::format("`{}` is a model of the plan `{}`", model.table,
-                                     own->second.plan)),
-                  Detail::kNext, "rename this model's file, or `forget` the model in that plan");
+      return With(
+          Failed(fmt::format("`{}` is a model of the plan `{}`", model.table, own->second.plan)),
+          Detail::kNext, "rename this model's file, or `forget` the model in that plan");
     }
     standing.own = own->second;
   }
@@ -90,7 +93,8 @@ absl::Status NotOwn(const plan::Model& model) {
 }
 
 absl::Status CheckOwnership(Attempt& attempt, const plan::Model& model) {
-  WL_ASSIGN(const auto records, attempt.warehouse.tables().Describe(RecordsTable(attempt.warehouse)));
+  WL_ASSIGN(const auto records,
+            attempt.warehouse.tables().Describe(RecordsTable(attempt.warehouse)));
   if (!records) return NotOwn(model);
   WL_ASSIGN(const Standing standing, ReadStanding(attempt, model));
   return standing.own ? absl::OkStatus() : NotOwn(model);

@@ -57,7 +57,8 @@ std::string Relation::Head(Sort sort) const {
 
 absl::Status Relation::Drop() {
   if (sort_ == Sort::kMissing) return absl::OkStatus();
-  const std::string statement = fmt::format("DROP {} {}", sort_ == Sort::kView ? "VIEW" : "TABLE", sql_);
+  const std::string statement =
+      fmt::format("DROP {} {}", sort_ == Sort::kView ? "VIEW" : "TABLE", sql_);
   const absl::Status status = warehouse_->tables().Define(statement);
   if (!status.ok()) return With(status, Detail::kSql, statement);
   sort_ = Sort::kMissing;
@@ -95,16 +96,19 @@ absl::StatusOr<std::vector<Relation::Attachment>> Relation::ReadAttachments(
     Attachment one{FormatScalar(row[0]), FormatScalar(row[1]), FormatScalar(row[2]),
                    FormatScalar(row[3])};
     if (one.make.empty()) {
-      return With(Failed(fmt::format("`{}` must be made anew, and its triggers would be lost", table_)),
-                  Detail::kNext, "drop the triggers, run `windlass run`, and make them again");
+      return With(
+          Failed(fmt::format("`{}` must be made anew, and its triggers would be lost", table_)),
+          Detail::kNext, "drop the triggers, run `windlass run`, and make them again");
     }
     const std::vector<std::string> words = sql::WordsOf(warehouse_->dialect(), one.make);
     const auto has_word = [&words](const auto& test) { return std::ranges::any_of(words, test); };
-    const bool fits = !one.view.empty() || one.role == "needed" ||
-                      (!has_word([&gone](const std::string& word) { return gone.contains(word); }) &&
-                       (sort == Sort::kTable || (one.role != "index" && words.front() != "comment")));
+    const bool fits =
+        !one.view.empty() || one.role == "needed" || (!has_word([&gone](const std::string& word) {
+          return gone.contains(word);
+        }) && (sort == Sort::kTable || (one.role != "index" && words.front() != "comment")));
     // The model's own indexes are made again by its keys.
-    if (has_word([this](const std::string& word) { return word.starts_with(tag_ + "_i"); })) continue;
+    if (has_word([this](const std::string& word) { return word.starts_with(tag_ + "_i"); }))
+      continue;
     if (fits) {
       attachments.push_back(std::move(one));
     } else {
@@ -165,8 +169,8 @@ absl::Status Relation::Swap(Attempt& attempt, Sort sort,
   WL_ASSIGN(const auto attachments, ReadAttachments(aside.sql_, sort, columns));
   WL_TRY(make(aside.Head(sort)));
   WL_TRY(Attach(attempt, attachments));
-  WL_TRY(Do(warehouse_->dialect().cubes()->committing_ddl.swap_tables(sql_, aside.sql_,
-                                                                      retired.sql_)));
+  WL_TRY(Do(
+      warehouse_->dialect().cubes()->committing_ddl.swap_tables(sql_, aside.sql_, retired.sql_)));
   retired.sort_ = sort_;
   return retired.Drop();
 }
@@ -181,7 +185,8 @@ absl::Status Relation::Replace(Attempt& attempt, Sort sort,
   } else if (dialect.abilities().ddl_commits) {
     WL_TRY(Swap(attempt, sort, columns, make));
   } else {
-    if (sort == sort_ && sort == Sort::kView && changes.views == sql::CubeSql::Changes::Views::kReplace) {
+    if (sort == sort_ && sort == Sort::kView &&
+        changes.views == sql::CubeSql::Changes::Views::kReplace) {
       const absl::Status replaced =
           DoOrUndo([&] { return make(fmt::format("CREATE OR REPLACE VIEW {} AS ", sql_)); });
       if (!changes.view_columns_differ.In(replaced)) return replaced;

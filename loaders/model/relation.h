@@ -47,7 +47,9 @@ class Relation {
   };
 
   Relation(database::Connection& warehouse, std::string table)
-      : warehouse_(&warehouse), fragments_(warehouse.dialect().models()), table_(std::move(table)) {}
+      : warehouse_(&warehouse),
+        fragments_(warehouse.dialect().models()),
+        table_(std::move(table)) {}
 
   absl::Status Do(const std::string& statement);
   absl::Status DoOrUndo(const std::function<absl::Status()>& work);

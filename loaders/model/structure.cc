@@ -14,7 +14,8 @@
 namespace windlass::loaders::model {
 
 std::string Structure::Shape() const {
-  std::string text = attempt_.warehouse.dialect().models()->add_column.empty() ? model_.lineage : "";
+  std::string text =
+      attempt_.warehouse.dialect().models()->add_column.empty() ? model_.lineage : "";
   if (model_.materialize == plan::Materialize::kHistory) text += "history";
   for (const database::Column& column : result_.columns) {
     text += fmt::format("\n{} {} {}", column.name, column.type, column.nullable);
@@ -65,9 +66,9 @@ absl::StatusOr<bool> Structure::AddColumns(bool keep_rows) {
   const auto same = [](const database::Column& a, const database::Column& b) {
     return a.name == b.name && a.type == b.type;
   };
-  if (!keep_rows && (model_.materialize == plan::Materialize::kHistory ||
-                     std::ranges::mismatch(table.columns, result_.columns, same).in1 !=
-                         table.columns.end())) {
+  if (!keep_rows &&
+      (model_.materialize == plan::Materialize::kHistory ||
+       std::ranges::mismatch(table.columns, result_.columns, same).in1 != table.columns.end())) {
     return false;
   }
   std::vector<std::string> statements;
@@ -106,10 +107,11 @@ absl::Status Structure::Widen() {
                                   fmt::join(from_table, ", "), relation_.sql())));
       });
   if (status.ok() || !DetailOf(status, Detail::kNext).empty()) return status;
-  return With(Reworded(status, "the model's old rows do not fit its new columns: " + MessageOf(status)),
-              Detail::kNext,
-              fmt::format("cast the columns to their old types, or drop the old rows with `{}`",
-                          Hint({"reset", attempt_.step.id})));
+  return With(
+      Reworded(status, "the model's old rows do not fit its new columns: " + MessageOf(status)),
+      Detail::kNext,
+      fmt::format("cast the columns to their old types, or drop the old rows with `{}`",
+                  Hint({"reset", attempt_.step.id})));
 }
 
 absl::Status Structure::AddIndexes() {
@@ -126,7 +128,8 @@ absl::Status Structure::AddIndexes() {
     for (const std::string& name : key) {
       const database::Column* column = table.Find(name);
       if (column == nullptr) return absl::OkStatus();  // the check of its rows names the mistake
-      const bool sized = column->kind == database::Kind::kText || column->kind == database::Kind::kBytes;
+      const bool sized =
+          column->kind == database::Kind::kText || column->kind == database::Kind::kBytes;
       const std::string quoted = sql::QuoteName(dialect, column->name);
       constexpr int kLongestPart = 191;
       parts.push_back(sized && (column->length < 0 || column->length > kLongestPart)

@@ -80,17 +80,18 @@ void ReadModelQuery(Model& model, int plan_line, Reading& reading) {
                                tokens[at].text));
   }
   if (model.materialize == Materialize::kIncremental && !binds_begin) {
-    mistake(0,
-            "an incremental model must select its window's rows: add a condition such as `WHERE "
-            "sold_at >= :window_begin AND sold_at < :window_end`, or use `materialize = \"table\"`");
+    mistake(
+        0,
+        "an incremental model must select its window's rows: add a condition such as `WHERE "
+        "sold_at >= :window_begin AND sold_at < :window_end`, or use `materialize = \"table\"`");
   }
 }
 
 void CheckModelKeys(const Model& model, const Section& section, Reading& reading) {
   const auto only_for = [&](std::string_view key, bool fits, std::string_view kinds) {
     if (!section.Has(key) || fits) return;
-    reading.mistakes.Add(section.Line(key), "`{}` is only for {} models, and {} is a {}", key, kinds,
-                         model.query.file, MaterializeName(model.materialize));
+    reading.mistakes.Add(section.Line(key), "`{}` is only for {} models, and {} is a {}", key,
+                         kinds, model.query.file, MaterializeName(model.materialize));
   };
   const bool incremental = model.materialize == Materialize::kIncremental;
   const bool history = model.materialize == Materialize::kHistory;
@@ -105,7 +106,8 @@ void CheckModelKeys(const Model& model, const Section& section, Reading& reading
                          incremental ? "replace" : "follow");
   }
   const sql::Dialect& dialect = sql::WarehouseDialect(reading.plan.warehouse.url);
-  if (!model.schema.empty() && dialect.models() != nullptr && dialect.models()->create_schema.empty()) {
+  if (!model.schema.empty() && dialect.models() != nullptr &&
+      dialect.models()->create_schema.empty()) {
     reading.mistakes.Add(section.Line("schema"), "{} has no schemas; leave `schema` out",
                          dialect.name());
   }
@@ -173,7 +175,12 @@ ActionKind Model::Kind() {
 }
 
 Traits Model::traits() const {
-  return {.restatable = materialize != Materialize::kHistory, .builds = table, .timeless = materialize != Materialize::kIncremental, .irreplaceable = materialize == Materialize::kHistory, .other_reads = read_tables, .scripts = {&query, 1}};
+  return {.restatable = materialize != Materialize::kHistory,
+          .builds = table,
+          .timeless = materialize != Materialize::kIncremental,
+          .irreplaceable = materialize == Materialize::kHistory,
+          .other_reads = read_tables,
+          .scripts = {&query, 1}};
 }
 
 void Model::Describe(Description& text) const {

@@ -135,11 +135,15 @@ def test_a_source_that_hides_rows_fails_unless_that_is_accepted(project, warehou
     assert "row-level security" in project.run("check", expect=2).stderr
     log = project.run("run", "--until", day(1), expect=1).stderr
     assert_says(log, "row-level security", "accept_row_security = true")
+    project.plan(sqlite_warehouse, source_entry(url, "accept_row_security = true"),
+                 copy_step("SELECT n FROM s"))
+    project.run("run", "--until", day(1))
+    assert sqlite_warehouse.column("SELECT n FROM t") == [1]
 
     warehouse.execute(re.search("`(ALTER ROLE .*;)`", log)[1])
     project.plan(sqlite_warehouse, source_entry(url), copy_step("SELECT n FROM s"))
     project.run("run", "--until", day(2))
-    assert sqlite_warehouse.column("SELECT n FROM t ORDER BY n") == [1, 1, 2, 2]
+    assert sqlite_warehouse.column("SELECT n FROM t") == [1, 1, 2]
 
 
 def test_a_login_that_takes_another_role_still_sees_the_server(project, warehouse):

@@ -178,7 +178,8 @@ def test_a_write_that_would_miss_hidden_rows_is_refused(project, postgres_wareho
     query = rows(("hidden", 2))
     assert_says(load(project, tenant, expect=1, query=query, **keys), "accept_row_security = true")
     assert "row-level security" in project.run("check", expect=2).stderr
-    assert postgres_warehouse.column("SELECT v FROM t ORDER BY v") == [1, 10]
+    load(project, tenant, query=query, options="accept_row_security = true", **keys)
+    assert postgres_warehouse.column("SELECT v FROM t ORDER BY v") == left
 
 
 def test_an_upsert_by_a_unique_index_needs_no_leave(project, postgres_warehouse, tenant):
@@ -192,6 +193,8 @@ def test_an_upsert_by_a_unique_index_needs_no_leave(project, postgres_warehouse,
 def test_a_copy_within_the_warehouse_misses_no_hidden_row(project, postgres_warehouse, tenant):
     keys = {"query": "SELECT * FROM t", "into": "other", "create": True}
     assert_says(load(project, tenant, expect=1, **keys), "accept_row_security = true")
+    load(project, tenant, options="accept_row_security = true", **keys)
+    assert postgres_warehouse.column("SELECT k FROM other") == ["seen"]
 
 
 LONG = "é" * 31

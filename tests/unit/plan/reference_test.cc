@@ -181,7 +181,7 @@ std::string GroupOf(const Key& key) {
 std::string RowOf(const Key& key) {
   std::string meaning(key.meaning);
   const std::string group = GroupOf(key);
-  if ((group == "step" && key.places != (in::kStep | in::kModel)) ||
+  if ((group == "step" && (key.places & in::kStep) != in::kStep) ||
       (group == "database" && key.places != in::kDatabase)) {
     std::vector<std::string> homes;
     for (Places place = 1; place <= key.places; place <<= 1) {
@@ -235,8 +235,8 @@ std::string Settings(const Plan& plan) {
   const Database& db = plan.warehouse;
   text += fmt::format("{} {} {} {} {} {} {} {}", db.url, db.timezone, db.time_format, db.hold_back,
                       db.connect_timeout, db.network_timeout, db.lock_timeout, db.async_commit);
-  text += fmt::format("{} {} {} {}", db.accept_row_security, plan.retry.retries, plan.retry.interval,
-                      fmt::join(plan.retry.errors, ","));
+  text += fmt::format("{} {} {} {}", db.accept_row_security, plan.retry.retries,
+                      plan.retry.interval, fmt::join(plan.retry.errors, ","));
   for (const Alert& alert : plan.service->alerts) {
     text += fmt::format("{} {}", alert.on.size(), alert.timeout);
   }
@@ -259,7 +259,8 @@ std::string TableFor(const Key& key) {
     return "[sources.s]\nurl = 'sqlite:s'\n[[mirror]]\nname = 'm'\nsource = 's'\n";
   }
   if (key.places == in::kModel) {
-    const std::string entry = fmt::format("[[model]]\nfile = '{}/examples/warehouse/models/marts/", std::filesystem::current_path().native());
+    const std::string entry = fmt::format("[[model]]\nfile = '{}/examples/warehouse/models/marts/",
+                                          std::filesystem::current_path().native());
     if (key.name == "materialize") return entry + "customer_history.sql'\n";
     return entry + "sales.sql'\nmaterialize = 'incremental'\nkey = 'id'\n";
   }
