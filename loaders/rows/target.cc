@@ -175,7 +175,7 @@ absl::Status RefuseSharedName(const Attempt& attempt, const plan::Destination& i
   return absl::OkStatus();
 }
 
-// Called before the columns that `table` lacks are added.
+// `table` is as it was before the columns that it lacked were added.
 absl::Status WarnOfOldRows(Attempt& attempt, const plan::Destination& into, const Table& table,
                            std::span<const Column> offered) {
   if (into.write == plan::Write::kReplace) return absl::OkStatus();
@@ -233,7 +233,6 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
   const size_t old_columns = table ? table->columns.size() : 0;
   std::vector<std::string> statements;
   if (table) {
-    WL_TRY(WarnOfOldRows(attempt, into, *table, offered));
     statements = Additions(tables, *table, offered);
   } else {
     WL_ASSIGN(statements.emplace_back(), Creation(tables, into, offered, origin));
@@ -244,6 +243,8 @@ absl::StatusOr<Target> MakeTarget(Attempt& attempt, const plan::Destination& int
     WL_TRY(With(tables.Define(sql), Detail::kSql, shown));
     WL_TRY(attempt.Ran({.sql = shown}));
   }
+  // Not earlier: where DDL runs beside the transaction, it would wait for this read's lock.
+  if (table) WL_TRY(WarnOfOldRows(attempt, into, *table, offered));
   // A name that the database has cut short must not be dropped in silence.
   plan::Destination exact = into;
   exact.create = false;
