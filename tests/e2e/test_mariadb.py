@@ -176,10 +176,13 @@ def test_what_would_part_data_from_its_receipt_is_refused(project, warehouse):
         assert_says(project.run("run", "--until", day(1), expect=1).stderr, part,
                     "transaction = false")
     assert warehouse.rows("SELECT * FROM faults UNION ALL SELECT * FROM t") == []
+    # With this setting, which recent versions of MySQL have on, the server itself refuses.
+    strict = ("enforce_gtid_consistency", "ON") in warehouse.rows("SHOW VARIABLES LIKE 'enforce%'")
+    refusal = "GTID consistency" if strict else "those rows stay"
     project.plan(warehouse, entry("fact", name="t", sql="INSERT INTO front VALUES (1)"))
-    assert_says(project.run("run", "--until", day(1), expect=1).stderr, "those rows stay")
+    assert_says(project.run("run", "--until", day(1), expect=1).stderr, refusal)
     assert_says(load(project, warehouse, expect=1, query="SELECT 1 AS n", into="front"),
-                "those rows stay")
+                refusal)
     assert warehouse.rows("SELECT * FROM front") == []
 
 
