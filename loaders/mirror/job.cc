@@ -12,6 +12,9 @@ namespace {
 
 using State = Record::State;
 
+// Begins the shape of a table whose DDL may have committed.
+constexpr std::string_view kChanging = "changing ";
+
 absl::StatusOr<bool> HasRows(const Ends& ends, const database::Table& table) {
   WL_ASSIGN(
       const database::Rows rows,
@@ -36,6 +39,12 @@ absl::Status CheckOwner(const Ends& ends, const Job& job, const Record* known) {
   bool foreign = known == nullptr || job.made->view;
   if (!foreign && known->state == State::kClaimed) {
     WL_ASSIGN(foreign, HasRows(ends, *job.made));
+  } else if (!foreign && !known->shape.starts_with(kChanging)) {
+    // Somebody may have dropped the mirror's table, and made one of their own with its name. That
+    // is likelier once the mirror has let it go.
+    const Likeness likeness = LikenessOf(known->shape, *job.made);
+    const bool let_go = known->step.empty() || known->state == State::kLeft;
+    foreign = likeness.found < (let_go ? likeness.columns : 1);
   }
   return foreign ? NameTaken(*job.table, "exists, and was not made by a mirror") : absl::OkStatus();
 }
@@ -158,7 +167,7 @@ absl::Status DefineTable(const Ends& ends, Job& job) {
   if (commits) {
     Record record = job.record;
     record.state = job.kind == Job::Kind::kMake ? State::kClaimed : record.state;
-    record.shape.insert(0, "changing ");
+    record.shape.insert(0, kChanging);
     WL_TRY(CommitApart(warehouse, [&] { return SaveRecord(warehouse, record); }));
   }
   if (job.kind == Job::Kind::kMake) {

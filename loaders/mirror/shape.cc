@@ -65,6 +65,21 @@ std::string ShapeOf(const Ends& ends, const Chosen& table, const Table& made) {
   return shape;
 }
 
+Likeness LikenessOf(const std::string& shape, const Table& table) {
+  Likeness likeness;
+  for (size_t at = shape.find("\n\""); at != std::string::npos; at = shape.find("\n\"", at + 1)) {
+    const std::string_view rest = std::string_view(shape).substr(at);
+    const auto is_it = [rest](const Column& column) {
+      const std::string start = LineStart(column.name);
+      return absl::StartsWithIgnoreCase(ToAbsl(rest), start) &&
+             rest.substr(0, rest.find('\n', start.size())).ends_with(" = " + column.type);
+    };
+    ++likeness.columns;
+    likeness.found += std::ranges::any_of(table.columns, is_it) ? 1 : 0;
+  }
+  return likeness;
+}
+
 absl::StatusOr<Table> MakeMirrored(const Ends& ends, const Chosen& table) {
   if (!table.place.schema.empty()) WL_TRY(ends.home->MakeSchema(table.place.schema));
   WL_TRY(ends.home->MakeTable(table.layout));

@@ -15,6 +15,13 @@ absl::StatusOr<std::optional<database::Table>> FindMirrored(const Ends& ends, co
 // columns and types at both ends, the key, and the time zones.
 std::string ShapeOf(const Ends& ends, const Chosen& table, const database::Table& made);
 
+// How many of the shape's columns the table has, with the types that they had then.
+struct Likeness {
+  size_t found = 0;
+  size_t columns = 0;
+};
+Likeness LikenessOf(const std::string& shape, const database::Table& table);
+
 // Makes the table, which may lack its key until MirrorWarehouse::FinishTable.
 absl::StatusOr<database::Table> MakeMirrored(const Ends& ends, const Chosen& table);
 

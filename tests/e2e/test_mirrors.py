@@ -249,6 +249,18 @@ def test_a_plan_that_cannot_be_kept_is_refused_and_leaves_nothing(new_mirror, ke
     assert mirror.warehouse.column("SELECT i FROM mine") == [1]
 
 
+@pytest.mark.parametrize("forgotten, columns", [(False, "mine text"), (True, "id bigint")])
+def test_a_table_that_has_replaced_a_mirrored_one_is_left_alone(new_mirror, forgotten, columns):
+    mirror = new_mirror("sqlite-postgres")
+    mirror.run()
+    if forgotten:
+        mirror.project.run("forget", "mirror/app", "--yes")
+    mirror.warehouse.execute(f"DROP TABLE customer; CREATE TABLE customer ({columns}); "
+                             "INSERT INTO customer VALUES (77)")
+    assert "was not made by a mirror" in mirror.run(expect=2).stderr
+    assert mirror.warehouse.rows("SELECT * FROM customer") in ([(77,)], [("77",)])
+
+
 def test_a_value_that_the_warehouse_cannot_hold_stops_the_mirror_until_it_goes(new_mirror):
     mirror = new_mirror("log-sqlite", "CREATE TABLE t (id int PRIMARY KEY, x float8); "
                                       "INSERT INTO t VALUES (1, 'NaN')")
