@@ -7,6 +7,8 @@
 #include <span>
 
 #include "base/status.h"
+#include "plan/row_matching.h"
+#include "sql/effects/assignments.h"
 #include "sql/names.h"
 #include "sql/scanner.h"
 #include "sql/url.h"
@@ -65,41 +67,6 @@ bool DeletesFixedRows(const SqlTokens& tokens, const Bindings& vars, const std::
                               [&](const char* name) { return BindsName(tokens, name); });
 }
 
-// Whether one of its assignments has the form `n = … n …`, with a sum or a product in it.
-bool AddsToOwnValue(const SqlTokens& tokens) {
-  std::string column;  // that is being assigned to
-  bool assigning = false;
-  bool names_it = false;
-  bool computes = false;
-  int depth = 0;
-  for (size_t at = 1; at < tokens.size(); ++at) {
-    const sql::Token& token = tokens[at];
-    const sql::Token& before = tokens[at - 1];
-    if (token.Is("set") || (token.Is("update") && before.Is("key"))) {
-      assigning = true;
-      column.clear();
-      depth = 0;
-    }
-    if (!assigning) continue;
-    depth += static_cast<int>(token.Is("(")) - static_cast<int>(token.Is(")"));
-    if (depth < 0 || (depth == 0 && token.IsAny({",", "where", "from", "when", "returning"}))) {
-      // A WHEN may also belong to a CASE, which goes on with the same assignment.
-      if (!token.Is("when")) column.clear();
-      assigning = token.IsAny({",", "when"});
-    } else if (column.empty()) {
-      if (token.Is("=")) column = sql::NameIn(before);
-      names_it = computes = false;
-    } else {
-      // `excluded.n` and `VALUES(n)` are the new row's.
-      const bool incoming = at >= 2 && tokens[at - 2].IsAny({"excluded", "values", "value"});
-      names_it = names_it || (!incoming && absl::EqualsIgnoreCase(sql::NameIn(token), column));
-      computes = computes || token.IsAny({"+", "-", "*", "|"});
-      if (names_it && computes) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 bool EmptiesShareOf(const Plan& plan, const Step& step, const std::string& table) {
@@ -136,19 +103,14 @@ SqlHabits HabitsOf(const Plan& plan, const Step& step) {
                           note_bounds);
   }
   const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
-  for (const SqlTokens& tokens : StatementsOf(dialect, traits.scripts)) {
+  const std::vector<SqlTokens> statements = StatementsOf(dialect, traits.scripts);
+  const RowMatching matching = MatchingOf(dialect, statements, plan.VarsOf(step));
+  habits.matches_rows = matching.matches_rows;
+  habits.inserts_missing = matching.inserts_missing;
+  habits.adds_up = matching.upserts_sums;
+  for (const SqlTokens& tokens : statements) {
     note_bounds(tokens);
-    habits.adds_up = habits.adds_up || AddsToOwnValue(tokens);
-    const bool joins = tokens[0].Is("delete") ? HasWord(tokens, {"select", "using", "join"})
-                                              : HasWord(tokens, {"select", "from", "join"});
-    habits.matches_rows = habits.matches_rows || tokens[0].Is("merge") ||
-                          (tokens[0].IsAny({"update", "delete"}) && joins);
-    const auto not_there = [](const sql::Token& one, const sql::Token& next) {
-      return (one.Is("not") && next.IsAny({"exists", "in"})) || (one.Is("is") && next.Is("null"));
-    };
-    habits.inserts_missing =
-        habits.inserts_missing || (HasWord(tokens, {"insert"}) &&
-                                   std::ranges::adjacent_find(tokens, not_there) != tokens.end());
+    habits.adds_up = habits.adds_up || sql::AddsToOwnValue(tokens);
     habits.keyless = habits.keyless || tokens[0].Is("replace") || HasWord(tokens, {"duplicate"}) ||
                      (tokens[0].Is("insert") && tokens[1].Is("or"));
   }

@@ -23,7 +23,9 @@ Flow::Flow(const State& state)
     const Effects& effects = *effects_.emplace_back(&state.EffectsOf(planned.id));
     for (const auto& [name, uses] : effects.tables) {
       if ((uses & use::kWrites) != 0) writes(tables_[name]);
-      if ((uses & use::kNeeds) != 0) reads(tables_[name]);
+      const bool prunes =
+          (uses & (use::kDelete | use::kAdds | use::kEmpty | use::kEmptyProject)) == use::kDelete;
+      if ((uses & use::kNeeds) != 0 || prunes) reads(tables_[name]);
     }
     if (!reads_[step].empty()) reads(unknown_writes_);
     if (effects.writes_unknown) writes(unknown_writes_);

@@ -15,10 +15,11 @@ namespace windlass::replay {
 // A picture of one state's plan and effects; the state outlives it. Steps are indexes into the
 // outline, disabled ones included.
 //
-// A step depends on an earlier one whose tables it needs (use::kNeeds), and on those in its
-// `after`. One whose reads are unknown depends on all earlier steps. One that needs any table
-// depends on every earlier step whose writes are unknown. Building the picture, and each walk
-// through it, takes time in step with the number of tables that the steps list.
+// A step depends on an earlier one whose tables it needs (use::kNeeds) or only deletes some rows
+// from, and on those in its `after`. One whose reads are unknown depends on all earlier steps. One
+// that needs any table depends on every earlier step whose writes are unknown. Building the
+// picture, and each walk through it, takes time in step with the number of tables that the steps
+// list.
 class Flow {
  public:
   struct Table {

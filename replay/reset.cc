@@ -10,6 +10,7 @@
 #include "plan/sql_habits.h"
 #include "replay/flow.h"
 #include "replay/move.h"
+#include "replay/rebuilding.h"
 
 namespace windlass::replay {
 namespace {
@@ -84,10 +85,13 @@ class Resetter {
       if (WritesUnnamedTables(state_, step)) unknown.steps.push_back(step.id);
       for (const auto& [name, uses] : EffectsAt(index).tables) {
         if ((uses & use::kWrites) == 0) continue;
-        if (emptied_.contains(name) || staging_.WriteOf(index, name) != nullptr) continue;
+        if (emptied_.contains(name)) continue;
         // Each window's `clear` makes room for its rows.
-        const bool cleared = plan::NamesTable(plan_, step, step.clear, name);
-        if (cleared || !PilesUp(plan_, step, name, uses) || !warehouse_.holds_rows(name)) continue;
+        if ((uses & use::kRewrites) != 0 && plan::NamesTable(plan_, step, step.clear, name)) continue;
+        const bool piles_up = staging_.WriteOf(index, name) == nullptr
+                                  ? PilesUp(plan_, step, name, uses)
+                                  : CarriesRowsOver(staging_, state_, index, name);
+        if (!piles_up || !warehouse_.holds_rows(name)) continue;
         if (elsewhere.steps.empty() || elsewhere.steps.back() != step.id) {
           elsewhere.steps.push_back(step.id);
         }
@@ -278,7 +282,8 @@ std::vector<std::string> TablesToFindEmpty(const plan::Plan& plan, const State& 
   const plan::Step& planned = plan.steps[step];
   for (const auto& [name, uses] : state.EffectsOf(planned.id).tables) {
     const bool target = (uses & use::kTarget) != 0 && (uses & use::kEmpty) == 0;
-    if (target || PilesUp(plan, planned, name, uses)) tables.push_back(name);
+    const bool rebuilt = Rebuilds(uses) && CarriesRowsOver(Staging(plan, state), state, step, name);
+    if (target || rebuilt || PilesUp(plan, planned, name, uses)) tables.push_back(name);
   }
   return tables;
 }

@@ -7,6 +7,7 @@
 #include "plan/sql_habits.h"
 #include "replay/flow.h"
 #include "replay/move.h"
+#include "replay/rebuilding.h"
 #include "replay/window.h"
 
 namespace windlass::replay {
@@ -245,6 +246,9 @@ class Restater {
     std::vector<std::string> tables;
     for (const auto& [name, uses] : flow_.EffectsOf(index).tables) {
       if ((uses & (use::kEmpty | use::kView)) != 0 || staging_.WriteOf(index, name) != nullptr) {
+        if (CarriesRowsOver(staging_, state_, index, name) && warehouse_.holds_rows(name)) {
+          tables.push_back(name);
+        }
         continue;
       }
       if (ReplacesRows(uses, habits)
@@ -261,7 +265,8 @@ class Restater {
     const plan::Step& step = plan_.steps[index];
     const Effects& effects = flow_.EffectsOf(index);
     const auto cleared = [&](const std::string& table) {
-      return plan::NamesTable(plan_, step, step.clear, table);
+      return (effects.Of(table) & (use::kRewrites | use::kView)) != 0 &&
+             plan::NamesTable(plan_, step, step.clear, table);
     };
     const bool plain = std::ranges::any_of(effects.With(use::kWrites), cleared);
     for (const std::string& table : Doubled(index)) {

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "base/sha256.h"
 #include "sql/effects/finder.h"
 #include "sql/scanner.h"
 
@@ -83,8 +84,10 @@ class AuthorizerWitness final : public Witness {
       }
       if (FormatScalar(row[3]) == "0") relation->kind = sql::Relation::Kind::kElsewhere;
       relation->replaces = ReplacesOnConflict(dialect, create);
-      // A table has no number of its own. One that is made again mostly gets another place.
-      relation->identity = FormatScalar(row[4]);
+      // A table has no number of its own. One that is made again gets another place, unless it was
+      // the last; then its definition may tell.
+      constexpr size_t kDigits = 8;
+      relation->identity = FormatScalar(row[4]) + ":" + HexSha256(create).substr(0, kDigits);
     }
     return catalog;
   }

@@ -1,5 +1,6 @@
 #include "sql/effects/mentions.h"
 
+#include "sql/effects/assignments.h"
 #include "sql/effects/query_mentions.h"
 
 namespace windlass::sql {
@@ -16,10 +17,16 @@ class StatementReader {
       end_ = body_ ? tokens_.StatementEnd(at_) : tokens_.size();
       const size_t first = out_.list.size();
       if (body_ && !token().Is("use") && !tokens_[at_ + 1].Is("search_path")) PassControl();
+      const size_t begin = at_;
       if (at_ < end_) Statement();
-      for (size_t i = first; branched_ && i < out_.list.size(); ++i) {
+      for (size_t i = first; body_ && i < out_.list.size(); ++i) {
         Uses& uses = out_.list[i].uses;
-        if ((uses & use::kEmpty) != 0) uses = (uses & ~use::kEmpty) | use::kDelete;
+        if (branched_ && (uses & use::kEmpty) != 0) uses = (uses & ~use::kEmpty) | use::kDelete;
+        // The guards see only a step's own SQL, and would take this for one that replaces rows.
+        if ((uses & use::kUpsert) != 0 && begin < end_ &&
+            AddsToOwnValue({&tokens_[begin], end_ - begin})) {
+          uses = (uses & ~use::kUpsert) | use::kAnyhow;
+        }
       }
     }
   }

@@ -1,0 +1,143 @@
+#include "plan/row_matching.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+
+#include "sql/effects/mentions.h"
+
+namespace windlass::plan {
+namespace {
+
+using StatementTokens = std::span<const sql::Token>;
+using Texts = std::set<std::string>;
+
+bool HasAny(StatementTokens tokens, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return token.IsAny(words); });
+}
+
+bool HasPair(StatementTokens tokens, std::string_view first,
+             std::initializer_list<std::string_view> second) {
+  return std::ranges::adjacent_find(tokens, [&](const sql::Token& one, const sql::Token& next) {
+           return one.Is(first) && next.IsAny(second);
+         }) != tokens.end();
+}
+
+// The fixed values by which a statement may pick some of its rows.
+Texts FiltersIn(StatementTokens tokens) {
+  Texts filters;
+  for (size_t at = 1; at < tokens.size(); ++at) {
+    const std::string_view text = tokens[at].text;
+    const bool value = text.starts_with('\'') || absl::ascii_isdigit(text.front()) ||
+                       tokens[at].IsAny({"true", "false", "null", "not"});
+    if (value && !tokens[at - 1].Is("select")) filters.insert(absl::AsciiStrToLower(ToAbsl(text)));
+  }
+  return filters;
+}
+
+// Takes a step's statements in order.
+class RowMatcher {
+ public:
+  void Add(StatementTokens tokens, const sql::Mentions& mentions) {
+    Texts reads;
+    Texts origins;
+    for (const sql::Mention& mention : mentions.list) {
+      if (mention.kind != sql::Mention::Kind::kTable || mention.uses != use::kRead) continue;
+      const std::string name = absl::AsciiStrToLower(mention.name.name);
+      reads.insert(name);
+      origins.insert(name);
+      const Table& read = tables_[name];
+      if (read.fresh) origins.insert(read.origins.begin(), read.origins.end());
+    }
+    for (const sql::Mention& mention : mentions.list) {
+      if ((mention.uses & use::kWrites) == 0) continue;
+      const std::string name = absl::AsciiStrToLower(mention.name.name);
+      Table& table = tables_[name];
+      table.fresh = table.fresh || mention.kind == sql::Mention::Kind::kTemporary ||
+                    (mention.uses & use::kEmpty) != 0;
+      if (table.fresh) {
+        table.origins.insert(origins.begin(), origins.end());
+      } else {
+        Write(tokens, mention.uses, reads.contains(name), origins, table);
+      }
+    }
+  }
+
+  RowMatching Finish() && {
+    // Beside rows that are plainly appended, an UPDATE or a DELETE only finishes the table.
+    const auto only_finished = [](const auto& table) {
+      return table.second.appended && table.second.changed && !table.second.fresh;
+    };
+    if (std::ranges::any_of(tables_, only_finished)) found_.matches_rows = false;
+    return found_;
+  }
+
+ private:
+  struct Table {
+    bool fresh = false;     // it is temporary, or the step has emptied it
+    Texts origins;          // the tables that a fresh one's rows come from
+    bool appended = false;  // rows go in, and nothing keeps them from being there twice
+    bool changed = false;   // by an UPDATE or a DELETE
+    Texts deleted_by;       // the tables whose rows a DELETE has looked for in it
+    Texts delete_filters;
+  };
+
+  void Write(StatementTokens tokens, Uses uses, bool reads_it, const Texts& origins, Table& table) {
+    const bool merges = HasPair(tokens, "merge", {"into"});
+    if (merges || ((uses & (use::kUpdate | use::kDelete)) != 0 && !origins.empty())) {
+      found_.matches_rows = true;
+    }
+    if (merges) return;
+    if ((uses & use::kUpsert) != 0 && reads_it && HasAny(tokens, {"coalesce", "ifnull"}) &&
+        HasAny(tokens, {"+"})) {
+      found_.upserts_sums = true;
+    }
+    if ((uses & (use::kUpdate | use::kDelete)) != 0) table.changed = true;
+    if ((uses & use::kInsert) != 0) Insert(tokens, reads_it, origins, table);
+    if ((uses & use::kDelete) == 0 || origins.empty()) return;
+    // One that compares the table with itself takes out the doubles.
+    if (reads_it && HasAny(tokens, {"group", "partition", "exists", "using", "join"})) {
+      table.appended = false;
+    } else if (table.deleted_by.empty() || FiltersIn(tokens).empty()) {
+      table.deleted_by.insert(origins.begin(), origins.end());
+      table.delete_filters = FiltersIn(tokens);
+    }
+  }
+
+  void Insert(StatementTokens tokens, bool reads_it, const Texts& origins, Table& table) {
+    const bool missing =
+        HasPair(tokens, "conflict", {"("}) ||
+        (reads_it && (HasPair(tokens, "not", {"exists", "in"}) || HasPair(tokens, "is", {"null"})));
+    // The DELETE must have gone by the same rows, and not by only some of them.
+    const auto deleted_by = [&table](const std::string& name) {
+      return table.deleted_by.contains(name);
+    };
+    const bool made_room = std::ranges::any_of(origins, deleted_by) &&
+                           std::ranges::includes(FiltersIn(tokens), table.delete_filters);
+    found_.inserts_missing = found_.inserts_missing || missing;
+    table.appended = table.appended || (!missing && !made_room);
+  }
+
+  std::map<std::string, Table> tables_;  // by name, without a schema
+  RowMatching found_;
+};
+
+}  // namespace
+
+RowMatching MatchingOf(const sql::Dialect& dialect,
+                       std::span<const std::vector<sql::Token>> statements, const Bindings& vars) {
+  RowMatcher matcher;
+  for (const std::vector<sql::Token>& closed : statements) {
+    const StatementTokens tokens = StatementTokens(closed).first(closed.size() - 1);
+    if (tokens.empty()) continue;
+    const std::string_view last = tokens.back().text;
+    const std::string_view text(tokens.front().text.data(), last.data() + last.size());
+    matcher.Add(tokens, sql::FindMentions(dialect, text, sql::Text::kStatement, vars));
+  }
+  return std::move(matcher).Finish();
+}
+
+}  // namespace windlass::plan

@@ -1,0 +1,97 @@
+"""SQL that looks as if it replaced its rows, and adds to them, is never run twice over a window."""
+
+import pytest
+
+from shop import IN_WINDOW, ORDERS, Shop, fact, stoppable
+
+APPEND = f"INSERT INTO sales {ORDERS}"
+COUNT = f"(SELECT count(*) FROM orders WHERE {IN_WINDOW})"
+CANCEL = "DELETE FROM sales WHERE id IN (SELECT id FROM other)"
+STOP = stoppable("'load'")
+
+APPENDS = {
+    "cancels after": f"{APPEND}; {CANCEL}",
+    "cancels before": f"{CANCEL}; {APPEND}",
+    "deletes some of its source's rows":
+        f"DELETE FROM sales WHERE id IN (SELECT id FROM orders WHERE id = 99); {APPEND}",
+    "tests for null, and updates":
+        f"{APPEND} AND NULLIF(id, id) IS NULL;"
+        "UPDATE sales SET ts = (SELECT ts FROM orders WHERE orders.id = sales.id)",
+    "rebuilds": "CREATE TEMP TABLE old AS SELECT * FROM sales; DELETE FROM sales;"
+                f"INSERT INTO sales SELECT * FROM old UNION ALL {ORDERS}; DROP TABLE old",
+}
+SUMS = {
+    "several columns": f"UPDATE total SET (id, n) = (SELECT 1, total.n + {COUNT})",
+    "joins its old value":
+        f"INSERT INTO total SELECT 1, coalesce((SELECT n FROM total), 0) + {COUNT} WHERE true "
+        "ON CONFLICT (id) DO UPDATE SET n = excluded.n",
+}
+ADD_ONE = "INSERT INTO total VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = total.n + excluded.n"
+
+
+@pytest.fixture
+def shop(ledger):
+    made = Shop(ledger)
+    made.warehouse.execute("CREATE TABLE total (id integer PRIMARY KEY, n integer);"
+                           "INSERT INTO total VALUES (1, 0)")
+    return made
+
+
+def fill_a_gap_and_try_again(shop, sql):
+    shop.plan(fact("load", sql=sql, checks=STOP))
+    shop.run(1)
+    shop.fail("load", 2)
+    shop.call("discard", "--yes")
+    shop.run(4)
+    shop.restate("load", begin=1, end=2)
+    assert "loaded twice" in shop.restate("load", begin=0, expect=2).stderr
+    assert "targets = [" in shop.call("reset", "--yes", expect=2).stderr
+
+
+@pytest.mark.parametrize("spelling", APPENDS)
+def test_appended_rows_are_loaded_once(shop, spelling):
+    fill_a_gap_and_try_again(shop, APPENDS[spelling])
+    shop.assert_loaded(4)
+
+
+@pytest.mark.parametrize("spelling", SUMS)
+def test_a_sum_takes_each_window_once(shop, spelling):
+    fill_a_gap_and_try_again(shop, SUMS[spelling])
+    assert shop.warehouse.value("SELECT n FROM total") == 4
+
+
+def test_a_sum_in_a_trigger_takes_each_window_once(shop):
+    shop.warehouse.execute("CREATE VIEW counted AS SELECT id, ts FROM other;" + {
+        "sqlite": f"CREATE TRIGGER one INSTEAD OF INSERT ON counted BEGIN {ADD_ONE}; END",
+        "postgres": "CREATE FUNCTION one() RETURNS trigger LANGUAGE plpgsql AS "
+                    f"$$ BEGIN {ADD_ONE}; RETURN new; END $$;"
+                    "CREATE TRIGGER one INSTEAD OF INSERT ON counted "
+                    "FOR EACH ROW EXECUTE FUNCTION one()",
+    }[shop.warehouse.kind])
+    fill_a_gap_and_try_again(shop, f"INSERT INTO counted {ORDERS}")
+    assert shop.warehouse.value("SELECT n FROM total") == 4
+
+
+def test_reset_takes_along_a_step_that_only_deletes(shop):
+    shop.plan(fact("load", query=ORDERS, into="sales"),
+              fact("cancel", sql=f"DELETE FROM sales WHERE id = 1 AND {IN_WINDOW}"))
+    shop.run(3)
+    assert "fact/cancel" in shop.call("reset", "load", "--yes").stdout
+    shop.run(3)
+    assert shop.ids() == [0, 2]
+
+
+def test_a_clear_that_only_reads_a_table_makes_no_room_there(shop):
+    clear = f"DELETE FROM other WHERE id IN (SELECT id FROM sales WHERE {IN_WINDOW})"
+    shop.plan(fact("load", sql=f"{APPEND}; INSERT INTO other {ORDERS}", clear=clear))
+    shop.run(2)
+    assert "`sales`" in shop.call("reset", "--yes", expect=2).stderr
+    assert "`sales` a second time" in shop.restate("load", begin=0, expect=None).stderr
+
+
+def test_the_newest_table_is_missed_once_it_is_made_again_with_other_columns(shop):
+    shop.plan(fact("load", query=ORDERS, into="newest", create=True))
+    shop.run(2)
+    shop.warehouse.execute("DROP TABLE newest;"
+                           "CREATE TABLE newest (id integer, ts timestamp, note text)")
+    assert "made anew" in shop.run(3, expect=3).stderr
