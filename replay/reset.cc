@@ -85,9 +85,12 @@ class Resetter {
       if (WritesUnnamedTables(state_, step)) unknown.steps.push_back(step.id);
       for (const auto& [name, uses] : EffectsAt(index).tables) {
         if ((uses & use::kWrites) == 0) continue;
-        if (emptied_.contains(name)) continue;
+        // A step that loads by the window must name its tables itself.
+        const bool named = !step.targets.empty() || !EffectsAt(index).binds_window;
+        if (named && emptied_.contains(name)) continue;
         // Each window's `clear` makes room for its rows.
-        if ((uses & use::kRewrites) != 0 && plan::NamesTable(plan_, step, step.clear, name)) continue;
+        if ((uses & use::kRewrites) != 0 && plan::NamesTable(plan_, step, step.clear, name))
+          continue;
         const bool piles_up = staging_.WriteOf(index, name) == nullptr
                                   ? PilesUp(plan_, step, name, uses)
                                   : CarriesRowsOver(staging_, state_, index, name);
