@@ -1,5 +1,6 @@
 #include "server/delivery.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <curl/curl.h>
 
@@ -68,6 +69,8 @@ absl::Status CallWebhook(const plan::Alert& target, const std::string& alert, co
   if (code != CURLE_OK) return WebhookError(code);
 
   CURLMcode progress = curl_multi_add_handle(multi.get(), call.get());
+  // libcurl asks for this before either handle is freed.
+  const absl::Cleanup remove = [&] { curl_multi_remove_handle(multi.get(), call.get()); };
   while (progress == CURLM_OK && watch.Check().ok()) {
     int count = 0;
     progress = curl_multi_perform(multi.get(), &count);
