@@ -26,6 +26,12 @@ absl::Status TablesTooNew(std::int64_t version) {
               Detail::kNext, "upgrade windlass on this host");
 }
 
+absl::Status NotMigrated(const absl::Status& error, const Migration& migration, const char* next) {
+  return With(Reworded(error, fmt::format("cannot bring `{}` up to version {}: {}", migration.table,
+                                          migration.version, MessageOf(error))),
+              Detail::kNext, next);
+}
+
 }  // namespace
 
 absl::Status TransactInTurn(Connection& connection, std::span<const ReceiptMove> moves,
@@ -129,20 +135,21 @@ absl::Status SqlReceipts::Apply(const Migration& migration, Found& found) {
   }
   const std::string table = Qualified(migration.table);
   if (makes) {
-    return Select(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
-                              absl::StrJoin(definitions, ", "), migration.constraints,
-                              spelling_.table_options))
-        .status();
+    const absl::Status made = Select(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
+                                                 absl::StrJoin(definitions, ", "),
+                                                 migration.constraints, spelling_.table_options))
+                                  .status();
+    if (made.ok() || found.id.empty()) return made;
+    return NotMigrated(made, migration,
+                       "run windlass once as a user who may make tables there, and give this "
+                       "user the rights on the new `windlass_*` tables that it has on the old");
   }
   for (const std::string& definition : definitions) {
     const std::string sql = fmt::format("ALTER TABLE {} ADD COLUMN {}", table, definition);
     if (const absl::Status altered = Select(sql).status(); !altered.ok()) {
-      return With(
-          Reworded(altered, fmt::format("cannot bring `{}` up to version {}: {}", migration.table,
-                                        migration.version, MessageOf(altered))),
-          Detail::kNext,
-          "run windlass once as a user who may alter the table, while no other plan is "
-          "in the middle of a step");
+      return NotMigrated(altered, migration,
+                         "run windlass once as a user who may alter the table, while no other "
+                         "plan is in the middle of a step");
     }
   }
   return absl::OkStatus();
