@@ -65,6 +65,8 @@ class History:
 
 
 def _looking(bench: Bench, small: History, large: History) -> None:
+    # A page lists up to 50 loads, so its peer has just over that many: both draw a full page.
+    filled = History(bench, 16_000)
     repeats = 5 * bench.repeats
     for command in (["status"], ["show", "2"]):
         ours, peer = bench.interleave(
@@ -73,9 +75,10 @@ def _looking(bench: Bench, small: History, large: History) -> None:
         bench.compare(f"`{command[0]}`, {large.name}", ours, small.name, peer, must=2)
     for path in _PAGES:
         ours, peer = bench.interleave(
-            *(functools.partial(history.page, path) for history in (large, small)), repeats=repeats)
-        bench.compare(f"the page `{path}`, {large.name}", ours, small.name, peer, must=2)
-    for history in (small, large):
+            *(functools.partial(history.page, path) for history in (large, filled)),
+            repeats=repeats)
+        bench.compare(f"the page `{path}`, {large.name}", ours, filled.name, peer, must=2)
+    for history in (small, filled, large):
         history.project.close()
 
 
