@@ -124,9 +124,11 @@ class Assessor {
 
   void FindStaleData() {
     for (const StepStanding& step : status_.steps) {
-      if (step.state != StepStatus::Disabled && step.watermark &&
-          *step.watermark < result_.loaded_to.value_or(kNever)) {
-        result_.loaded_to = step.watermark;
+      if (step.state == StepStatus::Disabled || !step.watermark) continue;
+      // `discard` and `complete` move a mirror's watermark, and leave no gap to show for it.
+      const Time loaded_to = std::min(*step.watermark, step.instant.value_or(kNever));
+      if (loaded_to < result_.loaded_to.value_or(kNever)) {
+        result_.loaded_to = loaded_to;
         laggard_ = step.id;
       }
     }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "audit/html/layout.h"
+#include "audit/status.h"
 #include "replay/view.h"
 
 namespace windlass::audit::html {
@@ -12,8 +13,9 @@ namespace {
 constexpr size_t kMostNodesDrawn = 1000;
 
 std::string_view WorseState(std::string_view one, std::string_view other) {
-  constexpr auto kWorstFirst = std::to_array<std::string_view>(
-      {"in_doubt", "failed", "interrupted", "stopped", "running", "queued", "completed"});
+  constexpr auto kWorstFirst =
+      std::to_array<std::string_view>({"in_doubt", "failed", "interrupted", "stopped", "warning",
+                                       "running", "queued", "completed"});
   return std::ranges::find(kWorstFirst, other) < std::ranges::find(kWorstFirst, one) ? other : one;
 }
 
@@ -61,7 +63,9 @@ std::string PathOf(const Layout& layout, bool backward) {
 TableMap::TableMap(const Reader& reader) {
   for (const replay::StepView& view : replay::Describe(reader.state())) {
     std::string_view& state = states_.emplace(view.planned->id, "disabled").first->second;
-    state = WorseState(state, replay::Name(view.status));
+    const bool warned =
+        view.status == replay::StepStatus::Completed && !view.state->warning.empty();
+    state = WorseState(state, warned ? "warning" : replay::Name(view.status));
   }
   replay::Lineage lineage = replay::LineageOf(reader.state());
   unknown_.insert(lineage.unknown_reads.begin(), lineage.unknown_reads.end());
@@ -73,8 +77,9 @@ TableMap::TableMap(const Reader& reader) {
       if (StateOf(id) == "disabled") continue;
       table.state = WorseState(table.state, StateOf(id));
       const replay::StepState& step = reader.state().Of(id);
-      if (step.receipt.watermark) {
-        table.loaded_to = std::min(*step.receipt.watermark, table.loaded_to.value_or(kNever));
+      const std::optional<Time> instant = InstantOf(step.receipt);
+      if (const std::optional<Time> loaded_to = instant ? instant : step.receipt.watermark) {
+        table.loaded_to = std::min(*loaded_to, table.loaded_to.value_or(kNever));
       }
       if (step.last_successful > table.last_written.value_or(0))
         table.last_written = step.last_successful;

@@ -16,7 +16,7 @@ namespace windlass::audit::html {
 
 struct TableStanding : replay::TableLineage {
   std::string_view state;            // the worst of its enabled writers'; empty if it has none
-  std::optional<Time> loaded_to;     // their lowest watermark
+  std::optional<Time> loaded_to;     // their lowest watermark; for a mirror, its instant
   std::optional<Time> last_written;  // their newest success
 };
 
@@ -28,7 +28,8 @@ class TableMap {
   const std::vector<TableStanding>& tables() const { return tables_; }  // by name
   // The enabled steps that may use further tables.
   const std::set<std::string>& unknown() const { return unknown_; }
-  // Of a planned step; a cube is as its worst partition.
+  // Of a planned step; a cube is as its worst partition. One that completed although its checks
+  // failed is "warning".
   std::string_view StateOf(std::string_view id) const { return states_.at(id); }
 
   // For lineage.html: the `chosen` tables, and all that feed them or that they feed. Tables without

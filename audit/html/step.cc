@@ -113,6 +113,7 @@ absl::StatusOr<Object> StandingValues(const Visit& visit, const std::string& id,
       Fact("Last success", step.last_successful ? Ago(*step.last_successful, visit.now) : "never"));
   if (step.watermark)
     facts.insert(facts.begin(), Fact("Watermark", Ago(*step.watermark, visit.now)));
+  if (!step.warning.empty()) facts.push_back(Fact("Failed checks", step.warning));
   WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
   return Merged(StepValues(id, replay::Name(step.state)),
                 {{"facts", facts},

@@ -43,11 +43,40 @@ Data UnknownRemark(const TableMap& map) {
       absl::StrJoin(names, "`, `"), more > 0 ? fmt::format(" and {} more", more) : ""));
 }
 
-// A definition ends with its checks.
-std::vector<std::string> ChecksIn(const std::string& definition) {
-  std::vector<std::string> checks = absl::StrSplit(definition, "\n-- check\n");
+bool IsRuleLine(std::string_view line) {
+  return line.starts_with("unique = [") || line.starts_with("not_null = [") ||
+         (line.starts_with("accepted.") && line.ends_with("\"]")) ||
+         line.starts_with("references.") || line == "on_check = warn";
+}
+
+// A definition ends with its checks, and then a line for each rule. The rules count as one check.
+std::vector<std::string> ChecksIn(std::string_view definition) {
+  size_t rules = definition.size();
+  while (rules > 1) {
+    const size_t begin = definition.rfind('\n', rules - 2) + 1;
+    if (!IsRuleLine(definition.substr(begin, rules - 1 - begin))) break;
+    rules = begin;
+  }
+  std::vector<std::string> checks =
+      absl::StrSplit(ToAbsl(definition.substr(0, rules)), "\n-- check\n");
   checks.erase(checks.begin());
+  if (rules < definition.size()) checks.emplace_back(definition.substr(rules));
   return checks;
+}
+
+// What the table's writers have left out, or have committed although it fails a check.
+void AddFlaws(const Visit& visit, const TableStanding& table, List& facts) {
+  for (const auto& [id, uses] : table.written_by) {
+    const replay::StepState& step = visit.reader.state().Of(id);
+    if (const std::vector<Window>& gaps = step.receipt.gaps; !gaps.empty()) {
+      facts.push_back(Fact(
+          "Not loaded", fmt::format("{} has {}{} {}", id, Counted(std::ssize(gaps), "gap"),
+                                    gaps.size() > 1 ? "; the last is" : ":", Span(gaps.back()))));
+    }
+    if (!step.warning.empty()) {
+      facts.push_back(Fact("Failed checks", fmt::format("{}: {}", id, step.warning)));
+    }
+  }
 }
 
 // `steps` and `checks`, for table.html.
@@ -62,7 +91,8 @@ absl::StatusOr<Object> UserValues(const Visit& visit, const TableMap& map,
     if (!listed.insert(id).second) continue;
     const Object values = StepValues(id, map.StateOf(id));
     steps.emplace_back(Merged(values, {{"uses", DescribeUses(uses)}}));
-    if ((uses & (use::kCheck | use::kAdds)) == 0) continue;
+    const bool makes_view = table.view && (uses & use::kWrites) != 0;
+    if ((uses & (use::kCheck | use::kAdds)) == 0 && !makes_view) continue;
     WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
     for (const std::string& sql : ChecksIn(definition))
       checks.emplace_back(Merged(values, {{"sql", sql}}));
@@ -121,6 +151,7 @@ absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name
   facts.push_back(Fact("Last written", table.last_written ? Ago(*table.last_written, visit.now)
                                        : table.written_by.empty() ? "no step of this plan fills it"
                                                                   : "never"));
+  AddFlaws(visit, table, facts);
   WL_ASSIGN(Object values, UserValues(visit, map, table));
   WL_ASSIGN(const List runs, RunsOf(visit, table));
   return RenderFor(visit, "table",

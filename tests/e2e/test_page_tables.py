@@ -4,6 +4,7 @@ import itertools
 
 from harness.service import Service
 from ledger import day, entry
+from mirroring import Mirror
 
 BOXES = """return [...document.querySelectorAll('.node')].map(node => [
     node.title.split(':')[0], node.offsetLeft, node.offsetTop, node.offsetWidth, node.offsetHeight,
@@ -37,6 +38,35 @@ def test_a_table_shows_its_freshness_steps_checks_and_loads(project, warehouse, 
     assert browser.texts("#checks pre") == [check]
     assert browser.texts("#runs .state") == ["failed", "completed"]
     assert "sales" in project.run("report", "--out", "-").stdout.split('id="tables"')[1]
+
+
+def test_a_table_shows_its_rules_failed_checks_and_gaps(project, sqlite_warehouse, browser):
+    sqlite_warehouse.execute("".join(f"CREATE TABLE {t} (n);" for t in ("raw", "clean", "faults")))
+    check = "SELECT 1 FROM faults"
+    project.plan(sqlite_warehouse, fill("raw", targets=["raw"], unique=["n"], on_check="warn"),
+                 fill("clean", "raw", targets=["clean"], checks=[check], not_null=["n"]))
+    project.run("run", "--until", day(1))
+    sqlite_warehouse.execute("INSERT INTO faults VALUES (1)")
+    project.run("run", "--until", day(2), expect=1)
+    project.run("discard", "--yes")
+    url = Service(project).url
+    browser.get(f"{url}/table?name=raw")
+    assert browser.texts("#table .state") == browser.texts("#checks .state") == ["warning"]
+    assert browser.texts("#checks pre") == ['unique = ["n"]\non_check = warn']
+    assert "`unique` on raw (n)" in browser.facts("#table")["Failed checks"]
+    browser.get(f"{url}/step?id=fact/raw")
+    assert "`unique` on raw (n)" in browser.facts("#step")["Failed checks"]
+    browser.get(f"{url}/table?name=clean")
+    assert browser.texts("#checks pre") == [check, 'not_null = ["n"]']
+    assert browser.facts("#table")["Not loaded"] == "fact/clean has 1 gap: 2020-01-02 → 2020-01-03"
+
+
+def test_a_mirrored_table_is_as_old_as_its_copy(project, new_database, sqlite_warehouse):
+    source = new_database("sqlite")
+    source.execute("CREATE TABLE t (id integer PRIMARY KEY); INSERT INTO t VALUES (1)")
+    Mirror(project, source, sqlite_warehouse).run("--until", day(1))
+    instant = project.steps()["mirror/app"]["instant"][:19].replace("T", " ")
+    assert f'Loaded up to</dt><dd class="words">{instant}' in Service(project).page("/table?name=t")
 
 
 def test_the_drawing_of_300_tables_is_readable(project, sqlite_warehouse, browser, rng):

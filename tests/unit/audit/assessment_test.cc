@@ -197,6 +197,14 @@ TEST(Assess, NeverLooksCalmerThanItsHealth) {
   }
 }
 
+TEST(Assess, AMirrorIsNoFresherThanItsCopy) {
+  Evidence evidence = Calm();
+  SecondStep(evidence).instant = kNow;
+  EXPECT_EQ(Assess(evidence, kNow).loaded_to, kNow - kMinute);
+  SecondStep(evidence).instant = kNow - kDay;  // and `complete` has moved its watermark since
+  EXPECT_EQ(Assess(evidence, kNow).health(), "stale");
+}
+
 TEST(FindSlowdown, FindsWhereAStepBecameSlowForGood) {
   const auto first = [](std::vector<Duration> seconds) {
     for (Duration& duration : seconds) duration *= kSecond;
