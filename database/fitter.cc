@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "base/time.h"
+#include "database/spelling.h"
 #include "sql/dialects/dialects.h"
 
 namespace windlass::database {
@@ -61,6 +62,13 @@ Moment MomentAt(absl::Time time, const absl::TimeZone& zone) {
           local.cs.minute(),
           local.cs.second(),
           static_cast<int>(absl::ToInt64Microseconds(local.subsecond))};
+}
+
+std::string RepeatedIn(const absl::TimeZone& zone, std::string_view database) {
+  return fmt::format(
+      "is in an hour that {} has twice, which a TIMESTAMP passes exactly only if the {}'s "
+      "`timezone` is \"UTC\"",
+      zone.name(), database);
 }
 
 // For a time of PostgreSQL outside the years 1 to 9999, as it prints it: the same in a year within.
@@ -202,6 +210,11 @@ bool Fitter::Convert(Value& value) {
     case Kind::kTimestamp:
     case Kind::kInstant:
       return ToTime(value);
+    case Kind::kJson:
+      if (!same_type_ && MayChangeValues(to_) && JsonRepeatsKey(value.text)) {
+        return Refuse("has a key twice in one object, and this JSON would keep only one");
+      }
+      return ToText(value);
     default:
       return ToText(value);
   }
@@ -454,7 +467,10 @@ bool Fitter::ToTime(Value& value) {
   if (kind_ == Kind::kDate && day && !moment->midnight()) return Refuse("has a time of day");
   const bool moves = moment->offset ? *moment->offset != 0 || target_.zone != absl::UTCTimeZone()
                                     : !same_zone_ && !day;
-  if (moves || to_unix_ || (zoned && target_.zone != absl::UTCTimeZone())) {
+  const bool from_instant = from_form_ == Form::kZonedTime;
+  const bool to_instant = target_.dialect == &sql::MySql() && to_.type.starts_with("timestamp");
+  if (moves || to_unix_ || (zoned && target_.zone != absl::UTCTimeZone()) ||
+      (from_instant && to_instant)) {
     const absl::CivilSecond civil(moment->year, moment->month, moment->day, moment->hour,
                                   moment->minute, moment->second);
     const absl::TimeZone::TimeInfo found = moment->offset
@@ -463,6 +479,14 @@ bool Fitter::ToTime(Value& value) {
     if (!source_.dialect && !day && found.kind != absl::TimeZone::TimeInfo::UNIQUE) {
       return Refuse(
           fmt::format("is skipped or repeated in {}, so it needs an offset", source_.zone.name()));
+    }
+    // A TIMESTAMP travels as a local time, which the server may take for either of two.
+    if (from_instant && found.kind == absl::TimeZone::TimeInfo::REPEATED) {
+      return Refuse(RepeatedIn(source_.zone, "source"));
+    }
+    if (to_instant &&
+        target_.zone.At(target_.zone.At(found.pre).cs).kind == absl::TimeZone::TimeInfo::REPEATED) {
+      return Refuse(RepeatedIn(target_.zone, "warehouse"));
     }
     const absl::Time time = found.pre + absl::Microseconds(moment->micros);
     if (to_unix_) return ToUnixTime(time, value);

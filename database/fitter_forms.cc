@@ -14,6 +14,8 @@
 namespace windlass::database {
 namespace {
 
+constexpr std::uint32_t kJsonbOid = 3802;
+
 bool HasParts(Form form) {
   return form == Form::kArray || form == Form::kRange || form == Form::kRanges ||
          form == Form::kRecord;
@@ -113,6 +115,8 @@ bool MayChangeValues(const Column& column) {
     case Kind::kText:
     case Kind::kOther:
       return column.length >= 0 || (column.form != Form::kPlain && column.form != Form::kBitString);
+    case Kind::kJson:
+      return column.oid == kJsonbOid || column.form == Form::kDoubles;
     case Kind::kFloat:
     case Kind::kDate:
     case Kind::kTime:
@@ -126,6 +130,11 @@ bool MayChangeValues(const Column& column) {
 
 void Fitter::PrepareForms(const Column& from) {
   same_type_ = source_.dialect == target_.dialect && IsSameType(from, to_, same_zone_);
+  // MySQL's TIMESTAMP has a zone, though its text does not show it.
+  if (source_.dialect == &sql::MySql() && from.type.starts_with("timestamp") &&
+      source_.zone != absl::UTCTimeZone()) {
+    from_form_ = Form::kZonedTime;
+  }
   const bool bits = from_form_ == Form::kBitField || from_form_ == Form::kBitString;
   reads_number_ = (bits || from_form_ == Form::kMoney) &&
                   (IsNumberKind(kind_) || to_.form == Form::kBitField ||

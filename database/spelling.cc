@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -59,6 +61,22 @@ std::vector<std::string> SortedTerms(std::string_view text) {
   return terms;
 }
 
+// Takes a string, with its quotes, off the front of `json`.
+std::string_view TakeJsonString(std::string_view& json) {
+  size_t end = 1;
+  while (end < json.size() && json[end] != '"') end += json[end] == '\\' ? 2 : 1;
+  const std::string_view string = json.substr(0, end + 1);
+  json.remove_prefix(string.size());
+  return string;
+}
+
+// Equal for all spellings of one string.
+std::string OneSpellingOf(std::string_view string) {
+  if (string.find('\\') == std::string_view::npos) return std::string(string);
+  const auto parsed = nlohmann::json::parse(string, nullptr, /*allow_exceptions=*/false);
+  return parsed.is_string() ? '"' + parsed.get<std::string>() + '"' : std::string(string);
+}
+
 }  // namespace
 
 bool SaysAllOf(std::string_view kept, std::string_view sent) {
@@ -68,9 +86,7 @@ bool SaysAllOf(std::string_view kept, std::string_view sent) {
 bool JsonFitsDoubles(std::string_view json) {
   while (!json.empty()) {
     if (json[0] == '"') {
-      size_t end = 1;
-      while (end < json.size() && json[end] != '"') end += json[end] == '\\' ? 2 : 1;
-      json.remove_prefix(std::min(end + 1, json.size()));
+      TakeJsonString(json);
       continue;
     }
     const std::string_view term = TakeTerm(json);
@@ -80,6 +96,29 @@ bool JsonFitsDoubles(std::string_view json) {
     if (number && !DoubleFor(term, *number)) return false;
   }
   return true;
+}
+
+bool JsonRepeatsKey(std::string_view json) {
+  std::vector<std::string> keys;  // of the objects that are open
+  std::vector<std::ptrdiff_t> starts;
+  std::string_view last_string;
+  while (!json.empty()) {
+    const char mark = json[0];
+    if (mark == '"') {
+      last_string = TakeJsonString(json);
+      continue;
+    }
+    json.remove_prefix(1);
+    if (mark == '{') starts.push_back(std::ssize(keys));
+    if (mark == ':') keys.push_back(OneSpellingOf(std::exchange(last_string, {})));
+    if (mark != '}' || starts.empty()) continue;
+    const auto first = keys.begin() + starts.back();
+    std::sort(first, keys.end());
+    if (std::adjacent_find(first, keys.end()) != keys.end()) return true;
+    keys.erase(first, keys.end());
+    starts.pop_back();
+  }
+  return false;
 }
 
 }  // namespace windlass::database

@@ -12,4 +12,7 @@ bool SaysAllOf(std::string_view kept, std::string_view sent);
 // Whether each number in `json` is an integer of 64 bits, or one that a double keeps.
 bool JsonFitsDoubles(std::string_view json);
 
+// Whether an object in `json` has two equal keys, however they are escaped.
+bool JsonRepeatsKey(std::string_view json);
+
 }  // namespace windlass::database

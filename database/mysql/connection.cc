@@ -120,9 +120,9 @@ class MySqlConnection final : public Connection {
   absl::StatusOr<sql::BoundSql> Admit(std::string_view sql, const Bindings& bindings) {
     WL_ASSIGN(sql::BoundSql bound, Bind(sql, bindings));
     const sql::StatementKind kind = dialect().KindOf(bound.sql);
-    // A procedure may set the time zone, or leave a temporary table.
+    // A procedure, a block or dynamic SQL may set the time zone, or leave a temporary table.
     altered_ |= kind == sql::StatementKind::kSession || kind == sql::StatementKind::kTemporary ||
-                sql::Scanner(dialect(), sql).Next().Is("call");
+                sql::Scanner(dialect(), sql).Next().IsAny({"call", "begin", "execute"});
     if (kind == sql::StatementKind::kPlain) WL_TRY(RefuseZonedColumns(*transport_, sql));
     if (!in_transaction_) return bound;
     const std::string written = TableWrittenBy(bound.sql);

@@ -12,6 +12,7 @@
 #include "database/value_text.h"
 #include "sql/dialects/dialects.h"
 #include "sql/names.h"
+#include "sql/scanner.h"
 
 namespace windlass::database::mysql {
 namespace {
@@ -50,6 +51,18 @@ absl::StatusOr<bool> SystemZoneAgrees(Transport& transport, const absl::TimeZone
   return FormatScalar(agrees.values.at(0).at(0)) == "1";
 }
 
+// A function in `sql` that goes between local times and seconds since 1970; else empty.
+std::string_view ZonedCallIn(std::string_view sql) {
+  sql::Scanner scanner(sql::MySql(), sql);
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    if (token.IsAny({"from_unixtime", "unix_timestamp"}) && scanner.Next().Is("(") &&
+        !scanner.Next().Is(")")) {
+      return token.text;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 absl::StatusOr<Server> SurveyServer(Transport& transport) {
@@ -79,7 +92,7 @@ absl::Status SetSession(Transport& transport) {
   std::string sql = fmt::format(
       "SET SESSION character_set_client = utf8mb4, character_set_connection = utf8mb4, "
       "character_set_results = utf8mb4, sql_mode = '{0}', autocommit = 1, sql_select_limit = {1}, "
-      "sql_auto_is_null = 0, sql_safe_updates = 0, unique_checks = 1, "
+      "sql_auto_is_null = 0, sql_safe_updates = 0, unique_checks = 1, completion_type = 0, "
       "group_concat_max_len = 1073741824, innodb_lock_wait_timeout = {2}, lock_wait_timeout = {2}, "
       "wait_timeout = CAST(greatest(@@wait_timeout, {3}) AS UNSIGNED), net_write_timeout = {3}",
       SqlMode(FormatScalar(own.values.at(0).at(0))), kNoSelectLimit,
@@ -87,9 +100,10 @@ absl::Status SetSession(Transport& transport) {
   const bool mariadb = transport.server().mariadb;
   const bool source = settings.role == Role::kSource;
   if (mariadb) {
+    // At its limit, MariaDB ends a recursive query with only a warning. MySQL fails it.
     sql +=
         ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
-        "idle_write_transaction_timeout = 0";
+        "idle_write_transaction_timeout = 0, max_recursive_iterations = 4294967295";
   }
   // Only a warning tells of a write that cannot be rolled back. MySQL asks a privilege for this.
   if (!source && FormatScalar(own.values[0][1]) == "0") sql += ", max_error_count = 64";
@@ -151,11 +165,16 @@ absl::Status RefuseZonedColumns(const Transport& transport, std::string_view sql
       found = column;
     }
   }
-  if (found.empty()) return absl::OkStatus();
+  if (!found.empty()) {
+    found = fmt::format("the TIMESTAMP column `{}`", found);
+  } else if (const std::string_view call = ZonedCallIn(sql); !call.empty()) {
+    found = fmt::format("`{}`", call);
+  } else {
+    return absl::OkStatus();
+  }
   const Settings& settings = transport.settings();
   return With(
-      Failed(fmt::format("`{}` does not know the zone {}, so it would shift the values of the "
-                         "TIMESTAMP column `{}`",
+      Failed(fmt::format("`{}` does not know the zone {}, so it would shift the values of {}",
                          settings.name, settings.timezone, found)),
       Detail::kNext,
       fmt::format("on the server, run `{} /usr/share/zoneinfo | {} -u root mysql`",

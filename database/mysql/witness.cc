@@ -1,19 +1,49 @@
 #include "database/mysql/witness.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <map>
+#include <optional>
+
+#include "sql/scanner.h"
 
 namespace windlass::database::mysql {
 namespace {
 
+// A line of SHOW GRANTS about all schemas, one schema or one table.
+struct GrantLine {
+  bool revokes = false;
+  bool triggers = false;  // TRIGGER is among its privileges
+  std::string schema;     // empty for all; without a table, a pattern for LIKE
+  std::string table;      // empty for all
+};
+
+std::optional<GrantLine> ParseGrantLine(const sql::Dialect& dialect, std::string_view text) {
+  sql::Scanner scanner(dialect, text);
+  GrantLine line{.revokes = scanner.Next().Is("revoke")};
+  for (sql::Token token = scanner.Next(); !token.end() && !token.Is("on"); token = scanner.Next()) {
+    line.triggers |= token.IsAny({"all", "trigger"});
+  }
+  const auto take_name = [&scanner](std::string& name) {
+    const sql::Token token = scanner.Next();
+    const absl::StatusOr<sql::TableName> parsed = sql::ParseTableName(token.text);
+    if (parsed.ok() && !token.Is("*")) name = parsed->name;
+    return token.Is("*") || parsed.ok();
+  };
+  if (take_name(line.schema) && scanner.Next().Is(".") && take_name(line.table)) return line;
+  return std::nullopt;
+}
+
 class SchemaReader {
  public:
-  SchemaReader(Connection& connection, sql::Catalog& catalog)
-      : connection_(connection), catalog_(catalog) {}
+  SchemaReader(Connection& connection, sql::Catalog& catalog, bool mariadb)
+      : connection_(connection), catalog_(catalog), mariadb_(mariadb) {}
 
   absl::Status Read(const std::string& schema) {
     schema_ = schema;
     WL_TRY(ReadRelations());
     WL_TRY(ReadTriggers());
+    if (!mariadb_) WL_TRY(AssumeHiddenTriggers());
     WL_TRY(ReadKeys());
     WL_ASSIGN(const Texts routines,
               Select("routine_name, routine_definition", "routines", "routine_schema"));
@@ -80,6 +110,46 @@ class SchemaReader {
     return absl::OkStatus();
   }
 
+  // Without the TRIGGER privilege on a table, MariaDB lists its triggers without their text, and
+  // MySQL does not list them. Only SHOW GRANTS has the privileges that come from roles.
+  absl::Status AssumeHiddenTriggers() {
+    WL_ASSIGN(const Rows grants, connection_.Query("SHOW GRANTS", {}, Connection::kAllRows));
+    bool everywhere = false;
+    std::optional<bool> in_schema;  // of several patterns that fit, the server heeds only one
+    std::set<std::string> tables;
+    for (const std::vector<Scalar>& row : grants.values) {
+      const auto line = ParseGrantLine(connection_.dialect(), FormatScalar(row.at(0)));
+      if (!line) continue;
+      if (line->schema.empty()) {
+        everywhere |= line->triggers;
+      } else if (line->revokes) {
+        everywhere &= !line->triggers || line->schema != schema_;
+      } else if (line->table.empty()) {
+        WL_ASSIGN(const bool fits, SchemaIsLike(line->schema));
+        if (fits) in_schema = in_schema.value_or(true) && line->triggers;
+      } else if (line->triggers && line->schema == schema_) {
+        tables.insert(line->table);
+      }
+    }
+    if (everywhere || in_schema.value_or(false)) return absl::OkStatus();
+    for (const auto& [name, relation] : by_name_) {
+      if (relation->kind == sql::Relation::Kind::kView || tables.contains(name)) continue;
+      React(name, use::kInsert | use::kUpdate | use::kDelete, "");
+    }
+    return absl::OkStatus();
+  }
+
+  // How a backslash is written, and whether it escapes, depends on `sql_mode`.
+  absl::StatusOr<bool> SchemaIsLike(const std::string& pattern) {
+    WL_ASSIGN(
+        const Rows like,
+        connection_.Query("SELECT 1 FROM DUAL WHERE CAST(:name AS BINARY) LIKE :pattern ESCAPE '|'",
+                          {{"name", schema_},
+                           {"pattern", absl::StrReplaceAll(pattern, {{"|", "||"}, {"\\", "|"}})}},
+                          1));
+    return !like.values.empty();
+  }
+
   absl::Status ReadKeys() {
     WL_ASSIGN(const Texts keys,
               Select("referenced_table_name, table_name, delete_rule, update_rule",
@@ -101,6 +171,7 @@ class SchemaReader {
 
   Connection& connection_;
   sql::Catalog& catalog_;
+  const bool mariadb_;
   std::string schema_;
   std::map<std::string, sql::Relation*> by_name_;
 };
@@ -111,9 +182,10 @@ class CatalogWitness final : public Witness {
 
   absl::StatusOr<std::shared_ptr<const sql::Catalog>> ReadCatalog(
       const std::set<std::string>& schemas) override {
-    WL_ASSIGN(
-        const Rows settings,
-        connection_.Query("SELECT coalesce(database(), ''), @@lower_case_table_names", {}, 1));
+    WL_ASSIGN(const Rows settings,
+              connection_.Query("SELECT coalesce(database(), ''), @@lower_case_table_names, "
+                                "instr(version(), 'MariaDB')",
+                                {}, 1));
     auto catalog = std::make_shared<sql::Catalog>(connection_.dialect());
     if (FormatScalar(settings.values.at(0)[1]) == "0") {
       catalog->letter_case = sql::Catalog::Case::kKept;
@@ -121,7 +193,7 @@ class CatalogWitness final : public Witness {
     catalog->path = {catalog->Fold(FormatScalar(settings.values[0][0]), true)};
     catalog->schemas = schemas;
     catalog->schemas->insert(catalog->path[0]);
-    SchemaReader reader(connection_, *catalog);
+    SchemaReader reader(connection_, *catalog, FormatScalar(settings.values[0][2]) != "0");
     for (const std::string& schema : *catalog->schemas) {
       if (schema != "information_schema") WL_TRY(reader.Read(schema));
     }

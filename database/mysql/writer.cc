@@ -43,6 +43,44 @@ class StagedWriter final : public RowWriter {
   std::string insert_;
 };
 
+// In a TIMESTAMP column that is NOT NULL, MariaDB takes a NULL for the present time, in any mode.
+// So does MySQL without `explicit_defaults_for_timestamp`.
+class NullGuard final : public RowWriter {
+ public:
+  NullGuard(std::unique_ptr<RowWriter> writer, const std::vector<Column>& columns)
+      : writer_(std::move(writer)) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (columns[i].nullable || !columns[i].type.starts_with("timestamp")) continue;
+      guarded_.emplace_back(i, columns[i].name);
+    }
+  }
+
+  absl::Status Add(std::span<const Value> row) override {
+    ++added_;
+    for (const auto& [place, name] : guarded_) {
+      if (!row[place].null()) continue;
+      refused_ = added_;
+      return With(Failed(fmt::format("column `{}` is a TIMESTAMP that is NOT NULL, so the server "
+                                     "would put the present time in the place of this NULL",
+                                     name)),
+                  Detail::kNext, "let the column take NULL, or give the row a time");
+    }
+    return writer_->Add(row);
+  }
+
+  absl::StatusOr<std::int64_t> Finish() override { return writer_->Finish(); }
+
+  std::int64_t refused_row() const override {
+    return refused_ != 0 ? refused_ : writer_->refused_row();
+  }
+
+ private:
+  std::unique_ptr<RowWriter> writer_;
+  std::vector<std::pair<size_t, std::string>> guarded_;  // places and names
+  std::int64_t added_ = 0;
+  std::int64_t refused_ = 0;
+};
+
 // An index on the starts of the key's columns, or nothing if an index can hold the whole key.
 std::string PrefixIndex(const Tables& tables, const std::vector<Column>& columns,
                         const std::vector<size_t>& key) {
@@ -68,17 +106,20 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Transport& transport, cons
                                                       const std::vector<Column>& columns,
                                                       const std::vector<size_t>& key) {
   const ColumnLists lists(tables, columns, key);
-  const auto insertion = [&](const std::string& into, bool upsert) {
-    return Insertion{
+  const auto inserter = [&](const std::string& into,
+                            bool upsert) -> absl::StatusOr<std::unique_ptr<RowWriter>> {
+    Insertion insertion{
         fmt::format("INSERT INTO {} ({}) VALUES ", into, lists.All()),
         !upsert ? ""
                 : " ON DUPLICATE KEY UPDATE " +
                       (lists.only_key() ? lists.Key("{0} = {0}") : lists.Rest("{0} = VALUES({0})")),
         columns};
+    WL_ASSIGN(std::unique_ptr<RowWriter> writer, transport.Insert(std::move(insertion)));
+    return std::make_unique<NullGuard>(std::move(writer), columns);
   };
   // ON DUPLICATE KEY would update a row that shares any unique key, not just the step's.
   if (key.empty() || (table.unique_keys.size() == 1 && table.UpsertsByInsert(columns, key))) {
-    return transport.Insert(insertion(table.sql, !key.empty()));
+    return inserter(table.sql, !key.empty());
   }
 
   // A unique key leaves the last of equal keys in the stage. MariaDB keeps one on long values as a
@@ -111,8 +152,7 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Transport& transport, cons
         fmt::format("UPDATE {} SET {}", joined, lists.Rest("t.{0} = windlass_stage.{0}")));
   }
   merge.push_back("DELETE windlass_stage FROM " + joined);
-  WL_ASSIGN(std::unique_ptr<RowWriter> stage,
-            transport.Insert(insertion("windlass_stage", unique)));
+  WL_ASSIGN(std::unique_ptr<RowWriter> stage, inserter("windlass_stage", unique));
   return std::make_unique<StagedWriter>(
       transport, std::move(stage), std::move(merge),
       fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM windlass_stage ORDER BY windlass_row",

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -101,7 +102,7 @@ def test_the_servers_defaults_change_no_result(project, own_server, kind):
     project.plan(warehouse, NO_RETRY, source_of(source), copy("early", query),
                  entry("fact", name="pause", command="sleep 2"), copy("late", query, key=["id"]))
     defaults = {"sql_select_limit": 0, "wait_timeout": 1, "autocommit": 0, "sql_safe_updates": 1,
-                "sql_mode": f"'{modes}'"}
+                "sql_mode": f"'{modes}'", "completion_type": 2}
     with closing(server.admin.connect()) as admin:
         for name, value in defaults.items():
             admin.cursor().execute(f"SET GLOBAL {name} = {value}")
@@ -154,6 +155,9 @@ def test_a_zone_that_the_server_lacks(new_project, new_database, kind):
     for name, query in [("all", "SELECT * FROM t"),
                         ("bound", "SELECT plain FROM t WHERE zoned < :window_end")]:
         assert_says(copied(name, "Europe/Berlin", query, expect=1), "`zoned`", "tzinfo")
+    assert_says(copied("epoch", "Europe/Berlin", "SELECT unix_timestamp(plain) AS n FROM t",
+                       expect=1), "`unix_timestamp`", "tzinfo")
+    assert copied("now", "Europe/Berlin", "SELECT unix_timestamp() > 0 AS n") == [(1,)]
 
 
 def test_the_system_zone_serves_where_it_is_the_plans(project, sqlite_warehouse, own_server,
@@ -225,6 +229,7 @@ def test_a_url_that_makes_no_sense(project, new_database):
                       (url.replace("localhost", "localhost,localhost"), "more than one host"),
                       (url.replace("root", "root:100%"), "`%`"),
                       (url.replace("root", "root:12/hunter22"), "%2F"),
+                      (url.replace("root", "root:12?hunter22"), "%3F"),
                       (url[:url.index("/db")] + url[url.index("?"):], "must name a database")]:
         project.plan(bad, entry("fact", name="a", sql="SELECT 1"))
         result = project.run("run", expect=None)
@@ -262,6 +267,28 @@ def test_tls_that_is_required_and_missing(project, own_server):
     assert_says(project.run("run", "--until", day(1), expect=1).stderr, "cannot connect")
     project.plan(url, entry("fact", name="a", sql="SELECT 1"))
     project.run("run", "--until", day(1))
+
+
+@pytest.mark.parametrize("mode", ["preferred", "required", "verify_ca", "verify_identity"])
+def test_no_password_goes_in_the_clear_without_tls(project, cleanup, mode):
+    """A stand-in for a server that has no TLS, and checks passwords with PAM."""
+    def packet(number, body):
+        return len(body).to_bytes(3, "little") + bytes([number]) + body
+
+    listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    listener.settimeout(60)
+    project.plan(f"mysql://loader:hunter22@127.0.0.1:{listener.getsockname()[1]}/db"
+                 f"?ssl-mode={mode}&ssl-ca={project.write('ca.pem', '')}",
+                 NO_RETRY, entry("fact", name="a", sql="SELECT 1"))
+    process = project.start("run", "--until", day(1))
+    with listener.accept()[0] as client:
+        listener.close()
+        client.sendall(packet(0, b"\x0a8.4.0\0\1\0\0\0saltsalt\0\x09\x82\x2d\2\0\x08\0\x15"
+                              + bytes(10) + b"saltsaltsalt\0mysql_native_password\0"))
+        if client.recv(4096):
+            client.sendall(packet(2, b"\xfemysql_clear_password\0"))
+            assert b"hunter22" not in client.recv(4096)
+    assert_says(process.wait(expect=1).stderr, "cannot connect")
 
 
 def test_the_server_gets_no_local_file(project, new_database):
@@ -344,3 +371,98 @@ def test_a_warehouse_user_with_rights_on_its_database_alone(project, own_server)
         warehouse.execute(log[log.index("SET PERSIST"):].split("`")[0])
     load(project, warehouse, 2, **upsert)
     assert warehouse.rows("SELECT * FROM t") == [(1, 2)]
+
+
+@pytest.mark.parametrize("key", [[], ["id"]], ids=["append", "upsert"])
+def test_a_null_does_not_become_the_present_time(project, new_database, kind, key):
+    warehouse = new_database(kind)
+    warehouse.execute("CREATE TABLE t (id integer, at timestamp NOT NULL, till timestamp NULL)")
+    keys = {"csv": "rows.csv"} | ({"key": key} if key else {})
+    project.write("rows.csv", "id,at,till\n1,2020-01-01 10:00:00,\n2,,\n")
+    assert_says(load(project, warehouse, expect=1, **keys), "line 3", "`at`", "NULL")
+    project.write("rows.csv", "id,at,till\n1,2020-01-01 10:00:00,\n")
+    load(project, warehouse, **keys)
+    assert warehouse.rows("SELECT * FROM t") == [(1, datetime(2020, 1, 1, 10), None)]
+
+
+def test_a_recursive_query_is_not_cut_short(project, sqlite_warehouse, new_database, kind):
+    source = new_database(kind)
+    fails = source.server.product == "mysql"
+    log = load(project, sqlite_warehouse, source=source, create=True, expect=int(fails), query="""
+        WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000)
+        SELECT n FROM r""")
+    if fails:
+        assert_says(log, "cte_max_recursion_depth")
+    else:
+        assert sqlite_warehouse.value("SELECT count(*) FROM t") == 3000
+
+
+def test_what_dynamic_sql_sets_ends_with_its_step(project, new_database):
+    warehouse = new_database("mysql")
+    warehouse.execute("CREATE TABLE t (zone text)")
+    shift = "'SET time_zone = ''+09:00'''"
+    project.plan(warehouse, entry("fact", name="shift", targets=["t"], sql=(
+        f"EXECUTE IMMEDIATE {shift}" if warehouse.server.product == "mariadb"
+        else f"PREPARE shift FROM {shift}; EXECUTE shift")),
+        entry("fact", name="t", sql="INSERT INTO t VALUES (@@time_zone)"))
+    project.run("run", "--until", day(1))
+    assert warehouse.column("SELECT zone FROM t") == ["+00:00"]
+
+
+@pytest.mark.parametrize("scope", ["{}.t", "`{}%`.*", "*.*"])
+def test_triggers_that_the_user_cannot_see_are_unknown(project, new_database, kind, scope):
+    warehouse = new_database(kind)
+    name = warehouse.name
+    user = f"writer_{name}"
+    warehouse.execute(f"""
+        CREATE TABLE t (n integer); CREATE TABLE other (n integer);
+        CREATE TRIGGER also AFTER INSERT ON t FOR EACH ROW INSERT INTO other VALUES (1);
+        CREATE USER {user}@localhost; GRANT TRIGGER ON {name}.other TO {user}@localhost;
+        GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, INDEX ON `{name}%`.*
+        TO {user}@localhost""")
+    project.plan(warehouse.url.replace("root", user),
+                 entry("fact", name="t", sql="INSERT INTO t VALUES (1)"))
+    assert_says(project.run("lineage").stderr, "may write other tables")
+    role = f"role_{name}"
+    warehouse.execute(f"""
+        CREATE ROLE {role}; GRANT TRIGGER ON {scope.format(name)} TO {role};
+        GRANT {role} TO {user}@localhost; SET DEFAULT ROLE {role}
+        {"TO" if warehouse.server.product == "mysql" else "FOR"} {user}@localhost""")
+    shown = project.run("lineage")
+    assert "other" in shown.stdout and "may write" not in shown.stderr
+
+
+def test_a_timestamp_in_the_repeated_hour_is_not_moved(new_project, new_database, own_server,
+                                                       monkeypatch):
+    monkeypatch.setenv("TZ", "Europe/Berlin")
+    local = own_server().create_database(native=True)
+    monkeypatch.delenv("TZ")
+    berlin = 'timezone = "Europe/Berlin"'
+    other = new_database("postgres")
+    project = new_project("in")
+    local.execute("CREATE TABLE t (at timestamp NULL)")
+    for hour, expect in ("00", 1), ("01", 1), ("02", 0):
+        log = load(project, local, source=other, options=berlin, expect=expect,
+                   query=f"SELECT timestamptz '2024-10-27 {hour}:30Z' AS at")
+        assert ("has twice" in log) == expect
+    assert local.column("SELECT at FROM t") == [datetime(2024, 10, 27, 2, 30)]
+
+    local.execute("UPDATE t SET at = '2024-10-27 01:30'")
+    project = new_project("out")
+    other.execute("CREATE TABLE t (at timestamp)")
+    assert_says(load(project, other, source=local, source_options=berlin, expect=1,
+                     query="SELECT at FROM t"), "has twice")
+    load(project, other, source=local, query="SELECT at FROM t")
+    assert other.column("SELECT at FROM t") == [datetime(2024, 10, 27, 1, 30)]
+
+
+def test_bits_are_not_taken_for_digits(project, new_database, sqlite_warehouse):
+    source = new_database("mysql")
+    source.execute("CREATE TABLE t (b bit(8)); INSERT INTO t VALUES (5), (53)")
+    sqlite_warehouse.execute("CREATE TABLE t (b integer)")
+    load(project, sqlite_warehouse, source=source,
+         query="SELECT b FROM t UNION ALL SELECT b FROM t")
+    assert sqlite_warehouse.column("SELECT b FROM t") == [5, 53, 5, 53]
+    if source.server.product == "mariadb":
+        assert_says(load(project, sqlite_warehouse, 2, source=source, expect=1,
+                         query="SELECT min(b) AS b FROM t"), "two readings", "+ 0")

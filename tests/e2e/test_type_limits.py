@@ -55,6 +55,10 @@ LIMITS = {
         "date": {"0044-03-15 10:00:00 BC": REFUSED, "0044-03-15 BC": "0044-03-15 BC"},
         "timestamp(0)": {"12024-01-01 10:00:00.7": REFUSED, "12024-01-01 10:00:00+02": REFUSED},
         "float8": {"1.2345e-323": REFUSED},
+        "jsonb": {'{"a":1,"b":{},"a":2}': REFUSED, '[1e999,{"a/":1,"\\u0061\\/":2}]': REFUSED,
+                  '{"b":{"a":"a"},"a":"\\"a\\":}"}': '{"a": "\\"a\\":}", "b": {"a": "a"}}'},
+        "jsonb[]": {'{"{\\"a\\":1,\\"a\\":2}"}': REFUSED},
+        "json": {'{"a":1,"a":2}': '{"a":1,"a":2}'},
     },
     "mariadb": {
         "bit(8)": {"5": "5", "256": REFUSED, "a": REFUSED},
@@ -89,7 +93,8 @@ def test_what_a_type_would_change_is_refused(new_project, new_database, warehous
     types_of(warehouse)
     limits = LIMITS[warehouse.kind]
     if warehouse.kind == "mariadb" and warehouse.server.product == "mysql":
-        limits = limits | {"json": {"[0.12345678901234567891]": REFUSED, "[0.10]": "[0.1]"}}
+        limits = limits | {"json": {"[0.12345678901234567891]": REFUSED, "[0.10]": "[0.1]",
+                                    '{"a":1,"a":2}': REFUSED}}
     kept = [(kind, text, right) for kind, texts in limits.items()
             for text, right in texts.items() if right is not REFUSED]
     columns = ", ".join(f"c{i} {kind}" for i, (kind, _, _) in enumerate(kept))

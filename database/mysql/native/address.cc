@@ -60,6 +60,8 @@ absl::Status ReadOptions(std::string_view query, Address& address) {
     const std::string_view value = TakeAfter(name, '=');
     const auto option = options.find(Folded(name));
     if (option == options.end()) {
+      // After a `?` in the password, the name would be a part of that.
+      if (query.find('@') != std::string_view::npos) return BadAddress("has an unknown option");
       return BadInput(fmt::format(
           "the `url` has the unknown option `{}`; the options are socket, user, password, "
           "ssl-mode, ssl-ca, ssl-cert, ssl-key and tls-version",

@@ -34,8 +34,9 @@ void SetOptions(MYSQL* handle, const Address& address, unsigned timeout) {
   mysql_optionsv(handle, MYSQL_OPT_MAX_ALLOWED_PACKET, &packet);
   mysql_optionsv(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_optionsv(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "windlass");
-  if (address.socket.empty() && address.tls < Tls::kVerifyCa) {
-    // A server that has not proved who it is may not ask for the password in the clear.
+  if (address.socket.empty() && address.tls != Tls::kVerifyIdentity) {
+    // A server that has not proved who it is may not ask for the password in the clear. In every
+    // other mode, libmariadb logs in without TLS if the server offers none.
     mysql_optionsv(handle, MARIADB_OPT_RESTRICTED_AUTH,
                    "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,"
                    "parsec,auth_gssapi_client");

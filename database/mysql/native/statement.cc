@@ -1,5 +1,6 @@
 #include "database/mysql/native/statement.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/time/time.h>
 
 #include <algorithm>
@@ -248,11 +249,12 @@ absl::Status Statement::BindFields() {
   for (size_t i = 0; i < described.size(); ++i) {
     Field& field = fields_[i];
     MYSQL_BIND& bind = binds_[i];
-    // Of a computed BIT, MariaDB sends the number in digits, and MySQL may send an integer.
+    // Of a computed BIT, MySQL may send an integer. MariaDB sends digits, as for max(), or the
+    // bits, as for UNION ALL, and describes both alike.
     const bool bits = i < prepared_.size() && prepared_[i].form == Form::kBitField;
     field.column = bits ? prepared_[i] : ColumnOf(described[i]);
-    field.bits_as_digits =
-        bits && (described[i].type != MYSQL_TYPE_BIT || (described[i].flags & BINARY_FLAG) != 0);
+    field.bits_as_digits = bits && described[i].type != MYSQL_TYPE_BIT;
+    field.bits_unsure = bits && !field.bits_as_digits && (described[i].flags & BINARY_FLAG) != 0;
     field.text.resize(256);
     const Kind kind = field.column.kind;
     if (kind == Kind::kInteger) {
@@ -291,6 +293,22 @@ absl::Status Statement::FetchLongValues() {
   }
   if (!found) return Failed("libmariadb cut a value that it should have kept whole");
   return mysql_stmt_bind_result(handle_, binds_.data()) == 0 ? absl::OkStatus() : Error();
+}
+
+absl::Status Statement::LearnBits(Field& field) {
+  const std::string_view sent(field.text.data(), field.length);
+  const int bits = field.column.bits;
+  const bool may_be_bits = std::ssize(sent) == (bits + 7) / 8 &&
+                           static_cast<unsigned char>(sent[0]) >> ((bits - 1) % 8 + 1) == 0;
+  if (may_be_bits && std::ranges::all_of(sent, absl::ascii_isdigit)) {
+    return With(Failed(fmt::format("the server sends the computed BIT column `{}` in a way that "
+                                   "has two readings",
+                                   field.column.name)),
+                Detail::kNext, "add `+ 0` to its expression in the query, which makes it a number");
+  }
+  field.bits_as_digits = !may_be_bits;
+  field.bits_unsure = false;
+  return absl::OkStatus();
 }
 
 Value Statement::ValueOf(Field& field) {
@@ -333,7 +351,10 @@ absl::StatusOr<bool> Statement::Next(std::span<Value> row) {
   if (code == MYSQL_NO_DATA) return false;
   if (!streaming_) return Error();
   if (code == MYSQL_DATA_TRUNCATED) WL_TRY(FetchLongValues());
-  for (size_t i = 0; i < row.size(); ++i) row[i] = ValueOf(fields_[i]);
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (fields_[i].bits_unsure && fields_[i].null == 0) WL_TRY(LearnBits(fields_[i]));
+    row[i] = ValueOf(fields_[i]);
+  }
   return true;
 }
 

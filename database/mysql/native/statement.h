@@ -42,6 +42,7 @@ class Statement {
     Column column;
     enum_field_types type = MYSQL_TYPE_NULL;
     bool bits_as_digits = false;
+    bool bits_unsure = false;  // no value has yet shown whether they are digits
     union {
       std::int64_t integer;
       double real;
@@ -58,6 +59,7 @@ class Statement {
   absl::Status Error();
   absl::Status BindFields();
   absl::Status FetchLongValues();
+  static absl::Status LearnBits(Field& field);
   static Value ValueOf(Field& field);
   bool Drain(size_t most);
 
