@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "plan/clearing.h"
 #include "plan/sql_habits.h"
 #include "replay/flow.h"
 #include "replay/move.h"
@@ -102,7 +103,11 @@ class Restater {
     return IsNamed(step) ? done : std::max(done, std::min(plan_.steps[step].start, range_.end));
   }
   Time EndOf(int step) const {
-    const bool goes_on = range_.end < WatermarkAt(step) && LaterWindowsWin(state_, staging_, step);
+    if (range_.end >= WatermarkAt(step)) return range_.end;
+    const plan::Clearing clearing = plan::ClearingOf(plan_, plan_.steps[step]);
+    const bool goes_on = clearing.open_ended ||
+                         (clearing.only_first && range_.begin <= plan_.steps[step].start) ||
+                         LaterWindowsWin(state_, staging_, step);
     return goes_on ? WatermarkAt(step) : range_.end;
   }
 
@@ -159,12 +164,29 @@ class Restater {
     return std::nullopt;
   }
 
-  // The steps that depend on the chosen ones and have loaded some of the range, and those that
-  // upsert into the same tables.
+  // Marks the steps whose rows the `clear` of this one deletes, also by a trigger or a foreign key.
+  void MarkCleared(int step, std::vector<bool>& marked) const {
+    const plan::Step& own = plan_.steps[step];
+    if (own.clear.empty()) return;
+    const bool unfiltered = plan::ClearingOf(plan_, own).unfiltered;
+    for (const auto& [table, uses] : flow_.EffectsOf(step).tables) {
+      if ((uses & use::kDelete) == 0 || ((uses & use::kAdds) != 0 && !unfiltered) ||
+          staging_.WriteOf(step, table) != nullptr) {
+        continue;
+      }
+      for (const int other : flow_.Of(table).writers) {
+        if ((flow_.EffectsOf(other).Of(table) & use::kAdds) != 0) marked[other] = true;
+      }
+    }
+  }
+
+  // The steps that depend on the chosen ones and have loaded some of the range, those whose rows
+  // they clear, and those that upsert into the same tables.
   std::vector<int> Stale() const {
     std::vector<bool> marked = flow_.Downstream(steps_);
     std::set<std::pair<std::string, int>> upserted;  // by table and project
     for (const int step : steps_) {
+      MarkCleared(step, marked);
       for (const std::string& table : flow_.EffectsOf(step).With(use::kUpsert)) {
         if (!upserted.emplace(table, plan_.steps[step].project).second) continue;
         if (plan_.steps[step].project >= 0) continue;  // projects are taken to share no key
@@ -269,9 +291,10 @@ class Restater {
              plan::NamesTable(plan_, step, step.clear, table);
     };
     const bool plain = std::ranges::any_of(effects.With(use::kWrites), cleared);
+    const bool idle = plan::ClearingOf(plan_, step).only_first && range_.begin > step.start;
     for (const std::string& table : Doubled(index)) {
       const Uses uses = effects.Of(table);
-      if ((uses & (use::kDelete | use::kAnyhow)) != 0 || cleared(table)) continue;
+      if (!idle && ((uses & (use::kDelete | use::kAnyhow)) != 0 || cleared(table))) continue;
       Refusal refusal = About(index, Why::kClearMisses);
       refusal.tables = {table};
       // A step that reads or upserts the table may find its rows there, and add none.

@@ -19,8 +19,8 @@ void AnnounceRestate(const Invocation& invocation, const replay::Restatement& re
   }
   if (restatement.goals.size() > 1) {
     log::Warning(
-        "{} will go on past {} to the watermark: later windows replace rows by their key, so the "
-        "newest must be written last",
+        "{} will go on past {} to the watermark: its windows replace or clear each other's rows, "
+        "so the newest must be written last",
         Names(restatement.goals[1].steps), FormatTime(range.end));
   }
   for (const replay::Refusal& warning : restatement.warnings) {

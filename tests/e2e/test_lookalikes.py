@@ -95,3 +95,28 @@ def test_the_newest_table_is_missed_once_it_is_made_again_with_other_columns(sho
     shop.warehouse.execute("DROP TABLE newest;"
                            "CREATE TABLE newest (id integer, ts timestamp, note text)")
     assert "made anew" in shop.run(3, expect=3).stderr
+
+
+def test_a_clear_without_an_end_is_restated_to_the_watermark(shop):
+    shop.plan(fact("load", sql=APPEND, clear="DELETE FROM sales WHERE ts >= :window_begin"))
+    shop.run(4)
+    assert "to the watermark" in shop.restate("load", begin=1, end=2).stderr
+    shop.assert_loaded(4)
+
+
+def test_a_clear_of_the_first_window_is_restated_only_whole(shop):
+    shop.plan(fact("load", sql=APPEND, clear="DELETE FROM sales WHERE :first_window"))
+    shop.run(4)
+    assert "`sales` a second time" in shop.restate("load", begin=1, expect=2).stderr
+    shop.restate("load", begin=0, end=2)
+    shop.assert_loaded(4)
+
+
+@pytest.mark.parametrize("own_rows, stale", [("", True), (" AND id % 2 = 0", False)])
+def test_a_step_whose_rows_are_cleared_by_another_is_named_as_stale(shop, own_rows, stale):
+    shop.plan(fact("even", sql=f"{APPEND} AND id % 2 = 0",
+                   clear=f"DELETE FROM sales WHERE {IN_WINDOW}{own_rows}"),
+              fact("odd", sql=f"{APPEND} AND id % 2 = 1"))
+    shop.run(4)
+    assert ("stale: `fact/odd`" in shop.restate("even", begin=0).stderr) == stale
+    assert shop.ids() == ([0, 2] if stale else [0, 1, 2, 3])
