@@ -79,9 +79,9 @@ def run(bench: Bench) -> None:
         raise RuntimeError("this topic needs Debian's package `pgloader`")
     rows = bench.size(1_000_000, 50_000)
     data = Data(bench, rows)
-    reading, pipe, pgloader = bench.interleave(*(
-        data.into("PostgreSQL", work)
-        for work in (functools.partial(data.copy, data.mariadb), data.pipe, data.pgloader)))
+    reading, pipe, pgloader = bench.interleave(
+        data.into("PostgreSQL", functools.partial(data.copy, data.mariadb)),
+        data.into("PostgreSQL", data.pipe), data.into("PostgreSQL", data.pgloader))
     work = f"MariaDB to PostgreSQL, {rows:,} rows"
     bench.compare(work, reading, "mariadb --quick, piped to psql", pipe, must=1.0)
     bench.compare(work, reading, "pgloader", pgloader, must=0.5)

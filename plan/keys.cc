@@ -98,7 +98,7 @@ constexpr auto kKeys = std::to_array<Key>({
      .meaning = "Aggregates of a fact table, kept up to date.",
      .holds = in::kCube},
     {.name = "url", .places = in::kWarehouse, .type = Type::kText,
-     .meaning = "`sqlite:PATH`, `postgresql://…` or `odbc:…`. Takes `${VAR}`.",
+     .meaning = "`sqlite:PATH`, `postgresql://…`, `mysql://…` or `odbc:…`. Takes `${VAR}`.",
      .example = R"("sqlite:dw.db")", .fallback = R"("sqlite:warehouse.db")"},
     {.name = "url", .places = in::kSource, .type = Type::kText,
      .meaning = "As the warehouse's.",
@@ -276,7 +276,7 @@ class KeyTable {
  private:
   void Add(const Key& key) {
     const auto same = std::ranges::find_if(keys_, [&key](const Key& known) {
-      return known.name == key.name && known.places == key.places;
+      return known.name == key.name && (known.places & key.places) != 0;
     });
     if (same == keys_.end()) return keys_.push_back(key);
     same->with = Join(same->with, key.with);
