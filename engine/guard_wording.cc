@@ -1,5 +1,7 @@
 #include "engine/guard_wording.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/hint.h"

@@ -1,5 +1,7 @@
 #include "tests/real_sql/author.h"
 
+#include <utility>
+
 #include <algorithm>
 
 #include "tests/real_sql/report.h"
