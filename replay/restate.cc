@@ -198,7 +198,7 @@ class Restater {
     std::vector<int> stale;
     for (int step = 0; step < std::ssize(marked); ++step) {
       if (marked[step] && !chosen_[step] && ReceiptAt(step).watermark > range_.begin &&
-          plan_.steps[step].start < range_.end) {
+          plan_.steps[step].start < range_.end && !plan_.steps[step].traits().irreplaceable) {
         stale.push_back(step);
       }
     }
@@ -314,7 +314,10 @@ class Restater {
     const Effects& effects = flow_.EffectsOf(index);
     const Window rest{BeginOf(index), EndOf(index)};
     if (!step.traits().restatable) return About(index, Why::kNotRestatable);
-    if (rest.empty() || step.idempotent || IsGap(ReceiptAt(index), rest)) return std::nullopt;
+    // A model replaces its own rows.
+    if (rest.empty() || step.idempotent || !step.traits().builds.empty() ||
+        IsGap(ReceiptAt(index), rest))
+      return std::nullopt;
     if (!step.clear.empty()) return CheckClear(index);
     const bool fills_gap =
         rest.begin >= range_.end || IsGap(ReceiptAt(index), {rest.begin, range_.end});
