@@ -15,6 +15,7 @@
 
 #include "cubes/aggregate.h"
 #include "cubes/loaders.h"
+#include "cubes/notices.h"
 #include "database/witness.h"
 #include "sql/effects/finder.h"
 
@@ -155,11 +156,25 @@ absl::Status RecordingRewrites(loaders::Attempt& attempt, const sql::Catalog& ca
   WL_ASSIGN(const Effects done, work());
   const absl::Status told = [&]() -> absl::Status {
     for (TriggerTrace& trace : traces) WL_TRY(trace.Finish(by));
+    // A change of columns gives old rows other values, and leaves no trace in them.
+    Effects altered;
+    for (const std::string& table : may.With(use::kAlter)) altered.tables[table] = use::kAlter;
+    WL_ASSIGN(const std::vector<Report> untraced, CubesWithin(warehouse, catalog, altered));
+    WL_TRY(NotifyAll(warehouse, untraced, by, "NULL"));
     WL_ASSIGN(std::vector<Report> cubes, CubesWithin(warehouse, catalog, done));
     std::erase_if(cubes, [&traced](const Report& cube) { return traced.contains(cube.Tag()); });
     return NotifyAll(warehouse, cubes, by, since);
   }();
   return told.ok() || atomic ? told : loaders::InDoubt(told);
+}
+
+absl::Status NoteUntracedRewrites(const plan::Plan& plan, database::Connection& connection,
+                                  const sql::Catalog& catalog, const Effects& effects,
+                                  const std::string& by) {
+  if (connection.dialect().cubes() == nullptr) return absl::OkStatus();
+  Warehouse warehouse(plan, connection);
+  WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(warehouse, catalog, effects));
+  return NotifyAll(warehouse, cubes, by, "NULL");
 }
 
 absl::Status ResetReports(const plan::Plan& plan, database::Connection& connection) {

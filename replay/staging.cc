@@ -6,6 +6,7 @@
 
 #include "plan/sql_habits.h"
 #include "replay/graph.h"
+#include "replay/unkeyed.h"
 
 namespace windlass::replay {
 namespace {
@@ -41,6 +42,14 @@ bool LoadsOnce(const plan::Step& step) {
   const plan::Traits traits = step.traits();
   return traits.evidence == plan::Evidence::kKeys && traits.scripts.empty() &&
          traits.source_scripts.empty();
+}
+
+// In its own SQL, or in a routine that it calls.
+bool EmptiesOwnShare(const plan::Plan& plan, const plan::Step& step, const std::string& table,
+                     Uses uses) {
+  return plan::EmptiesShareOf(plan, step, table) ||
+         ((uses & use::kEmptyProject) != 0 && !plan::NamesTable(plan, step, step.clear, table) &&
+          !plan::NamesTable(plan, step, step.traits().scripts, table));
 }
 
 bool WritesElsewhere(const Effects& effects, std::string_view table) {
@@ -108,7 +117,7 @@ std::map<std::string_view, Staging::Filling> Staging::FindTables() {
         // A step that reads a table and then empties it takes whatever has piled up there.
         if ((uses & (use::kAdds | use::kRead)) == 0) filling.cleaner = step;
       } else if ((uses & kFills) != 0 && (uses & (use::kDelete | use::kTouch)) != 0 &&
-                 plan::EmptiesShareOf(*plan_, plan_->steps[step], name)) {
+                 EmptiesOwnShare(*plan_, plan_->steps[step], name, uses)) {
         fillings[name].sharers.insert(step);
       }
     }
@@ -300,7 +309,8 @@ bool Staging::BearsOtherRows(int reader) const {
   if (habits.adds_up || effects.writes_unknown || !RoleOf(reader).readers.empty()) return false;
   return std::ranges::all_of(effects.Accumulated(), [&](const std::string& table) {
     const Uses uses = effects.Of(table);
-    return (uses & use::kUpsert) != 0 || habits.keyless || habits.matches_rows ||
+    const bool by_key = (uses & use::kUpsert) != 0 || habits.keyless;
+    return (by_key && (uses & use::kUnkeyed) == 0) || habits.matches_rows ||
            (uses & use::kRead) != 0;
   });
 }

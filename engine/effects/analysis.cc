@@ -1,7 +1,11 @@
 #include "engine/effects/analysis.h"
 
+#include <absl/strings/match.h>
+
 #include "base/sha256.h"
 #include "engine/actions.h"
+#include "sql/effects/mentions.h"
+#include "sql/effects/shares.h"
 #include "sql/url.h"
 
 namespace windlass::engine {
@@ -21,6 +25,30 @@ void CoverTargetViews(const sql::Catalog& catalog, Effects& effects) {
     finder.AddTable(view, use::kDelete);
     for (const std::string& table : std::move(finder).Finish().effects.With(use::kDelete)) {
       effects.tables[table] |= use::kTarget;
+    }
+  }
+}
+
+// For a project's step: the routines that it calls may first delete the project's rows.
+void NoteSharesOfRoutines(const plan::Traits& traits, const sql::Catalog& catalog,
+                          Effects& effects) {
+  const auto note = [&](const sql::Code& routine) {
+    for (const std::string& share : sql::SharesEmptiedBy(catalog.dialect(), routine.text)) {
+      for (auto& [name, uses] : effects.tables) {
+        if ((uses & use::kDelete) != 0 && absl::EqualsIgnoreCase(sql::BareName(name), share)) {
+          uses |= use::kEmptyProject;
+        }
+      }
+    }
+  };
+  for (const plan::Script& script : traits.scripts) {
+    for (const sql::Mention& mention :
+         sql::FindMentions(catalog.dialect(), script.text, sql::Text::kBody, {}).list) {
+      if (mention.kind != sql::Mention::Kind::kProcedure &&
+          mention.kind != sql::Mention::Kind::kFunction) {
+        continue;
+      }
+      for (const sql::Code& routine : catalog.Routines(mention.name.name)) note(routine);
     }
   }
 }
@@ -80,6 +108,7 @@ absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& ste
   sql::Found found = std::move(finder).Finish();
   Effects& effects = found.effects;
   CoverTargetViews(catalog, effects);
+  if (step.project >= 0 && found.indirect) NoteSharesOfRoutines(traits, catalog, effects);
   effects.binds_window = effects.binds_window || binds_window;
   if (opaque) effects.reads_unknown = effects.writes_unknown = true;
   found.indirect = found.indirect || opaque || KeepsOwnTables(traits);

@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "cubes/rewrites.h"
+#include "database/tables.h"
 #include "database/witness.h"
 #include "engine/effects/analysis.h"
+#include "plan/sql_habits.h"
+#include "replay/unkeyed.h"
 
 namespace windlass::engine {
 namespace {
@@ -30,6 +33,32 @@ bool DisproveEmptying(const Effects& found, const Effects& observed, Effects& se
     disproved = true;
   }
   return disproved;
+}
+
+// Only for the steps that may read a staging table, since it costs a look at each table's keys.
+absl::Status NoteUnkeyed(const plan::Plan& plan, database::Connection& warehouse,
+                         std::vector<EffectsKeeper::Step>& steps) {
+  std::set<std::string_view> deleted_from;
+  for (const EffectsKeeper::Step& step : steps) {
+    for (const auto& [name, uses] : step.found.effects.tables) {
+      if ((uses & (use::kEmpty | use::kDelete)) != 0) deleted_from.insert(name);
+    }
+  }
+  const auto may_be_staged = [&deleted_from](const auto& table) {
+    return (table.second & use::kRead) != 0 && deleted_from.contains(table.first);
+  };
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Effects& effects = steps[i].found.effects;
+    if (std::ranges::none_of(effects.tables, may_be_staged) ||
+        !plan::HabitsOf(plan, plan.steps[i]).keyless) {
+      continue;
+    }
+    for (const std::string& name : effects.Accumulated()) {
+      WL_ASSIGN(const std::optional<database::Table> table, warehouse.tables().Describe(name));
+      if (table && table->unique_keys.empty()) effects.tables[name] |= use::kUnkeyed;
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -76,10 +105,11 @@ absl::Status EffectsKeeper::FollowOtherPlans(database::Connection& warehouse) {
   };
   if (!installed_ || std::ranges::none_of(plan_.steps, is_cube)) return absl::OkStatus();
   // Without the other plans' own reports, or two plans with cubes would keep each other busy.
+  // Counters begin again when receipts are lost, so the tokens count too.
   WL_ASSIGN(
       const database::Rows moves,
-      warehouse.Query(fmt::format("SELECT sum(counter) FROM {} WHERE plan <> :plan AND step NOT "
-                                  "LIKE 'cube/%' AND step NOT LIKE 'dimension/%'",
+      warehouse.Query(fmt::format("SELECT sum(counter + token % 1000000007) FROM {} WHERE plan <> :plan AND step NOT "
+"LIKE 'cube/%' AND step NOT LIKE 'dimension/%'",
                                   warehouse.receipts().Qualified("windlass_receipts")),
                       {{"plan", plan_.name}}, 1));
   const Scalar& sum = moves.values.at(0).at(0);
@@ -108,8 +138,9 @@ absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
     WL_ASSIGN(steps_[i].found,
               engine::Analyse(plan_, plan_.steps[i], *catalog_, installed_ ? &warehouse : nullptr));
     schemas_.merge(steps_[i].found.schemas);
-    Combine(i);
   }
+  if (witnessed_) WL_TRY(NoteUnkeyed(plan_, warehouse, steps_));
+  for (int i = 0; i < std::ssize(steps_); ++i) Combine(i);
   return absl::OkStatus();
 }
 
@@ -119,10 +150,13 @@ void EffectsKeeper::Combine(int step) {
   const bool same = own.record.digest == own.digest;
   own.best = BestKnown(plan_.steps[step], own.found.effects, same ? own.record.seen : kNothing,
                        same && own.record.watched);
-  const bool reset =
-      own.record.reset_counter != recorder_.state().Of(plan_.steps[step].id).receipt.reset_counter;
+  const Receipt& receipt = recorder_.state().Of(plan_.steps[step].id).receipt;
+  const bool reset = own.record.reset_counter != receipt.reset_counter;
+  // Its receipt is lost, and this is all that tells a reset of its rows.
+  const bool lost = own.record.loaded && !receipt.watermark && receipt.reset_counter == 0;
   for (auto& [name, uses] : own.best.tables) {
     uses = (uses & ~use::kFilled) | (reset ? 0 : own.record.seen.Of(name) & use::kFilled);
+    if (lost && (uses & (use::kAdds | use::kUpdate)) != 0) uses |= use::kFilled;
   }
 }
 

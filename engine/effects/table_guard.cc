@@ -71,6 +71,9 @@ class TableGuard {
     }
     TableNames left;
     for (const auto& [table, identity] : own.record.identities) {
+      if (just_emptied_.contains(table) && !emptied_.contains(table)) {
+        WL_TRY(WarnIfEmptied(step, table));
+      }
       if (Exempt(table)) continue;
       const bool named =
           (own.found.effects.Of(table) & (use::kAdds | use::kUpdate | use::kTarget)) != 0;
@@ -113,6 +116,16 @@ class TableGuard {
  private:
   bool Exempt(const std::string& table) const {
     return emptied_.contains(table) || just_emptied_.contains(table);
+  }
+
+  absl::Status WarnIfEmptied(const plan::Step& step, const std::string& table) {
+    WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
+    if (holds) return absl::OkStatus();
+    log::Warning(
+        "a setup step has emptied `{}`, and `{}` goes on from its watermark; `{}` loads the earlier "
+        "rows again",
+        table, step.id, HintWithSteps("reset", {step.id}, true));
+    return absl::OkStatus();
   }
 
   // Whether its next run leaves out rows that it has loaded. One that copies everything does not.

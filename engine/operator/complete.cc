@@ -1,3 +1,4 @@
+#include "cubes/notices.h"
 #include "engine/actions.h"
 #include "engine/guard_wording.h"
 #include "engine/messages.h"
@@ -45,8 +46,13 @@ absl::StatusOr<std::string> Complete(const Context& context, const std::string& 
     if (state.load) by_hand.since = std::max(state.load->started, state.Of(done.step).started);
     Answer noted = "";
     const auto note = [&](database::Connection& warehouse) {
-      if (planned != nullptr) noted = NoteDoneByHand(context.plan, *planned, by_hand, warehouse);
-      return noted.status();
+      if (planned == nullptr) return absl::OkStatus();
+      noted = NoteDoneByHand(context.plan, *planned, by_hand, warehouse);
+      if (!noted.ok() || warehouse.witness() == nullptr || planned->phase >= plan::Phase::kDimension) {
+        return noted.status();
+      }
+      return cubes::NoteUntracedRewrites(context.plan, warehouse, invocation.effects().catalog(),
+                                         state.EffectsOf(done.step), done.step);
     };
     const absl::Status amended = invocation.Amend(amendment, note, records);
     if (ExitCode(noted.status()) == 2) return noted;

@@ -8,6 +8,7 @@
 #include "engine/actions.h"
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
+#include "engine/operator/other_plans.h"
 #include "replay/reset.h"
 
 namespace windlass::engine {
@@ -52,6 +53,11 @@ std::string DescribeReset(const plan::Plan& plan, const replay::Reset& reset, bo
   return text + (confirmed ? "Until then, `windlass forget reset` calls it off.\n" : "");
 }
 
+// Whether a reset is waiting that was asked for with `--force`.
+bool WasForced(const Invocation& invocation) {
+  return invocation.state().Of(replay::kResetId).receipt.parts != 0;
+}
+
 void WarnOfReset(const Invocation& invocation, const replay::Reset& reset) {
   for (const replay::Refusal& warning : reset.warnings) {
     log::Warning("{}", Warned(invocation.context().plan, invocation.state(), warning));
@@ -93,6 +99,7 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
                                           {options.steps, options.force}, invocation.tokens());
     WL_TRY(questions.status());
     WL_ASSIGN(const replay::Reset reset, invocation.Accept(decided));
+    WL_TRY(GuardOtherPlans(invocation, reset, options.force || WasForced(invocation)));
     WarnOfReset(invocation, reset);
     WL_TRY(invocation.Amend(reset.amendment));
     return DescribeReset(context.plan, reset, confirmed);
@@ -107,9 +114,11 @@ absl::Status CarryOutReset(Invocation& invocation) {
                                              questions.warehouse(), invocation.tokens());
   WL_TRY(questions.status());
   const absl::StatusOr<replay::Reset> reset = invocation.Accept(decided);
-  if (!reset.ok()) {
-    return Reworded(reset.status(),
-                    MessageOf(reset.status()) +
+  const absl::Status allowed =
+      reset.ok() ? GuardOtherPlans(invocation, *reset, WasForced(invocation)) : reset.status();
+  if (!allowed.ok()) {
+    return Reworded(allowed,
+                    MessageOf(allowed) +
                         "\nThe reset was asked for earlier; `windlass forget reset` calls it off.");
   }
   WarnOfReset(invocation, *reset);

@@ -6,6 +6,7 @@
 
 #include "base/hint.h"
 #include "base/log.h"
+#include "engine/effects/order_advice.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
 #include "replay/graph.h"
@@ -26,7 +27,7 @@ absl::Status RefuseBadStaging(const plan::Plan& plan, const replay::State& state
 std::vector<std::string> StagingWarnings(const plan::Plan& plan, const replay::State& state,
                                          const replay::StagingRecords& records) {
   const replay::Staging staging(plan, state);
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = UnawaitedInputs(staging, state);
   for (const std::vector<replay::Refusal>& found :
        {staging.ReviewPlan().warnings, replay::Staged(staging, state, records).StaleReads(),
         replay::HalfRestated(plan, state)}) {
@@ -40,6 +41,9 @@ void WarnOfMissingInputs(const plan::Plan& plan, const replay::State& state,
   if (!replay::HasNewWindow(*state.load)) return;
   for (const replay::Refusal& warning : replay::MissingInputs(plan, state)) {
     if (warned.insert(warning.step).second) log::Warning("{}", Warned(plan, state, warning));
+  }
+  for (const auto& [step, warning] : PassedInputs(plan, state)) {
+    if (warned.insert(step).second) log::Warning("{}", warning);
   }
 }
 

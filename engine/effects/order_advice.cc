@@ -1,0 +1,149 @@
+#include "engine/effects/order_advice.h"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/hint.h"
+#include "sql/effects/comparisons.h"
+#include "sql/url.h"
+
+namespace windlass::engine {
+namespace {
+
+bool LoadsWindows(const plan::Step& step) { return step.enabled && step.has_watermark(); }
+
+bool OnlyReads(Uses uses) { return (uses & use::kRead) != 0 && (uses & use::kWrites) == 0; }
+
+// One project's steps are taken to read no other project's rows.
+bool MayShareRows(const plan::Step& one, const plan::Step& other) {
+  return one.project < 0 || other.project < 0 || one.project == other.project;
+}
+
+// By table, the steps that use it in one of these ways, and by their window.
+std::map<std::string_view, std::vector<int>> WindowedWriters(const plan::Plan& plan,
+                                                             const replay::State& state,
+                                                             Uses ways) {
+  std::map<std::string_view, std::vector<int>> writers;
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    const Effects& effects = state.EffectsOf(plan.steps[step].id);
+    if (!LoadsWindows(plan.steps[step]) || !effects.binds_window) continue;
+    for (const auto& [name, uses] : effects.tables) {
+      if ((uses & ways) != 0) writers[name].push_back(step);
+    }
+  }
+  return writers;
+}
+
+bool WaitsFor(const replay::Outline& outline, int step, int other) {
+  if (other < outline.steps[step].barrier) return true;
+  std::set<int> seen;
+  for (std::vector<int> open = {step}; !open.empty();) {
+    const replay::Planned& planned = outline.steps[open.back()];
+    open.pop_back();
+    if (other < planned.barrier || std::ranges::count(planned.after, other) > 0) return true;
+    for (const int before : planned.after) {
+      if (seen.insert(before).second) open.push_back(before);
+    }
+  }
+  return false;
+}
+
+// Whether it plainly compares a column of the table with its window, up to that window's end.
+bool SelectsByWindow(const plan::Plan& plan, const plan::Step& step, const std::string& table) {
+  const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
+  const plan::Traits traits = step.traits();
+  for (const plan::Script& script : traits.scripts.empty() ? traits.source_scripts : traits.scripts) {
+    for (const sql::Statement& statement :
+         sql::Split(dialect, script.text).value_or(std::vector<sql::Statement>())) {
+      if (!absl::StrContains(statement.sql, ":window_end")) continue;
+      const auto comparisons = sql::FindBoundComparisons(dialect, statement.sql, plan.VarsOf(step));
+      // A bare column is listed for each table of the statement, and may be another's.
+      const auto elsewhere = [&](const sql::BoundComparison& comparison) {
+        return comparison.skips_nulls &&
+               !absl::EqualsIgnoreCase(comparison.table.name, sql::BareName(table));
+      };
+      if (std::ranges::any_of(comparisons, &sql::BoundComparison::skips_nulls) &&
+          std::ranges::none_of(comparisons, elsewhere)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
+                                         const replay::State& state) {
+  const plan::Plan& plan = staging.plan();
+  const auto writers = WindowedWriters(plan, state, use::kInsert | use::kUpsert);
+  std::vector<std::string> warnings;
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const plan::Step& reader = plan.steps[index];
+    if (!LoadsWindows(reader)) continue;
+    for (const auto& [name, uses] : state.EffectsOf(reader.id).tables) {
+      const auto found = writers.find(name);
+      if (!OnlyReads(uses) || found == writers.end() ||
+          found->second.back() < state.outline->steps[index].barrier) {
+        continue;
+      }
+      const auto writer = std::ranges::find_if(found->second, [&, &table = name](int step) {
+        return MayShareRows(reader, plan.steps[step]) && staging.WriteOf(step, table) == nullptr &&
+               !WaitsFor(*state.outline, index, step);
+      });
+      if (writer == found->second.end() || !SelectsByWindow(plan, reader, name)) continue;
+      warnings.push_back(fmt::format(
+          "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, so "
+          "it can miss them; put it behind that step, and name that in any `after` that it has",
+          reader.id, name, plan.steps[*writer].id));
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& plan,
+                                                              const replay::State& state) {
+  const auto watermark_of = [&state](const plan::Step& step) {
+    return state.Of(step.id).receipt.watermark.value_or(step.start);
+  };
+  const auto is_ahead = [&state](const replay::StepState& step) {
+    return step.receipt.watermark > state.load->window_begin;
+  };
+  std::vector<std::pair<std::string, std::string>> warnings;
+  if (std::ranges::none_of(state.steps, is_ahead)) return warnings;
+  const auto writers = WindowedWriters(plan, state, use::kDelete | use::kUpdate | use::kUpsert);
+  const replay::Staging staging(plan, state);
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const plan::Step& reader = plan.steps[index];
+    const Effects& effects = state.EffectsOf(reader.id);
+    const Window window{watermark_of(reader), state.load->window_end};
+    if (!LoadsWindows(reader) || window.empty() || effects.binds_window ||
+        !staging.RoleOf(index).sources.empty()) {
+      continue;
+    }
+    const auto has_passed = [&](int step) {
+      const plan::Step& writer = plan.steps[step];
+      const Receipt& receipt = state.Of(writer.id).receipt;
+      return step < index && MayShareRows(reader, writer) && receipt.watermark > window.begin &&
+             receipt.window != window;
+    };
+    for (const auto& [name, uses] : effects.tables) {
+      const auto found = writers.find(name);
+      if (!OnlyReads(uses) || found == writers.end()) continue;
+      const auto writer = std::ranges::find_if(found->second, has_passed);
+      if (writer == found->second.end() || staging.BearsOtherRows(index)) continue;
+      warnings.emplace_back(
+          reader.id,
+          fmt::format("`{}` loads {} from whatever `{}` holds, but `{}` has changed that for later "
+                      "windows, so rows can be lost or doubled; if they are, run `{}`",
+                      reader.id, FormatWindow(window), name, plan.steps[*writer].id,
+                      Hint({"reset", plan.steps[*writer].id})));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace windlass::engine

@@ -1,0 +1,23 @@
+// Warns of readers that may not find their window in a table which is no staging table.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "plan/plan.h"
+#include "replay/staging.h"
+#include "replay/state.h"
+
+namespace windlass::engine {
+
+// The steps that select a table's rows by their window, and do not wait for a step that adds them.
+std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
+                                         const replay::State& state);
+
+// For the newest load, as step and warning: the steps that append whatever they find in a table,
+// although a step that changes it by the window has gone on to later windows.
+std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& plan,
+                                                              const replay::State& state);
+
+}  // namespace windlass::engine

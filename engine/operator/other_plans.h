@@ -1,0 +1,13 @@
+// Keeps a reset from deleting rows that another plan has loaded.
+#pragma once
+
+#include "engine/invocation.h"
+#include "replay/reset.h"
+
+namespace windlass::engine {
+
+// BadInput if the reset empties a table that holds rows of another plan's step; with `force`, only a
+// warning. It also warns where the warehouse does not know a step's tables.
+absl::Status GuardOtherPlans(Invocation& invocation, const replay::Reset& reset, bool force);
+
+}  // namespace windlass::engine
