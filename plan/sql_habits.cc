@@ -3,12 +3,12 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "base/status.h"
 #include "plan/row_matching.h"
 #include "sql/effects/assignments.h"
+#include "sql/effects/shares.h"
 #include "sql/names.h"
 #include "sql/scanner.h"
 #include "sql/url.h"
@@ -51,20 +51,19 @@ bool HasName(std::span<const sql::Token> tokens, const Bindings& vars, const std
   });
 }
 
-// Whether it is `DELETE FROM table WHERE a = x AND b = y`, with values that are the same in every
-// load.
+// Whether it deletes the same rows of the table in every load.
 bool DeletesFixedRows(const SqlTokens& tokens, const Bindings& vars, const std::string& table) {
-  const auto where =
-      std::ranges::find_if(tokens, [](const sql::Token& token) { return token.Is("where"); });
-  if (where == tokens.end() || !tokens[0].Is("delete") || !tokens[1].Is("from")) return false;
-  const auto varies = [](const sql::Token& token) {
-    return token.kind == sql::Token::Kind::kSymbol && !token.IsAny({"=", ".", "::", ";"});
-  };
-  return HasName({tokens.begin(), where}, vars, table) &&
-         std::none_of(where, tokens.end(), varies) && HasWord(tokens, {"="}) &&
-         !HasWord(tokens, {"using", "or", "current_date"}) &&
-         std::ranges::none_of(std::array{"window_begin", "window_end", "first_window", "mode"},
-                              [&](const char* name) { return BindsName(tokens, name); });
+  const std::span<const sql::Token> condition = sql::FixedCondition(tokens);
+  return !condition.empty() && HasName({tokens.data(), condition.data()}, vars, table);
+}
+
+// Whether it binds a var whose value is the step's project's own.
+bool BindsProjectVar(const Plan& plan, const Step& step, const SqlTokens& tokens) {
+  return std::ranges::any_of(plan.VarsOf(step), [&](const auto& var) {
+    const auto general = plan.vars.find(var.first);
+    return (general == plan.vars.end() || general->second != var.second) &&
+           BindsName(tokens, var.first);
+  });
 }
 
 }  // namespace
@@ -74,12 +73,17 @@ bool EmptiesShareOf(const Plan& plan, const Step& step, const std::string& table
   const auto deletes = [&](const SqlTokens& tokens) {
     return DeletesFixedRows(tokens, plan.VarsOf(step), table);
   };
-  // Outside `clear`, only the project tells a step's own rows from unwanted ones.
-  const auto deletes_project = [&](const SqlTokens& tokens) {
-    return BindsName(tokens, "project") && deletes(tokens) && !HasWord(tokens, {"and"});
-  };
-  return std::ranges::any_of(StatementsOf(dialect, step.clear), deletes) ||
-         std::ranges::any_of(StatementsOf(dialect, step.traits().scripts), deletes_project);
+  if (std::ranges::any_of(StatementsOf(dialect, step.clear), deletes)) return true;
+  // Outside `clear`, only the project tells a step's own rows from unwanted ones. A var may also
+  // name unwanted ones, but those are deleted after the new rows have gone in.
+  bool added = false;
+  for (const SqlTokens& tokens : StatementsOf(dialect, step.traits().scripts)) {
+    const bool own = BindsName(tokens, "project") || (!added && BindsProjectVar(plan, step, tokens));
+    if (own && deletes(tokens) && !HasWord(tokens, {"and"})) return true;
+    added = added || (HasWord(tokens, {"insert", "replace", "merge"}) &&
+                      HasName(tokens, plan.VarsOf(step), table));
+  }
+  return false;
 }
 
 bool NamesTable(const Plan& plan, const Step& step, std::span<const Script> scripts,

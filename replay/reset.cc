@@ -81,7 +81,10 @@ class Resetter {
     Refusal elsewhere{.why = Why::kRowsElsewhere};
     for (const int index : reset_.steps) {
       const plan::Step& step = plan_.steps[index];
-      if (!HasLoaded(state_.Of(step.id).receipt) || step.idempotent) continue;
+      // Its rows outlive a lost receipt.
+      const bool loaded =
+          HasLoaded(state_.Of(step.id).receipt) || !EffectsAt(index).With(use::kFilled).empty();
+      if (!loaded || step.idempotent) continue;
       if (WritesUnnamedTables(state_, step)) unknown.steps.push_back(step.id);
       for (const auto& [name, uses] : EffectsAt(index).tables) {
         if ((uses & use::kWrites) == 0) continue;
