@@ -5,6 +5,7 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
+#include "engine/operator/other_plans.h"
 
 namespace windlass::engine {
 namespace {
@@ -127,6 +128,7 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(Connect());
   WL_ASSIGN(database::Receipts found, ReadReceipts());
   staging_ = replay::TakeStagingRecords(found.by_step);
+  WL_TRY(DoubtSharedStaging(warehouse(), context_.plan.name, staging_));
   const bool same = replay::IsSameWarehouse(state(), found.warehouse);
   if (const auto other = replay::GuardWarehouse(state(), found.warehouse); other && !review) {
     refusal_ = Refused(context_.plan, state(), *other);

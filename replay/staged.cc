@@ -29,6 +29,19 @@ Window AsBound(const plan::Step& step, Window window) {
   return window.empty() ? window : Window{window.begin - step.lookback, window.end};
 }
 
+// Whether a setup step has emptied the table since the step last ran.
+bool EmptiedBySetup(const State& state, const StepState& own, std::string_view table) {
+  for (const Planned& planned : state.outline->steps) {
+    if (planned.kind != StepKind::Setup) break;
+    const StepState& setup = state.Of(planned.id);
+    if (setup.completed_event > own.completed_event && setup.receipt.load >= own.receipt.load &&
+        (state.EffectsOf(planned.id).Of(table) & use::kEmpty) != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts) {
@@ -125,7 +138,17 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
   const StepState& own = StateAt(stage.step);
   const Receipt* emptied = TableRecord(stage.table);
   const Receipt* record = stage.empties() ? emptied : OwnRecord(stage);
-  if (record == nullptr && emptied == nullptr) return HeldByReceipt(stage);
+  const bool unrecorded = record == nullptr && emptied == nullptr;
+  // Its last commit has records, but of other tables: the plan named those then.
+  const auto is_last = [&own](const auto& other) {
+    return other.second.note == own.id && other.second.commits == own.receipt.commits;
+  };
+  if (own.receipt.watermark &&
+      (EmptiedBySetup(state_, own, staging_.tables()[stage.table].name) ||
+       (unrecorded && std::ranges::any_of(records_, is_last)))) {
+    return {};
+  }
+  if (unrecorded) return HeldByReceipt(stage);
   const bool current = record != nullptr && staging_.Find(record->note) == stage.step &&
                        record->commits == own.receipt.commits;
   const bool emptied_since = !stage.empties() && emptied != nullptr &&

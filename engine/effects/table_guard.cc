@@ -71,7 +71,7 @@ class TableGuard {
     }
     TableNames left;
     for (const auto& [table, identity] : own.record.identities) {
-      if (just_emptied_.contains(table) && !emptied_.contains(table)) {
+      if (just_emptied_.contains(table) && !emptied_.contains(table) && own.best.Of(table) != 0) {
         WL_TRY(WarnIfEmptied(step, table));
       }
       if (Exempt(table)) continue;

@@ -109,7 +109,7 @@ def test_a_cube_follows_changes_that_leave_no_trace(shop, way):
         shop.plan(*steps, fact("weigh", sql=weigh, checks=stoppable("'weigh'"), start=day(2)))
         shop.fail("weigh", 3)
         shop.warehouse.execute(weigh)
-        shop.call("complete", "fact/weigh")
+        shop.call("complete", "fact/weigh", "--reason", "done by hand")
     else:
         shop.plan(*steps, entry("setup", name="swap", sql=[
             "ALTER TABLE sales RENAME weight TO was", "ALTER TABLE sales ADD weight int DEFAULT 5"]))
@@ -147,3 +147,19 @@ def test_a_setup_step_that_empties_a_loaded_table_is_warned_of(shop):
     shop.run(2)
     shop.plan(entry("setup", name="anew", sql="DELETE FROM sales"), load)
     assert "`windlass reset fact/load --yes" in shop.run(3).stderr
+
+
+@pytest.mark.parametrize("way", ["another table", "a setup step", "another plan"])
+def test_a_window_that_is_lost_before_its_reader_has_it_is_staged_again(shop, new_project, way):
+    shop.plan(stage(), reader())
+    shop.fail("reader", 1)
+    if way == "another table":
+        shop.plan(stage(into="other"), reader(sql="INSERT INTO sales SELECT * FROM other"))
+    elif way == "a setup step":
+        anew = ["DROP TABLE staged", "CREATE TABLE staged (id integer, ts timestamp)"]
+        shop.plan(entry("setup", name="anew", sql=anew), stage(), reader())
+    else:
+        other = new_project("other")
+        other.plan(shop.warehouse, stage(), name="other")
+        other.run("run", "--until", day(3))
+    shop.assert_loaded(3)
