@@ -78,7 +78,8 @@ bool EmptiesShareOf(const Plan& plan, const Step& step, const std::string& table
   // name unwanted ones, but those are deleted after the new rows have gone in.
   bool added = false;
   for (const SqlTokens& tokens : StatementsOf(dialect, step.traits().scripts)) {
-    const bool own = BindsName(tokens, "project") || (!added && BindsProjectVar(plan, step, tokens));
+    const bool own =
+        BindsName(tokens, "project") || (!added && BindsProjectVar(plan, step, tokens));
     if (own && deletes(tokens) && !HasWord(tokens, {"and"})) return true;
     added = added || (HasWord(tokens, {"insert", "replace", "merge"}) &&
                       HasName(tokens, plan.VarsOf(step), table));

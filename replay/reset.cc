@@ -86,10 +86,11 @@ class Resetter {
           HasLoaded(state_.Of(step.id).receipt) || !EffectsAt(index).With(use::kFilled).empty();
       if (!loaded || step.idempotent) continue;
       if (WritesUnnamedTables(state_, step)) unknown.steps.push_back(step.id);
+      // A step that loads by the window must name its tables itself.
+      const bool named =
+          !EffectsAt(index).With(use::kTarget).empty() || !EffectsAt(index).binds_window;
       for (const auto& [name, uses] : EffectsAt(index).tables) {
         if ((uses & use::kWrites) == 0) continue;
-        // A step that loads by the window must name its tables itself.
-        const bool named = !step.targets.empty() || !EffectsAt(index).binds_window;
         if (named && emptied_.contains(name)) continue;
         // Each window's `clear` makes room for its rows.
         if ((uses & use::kRewrites) != 0 && plan::NamesTable(plan_, step, step.clear, name))

@@ -143,9 +143,8 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
   const auto is_last = [&own](const auto& other) {
     return other.second.note == own.id && other.second.commits == own.receipt.commits;
   };
-  if (own.receipt.watermark &&
-      (EmptiedBySetup(state_, own, staging_.tables()[stage.table].name) ||
-       (unrecorded && std::ranges::any_of(records_, is_last)))) {
+  if (own.receipt.watermark && (EmptiedBySetup(state_, own, staging_.tables()[stage.table].name) ||
+                                (unrecorded && std::ranges::any_of(records_, is_last)))) {
     return {};
   }
   if (unrecorded) return HeldByReceipt(stage);

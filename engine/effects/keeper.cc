@@ -108,10 +108,12 @@ absl::Status EffectsKeeper::FollowOtherPlans(database::Connection& warehouse) {
   // Counters begin again when receipts are lost, so the tokens count too.
   WL_ASSIGN(
       const database::Rows moves,
-      warehouse.Query(fmt::format("SELECT sum(counter + token % 1000000007) FROM {} WHERE plan <> :plan AND step NOT "
-"LIKE 'cube/%' AND step NOT LIKE 'dimension/%'",
-                                  warehouse.receipts().Qualified("windlass_receipts")),
-                      {{"plan", plan_.name}}, 1));
+      warehouse.Query(
+          fmt::format(
+              "SELECT sum(counter + token % 1000000007) FROM {} WHERE plan <> :plan AND step NOT "
+              "LIKE 'cube/%' AND step NOT LIKE 'dimension/%'",
+              warehouse.receipts().Qualified("windlass_receipts")),
+          {{"plan", plan_.name}}, 1));
   const Scalar& sum = moves.values.at(0).at(0);
   const std::string mark = sum == Scalar() ? "" : FormatScalar(sum);
   schemas::EffectsFoundT event;

@@ -55,7 +55,8 @@ bool WaitsFor(const replay::Outline& outline, int step, int other) {
 bool SelectsByWindow(const plan::Plan& plan, const plan::Step& step, const std::string& table) {
   const sql::Dialect& dialect = sql::WarehouseDialect(plan.warehouse.url);
   const plan::Traits traits = step.traits();
-  for (const plan::Script& script : traits.scripts.empty() ? traits.source_scripts : traits.scripts) {
+  for (const plan::Script& script :
+       traits.scripts.empty() ? traits.source_scripts : traits.scripts) {
     for (const sql::Statement& statement :
          sql::Split(dialect, script.text).value_or(std::vector<sql::Statement>())) {
       if (!absl::StrContains(statement.sql, ":window_end")) continue;
@@ -96,7 +97,8 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
       });
       if (writer == found->second.end() || !SelectsByWindow(plan, reader, name)) continue;
       warnings.push_back(fmt::format(
-          "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, so "
+          "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, "
+          "so "
           "it can miss them; put it behind that step, and name that in any `after` that it has",
           reader.id, name, plan.steps[*writer].id));
     }

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/hint.h"
 #include "base/log.h"
@@ -10,6 +11,7 @@
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
 #include "engine/refusals.h"
+#include "plan/sql_habits.h"
 #include "replay/amend.h"
 
 namespace windlass::engine {
@@ -44,6 +46,9 @@ class TableGuard {
           state_.unfinished() != nullptr && state_.Of(step.id).receipt.load == state_.load->number;
       if (!step.enabled || (setup && !just_ran)) continue;
       for (const auto& [name, uses] : keeper_.steps()[i].best.tables) {
+        if (!setup && (uses & use::kDelete) != 0 && (uses & use::kAdds) != 0) {
+          deleters_[name].push_back(&step);
+        }
         if ((uses & (use::kEmpty | use::kEmptyProject)) == 0) continue;
         (setup ? just_emptied_ : emptied_).insert(name);
       }
@@ -57,19 +62,24 @@ class TableGuard {
     const Receipt& receipt = state_.Of(step.id).receipt;
     if (!HasLoadedTime(step, receipt) || !LoadsOnce(step, own.best)) return "";
     if (own.stored && own.record.reset_counter != receipt.reset_counter) return "";
-    if (!own.stored) {
-      // An earlier version kept no record. A query makes its table in its first window.
-      const plan::Traits traits = step.traits();
-      const bool query = !traits.scripts.empty() || !traits.source_scripts.empty();
-      if (traits.into == nullptr || !query) return "";
+    // An earlier version kept no record, and a kill may leave one behind the step's commits. A
+    // query makes its table in its first window.
+    const plan::Traits traits = step.traits();
+    const bool query = !traits.scripts.empty() || !traits.source_scripts.empty();
+    const bool moved = own.stored && own.record.digest != own.digest;
+    if (!own.record.loaded && traits.into != nullptr && query) {
       for (const std::string& table : own.best.With(use::kTarget)) {
         if ((own.best.Of(table) & use::kAdds) != 0 && !Exempt(table) && !keeper_.Find(table)) {
           return fmt::format("its table `{}` is missing", table);
         }
       }
-      return "";
     }
     TableNames left;
+    for (const std::string& table : BuiltUp(own.record.seen)) {
+      if (!moved || own.record.identities.contains(table) || own.best.Of(table) != 0) continue;
+      WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
+      if (holds && !Exempt(table)) left.push_back(table);
+    }
     for (const auto& [table, identity] : own.record.identities) {
       if (just_emptied_.contains(table) && !emptied_.contains(table) && own.best.Of(table) != 0) {
         WL_TRY(WarnIfEmptied(step, table));
@@ -91,13 +101,13 @@ class TableGuard {
     return left.empty() ? "" : FaultOfMove(step, own, left);
   }
 
-  // Takes the step's present tables for its own.
+  // Takes the step's present tables for its own, also before its first commit, which a kill may
+  // follow.
   absl::Status Adopt(int index, bool accepted) {
     EffectsKeeper::Step& own = keeper_.steps()[index];
     const Receipt& receipt = state_.Of(plan_.steps[index].id).receipt;
-    if (!own.stored && !receipt.watermark && !accepted) return absl::OkStatus();
     // A load that was cut short could not note what it filled.
-    bool look = accepted || !own.stored || own.record.digest != own.digest ||
+    bool look = accepted || !own.record.loaded || own.record.digest != own.digest ||
                 state_.unfinished() != nullptr;
     keeper_.Update(index);
     std::erase_if(own.record.identities, [&](const auto& filled) {
@@ -122,10 +132,21 @@ class TableGuard {
     WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
     if (holds) return absl::OkStatus();
     log::Warning(
-        "a setup step has emptied `{}`, and `{}` goes on from its watermark; `{}` loads the earlier "
+        "a setup step has emptied `{}`, and `{}` goes on from its watermark; `{}` loads the "
+        "earlier "
         "rows again",
         table, step.id, HintWithSteps("reset", {step.id}, true));
     return absl::OkStatus();
+  }
+
+  // Whether a step empties the table, or its share of it, in every load.
+  bool IsRefilled(const std::string& table) const {
+    const auto found = deleters_.find(table);
+    const auto empties_share = [&](const plan::Step* step) {
+      return plan::EmptiesShareOf(plan_, *step, table);
+    };
+    return emptied_.contains(table) ||
+           (found != deleters_.end() && std::ranges::any_of(found->second, empties_share));
   }
 
   // Whether its next run leaves out rows that it has loaded. One that copies everything does not.
@@ -135,7 +156,7 @@ class TableGuard {
     return effects.binds_window || effects.reads_unknown ||
            (traits.scripts.empty() && traits.source_scripts.empty()) ||
            std::ranges::any_of(effects.tables, [this](const auto& table) {
-             return (table.second & use::kRead) != 0 && emptied_.contains(table.first);
+             return (table.second & use::kRead) != 0 && IsRefilled(table.first);
            });
   }
 
@@ -166,6 +187,7 @@ class TableGuard {
   database::Connection& warehouse_;
   std::set<std::string> emptied_;       // by a step in every load
   std::set<std::string> just_emptied_;  // by a setup step of the unfinished load
+  std::map<std::string, std::vector<const plan::Step*>> deleters_;  // that also add, by table
 };
 
 // An earlier version left no records, but it did leave the head of its journal.

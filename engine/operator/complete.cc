@@ -48,7 +48,8 @@ absl::StatusOr<std::string> Complete(const Context& context, const std::string& 
     const auto note = [&](database::Connection& warehouse) {
       if (planned == nullptr) return absl::OkStatus();
       noted = NoteDoneByHand(context.plan, *planned, by_hand, warehouse);
-      if (!noted.ok() || warehouse.witness() == nullptr || planned->phase >= plan::Phase::kDimension) {
+      if (!noted.ok() || warehouse.witness() == nullptr ||
+          planned->phase >= plan::Phase::kDimension) {
         return noted.status();
       }
       return cubes::NoteUntracedRewrites(context.plan, warehouse, invocation.effects().catalog(),

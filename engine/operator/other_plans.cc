@@ -38,11 +38,12 @@ absl::StatusOr<std::map<std::string, std::vector<std::string>>> StepsOfOtherPlan
   WL_ASSIGN(const auto installed,
             warehouse.tables().Describe(warehouse.receipts().Qualified("windlass_effects")));
   if (!installed) return steps;
-  WL_ASSIGN(const database::Rows rows,
-            warehouse.Query(fmt::format("SELECT plan, step FROM {} WHERE plan <> :plan AND watermark "
-                                        "IS NOT NULL ORDER BY step",
-                                        warehouse.receipts().Qualified("windlass_receipts")),
-                            {{"plan", plan}}, database::Connection::kAllRows));
+  WL_ASSIGN(
+      const database::Rows rows,
+      warehouse.Query(fmt::format("SELECT plan, step FROM {} WHERE plan <> :plan AND watermark "
+                                  "IS NOT NULL ORDER BY step",
+                                  warehouse.receipts().Qualified("windlass_receipts")),
+                      {{"plan", plan}}, database::Connection::kAllRows));
   for (const std::vector<Scalar>& row : rows.values) {
     steps[FormatScalar(row[0])].push_back(FormatScalar(row[1]));
   }

@@ -6,8 +6,8 @@
 
 namespace windlass::engine {
 
-// BadInput if the reset empties a table that holds rows of another plan's step; with `force`, only a
-// warning. It also warns where the warehouse does not know a step's tables.
+// BadInput if the reset empties a table that holds rows of another plan's step; with `force`, only
+// a warning. It also warns where the warehouse does not know a step's tables.
 absl::Status GuardOtherPlans(Invocation& invocation, const replay::Reset& reset, bool force);
 
 // Nothing shows which plan was the last to fill a staging table that two plans use. So this takes

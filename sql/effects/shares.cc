@@ -39,8 +39,9 @@ bool EqualsVariable(std::span<const Token> condition) {
 }  // namespace
 
 std::span<const Token> FixedCondition(std::span<const Token> statement) {
-  const auto where = std::ranges::find_if(
-      statement, [](const Token& token) { return token.IsAny({"where", "using"}); });
+  const auto where = std::ranges::find_if(statement, [](const Token& token) {
+    return token.IsAny({"where", "using"});
+  });
   if (where == statement.end() || !where->Is("where") || !statement[0].Is("delete") ||
       !statement[1].Is("from") ||
       std::adjacent_find(where, statement.end(), VariesByLoad) != statement.end() ||

@@ -175,6 +175,8 @@ absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view sql,
   const auto name = bindings.find("name");
   if (name != bindings.end() && FormatScalar(name->second) == "windlass_reports")
     return database::Rows();
+  // No step here is a model, so `forget` finds none of their tables.
+  if (sql.starts_with("SELECT target FROM windlass_models ")) return database::Rows();
   constexpr std::string_view kAnyRow = "SELECT 1 FROM ";
   if (!sql.starts_with(kAnyRow))
     Violation(fmt::format("the engine ran a query of its own: {}", sql));
