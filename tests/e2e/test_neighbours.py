@@ -62,8 +62,8 @@ def test_any_delete_of_a_projects_share_makes_a_staging_table(shop, way):
     if way == "routine" and shop.warehouse.kind == "postgres":
         body = f"{own}; {fill};".replace(":", "")
         shop.warehouse.execute(
-            "CREATE PROCEDURE refill(window_begin timestamptz, window_end timestamptz, rest bigint) "
-            f"LANGUAGE plpgsql AS $$BEGIN {body} END$$")
+            "CREATE PROCEDURE refill(window_begin timestamptz, window_end timestamptz, "
+            f"rest bigint) LANGUAGE plpgsql AS $$BEGIN {body} END$$")
         keys = {"sql": "CALL refill(:window_begin, :window_end, :rest)"}
     steps = [project("even"), project("odd"), entry("metadata", name="stage", **keys)]
     shop.plan(*steps, reader(enabled=False))
@@ -112,7 +112,8 @@ def test_a_cube_follows_changes_that_leave_no_trace(shop, way):
         shop.call("complete", "fact/weigh", "--reason", "done by hand")
     else:
         shop.plan(*steps, entry("setup", name="swap", sql=[
-            "ALTER TABLE sales RENAME weight TO was", "ALTER TABLE sales ADD weight int DEFAULT 5"]))
+            "ALTER TABLE sales RENAME weight TO was",
+            "ALTER TABLE sales ADD weight int DEFAULT 5"]))
     shop.run(3)
     assert shop.warehouse.column("SELECT weight FROM totals") == [5, 5, 5]
 
