@@ -135,10 +135,10 @@ absl::Status SqlReceipts::Apply(const Migration& migration, Found& found) {
   }
   const std::string table = Qualified(migration.table);
   if (makes) {
-    const absl::Status made = Select(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
-                                                 absl::StrJoin(definitions, ", "),
-                                                 migration.constraints, spelling_.table_options))
-                                  .status();
+    absl::Status made = Select(fmt::format("CREATE TABLE IF NOT EXISTS {} ({}, {}) {}", table,
+                                           absl::StrJoin(definitions, ", "), migration.constraints,
+                                           spelling_.table_options))
+                            .status();
     if (made.ok() || found.id.empty()) return made;
     return NotMigrated(made, migration,
                        "run windlass once as a user who may make tables there, and give this "

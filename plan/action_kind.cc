@@ -54,7 +54,7 @@ Action ReadAction(Section& section, Places place, Reading& reading) {
 void UseProjectSource(Action& action, const std::string& source) {
   std::visit(
       [&source](auto& held) {
-        if constexpr (requires { held.source = source; }) held.source = source;
+        if constexpr (requires { held.source.assign(source); }) held.source = source;
       },
       action);
 }

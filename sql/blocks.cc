@@ -18,14 +18,13 @@ void Blocks::Add(const Token& token) {
   } else if (token.Is(";")) {
     place_ = Place::kStart;
     until_ = after_first_word_ = false;
-  } else if (place_ == Place::kStart) {
-    AtStart(token);
   } else if (place_ == Place::kCondition) {
     InCondition(token);
   } else if (place_ == Place::kRest) {
     InRest(token);
-  } else if (!last_.IsAny({"for", ",", "not", "sqlstate", "value"}) && !token.Is(",")) {
-    AtStart(token);  // the handler's statement
+  } else if (place_ == Place::kStart ||
+             (!last_.IsAny({"for", ",", "not", "sqlstate", "value"}) && !token.Is(","))) {
+    AtStart(token);  // of a statement, or of the one that follows a handler's conditions
   }
   last_ = token;
 }

@@ -107,7 +107,7 @@ class MySqlMirrorWarehouse final : public MirrorWarehouse {
     if (table.primary_key != key) return Remake(layout);
     for (const Column& column : retyped) {
       const std::string name = Quote(column.name);
-      const absl::Status changed =
+      absl::Status changed =
           Define(fmt::format("ALTER TABLE {} MODIFY {} {}", table.sql, name, column.type));
       if (changed.ok()) continue;
       if (!connection().alive() || !IsAboutValues(changed)) return changed;

@@ -72,11 +72,12 @@ absl::StatusOr<std::int64_t> RunQuery(Attempt& attempt, const plan::Model& model
   const auto rows = attempt.warehouse.Execute(sql, attempt.bindings);
   if (!rows.ok()) return around.Place(rows.status(), query);
   const bool read = counts == Counts::kAsRead;
-  WL_TRY(attempt.Ran({.sql = sql,
-                      .place = PlaceOf(query),
-                      .rows = read ? 0 : *rows,
-                      .rows_read = *rows,
-                      .inserted = read ? 0 : *rows}));
+  SequenceReport report{.sql = sql, .rows = read ? 0 : *rows, .rows_read = *rows};
+  // SQLite does not count the rows of CREATE TABLE … AS, and "0 inserted" would be false.
+  if (report.rows > 0) report.inserted = report.rows;
+  const std::string place = PlaceOf(query);
+  report.place = place;
+  WL_TRY(attempt.Ran(report));
   return *rows;
 }
 

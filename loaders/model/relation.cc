@@ -187,7 +187,7 @@ absl::Status Relation::Replace(Attempt& attempt, Sort sort,
   } else {
     if (sort == sort_ && sort == Sort::kView &&
         changes.views == sql::CubeSql::Changes::Views::kReplace) {
-      const absl::Status replaced =
+      absl::Status replaced =
           DoOrUndo([&] { return make(fmt::format("CREATE OR REPLACE VIEW {} AS ", sql_)); });
       if (!changes.view_columns_differ.In(replaced)) return replaced;
     }

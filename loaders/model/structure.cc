@@ -99,7 +99,7 @@ absl::Status Structure::Widen() {
     from_query.push_back(result_.Find(column.name) != nullptr ? name : "NULL AS " + name);
     from_table.push_back(old != nullptr ? sql::QuoteName(dialect, old->name) : "NULL");
   }
-  const absl::Status status =
+  absl::Status status =
       relation_.Replace(attempt_, Sort::kTable, columns, [&](const std::string& head) {
         return RunAround(
             FromQuery(fmt::format("{}SELECT {} FROM ", head, fmt::join(from_query, ", ")),

@@ -1,8 +1,7 @@
 #include "tests/real_sql/author.h"
 
-#include <utility>
-
 #include <algorithm>
+#include <utility>
 
 #include "tests/real_sql/report.h"
 

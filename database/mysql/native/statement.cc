@@ -361,7 +361,7 @@ absl::StatusOr<bool> Statement::Next(std::span<Value> row) {
 absl::Status Statement::Finish() {
   if (mysql_stmt_more_results(handle_) == 0) return absl::OkStatus();
   int code = 0;
-  const absl::Status guarded = client_.Guarded([&] {
+  absl::Status guarded = client_.Guarded([&] {
     while ((code = mysql_stmt_next_result(handle_)) == 0) mysql_stmt_free_result(handle_);
   });
   if (guarded.ok()) return code > 0 ? Error() : absl::OkStatus();
