@@ -21,6 +21,7 @@ bool HasLoaded(const Receipt& receipt) { return receipt.watermark || receipt.pen
 // safe only where its own SQL shows that it sets values, and does not add to them.
 bool PilesUp(const plan::Plan& plan, const plan::Step& step, const std::string& table, Uses uses) {
   if ((uses & (use::kEmpty | use::kView | use::kPart)) != 0) return false;
+  if (!step.traits().builds.empty()) return false;
   if ((uses & (use::kInsert | use::kAnyhow)) != 0 && (uses & use::kUpsert) == 0) return true;
   if ((uses & (use::kUpsert | use::kUpdate)) == 0) return false;
   const plan::SqlHabits habits = plan::HabitsOf(plan, step);
@@ -49,7 +50,9 @@ class Resetter {
       chosen_[step] = true;
     }
     for (int step = 0; step < std::ssize(plan_.steps); ++step) {
-      chosen_[step] = plan_.steps[step].has_watermark() && (chosen_[step] || reset_.whole);
+      const bool kept =
+          plan_.steps[step].traits().irreplaceable && std::ranges::count(named, step) == 0;
+      chosen_[step] = plan_.steps[step].has_watermark() && (chosen_[step] || reset_.whole) && !kept;
       if (!chosen_[step]) continue;
       reset_.steps.push_back(step);
       for (std::string& table : EffectsAt(step).With(use::kTarget)) {
@@ -59,6 +62,7 @@ class Resetter {
     if (auto refusal = CheckNothingDoubles()) return *refusal;
     if (auto refusal = CheckNothingIsLost()) return *refusal;
     if (auto refusal = CheckStaging()) return *refusal;
+    if (auto refusal = CheckNothingConsumed()) return *refusal;
     return reset_;
   }
 
@@ -118,7 +122,7 @@ class Resetter {
       const bool staged = index >= 0 ? staging_.WriteOf(index, name) != nullptr &&
                                            !staging_.RoleOf(index).readers.empty()
                                      : (uses & use::kEmpty) != 0;
-      if ((uses & use::kAdds) != 0 && !staged && emptied_.contains(name) &&
+      if ((uses & (use::kAdds | use::kPart)) != 0 && !staged && emptied_.contains(name) &&
           warehouse_.holds_rows(name))
         return name;
     }
@@ -150,6 +154,42 @@ class Resetter {
       }
       if (state_.EffectsOf(id).writes_unknown) {
         reset_.warnings.push_back({.why = Why::kEmptiesGoneStepsRows, .step = id});
+      }
+    }
+    return std::nullopt;
+  }
+
+  // A step that deletes the rows that it has read gets them again only from the step that adds
+  // them.
+  std::optional<Refusal> CheckNothingConsumed() {
+    const Flow flow(state_);
+    for (const int index : reset_.steps) {
+      const Effects& effects = EffectsAt(index);
+      if (effects.With(use::kTarget).empty() ||
+          !HasLoaded(state_.Of(plan_.steps[index].id).receipt))
+        continue;
+      for (const auto& [name, uses] : effects.tables) {
+        const auto is_staged = [&, &table = name](const Stage& source) {
+          return staging_.tables()[source.table].name == table;
+        };
+        if ((uses & use::kRead) == 0 || (uses & (use::kEmpty | use::kDelete)) == 0 ||
+            (uses & use::kAdds) != 0 ||
+            std::ranges::any_of(staging_.RoleOf(index).sources, is_staged)) {
+          continue;
+        }
+        for (const int writer : flow.Of(name).writers) {
+          const std::string& id = plan_.steps[writer].id;
+          if (chosen_[writer] || (EffectsAt(writer).Of(name) & use::kAdds) == 0 ||
+              !HasLoaded(state_.Of(id).receipt)) {
+            continue;
+          }
+          if (auto refusal = UnlessForced({.why = Why::kResetWithoutStagingStep,
+                                           .step = plan_.steps[index].id,
+                                           .steps = {id},
+                                           .tables = {name}})) {
+            return refusal;
+          }
+        }
       }
     }
     return std::nullopt;

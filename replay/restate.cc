@@ -68,6 +68,8 @@ class Restater {
     if (auto refusal = CheckNothingUnfinished()) return *refusal;
     if (auto refusal = ChooseRange()) return *refusal;
     if (request_.downstream) AddDownstream();
+    restart_ = request_.restart ||
+               std::ranges::all_of(steps_, [this](int step) { return HasMovedOn(step); });
     for (const int step : steps_) {
       for (const auto check : {&Restater::CheckSources, &Restater::CheckLoaded,
                                &Restater::CheckRepeatable, &Restater::CheckFeedersWhole}) {
@@ -95,11 +97,18 @@ class Restater {
     chosen_[step] = true;
   }
 
+  // Whether an earlier restate of the range was cut short only after its last window, and the step
+  // has loaded since. A new one is then no attempt to finish that.
+  bool HasMovedOn(int step) const {
+    const Receipt& receipt = ReceiptAt(step);
+    return receipt.restated.begin == range_.begin && receipt.restated.end >= EndOf(step) &&
+           receipt.window.end > receipt.restated.end && !plan_.steps[step].clear.empty();
+  }
+
   // Where the step begins. One that was not named has nothing to restate before its start.
   Time BeginOf(int step) const {
-    const Time done = request_.restart
-                          ? range_.begin
-                          : RestatedUpTo(state_.Of(plan_.steps[step].id), range_.begin);
+    const Time done =
+        restart_ ? range_.begin : RestatedUpTo(state_.Of(plan_.steps[step].id), range_.begin);
     return IsNamed(step) ? done : std::max(done, std::min(plan_.steps[step].start, range_.end));
   }
   Time EndOf(int step) const {
@@ -388,7 +397,7 @@ class Restater {
       const StepState& own = state_.Of(plan_.steps[step].id);
       const Time begin = BeginOf(step);
       resumes_at = std::min(resumes_at, begin);
-      const bool restarts = request_.restart && !own.receipt.restated.empty();
+      const bool restarts = restart_ && !own.receipt.restated.empty();
       if (begin == RestatedUpTo(own, range_.begin) && !restarts) continue;
       Receipt receipt = Moved(own, token());
       receipt.restated = begin > range_.begin ? Window{range_.begin, begin} : Window();
@@ -412,6 +421,7 @@ class Restater {
   std::set<int> named_;
   std::vector<int> gapped_;  // the steps that have gaps
   Window range_;
+  bool restart_ = false;
   Restatement answer_;
 };
 

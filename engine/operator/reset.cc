@@ -9,6 +9,7 @@
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
 #include "engine/operator/other_plans.h"
+#include "engine/refusals.h"
 #include "replay/reset.h"
 
 namespace windlass::engine {
@@ -51,6 +52,41 @@ std::string DescribeReset(const plan::Plan& plan, const replay::Reset& reset, bo
     }
   }
   return text + (confirmed ? "Until then, `windlass forget reset` calls it off.\n" : "");
+}
+
+// Refuses if emptying the targets deletes, by a trigger or a foreign key, the rows of a step
+// outside the reset.
+absl::Status GuardCascades(Invocation& invocation, const replay::Reset& reset) {
+  if (reset.whole || invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  const plan::Plan& plan = invocation.context().plan;
+  const replay::State& state = invocation.state();
+  sql::EffectsFinder finder(invocation.effects().catalog(), plan.vars);
+  for (const int step : reset.steps) {
+    for (const std::string& table : plan.steps[step].targets) finder.AddTable(table, use::kDelete);
+  }
+  Effects reached = std::move(finder).Finish().effects;
+  for (const int step : reset.steps) {
+    for (const std::string& table :
+         state.EffectsOf(plan.steps[step].id).With(use::kTarget | use::kPart)) {
+      reached.tables.erase(table);
+    }
+  }
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    if (std::ranges::binary_search(reset.steps, step)) continue;
+    const std::string& id = plan.steps[step].id;
+    for (const std::string& table : state.EffectsOf(id).With(use::kFilled)) {
+      if ((reached.Of(table) & (use::kDelete | use::kEmpty)) == 0) continue;
+      return Refused(plan, state,
+                     {.why = replay::Why::kEmptiesOthersRows, .step = id, .tables = {table}});
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The checks that need the warehouse's catalog and records.
+absl::Status GuardReset(Invocation& invocation, const replay::Reset& reset, bool force) {
+  WL_TRY(GuardCascades(invocation, reset));
+  return GuardOtherPlans(invocation, reset, force);
 }
 
 // Whether a reset is waiting that was asked for with `--force`.
@@ -99,7 +135,7 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
                                           {options.steps, options.force}, invocation.tokens());
     WL_TRY(questions.status());
     WL_ASSIGN(const replay::Reset reset, invocation.Accept(decided));
-    WL_TRY(GuardOtherPlans(invocation, reset, options.force || WasForced(invocation)));
+    WL_TRY(GuardReset(invocation, reset, options.force || WasForced(invocation)));
     WarnOfReset(invocation, reset);
     WL_TRY(invocation.Amend(reset.amendment));
     return DescribeReset(context.plan, reset, confirmed);
@@ -115,7 +151,7 @@ absl::Status CarryOutReset(Invocation& invocation) {
   WL_TRY(questions.status());
   const absl::StatusOr<replay::Reset> reset = invocation.Accept(decided);
   const absl::Status allowed =
-      reset.ok() ? GuardOtherPlans(invocation, *reset, WasForced(invocation)) : reset.status();
+      reset.ok() ? GuardReset(invocation, *reset, WasForced(invocation)) : reset.status();
   if (!allowed.ok()) {
     return Reworded(allowed,
                     MessageOf(allowed) +

@@ -164,3 +164,25 @@ def test_a_window_that_is_lost_before_its_reader_has_it_is_staged_again(shop, ne
         other.plan(shop.warehouse, stage(), name="other")
         other.run("run", "--until", day(3))
     shop.assert_loaded(3)
+
+
+def test_a_step_that_deletes_what_it_has_read_is_not_reset_alone(shop):
+    shop.plan(fact("fill", query=ORDERS, into="staged"),
+              reader(sql="INSERT INTO sales SELECT * FROM staged; DELETE FROM staged"))
+    shop.run(3)
+    assert "without `fact/fill`" in shop.call("reset", "reader", "--yes", expect=2).stderr
+    shop.call("reset", "fill", "reader", "--yes")
+    shop.assert_loaded(3)
+
+
+def test_reset_keeps_rows_that_go_with_those_of_its_targets(shop):
+    if shop.warehouse.kind == "sqlite":
+        shop.warehouse.execute(
+            "CREATE TRIGGER gone AFTER DELETE ON sales BEGIN DELETE FROM other; END")
+    else:
+        shop.warehouse.execute(
+            "DROP TABLE sales; CREATE TABLE sales (LIKE other) PARTITION BY LIST (id);"
+            "ALTER TABLE sales ATTACH PARTITION other DEFAULT")
+    shop.plan(fact("first", query=ORDERS, into="other"), fact("load", query=ORDERS, into="sales"))
+    shop.run(2)
+    assert "`fact/first`" in shop.call("reset", "load", "--yes", expect=2).stderr
