@@ -22,11 +22,11 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeVirtualCubeLoader(const pla
 
 // For `reset`, in the open transaction: the plan's dimensions and cubes will be built afresh, and
 // other plans' cubes over its targets refreshed.
-absl::Status ResetReports(const plan::Plan& plan, database::Connection& warehouse);
+absl::Status ResetReports(const plan::Plan& plan, database::Connection& connection);
 
 // For `forget`, in the open transaction: drops what was made for "cube/name" or "dimension/name",
 // whether or not the plan still has it. Does nothing for any other step.
 absl::Status ForgetReport(const plan::Plan& plan, const std::string& step,
-                          database::Connection& warehouse);
+                          database::Connection& connection);
 
 }  // namespace windlass::cubes

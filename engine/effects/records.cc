@@ -6,6 +6,8 @@
 
 #include <optional>
 
+#include "sql/cube_sql.h"
+
 namespace windlass::engine {
 namespace {
 
@@ -77,22 +79,21 @@ absl::Status WriteEffectsRecords(database::Connection& warehouse, const std::str
                                  std::span<const StepRecord> records) {
   constexpr size_t kRowsAtOnce = 200;
   const std::string table = EffectsTable(warehouse);
+  // One statement, since a second host may be writing the same records.
+  const sql::CubeSql::Statements& fragments = warehouse.dialect().cubes()->statements;
+  const std::string or_update = fragments.on_conflict("plan, step", fragments.take_new("record"));
   for (size_t first = 0; first < records.size(); first += kRowsAtOnce) {
     Bindings values = {{"plan", plan}};
-    std::string steps;
     std::string rows;
     for (size_t i = first; i < std::min(first + kRowsAtOnce, records.size()); ++i) {
       values[fmt::format("s{}", i)] = records[i].first;
       values[fmt::format("r{}", i)] = EncodeEffects(*records[i].second);
       const char* comma = i == first ? "" : ", ";
-      steps += fmt::format("{}:s{}", comma, i);
       rows += fmt::format("{0}(:plan, :s{1}, :r{1})", comma, i);
     }
-    for (const std::string& sql :
-         {fmt::format("DELETE FROM {} WHERE plan = :plan AND step IN ({})", table, steps),
-          fmt::format("INSERT INTO {} (plan, step, record) VALUES {}", table, rows)}) {
-      WL_TRY(warehouse.Execute(sql, values).status());
-    }
+    const std::string sql =
+        fmt::format("INSERT INTO {} (plan, step, record) VALUES {}{}", table, rows, or_update);
+    WL_TRY(warehouse.Execute(sql, values).status());
   }
   return absl::OkStatus();
 }

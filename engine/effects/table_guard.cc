@@ -229,6 +229,11 @@ absl::Status GuardReceipts(Invocation& invocation) {
   }
   // Into empty tables, loading from the start is right.
   if (full.empty() && !unknown) return absl::OkStatus();
+  // Another host may have begun to load since the receipts were read. A step's first move finds
+  // that.
+  WL_ASSIGN(const database::Receipts now, invocation.warehouse().receipts().Read(false));
+  std::erase_if(lost, [&now](const std::string& id) { return now.by_step.contains(id); });
+  if (lost.empty() || (only_heads && !now.by_step.empty())) return absl::OkStatus();
   return NeedsOperator(Diagnostic{
       .headline = fmt::format("the warehouse has lost the receipts of {}", Names(lost)),
       .cause = fmt::format(
