@@ -86,6 +86,7 @@ struct Column {
   // Of a table's column. The collations are SQL, and are empty where they need no mention.
   std::string collation;
   std::string key_collation;  // that of the unique keys on it
+  bool in_key = false;        // rows are matched by it, so different values must stay different
   bool identity = false;      // a row that exists cannot be given another value
   std::string attributes;     // what a change of its type must repeat, such as "NOT NULL"
 };

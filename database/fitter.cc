@@ -488,6 +488,18 @@ bool Fitter::ToTime(Value& value) {
         target_.zone.At(target_.zone.At(found.pre).cs).kind == absl::TimeZone::TimeInfo::REPEATED) {
       return Refuse(RepeatedIn(target_.zone, "warehouse"));
     }
+    if (to_.in_key && found.kind == absl::TimeZone::TimeInfo::SKIPPED) {
+      return Refuse(
+          fmt::format("is in an hour that {} skips, so it would become the key of a later time",
+                      source_.zone.name()));
+    }
+    if (to_.in_key && !zoned && !to_unix_ &&
+        target_.zone.At(target_.zone.At(found.pre).cs).pre != found.pre) {
+      return Refuse(fmt::format(
+          "is in an hour that {} has twice, so it would become the key of an earlier time; a "
+          "warehouse whose `timezone` is \"UTC\" keeps them apart",
+          target_.zone.name()));
+    }
     const absl::Time time = found.pre + absl::Microseconds(moment->micros);
     if (to_unix_) return ToUnixTime(time, value);
     moment = MomentAt(time, zoned ? absl::UTCTimeZone() : target_.zone);

@@ -30,6 +30,7 @@ struct Table {
   std::vector<std::vector<std::string>> unique_keys;
   // Why a write to it cannot commit and roll back with a receipt; empty if it can.
   std::string not_atomic;
+  bool inserts_atomic = false;   // that holds only for a part which an INSERT does not reach
   bool unlogged = false;         // a crash of the server empties it, or a part of it
   bool hides_rows = false;       // row-level security applies to this connection
   bool has_rules = false;        // the database rewrites statements on it

@@ -38,7 +38,9 @@ constexpr std::string_view kSelectParts = R"(
     SELECT min(id::regclass::text) FILTER (WHERE relkind = 'f'), bool_or(relpersistence = 'u'),
            EXISTS (SELECT FROM pg_rewrite WHERE ev_class = {0} AND ev_type IN ('2', '3')),
            EXISTS (SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid
-                   WHERE inhparent = {0} AND NOT relispartition)
+                   WHERE inhparent = {0} AND NOT relispartition),
+           bool_and(id IN (SELECT inhrelid FROM pg_inherits) AND NOT relispartition)
+             FILTER (WHERE relkind = 'f')
     FROM part JOIN pg_class ON oid = id)";
 
 std::string FoldedName(const std::string& name, bool quoted) {
@@ -283,12 +285,13 @@ class PostgresTables : public Tables {
 
   absl::Status ReadParts(std::int64_t oid, Table& table) {
     WL_ASSIGN(const Result parts, client_.Run(RawRequest(fmt::format(kSelectParts, oid))));
+    table.unlogged = LetterAt(parts, 0, 1) == 't';
+    table.has_rules = LetterAt(parts, 0, 2) == 't';
     if (table.not_atomic.empty() && PQgetisnull(parts.get(), 0, 0) == 0) {
       table.not_atomic = fmt::format("it writes to the foreign table `{}`, which commits apart",
                                      PQgetvalue(parts.get(), 0, 0));
+      table.inserts_atomic = !table.view && !table.has_rules && LetterAt(parts, 0, 4) == 't';
     }
-    table.unlogged = LetterAt(parts, 0, 1) == 't';
-    table.has_rules = LetterAt(parts, 0, 2) == 't';
     // An index of a parent does not cover the rows of the tables that inherit from it.
     if (LetterAt(parts, 0, 3) == 't') table.unique_keys.clear();
     return absl::OkStatus();

@@ -48,6 +48,7 @@ Mirrored::Mirrored(const Ends& ends, const Chosen& table, database::Table made)
       made_(std::move(made)),
       stamp_(FormatTime(ends.stamp)) {
   for (const Column& column : table.columns) columns_.push_back(*made_.Find(column.name));
+  for (size_t i = 0; i < table.key_width; ++i) columns_[i].in_key = true;
   if (!ends.mirror.changed_column.empty()) changed_ = made_.Find(ends.mirror.changed_column);
   if (!ends.mirror.deleted_column.empty()) deleted_ = made_.Find(ends.mirror.deleted_column);
   for (const Column* column : {changed_, deleted_}) {

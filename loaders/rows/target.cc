@@ -128,6 +128,7 @@ absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::
     if (found == target.columns.end()) return KeyMissing(origin, name);
     const auto place = static_cast<size_t>(found - target.columns.begin());
     if (std::ranges::count(target.key, place) == 0) target.key.push_back(place);
+    target.columns[place].in_key = true;
   }
   return target;
 }
@@ -205,7 +206,8 @@ absl::StatusOr<std::optional<Table>> FindTable(Attempt& attempt, const plan::Des
     return Lacking(fmt::format("the warehouse has no table `{}`", into.table),
                    "make it in a `[[setup]]` step, or give this step `create = true`");
   }
-  if (table && !table->not_atomic.empty()) {
+  const bool only_inserts = into.write == plan::Write::kAppend && attempt.step.clear.empty();
+  if (table && !table->not_atomic.empty() && !(only_inserts && table->inserts_atomic)) {
     return With(
         Failed(fmt::format("rows in `{}` could not commit together with the step's receipt: {}",
                            into.table, table->not_atomic)),

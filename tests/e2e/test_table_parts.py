@@ -36,8 +36,27 @@ def said_by_check(project):
 ], ids=["partition", "child", "view", "rule"])
 def test_a_table_with_a_foreign_part_is_refused(project, postgres_warehouse, tables):
     postgres_warehouse.execute(FOREIGN + tables)
-    assert_says(load(project, postgres_warehouse, expect=1, query=rows(("a", 1))),
+    assert_says(load(project, postgres_warehouse, expect=1, query=rows(("a", 1)), key=["k"]),
                 "could not commit together", "foreign table `far`")
+    # An INSERT into a parent does not reach the tables that inherit from it.
+    inherits = "INHERITS" in tables
+    load(project, postgres_warehouse, expect=0 if inherits else 1, query=rows(("a", 1)))
+    if inherits:
+        assert postgres_warehouse.rows("SELECT * FROM t") == [("a", 1)]
+
+
+@pytest.mark.parametrize("times, source_zone, cause", [
+    (["timestamptz '2024-10-27 00:30Z'", "timestamptz '2024-10-27 01:30Z'"], "UTC", "has twice"),
+    (["timestamp '2024-03-31 02:30'", "timestamp '2024-03-31 03:30'"], "Europe/Paris", "skips"),
+], ids=["repeated", "skipped"])
+def test_two_times_never_become_one_key(project, postgres_warehouse, sqlite_warehouse, times,
+                                        source_zone, cause):
+    keys = dict(source=postgres_warehouse, source_options=f'timezone = "{source_zone}"',
+                options='timezone = "Europe/Berlin"', create=True,
+                query=" UNION ALL ".join(f"SELECT {time} AS k" for time in times))
+    assert_says(load(project, sqlite_warehouse, expect=1, key=["k"], **keys), cause)
+    load(project, sqlite_warehouse, **keys)
+    assert sqlite_warehouse.column("SELECT count(*) FROM t") == [2]
 
 
 def test_check_warns_of_an_unlogged_partition(project, postgres_warehouse):

@@ -119,6 +119,10 @@ Json PlaceSchema(Places place) {
     schema["properties"][name] = property;
     if (key.required) schema["required"].push_back(name);
     if (!key.with.empty()) schema["dependencies"][name]["anyOf"] = Requiring(key.with);
+    // A rule needs the step's one table, which only dimensions and models have by their name.
+    if (key.places == in::kRuled && (place & in::kActing) != 0) {
+      schema["dependencies"][name]["anyOf"] = Requiring("into targets");
+    }
     if (!key.without.empty()) schema["dependencies"][name]["not"]["anyOf"] = Requiring(key.without);
   }
   if (!OneOf(place).empty()) schema["oneOf"] = Requiring(OneOf(place));
