@@ -19,15 +19,16 @@ bool HasWildcard(const fs::path& part) {
 }
 
 // Adds the files below `folder` that the rest of a pattern matches. As in a shell, a wildcard skips
-// hidden names, and `**` does not follow links.
+// hidden names, and `**` does not follow links. A file's name may have any letter case.
 void MatchFiles(const fs::path& folder, std::span<const fs::path> parts,
                 std::vector<fs::path>& files, std::error_code& error) {
   const bool any_depth = parts.front() == "**";
   if (any_depth && parts.size() > 1) MatchFiles(folder, parts.subspan(1), files, error);
   if (error) return;
+  const int flags = FNM_PERIOD | (parts.size() == 1 ? FNM_CASEFOLD : 0);
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
-    if (fnmatch(parts.front().c_str(), entry->path().filename().c_str(), FNM_PERIOD) != 0) continue;
+    if (fnmatch(parts.front().c_str(), entry->path().filename().c_str(), flags) != 0) continue;
     // A broken link counts as a file, so that reading it reports it.
     if (std::error_code broken; !entry->is_directory(broken)) {
       if (parts.size() == 1) files.push_back(entry->path());
@@ -52,8 +53,7 @@ std::vector<fs::path> ModelFiles(const Value& pattern, Reading& reading) {
   std::vector<fs::path> missed;
   std::error_code error;
   MatchFiles(fixed, std::vector(wild, written.end()), files, error);
-  if (files.empty())
-    MatchFiles(fixed, std::vector<fs::path>{"**", "*.[sS][qQ][lL]"}, missed, error);
+  if (files.empty()) MatchFiles(fixed, std::vector<fs::path>{"**", "*.sql"}, missed, error);
   if (error) {
     reading.mistakes.Add(pattern.line, "cannot list the files of `{}`: {}", pattern.text(),
                          error.message());

@@ -29,6 +29,18 @@ void CoverTargetViews(const sql::Catalog& catalog, Effects& effects) {
   }
 }
 
+// A model that was a view replaces that view, and writes nothing through it.
+void SpareTablesBehindView(Effects& effects) {
+  const auto is_written_view = [](const auto& table) {
+    return (table.second & use::kView) != 0 && (table.second & use::kAdds) != 0;
+  };
+  if (std::ranges::none_of(effects.tables, is_written_view)) return;
+  for (auto& [name, uses] : effects.tables) {
+    if ((uses & use::kView) == 0) uses &= ~use::kWrites;
+  }
+  std::erase_if(effects.tables, [](const auto& table) { return table.second == 0; });
+}
+
 // For a project's step: the routines that it calls may first delete the project's rows.
 void NoteSharesOfRoutines(const plan::Traits& traits, const sql::Catalog& catalog,
                           Effects& effects) {
@@ -108,6 +120,7 @@ absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& ste
   sql::Found found = std::move(finder).Finish();
   Effects& effects = found.effects;
   CoverTargetViews(catalog, effects);
+  if (!traits.builds.empty()) SpareTablesBehindView(effects);
   if (step.project >= 0 && found.indirect) NoteSharesOfRoutines(traits, catalog, effects);
   effects.binds_window = effects.binds_window || binds_window;
   if (opaque) effects.reads_unknown = effects.writes_unknown = true;

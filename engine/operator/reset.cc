@@ -32,6 +32,11 @@ std::string TargetsOf(const plan::Plan& plan, const replay::Reset& reset) {
   std::set<std::string> tables;
   for (const int step : reset.steps) {
     tables.insert(plan.steps[step].targets.begin(), plan.steps[step].targets.end());
+    // A model has no `targets`, but one that keeps rows loses them all the same.
+    const plan::Traits traits = plan.steps[step].traits();
+    if (!traits.builds.empty() && (!traits.timeless || traits.irreplaceable)) {
+      tables.emplace(traits.builds);
+    }
   }
   return tables.empty() ? "no table" : absl::StrJoin(tables, ", ");
 }
@@ -44,7 +49,9 @@ std::string DescribeReset(const plan::Plan& plan, const replay::Reset& reset, bo
   for (const int index : reset.steps) {
     const plan::Step& step = plan.steps[index];
     // A step with a later start of its own may have taken over a table that holds older rows.
-    if (step.start != plan.start) {
+    if (step.traits().irreplaceable) {
+      text += fmt::format("  {} loses its history, which cannot be computed again\n", step.id);
+    } else if (step.start != plan.start) {
       text += fmt::format("  {} loads from its own start, {}{}\n", step.id, FormatTime(step.start),
                           step.targets.empty() ? "" : "; any older rows in its targets are lost");
     } else if (!reset.whole) {

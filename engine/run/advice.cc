@@ -76,6 +76,8 @@ bool WarnOfLoadingBehind(const replay::State& state) {
   const std::vector<bool> waits = graph.Dependants(std::move(seeds));
   std::vector<std::string> passed;
   for (size_t i = 0; i < nodes.size(); ++i) {
+    // A timeless step runs again by itself.
+    if (graph.PlannedOf(nodes[i]).timeless) continue;
     if (waits[i] && ahead(state.Of(nodes[i].id))) passed.push_back(nodes[i].id);
   }
   if (passed.empty()) return false;

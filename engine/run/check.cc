@@ -6,6 +6,7 @@
 #include "database/witness.h"
 #include "engine/effects/analysis.h"
 #include "engine/effects/bounds.h"
+#include "engine/effects/model_inputs.h"
 #include "engine/messages.h"
 #include "engine/run/advice.h"
 #include "engine/run/idle_attempt.h"
@@ -102,6 +103,7 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
   }
   if (!mistakes.empty()) return BadInput(absl::StrJoin(mistakes, "\nerror: "));
   std::ranges::move(StagingWarnings(plan, state, {}), std::back_inserter(warnings));
+  std::ranges::move(MissedInputs(plan, state), std::back_inserter(warnings));
   std::set<std::string> seen;
   std::erase_if(warnings, [&seen](const std::string& text) { return !seen.insert(text).second; });
   return warnings;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/log.h"
+#include "engine/effects/model_inputs.h"
+#include "loaders/model/left_behind.h"
 #include "sql/effects/finder.h"
 #include "sql/repeatable.h"
 #include "sql/url.h"
@@ -60,6 +62,45 @@ absl::Status CheckModelOrder(const plan::Plan& plan, const sql::Catalog& catalog
   return absl::OkStatus();
 }
 
+// Fails where a model still reads such a table, since it would go on with rows that never change.
+absl::Status ReviewLeftBehind(Invocation& invocation) {
+  const plan::Plan& plan = invocation.context().plan;
+  const EffectsKeeper& effects = invocation.effects();
+  WL_ASSIGN(const auto left, loaders::model::FindLeftBehind(plan, invocation.warehouse()));
+  for (const auto& [moved, table] : left) {
+    const std::string now(moved->traits().builds);
+    const sql::Relation* old = effects.Find(table);
+    if (old != nullptr && old == effects.Find(now)) continue;
+    const auto names_it = [&](std::span<const std::string> tables) {
+      return old != nullptr && std::ranges::any_of(tables, [&](const std::string& name) {
+               return effects.Find(name) == old;
+             });
+    };
+    const auto has_taken_it = [&](const plan::Step& step) {
+      return names_it(invocation.state().EffectsOf(step.id).With(use::kAdds));
+    };
+    if (std::ranges::any_of(plan.steps, has_taken_it)) continue;
+    const std::string text = fmt::format(
+        "`{}` now builds `{}`, so `{}` is no longer kept up to date", moved->id, now, table);
+    // Only by its own SQL: a view between them may be about to change.
+    const auto reader = std::ranges::find_if(plan.steps, [&](const plan::Step& step) {
+      return step.enabled && names_it(step.traits().other_reads);
+    });
+    if (reader == plan.steps.end()) {
+      log::Warning("{}; drop it when nothing needs it", text);
+      continue;
+    }
+    return BadInput(
+        Diagnostic{.headline = fmt::format("`{}` reads `{}`, which has moved", reader->id, table),
+                   .place = reader->traits().scripts.front().file,
+                   .cause = text,
+                   .safe = "nothing was loaded",
+                   .next = fmt::format("name `{}` in its SQL, or put the `schema` back", now)}
+            .Text());
+  }
+  return absl::OkStatus();
+}
+
 bool OnlySelects(const sql::Dialect& dialect, const plan::Script& script, Bindings vars) {
   const sql::Mentions mentions =
       sql::FindMentions(dialect, script.text, sql::Text::kStatement, vars);
@@ -77,7 +118,12 @@ absl::Status ReviewModels(Invocation& invocation) {
   for (const std::string& warning : IdleSelects(plan)) log::Warning("{}", warning);
   const bool has_models =
       std::ranges::count(plan.steps, plan::Phase::kModel, &plan::Step::phase) > 0;
-  return has_models ? CheckModelOrder(plan, invocation.effects().catalog()) : absl::OkStatus();
+  if (!has_models) return absl::OkStatus();
+  for (const std::string& warning : MissedInputs(plan, invocation.state())) {
+    log::Warning("{}", warning);
+  }
+  WL_TRY(ReviewLeftBehind(invocation));
+  return CheckModelOrder(plan, invocation.effects().catalog());
 }
 
 void WarnOfOldRows(const plan::Plan& plan, const replay::State& state, const Loaders& loaders) {

@@ -9,8 +9,9 @@
 
 namespace windlass::engine {
 
-// Warns of IdleSelects. BadInput if the warehouse shows that a model reads another which it does
-// not wait for. Call it once the receipts are settled.
+// Warns of IdleSelects and MissedInputs. BadInput if the warehouse shows that a model reads another
+// which it does not wait for, or names another in the schema which that one has left. Call it
+// once the receipts are settled.
 absl::Status ReviewModels(Invocation& invocation);
 
 // At the end of a run: warns of each model whose old rows came from other SQL.

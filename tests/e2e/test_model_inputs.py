@@ -1,0 +1,91 @@
+"""Models, and what other steps and changes do to the tables that they read."""
+
+import pytest
+
+from models import EVENTS, IN_WINDOW, Models
+
+BY_TIME = 'time_column = "ts"'
+
+
+@pytest.fixture
+def new_models(project, new_database):
+    def make(kind="sqlite"):
+        made = Models(project, new_database(kind))
+        made.arrive((1, 0, 10), (2, 0, 20), (3, 1, 30), (4, 2, 40))
+        return made
+    return make
+
+
+@pytest.mark.parametrize("kind", ["view", "table"])
+def test_nothing_reads_a_model_in_the_schema_that_it_has_left(new_models, kind):
+    models = new_models("postgres")
+    models.put("sales", "SELECT id, v FROM events", kind)
+    models.put("total", "SELECT sum(v) AS total FROM sales")
+    models.put("kept", "SELECT * FROM total", "table")
+    models.run()
+    models.put("sales", "SELECT id, v * 2 AS v FROM events", kind, 'schema = "marts"')
+    assert "`model/total` reads `sales`, which has moved" in models.run(expect=2).stderr
+    assert models.rows("events", "count(*)") == [(2,)]
+
+    models.put("total", "SELECT sum(v) AS total FROM marts.sales")
+    for _ in range(2):
+        assert "`sales` is no longer kept up to date" in models.run(0).stderr
+    assert models.rows("kept") == [(120,)]
+    models.warehouse.execute("DROP VIEW sales" if kind == "view" else "DROP TABLE sales")
+    assert "warning" not in models.run().stderr
+
+
+def test_a_model_that_stores_what_a_later_step_writes_is_warned_of(new_models):
+    models = new_models()
+    models.steps.append(
+        '[[cube]]\nname = "sums"\nfact = "events"\nby = ["id"]\nmeasures = { v = "sum(v)" }')
+    models.put("one", "SELECT 1 AS one")
+    models.run()
+    models.put("big", "SELECT * FROM sums WHERE v > 15")
+    assert "warning" not in models.run().stderr
+    models.put("kept", "SELECT * FROM big", "table")
+    for log in (models.command("check").stderr, models.run().stderr):
+        assert "`model/kept` reads what `cube/sums` writes" in log
+
+
+def test_an_incremental_model_must_look_back_as_far_as_what_it_reads(new_models):
+    models = new_models()
+    models.steps = [EVENTS + 'lookback = "3d"']
+    models.put("staged", "SELECT * FROM events")
+    models.put("sales", f"SELECT * FROM staged WHERE {IN_WINDOW}", "incremental", BY_TIME)
+    log = models.run().stderr
+    assert "`model/sales` does not look back as far as `fact/events`" in log
+    assert 'lookback = "3d"' in log
+
+    models.keys["sales"] += '\nlookback = "3d"'
+    models.arrive((5, 0, 50))
+    assert "warning" not in models.run().stderr
+    assert models.rows("sales") == models.rows("events")
+
+
+def test_a_view_that_becomes_incremental_writes_nothing_behind_it(new_models):
+    models = new_models()
+    models.put("sales", "SELECT * FROM events")
+    models.run()
+    models.put("sales", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental", BY_TIME)
+    assert "warning" not in models.run().stderr + models.run().stderr
+    assert models.rows("sales") == models.rows("events")
+
+
+def test_reset_says_which_models_lose_their_rows_and_asks_for_no_restate(new_models):
+    models = new_models()
+    models.put("sales", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental", BY_TIME)
+    models.put("versions", "SELECT id, v FROM sales", "history", 'key = ["id"]')
+    models.run(2)
+    assert "model/versions loses its history" in models.command(
+        "reset", "model/versions", expect=None).stdout
+    assert "will empty sales," in models.command("reset", "model/sales", "--yes").stdout
+    assert "restate" not in models.run().stderr
+
+
+def test_a_pattern_finds_a_file_in_upper_case(new_models):
+    models = new_models()
+    models.put("one", "SELECT 1 AS one")
+    models.project.write("models/TOTAL.SQL", "SELECT SUM(V) AS V FROM EVENTS;")
+    models.run()
+    assert models.rows("total") == [(30,)]
