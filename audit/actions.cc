@@ -130,25 +130,44 @@ absl::StatusOr<std::vector<Restatement>> ReadRestatements(const Reader& reader,
   return found;
 }
 
-absl::StatusOr<std::vector<FormerId>> ReadFormerIds(const Reader& reader, std::string id) {
-  std::vector<FormerId> former;
-  bool applied = false;
-  const auto take = [&](const schemas::Event& event) {
-    if (const auto* ended = event.body_as_AmendmentEnded()) applied = ended->applied();
-    const auto* started = event.body_as_AmendmentStarted();
-    if (started == nullptr || !std::exchange(applied, false) ||
-        started->action() != schemas::Action::Rename) {
-      return absl::OkStatus();
-    }
-    for (const auto& change : replay::Unpack(*started).changes) {
-      if (change.step != id || change.was.empty()) continue;
-      id = change.was;
-      former.push_back({id, event.number()});
-      break;
+absl::Status Renames::Follow(const Reader& reader) {
+  const auto take = [this](const schemas::Event& event) {
+    if (const auto* started = event.body_as_AmendmentStarted()) {
+      started_.clear();
+      if (started->action() != schemas::Action::Rename) return absl::OkStatus();
+      for (const auto& change : replay::Unpack(*started).changes) {
+        if (!change.was.empty())
+          started_.emplace(change.step, FormerId{change.was, event.number()});
+      }
+    } else if (const auto* ended = event.body_as_AmendmentEnded()) {
+      for (auto& [id, former] : std::exchange(started_, {})) {
+        if (ended->applied()) by_id_[id].push_back(std::move(former));
+      }
     }
     return absl::OkStatus();
   };
-  WL_TRY(VisitMarksBackward(reader, take, [] { return false; }));
+  absl::Status read;
+  const journal::EventNumber last = reader.state().event;
+  if (followed_ >= last) return read;
+  WL_TRY(reader.journal().ReadMarks(followed_ + 1, last, journal::Direction::kForward,
+                                    [&](journal::EventNumber number) {
+                                      read = reader.journal().Read(number, number, take);
+                                      if (read.ok()) followed_ = number;
+                                      return read.ok();
+                                    }));
+  return read;
+}
+
+std::vector<FormerId> Renames::Of(const std::string& id) const {
+  std::vector<FormerId> former;
+  for (auto found = by_id_.find(id); found != by_id_.end(); found = by_id_.find(former.back().id)) {
+    const auto earlier =
+        std::find_if(found->second.rbegin(), found->second.rend(), [&former](const FormerId& one) {
+          return former.empty() || one.until < former.back().until;
+        });
+    if (earlier == found->second.rend()) break;
+    former.push_back(*earlier);
+  }
   return former;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,11 +46,24 @@ struct Restatement {
 absl::StatusOr<std::vector<Restatement>> ReadRestatements(const Reader& reader,
                                                           const replay::Load& load);
 
-// The ids that a step had before `was` renamed it, newest first.
+// An id that a step had before `was` renamed it.
 struct FormerId {
   std::string id;
   journal::EventNumber until = 0;
 };
-absl::StatusOr<std::vector<FormerId>> ReadFormerIds(const Reader& reader, std::string id);
+
+// The renames in one journal.
+class Renames {
+ public:
+  // Reads the operators' commands since the last call.
+  absl::Status Follow(const Reader& reader);
+  // Newest first.
+  std::vector<FormerId> Of(const std::string& id) const;
+
+ private:
+  std::map<std::string, std::vector<FormerId>> by_id_;  // by the new id, oldest first
+  std::map<std::string, FormerId> started_;             // in an amendment that has not ended
+  journal::EventNumber followed_ = 0;
+};
 
 }  // namespace windlass::audit

@@ -49,12 +49,15 @@ class Assessor {
   Assessment Decide() && {
     FindRunProblem();
     FindStaleData();
-    if (result_.loaded_to && status_.load) {
+    if (!result_.unloaded.empty() && status_.load) {
+      Explain(fmt::format("`{}` has loaded nothing yet.", result_.unloaded));
+    } else if (result_.loaded_to && status_.load) {
       Explain(fmt::format("Every step has loaded up to {}{}.", Moment(*result_.loaded_to),
                           gaps_ > 0 ? ", apart from " + Counted(gaps_, "gap") : ""));
     }
     ChooseHeadline();
     if (running_) DescribeWork();
+    NoteFollowed();
     NoteFailedChecks();
     const std::string& plan_error = evidence_.circumstances.plan_error;
     if (!plan_error.empty()) NoteBrokenPlan(plan_error);
@@ -124,22 +127,28 @@ class Assessor {
 
   void FindStaleData() {
     for (const StepStanding& step : status_.steps) {
-      if (step.state == StepStatus::Disabled || !step.watermark) continue;
-      // `discard` and `complete` move a mirror's watermark, and leave no gap to show for it.
-      const Time loaded_to = std::min(*step.watermark, step.instant.value_or(kNever));
-      if (loaded_to < result_.loaded_to.value_or(kNever)) {
+      const std::optional<Time> loaded_to = LoadedTo(step);
+      if (!loaded_to) continue;
+      if (*loaded_to < result_.loaded_to.value_or(kNever)) {
         result_.loaded_to = loaded_to;
-        laggard_ = step.id;
+        result_.unloaded = step.unloaded ? step.id : "";
+      }
+      if (IsStale(step, evidence_, now_) &&
+          (laggard_ == nullptr || loaded_to < LoadedTo(*laggard_))) {
+        laggard_ = &step;
       }
     }
-    const std::optional<Duration>& limit = evidence_.stale_after;
-    if (!limit || !result_.loaded_to || now_ - *result_.loaded_to <= *limit) return;
+    if (laggard_ == nullptr) return;
+    const Time loaded_to = *LoadedTo(*laggard_);
     result_.stale = {
         .on = On::kStale,
         .message = fmt::format(
-            "the data is stale: `{}` is loaded up to {}, {} ago, and `stale_after` is {}", laggard_,
-            FormatTime(*result_.loaded_to), Age(now_ - *result_.loaded_to),
-            FormatDuration(*limit))};
+            "the data is stale: `{}` {} {}, {} ago, and `stale_after` is {}", laggard_->id,
+            laggard_->unloaded ? "has loaded nothing, and starts at" : "is loaded up to",
+            FormatTime(loaded_to), Age(now_ - loaded_to), FormatDuration(*evidence_.stale_after))};
+    if (!status_.followed.plan.empty()) {
+      result_.stale->message += "\n" + DescribeFollowed(status_.followed);
+    }
   }
 
   void ChooseHeadline() {
@@ -228,7 +237,7 @@ class Assessor {
   void JudgeData() {
     const replay::Load& load = *status_.load;
     if (result_.stale) {
-      Explain(fmt::format("`{}` is furthest behind.", laggard_));
+      Explain(fmt::format("`{}` is furthest behind.", laggard_->id));
       Say(Tone::kWarn, "The data is stale",
           Start() +
               " If it stays stale, compare `stale_after` with the schedule, `lag` and `align`.");
@@ -262,6 +271,19 @@ class Assessor {
   }
 
   void NoteLastRun() { result_.notes.push_back({"The last run said", result_.run->message}); }
+
+  void NoteFollowed() {
+    const schemas::FollowedT& followed = status_.followed;
+    if (followed.plan.empty()) return;
+    Explain(DescribeFollowed(followed));
+    if (result_.run || load_ != nullptr) return;
+    if (!followed.watermark) {
+      Say(Tone::kWarn, "Loading waits for the plan " + followed.plan,
+          "Run that plan in the same warehouse, or correct its name in `follows`.");
+    } else if (result_.stale && now_ - *followed.watermark > *evidence_.stale_after) {
+      result_.advice = fmt::format("See why the plan `{}` is behind.", followed.plan);
+    }
+  }
 
   void NoteFailedChecks() {
     constexpr size_t kMostShown = 10;
@@ -346,7 +368,7 @@ class Assessor {
   std::vector<const StepStanding*> doubted_;
   std::vector<const StepStanding*> failing_;  // with those in doubt
   std::int64_t gaps_ = 0;
-  std::string laggard_;  // a step with the lowest watermark
+  const StepStanding* laggard_ = nullptr;  // a stale step with the lowest watermark
   Assessment result_;
 };
 
@@ -374,6 +396,27 @@ bool IsFailing(const StepStanding& step, const Status& status) {
   if (step.state == StepStatus::InDoubt) return true;
   if (!status.load || status.load->state == LoadStatus::Discarded) return false;
   return step.state == StepStatus::Failed || step.streak || !DescribeRetry(step).empty();
+}
+
+std::optional<Time> LoadedTo(const StepStanding& step) {
+  if (step.state == StepStatus::Disabled || !step.watermark) return std::nullopt;
+  // `discard` and `complete` move a mirror's watermark, and leave no gap to show for it.
+  return std::min(*step.watermark, step.instant.value_or(kNever));
+}
+
+bool IsStale(const StepStanding& step, const Evidence& evidence, Time now) {
+  const std::optional<Time> loaded_to = LoadedTo(step);
+  return loaded_to && evidence.stale_after && now - *loaded_to > *evidence.stale_after;
+}
+
+std::string DescribeFollowed(const schemas::FollowedT& followed) {
+  if (followed.plan.empty()) return {};
+  if (!followed.watermark) {
+    return fmt::format("This plan follows `{}`, which had never run at the last look.",
+                       followed.plan);
+  }
+  return fmt::format("This plan follows `{}`, whose `{}` had loaded up to {} at the last look.",
+                     followed.plan, followed.step, Moment(*followed.watermark));
 }
 
 std::string DescribeRetry(const StepStanding& step) {

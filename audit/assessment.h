@@ -73,6 +73,7 @@ struct Assessment {
   bool open = false;
   bool held = false;              // a run would load nothing until an operator has decided
   std::optional<Time> loaded_to;  // the lowest watermark of the enabled steps
+  std::string unloaded;           // the step that has it, if that has loaded nothing yet
 
   // For people. The tone is kWarn or kBad unless well(). Backquotes in `why` and `advice` mark
   // code.
@@ -94,6 +95,11 @@ Assessment Assess(const absl::Status& error);
 
 // Whether the step has failed, or is in doubt, and has not succeeded since.
 bool IsFailing(const StepStanding& step, const Status& status);
+// How far the step has loaded; nothing if it is disabled or has no watermark.
+std::optional<Time> LoadedTo(const StepStanding& step);
+bool IsStale(const StepStanding& step, const Evidence& evidence, Time now);
+// A sentence on the followed plan that keeps the target back; else nothing.
+std::string DescribeFollowed(const schemas::FollowedT& followed);
 // "retry 2 of 3", for a step that waits for that retry or runs it; else nothing.
 std::string DescribeRetry(const StepStanding& step);
 

@@ -57,6 +57,12 @@ std::string StatusJson(const Status& status, const Assessment& verdict) {
   AddMember(json, "last_run", last_run);
   AddMember(json, "holder", JsonValue(TextOrNull(status.holder.value_or(""))));
   AddMember(json, "reset_asked", JsonValue(status.reset_asked));
+  const schemas::FollowedT& followed = status.followed;
+  AddMember(json, "follows",
+            followed.plan.empty() ? "null"
+                                  : JsonObject({"plan", "step", "watermark"},
+                                               {followed.plan, TextOrNull(followed.step),
+                                                TimeOrNull(followed.watermark)}));
   AddMember(json, "verdict",
             JsonObject({"health", "tone", "headline"},
                        {std::string(verdict.health()), std::string(Name(verdict.tone)),
@@ -122,6 +128,7 @@ std::string RenderStatus(const Status& status, const Assessment& verdict, Format
           "{}: as its source was at {}{}\n", Printable(step.id), FormatTime(*step.instant),
           step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
     }
+    if (!status.followed.plan.empty()) text += Printable(DescribeFollowed(status.followed)) + "\n";
     text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }
   return text + Render(StepTable(status.steps, format), format);

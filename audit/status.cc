@@ -69,7 +69,8 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
   Status status{.load = state.load,
                 .last_run = state.last_run,
                 .holder = reader.holder(),
-                .reset_asked = state.Of(replay::kResetId).receipt.exists()};
+                .reset_asked = state.Of(replay::kResetId).receipt.exists(),
+                .followed = state.followed};
   for (const replay::StepView& view : replay::Describe(state)) {
     if (!filter.TakesStep(view.id) || !filter.TakesState(replay::Name(view.status))) continue;
     StepStanding step{.id = view.id,
@@ -82,6 +83,7 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
                       .most_retries = view.planned->retries,
                       .gaps = std::ssize(view.state->receipt.gaps),
                       .warning = view.state->warning};
+    step.unloaded = view.watermark && !view.state->receipt.watermark;
     if (view.planned->every_run) step.instant = InstantOf(view.state->receipt);
     if (view.attempts > 0 || view.status == StepStatus::InDoubt) {
       step.sequence = view.state->sequence;

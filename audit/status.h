@@ -39,6 +39,7 @@ struct StepStanding {
   // Of a mirror: when the source was as its tables are, and the log that the source keeps for it.
   std::optional<Time> instant;
   std::optional<std::int64_t> retained_log_bytes;  // only from Gather
+  bool unloaded = false;                           // its `watermark` is only its start
 };
 
 struct Status {
@@ -47,6 +48,7 @@ struct Status {
   std::optional<schemas::RunT> last_run;
   std::optional<std::string> holder;  // of the lock
   bool reset_asked = false;           // the next run starts afresh
+  schemas::FollowedT followed;        // the plan that kept the last run's target back, if any
 };
 
 // When a mirror's source was as its tables are; nothing for any other step.

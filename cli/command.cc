@@ -31,14 +31,15 @@ absl::StatusOr<std::optional<Time>> Arguments::GetTime(std::string_view name,
 }
 
 absl::StatusOr<plan::Plan> Arguments::ReadPlan(bool need_environment) const {
-  return plan::Read(
-      PlanFile(),
-      {.vars = All("--var"), .state = Get("--state"), .need_environment = need_environment});
+  return plan::Read(PlanFile(), {.vars = All("--var"),
+                                 .state = Get("--state"),
+                                 .need_environment = need_environment,
+                                 .environment = Get("--env")});
 }
 
 absl::StatusOr<std::string> Arguments::StateFolder() const {
   if (Has("--state")) return Get("--state");
-  return plan::StateFolder(PlanFile());
+  return plan::StateFolder(PlanFile(), Get("--env"));
 }
 
 std::vector<std::string> Arguments::PlanOptions(bool elsewhere) const {

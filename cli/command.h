@@ -28,8 +28,8 @@ struct Option {
   std::string bare;  // if set, the value may be left out, and is then this
 };
 
-// The options given, by their declared names. Every command also has --plan, --state, --var,
-// --log-level and --log-format.
+// The options given, by their declared names. Every command also has --plan, --env, --state,
+// --var, --log-level and --log-format.
 class Arguments {
  public:
   explicit Arguments(std::map<std::string, std::vector<std::string>, std::less<>> given)
@@ -43,7 +43,7 @@ class Arguments {
                                               const std::string& zone = "UTC") const;
 
   std::string PlanFile() const { return Get("--plan", "windlass.toml"); }
-  // The plan, with --state and --var. Commands that open no database pass false.
+  // The plan, with --env, --state and --var. Commands that open no database pass false.
   absl::StatusOr<plan::Plan> ReadPlan(bool need_environment = true) const;
   // --state, else the plan's, even while the plan has mistakes.
   absl::StatusOr<std::string> StateFolder() const;

@@ -22,6 +22,9 @@ Command InitCommand() {
         if (arguments.Has("--from") && arguments.Get("--from").empty()) {
           return BadInput("--from needs a URL, and got an empty text");
         }
+        if (arguments.Has("--env")) {
+          return BadInput("`init` writes a plan without environments; add `[env.NAME]` to it");
+        }
         if (arguments.Has("--mirror") && !arguments.Has("--from")) {
           return BadInput("--mirror needs `--from URL`, the database to mirror");
         }

@@ -79,6 +79,7 @@ std::string Unexpected(const CLI::App& app) {
 std::vector<Option> CommonOptions() {
   return {
       {.name = "--plan", .value = "FILE", .help = "The plan (default: windlass.toml)"},
+      {.name = "--env", .value = "NAME", .help = "Work in the plan's [env.NAME]"},
       {.name = "--state", .value = "DIR", .help = "The state folder, in place of the plan's"},
       {.name = "--var",
        .value = "NAME=VALUE",
@@ -146,6 +147,10 @@ absl::StatusOr<std::optional<Invocation>> Parse(const std::vector<Command>& comm
     for (const std::string& value : parsed->results()) {
       values.push_back(value.empty() ? option.bare : value);
     }
+  }
+  // As from an unset shell variable, which must not lead to the default environment.
+  if (given.contains("--env") && std::ranges::count(given["--env"], "") > 0) {
+    return BadInput("`--env` is empty; give it a name, or leave it out");
   }
   const auto command =
       std::ranges::find(commands, app.get_subcommands().front()->get_name(), &Command::name);

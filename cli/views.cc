@@ -83,6 +83,12 @@ absl::Status WithJournal(const Arguments& arguments, const View& view) {
   WL_ASSIGN(const std::optional<Time> as_of, arguments.GetTime("--as-of"));
   WL_ASSIGN(const std::string folder, arguments.StateFolder());
   WL_ASSIGN(audit::Reader reader, audit::Reader::Open(folder, as_of));
+  const std::string& owner = reader.state().binding.plan;
+  if (arguments.Has("--env") && !owner.empty() &&
+      plan::EnvironmentOf(owner) != arguments.Get("--env")) {
+    return BadInput(fmt::format("the journal in {} is that of `{}`, not of the environment `{}`",
+                                folder, owner, arguments.Get("--env")));
+  }
   if (reader.has_plan()) WL_TRY(filter.CheckSteps(reader.state()));
   return audit::Explain(view(reader, filter), folder);
 }

@@ -30,6 +30,9 @@ struct Settings {
   std::string url;
   Role role = Role::kWarehouse;
   std::string plan;  // whose receipts this connection reads and moves
+  // If set, the only place where the receipts and names without a schema are made and found. It is
+  // a plain word in lower case. Install makes it if it is missing; until then it reads as empty.
+  std::string schema;
   std::string timezone = "UTC";
   std::string time_format = "sql";
   Duration connect_timeout = 10 * kSecond;

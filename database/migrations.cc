@@ -67,6 +67,10 @@ std::span<const Migration> Migrations() {
         {"version", kName},
         {"rules", kName}},
        "PRIMARY KEY (target)"},
+      {2,
+       "windlass_plans",
+       {{"plan", kName}, {"digest", kName}, {"roster", kText}},
+       "PRIMARY KEY (plan)"},
   };
   return kMigrations;
 }

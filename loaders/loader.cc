@@ -154,6 +154,7 @@ database::Settings SettingsOf(const plan::Plan& plan, const plan::Database& data
           .url = database.url,
           .role = role,
           .plan = plan.name,
+          .schema = database.schema,
           .timezone = database.timezone,
           .time_format = database.time_format,
           .connect_timeout = database.connect_timeout,

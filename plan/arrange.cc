@@ -9,6 +9,7 @@
 
 #include "plan/action_kind.h"
 #include "plan/cycle.h"
+#include "plan/environment.h"
 #include "plan/limits.h"
 #include "plan/steps.h"
 
@@ -42,6 +43,7 @@ class Arranger {
   void Arrange() {
     IndexNames();
     for (size_t i = 0; i < drafts_.size(); ++i) ResolveAfter(i);
+    DisableInEnvironment();
     SpreadDisabling();
     if (!Place()) return;
     ReportCycle(steps_, mistakes_);
@@ -103,6 +105,33 @@ class Arranger {
       } else {
         links_[draft].awaited.push_back(*found);
       }
+    }
+  }
+
+  // A pattern stands for a step in every project, or for one project's.
+  void DisableInEnvironment() {
+    for (const Value& pattern : reading_.disable) {
+      bool matched = false;
+      for (size_t i = 0; i < drafts_.size(); ++i) {
+        Step& step = drafts_[i].step;
+        const std::string_view phase = PhaseName(step.phase);
+        if (Disables(pattern, IdOf(phase, "", step.name))) {
+          matched = true;
+          step.enabled = false;
+        } else if (drafts_[i].each_project) {
+          for (const Project& project : reading_.plan.projects) {
+            std::string id = IdOf(phase, project.name, step.name);
+            if (!Disables(pattern, id)) continue;
+            matched = true;
+            disabled_ids_.insert(std::move(id));
+          }
+        }
+      }
+      if (matched) continue;
+      mistakes_.Add(pattern.line,
+                    "`disable` has `{}`, which matches no step; write an id such as "
+                    "\"fact/sales\", or a pattern such as \"mirror/*\"",
+                    pattern.text());
     }
   }
 
@@ -206,6 +235,7 @@ class Arranger {
     }
     step.start = draft.start.value_or(step.start);
     step.id = IdOf(PhaseName(step.phase), project_names.front(), step.name);
+    if (disabled_ids_.contains(step.id)) step.enabled = false;
     step.barrier = draft.has_after ? stage_begin : at;
     return AddWaits(index, step) && AddEarlierIds(draft, project_names, step);
   }
@@ -283,6 +313,7 @@ class Arranger {
   std::vector<Step>& steps_;
   std::vector<Links> links_;  // one for each draft
   std::map<Phase, std::map<std::string, size_t>> named_;
+  std::set<std::string> disabled_ids_;
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ inline constexpr Places kDimension = 1 << 13;
 inline constexpr Places kCube = 1 << 14;
 inline constexpr Places kMirror = 1 << 15;
 inline constexpr Places kModel = 1 << 16;
+inline constexpr Places kEnvironment = 1 << 17;
 
 inline constexpr Places kDatabase = kWarehouse | kSource;
 inline constexpr Places kWindowed = kConfiguration | kMetadata | kFact | kProcedure;

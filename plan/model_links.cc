@@ -77,14 +77,20 @@ class ModelLinker {
     model.table = model.schema.empty() ? name : model.schema + "." + name;
   }
 
+  bool IsDefaultSchema(const std::string& schema) const {
+    const std::string& own = reading_.plan.warehouse.schema;
+    if (schema.empty()) return true;
+    if (!own.empty()) return absl::EqualsIgnoreCase(schema, own);
+    return absl::EqualsIgnoreCase(schema, "public") || absl::EqualsIgnoreCase(schema, "main");
+  }
+
   // A name in another schema, such as `raw.orders`, is not the model `orders`.
   std::optional<size_t> ModelNamed(const sql::TableName& name) const {
     const auto found = by_name_.find(absl::AsciiStrToLower(name.name));
     if (found == by_name_.end()) return std::nullopt;
     const std::string& schema = nodes_[found->second].model.schema;
     const bool same = absl::EqualsIgnoreCase(name.schema, schema) ||
-                      (schema.empty() && absl::EqualsIgnoreCase(name.schema, "public")) ||
-                      (schema.empty() && absl::EqualsIgnoreCase(name.schema, "main"));
+                      (IsDefaultSchema(name.schema) && IsDefaultSchema(schema));
     return same ? std::optional(found->second) : std::nullopt;
   }
 

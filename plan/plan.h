@@ -31,6 +31,7 @@ struct Database {
   std::string name;       // "warehouse", or the source's name
   std::string url;        // with ${VAR} filled in; a SQLite path is absolute. Never shown.
   std::string shown_url;  // as written, with ${VAR} left and any password masked
+  std::string schema;     // warehouse only: a plain word in lower case, or empty for its default
   std::string timezone = "UTC";
   std::string time_format = "sql";  // or "iso", "unix", "unix_ms"
   bool hold_back = true;
@@ -100,6 +101,7 @@ struct Project {
 };
 
 struct Plan {
+  // Owns its receipts, records, journal and slots: "shop", or "shop/dev" in an environment.
   std::string name;
   std::string file;    // as the user named it, for messages
   std::string folder;  // of the plan
@@ -114,6 +116,12 @@ struct Plan {
   int jobs = 1;
   bool manual_resume = false;
   Retry retry;
+  std::vector<std::string> follows;  // other plans, each as its Plan::name in this environment
+
+  std::string environment;  // `--env`; empty for the default one
+  bool has_environments = false;
+  // In an environment: the plan as each other one has it whose URL leads to the same warehouse.
+  std::vector<std::shared_ptr<const Plan>> neighbours;
 
   Database warehouse;
   std::map<std::string, Database> sources;
@@ -136,6 +144,12 @@ struct Plan {
 };
 
 std::string_view PhaseName(Phase phase);
+
+// The parts of a Plan::name. The environment is empty for the default one.
+inline std::string_view PlanPartOf(std::string_view name) { return name.substr(0, name.find('/')); }
+inline std::string_view EnvironmentOf(std::string_view name) {
+  return name.find('/') == std::string_view::npos ? "" : name.substr(name.find('/') + 1);
+}
 
 // What the step does, as text for people: its `clear`, action and checks. Redact it before it is
 // shown. Two steps that do the same have the same text, wherever they stand in the plan.

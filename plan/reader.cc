@@ -5,14 +5,17 @@
 #include <absl/strings/strip.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
+#include "plan/environment.h"
 #include "plan/limits.h"
 #include "plan/service_reader.h"
 #include "plan/steps.h"
 #include "plan/text_file.h"
 #include "plan/url.h"
 #include "plan/vars.h"
+#include "sql/model_sql.h"
 #include "sql/url.h"
 
 namespace windlass::plan {
@@ -22,6 +25,14 @@ constexpr std::string_view kDefaultState = ".windlass";
 
 std::string FolderOf(const std::string& file) {
   return AbsolutePath("", file.substr(0, file.rfind('/') + 1));
+}
+
+std::string StateIn(const std::string& state, const std::string& environment) {
+  return environment.empty() ? state : fmt::format("{}/env/{}", state, environment);
+}
+
+std::string NameIn(const std::string& plan, const std::string& environment) {
+  return environment.empty() ? plan : fmt::format("{}/{}", plan, environment);
 }
 
 absl::StatusOr<std::string> ReadPlanBytes(const std::string& file) {
@@ -57,6 +68,27 @@ void ReadUrl(const Value& written, Database& database, Reading& reading) {
   database.url = std::string(scheme->prefix) + AbsolutePath(reading.plan.folder, path);
 }
 
+// Databases differ in how they fold other names, and in where they cut long ones.
+void ReadSchema(const Value& written, Database& database, Reading& reading) {
+  constexpr size_t kLongestSchema = 63;
+  database.schema = written.text();
+  const auto plain = [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '_';
+  };
+  if (!std::ranges::all_of(database.schema, plain) || absl::ascii_isdigit(database.schema[0]) ||
+      database.schema.size() > kLongestSchema) {
+    reading.mistakes.Add(written.line,
+                         "`schema` has up to {} lower-case letters, digits and `_`, and does not "
+                         "begin with a digit",
+                         kLongestSchema);
+  }
+  const sql::Dialect& dialect = sql::WarehouseDialect(database.url);
+  if (dialect.models() != nullptr && dialect.models()->create_schema.empty()) {
+    reading.mistakes.Add(written.line, "{} has no schemas; give it a `url` of its own instead",
+                         dialect.name());
+  }
+}
+
 Database ReadDatabase(const Value& table, const std::string& name, Places place, Reading& reading) {
   Section section(table, place, reading);
   Database database{.name = name};
@@ -68,6 +100,7 @@ Database ReadDatabase(const Value& table, const std::string& name, Places place,
   if (section.Has("time_format") && scheme != nullptr && !scheme->source.abilities().loose_types) {
     reading.mistakes.Add(section.Line("time_format"), "`time_format` is only for SQLite");
   }
+  if (const Value* schema = section.Get("schema")) ReadSchema(*schema, database, reading);
   section.Set("timezone", database.timezone);
   section.Set("time_format", database.time_format);
   section.Set("hold_back", database.hold_back);
@@ -160,16 +193,28 @@ void CheckOverrides(const Value& document, const ReadOptions& options, Reading& 
   }
 }
 
+void ReadFollows(Section& top, Reading& reading) {
+  Plan& plan = reading.plan;
+  for (const Value& other : top.List("follows")) {
+    plan.follows.push_back(NameIn(other.text(), plan.environment));
+    if (!IsName(other.text())) {
+      reading.mistakes.Add(other.line, "`follows` takes the `name` of each plan, not its file");
+    } else if (plan.follows.back() == plan.name) {
+      reading.mistakes.Add(other.line, "`follows` makes a circle: the plan follows itself");
+    }
+  }
+}
+
 void ReadSettings(Section& top, Reading& reading) {
   Plan& plan = reading.plan;
-  plan.name = top.Text("name");
+  plan.name = NameIn(top.Text("name"), plan.environment);
   top.Set("timezone", plan.timezone);
   std::optional<Time> start;
   top.SetTime("start", start);
   plan.start = start.value_or(0);
   std::string state(kDefaultState);
   top.Set("state", state);
-  plan.state = AbsolutePath(plan.folder, state);
+  plan.state = StateIn(AbsolutePath(plan.folder, state), plan.environment);
   top.SetDuration("lag", plan.lag);
   top.SetDuration("align", plan.align);
   top.Set("max_window", plan.max_window);
@@ -177,21 +222,51 @@ void ReadSettings(Section& top, Reading& reading) {
   top.Set("jobs", plan.jobs);
   plan.manual_resume = top.Text("resume") == "manual";
   if (const Value* table = top.Get("retry")) plan.retry = ReadRetry(*table, {}, reading);
+  ReadFollows(top, reading);
+}
+
+void ReadDocument(Value document, const ReadOptions& options, Reading& reading) {
+  reading.disable = ApplyEnvironment(document, reading);
+  Section top(document, in::kTop, reading);
+  top.Get("env");
+  ReadSettings(top, reading);
+  ReadDatabases(top, reading);
+  reading.plan.service = std::make_shared<const Service>(ReadService(top, reading));
+  const std::vector<ProjectDraft> projects = ReadProjects(top, options, reading);
+  ArrangeSteps(ReadSteps(top, reading), projects, reading);
+  if (reading.mistakes.ToStatus().ok()) CheckOverrides(document, options, reading);
+}
+
+// One that has a mistake cannot run, and is left out.
+void AddNeighbours(const Value& document, Plan& plan) {
+  std::vector<std::string> names = EnvironmentNames(document);
+  names.insert(names.begin(), "");
+  std::erase(names, plan.environment);
+  for (const std::string& name : names) {
+    Reading other{.plan = {.file = plan.file, .folder = plan.folder, .environment = name},
+                  .mistakes = Mistakes(plan.file),
+                  .need_environment = false};
+    ReadDocument(document, {}, other);
+    if (other.mistakes.count() == 0 &&
+        WithoutLogin(other.plan.warehouse.url) == WithoutLogin(plan.warehouse.url)) {
+      plan.neighbours.push_back(std::make_shared<const Plan>(std::move(other.plan)));
+    }
+  }
 }
 
 absl::StatusOr<Plan> ParseBytes(std::string bytes, const std::string& file,
                                 const ReadOptions& options) {
-  Reading reading{.plan = {.file = file, .folder = FolderOf(file)},
-                  .mistakes = Mistakes(file),
-                  .need_environment = options.need_environment};
-  if (const std::optional<Value> document = ParseDocument(std::move(bytes), reading.mistakes)) {
-    Section top(*document, in::kTop, reading);
-    ReadSettings(top, reading);
-    ReadDatabases(top, reading);
-    reading.plan.service = std::make_shared<const Service>(ReadService(top, reading));
-    const std::vector<ProjectDraft> projects = ReadProjects(top, options, reading);
-    ArrangeSteps(ReadSteps(top, reading), projects, reading);
-    if (reading.mistakes.ToStatus().ok()) CheckOverrides(*document, options, reading);
+  Reading reading{
+      .plan = {.file = file, .folder = FolderOf(file), .environment = options.environment},
+      .mistakes = Mistakes(file),
+      .need_environment = options.need_environment};
+  if (std::optional<Value> document = ParseDocument(std::move(bytes), reading.mistakes)) {
+    if (options.environment.empty() || !options.need_environment) {
+      ReadDocument(*std::move(document), options, reading);
+    } else {
+      ReadDocument(*document, options, reading);
+      if (reading.mistakes.count() == 0) AddNeighbours(*document, reading.plan);
+    }
   }
   WL_TRY(reading.mistakes.ToStatus());
   if (!options.state.empty()) reading.plan.state = AbsolutePath("", options.state);
@@ -226,11 +301,12 @@ absl::StatusOr<Plan> Parse(std::string_view text, const std::string& file,
   return ParseBytes(std::string(text), file, options);
 }
 
-absl::StatusOr<std::string> StateFolder(const std::string& file) {
+absl::StatusOr<std::string> StateFolder(const std::string& file, const std::string& environment) {
   WL_ASSIGN(const std::string bytes, ReadPlanBytes(file));
   Mistakes mistakes(file);
   std::optional<Value> document = ParseDocument(bytes, mistakes);
-  if (!document) {
+  const bool whole = document.has_value();
+  if (!whole) {
     Mistakes in_line(file);
     document = ParseDocument(StateLine(bytes), in_line);
     if (document) mistakes = std::move(in_line);
@@ -240,7 +316,16 @@ absl::StatusOr<std::string> StateFolder(const std::string& file) {
     mistakes.Add(state->line, "`state` must be a string");
   }
   WL_TRY(mistakes.ToStatus());
-  return AbsolutePath(FolderOf(file), state == nullptr ? kDefaultState : state->text());
+  std::string folder = StateIn(
+      AbsolutePath(FolderOf(file), state == nullptr ? kDefaultState : state->text()), environment);
+  // The journal of an environment that has left the plan can still be read.
+  std::error_code missing;
+  if (!environment.empty() && !std::filesystem::exists(folder, missing)) {
+    if (!whole) WL_TRY(ParseBytes(bytes, file, {}).status());
+    RequireEnvironment(*document, environment, mistakes);
+  }
+  WL_TRY(mistakes.ToStatus());
+  return folder;
 }
 
 }  // namespace windlass::plan

@@ -15,6 +15,7 @@ struct ReadOptions {
   std::string state;              // `--state`, relative to the working folder; overrides the plan's
   // False for commands that open no database: an unset ${VAR} is then no mistake.
   bool need_environment = true;
+  std::string environment;  // `--env`; empty for the default one
 };
 
 // Reports every mistake at once, each with its line, as one BadInput. Registers the plan's
@@ -26,7 +27,8 @@ absl::StatusOr<Plan> Parse(std::string_view text, const std::string& file,
                            const ReadOptions& options = {});
 
 // The plan's state folder, from the key `state` alone, so that the journal can be read while the
-// rest of the plan has mistakes.
-absl::StatusOr<std::string> StateFolder(const std::string& file);
+// rest of the plan has mistakes. An environment's is `env/NAME` inside that folder.
+absl::StatusOr<std::string> StateFolder(const std::string& file,
+                                        const std::string& environment = "");
 
 }  // namespace windlass::plan

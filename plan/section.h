@@ -21,6 +21,7 @@ struct Reading {
   Plan plan;
   Mistakes mistakes;
   bool need_environment = true;
+  std::vector<Value> disable;  // of the environment
   size_t expanded_bytes = 0;
   // Values that the reader adds to the document's, which drafts may point into.
   std::deque<std::vector<Value>> made;

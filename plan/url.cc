@@ -132,4 +132,11 @@ std::string MaskPasswords(std::string_view url, std::string_view mask) {
   return result.append(url);
 }
 
+std::string WithoutLogin(const std::string& url) {
+  const size_t slashes = url.find("://");
+  if (slashes == std::string::npos || sql::AddressOf(url) != sql::Address::kServer) return url;
+  const size_t at = url.rfind('@', url.find_first_of("/?", slashes + 3));
+  return url.substr(at == std::string::npos ? slashes + 3 : at + 1);
+}
+
 }  // namespace windlass::plan

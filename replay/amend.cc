@@ -90,7 +90,10 @@ OrRefusal<std::optional<Amendment>> Requeue(const State& state,
   for (const StepView& view : views) {
     const bool is_named = named.contains(view.id);
     // Naming a step that is queued already is harmless: a killed requeue may be repeated.
-    if (is_named && !NeedsRequeue(view.status) && view.status != StepStatus::Queued) {
+    // So is naming one that looked interrupted until its receipt showed that it had committed.
+    const bool committed = view.status == StepStatus::Completed && has_load &&
+                           state.load->state == LoadStatus::Interrupted && view.attempts > 0;
+    if (is_named && !NeedsRequeue(view.status) && view.status != StepStatus::Queued && !committed) {
       return Refusal{.why = Why::kNotRequeueable, .step = view.id};
     }
     if (!NeedsRequeue(view.status) || (!named.empty() && !is_named)) continue;

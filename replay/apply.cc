@@ -457,6 +457,10 @@ absl::Status OnBody(State& state, const schemas::Event& event) {
       return OnRunning(state, *event.body_as_WorkEnded());
     case Body::AttemptEnded:
       return OnRunning(state, *event.body_as_AttemptEnded());
+    case Body::Followed:
+      state.followed = {};
+      event.body_as_Followed()->UnPackTo(&state.followed);
+      return absl::OkStatus();
     case Body::HeldBack:
       return absl::OkStatus();  // it is for the audit alone
     default:

@@ -59,7 +59,9 @@ void PackSettings(const plan::Plan& plan, schemas::PlanRecordedT& recorded) {
     // Exact, since the audit judges by it.
     add("stale_after", fmt::format("{}ms", *plan.service->stale_after / kMillisecond));
   }
+  for (const std::string& other : plan.follows) add("follows." + other, other);
   add_database("warehouse", plan.warehouse);
+  if (!plan.warehouse.schema.empty()) add("warehouse.schema", plan.warehouse.schema);
   for (const auto& [name, source] : plan.sources) add_database("sources." + name, source);
   for (const auto& [name, value] : plan.shown_vars) add("vars." + name, value);
 }

@@ -103,6 +103,9 @@ std::string EncodeSnapshot(const State& state) {
   stored.overtaken = state.overtaken;
   stored.command = state.command;
   stored.last_run = Boxed(state.last_run);
+  if (!state.followed.plan.empty()) {
+    stored.followed = std::make_unique<schemas::FollowedT>(state.followed);
+  }
 
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(schemas::Snapshot::Pack(builder, &stored));
@@ -144,6 +147,7 @@ absl::StatusOr<State> DecodeSnapshot(std::string_view bytes) {
   state.overtaken = stored.overtaken();
   state.command = Text(stored.command());
   state.last_run = Unboxed(stored.last_run());
+  if (stored.followed() != nullptr) stored.followed()->UnPackTo(&state.followed);
   return state;
 }
 

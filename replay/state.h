@@ -116,6 +116,7 @@ struct State {
 
   std::string command;  // of the process that holds or last held the lock; empty once it has ended
   std::optional<schemas::RunT> last_run;
+  schemas::FollowedT followed;  // as of the last run that looked for its target
 
   // Null for a step that the journal has never heard of.
   const StepState* Find(std::string_view id) const;

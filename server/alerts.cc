@@ -129,7 +129,8 @@ void Enqueue(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target
   std::random_device random;
   mailbox.queue.push_back({{"id", fmt::format("{:08x}{:08x}", random(), random())},
                            {"event", EventName(problem.on)},
-                           {"plan", plan.name},
+                           {"plan", plan::PlanPartOf(plan.name)},
+                           {"env", plan.environment.empty() ? Json() : Json(plan.environment)},
                            {"time", FormatTime(now)},
                            {"load", problem.load == 0 ? Json() : Json(problem.load)},
                            {"steps", problem.steps},

@@ -14,8 +14,8 @@ constexpr size_t kMostNodesDrawn = 1000;
 
 std::string_view WorseState(std::string_view one, std::string_view other) {
   constexpr auto kWorstFirst =
-      std::to_array<std::string_view>({"in_doubt", "failed", "interrupted", "stopped", "warning",
-                                       "running", "queued", "completed"});
+      std::to_array<std::string_view>({"in_doubt", "failed", "interrupted", "stopped", "stale",
+                                       "warning", "running", "queued", "completed"});
   return std::ranges::find(kWorstFirst, other) < std::ranges::find(kWorstFirst, one) ? other : one;
 }
 
@@ -60,12 +60,17 @@ std::string PathOf(const Layout& layout, bool backward) {
 
 }  // namespace
 
-TableMap::TableMap(const Reader& reader) {
+TableMap::TableMap(const Reader& reader, const Evidence& evidence, Time now) {
+  std::set<std::string_view> stale;
+  for (const StepStanding& step : evidence.status.steps) {
+    if (IsStale(step, evidence, now)) stale.insert(step.id);
+  }
   for (const replay::StepView& view : replay::Describe(reader.state())) {
     std::string_view& state = states_.emplace(view.planned->id, "disabled").first->second;
     const bool warned =
         view.status == replay::StepStatus::Completed && !view.state->warning.empty();
     state = WorseState(state, warned ? "warning" : replay::Name(view.status));
+    if (stale.contains(view.id)) state = WorseState(state, "stale");
   }
   replay::Lineage lineage = replay::LineageOf(reader.state());
   unknown_.insert(lineage.unknown_reads.begin(), lineage.unknown_reads.end());
@@ -81,8 +86,7 @@ TableMap::TableMap(const Reader& reader) {
       if (const std::optional<Time> loaded_to = instant ? instant : step.receipt.watermark) {
         table.loaded_to = std::min(*loaded_to, table.loaded_to.value_or(kNever));
       }
-      if (step.last_successful > table.last_written.value_or(0))
-        table.last_written = step.last_successful;
+      if (step.last_successful > table.last_run.value_or(0)) table.last_run = step.last_successful;
     }
   }
   AddArrows();
@@ -144,13 +148,14 @@ Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
         {"href", (is_table ? "table?name=" : "step?id=") + Encoded(name)},
         {"classes", fmt::format("{}{}{}", state.empty() ? "outside" : state,
                                 is_table ? "" : " junction", marked ? " chosen" : "")},
-        {"place", fmt::format("left:{}px;top:{}px", corner.x, corner.y)},
+        {"place", fmt::format("left:{:.3f}%;top:{}px", 100.0 * corner.x / layout.width, corner.y)},
         {"label", NodeLabel(name)},
         {"tip", fmt::format("{}: {}{}", name, state.empty() ? "no step fills it" : StateName(state),
                             age.empty() ? "" : ", " + age)}});
   }
   return Object{{"too_many", false},
                 {"width", std::to_string(layout.width)},
+                {"node_share", fmt::format("{:.3f}", 100.0 * Layout::kNodeWidth / layout.width)},
                 {"height", std::to_string(layout.height)},
                 {"forward", PathOf(layout, false)},
                 {"backward", PathOf(layout, true)},
@@ -159,7 +164,7 @@ Data TableMap::Drawing(const std::vector<int>& chosen, Time now) const {
 
 std::string AgeOf(const TableStanding& table, Time now) {
   if (table.loaded_to) return Age(now - *table.loaded_to) + " old";
-  return table.last_written ? fmt::format("written {} ago", Age(now - *table.last_written)) : "";
+  return table.last_run ? fmt::format("ran {} ago", Age(now - *table.last_run)) : "";
 }
 
 }  // namespace windlass::audit::html

@@ -15,21 +15,21 @@
 namespace windlass::audit::html {
 
 struct TableStanding : replay::TableLineage {
-  std::string_view state;            // the worst of its enabled writers'; empty if it has none
-  std::optional<Time> loaded_to;     // their lowest watermark; for a mirror, its instant
-  std::optional<Time> last_written;  // their newest success
+  std::string_view state;         // the worst of its enabled writers'; empty if it has none
+  std::optional<Time> loaded_to;  // their lowest watermark; for a mirror, its instant
+  std::optional<Time> last_run;   // their newest success
 };
 
 // It goes by the steps' effects alone, whatever their actions. Points into the reader's state.
 class TableMap {
  public:
-  explicit TableMap(const Reader& reader);
+  TableMap(const Reader& reader, const Evidence& evidence, Time now);
 
   const std::vector<TableStanding>& tables() const { return tables_; }  // by name
   // The enabled steps that may use further tables.
   const std::set<std::string>& unknown() const { return unknown_; }
   // Of a planned step; a cube is as its worst partition. One that completed although its checks
-  // failed is "warning".
+  // failed is "warning", and one whose data is too old is "stale".
   std::string_view StateOf(std::string_view id) const { return states_.at(id); }
 
   // For lineage.html: the `chosen` tables, and all that feed them or that they feed. Tables without
@@ -47,7 +47,7 @@ class TableMap {
   std::vector<std::pair<int, int>> arrows_;
 };
 
-// "5m old" by its watermark, or else "written 5m ago"; empty if it has neither.
+// "5m old" by its watermark, or else "ran 5m ago"; empty if it has neither.
 std::string AgeOf(const TableStanding& table, Time now);
 
 }  // namespace windlass::audit::html

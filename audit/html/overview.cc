@@ -43,7 +43,9 @@ absl::StatusOr<List> TileValues(const Visit& visit, const Evidence& evidence,
     tiles.emplace_back(Object{
         {"name", name}, {"figure", figure}, {"detail", detail}, {"href", visit.live ? href : ""}});
   };
-  if (verdict.loaded_to && status.load) {
+  if (!verdict.unloaded.empty() && status.load) {
+    add("Data age", "no data", verdict.unloaded + " has loaded nothing");
+  } else if (verdict.loaded_to && status.load) {
     add("Data age", Age(visit.now - *verdict.loaded_to),
         evidence.stale_after ? "stale after " + FormatDuration(*evidence.stale_after)
                              : "of the step furthest behind");
@@ -123,10 +125,12 @@ absl::StatusOr<Data> GridValues(const Visit& visit, const Status& status) {
   }
   List rows;
   for (const StepStanding* step : PageOf(visit, kept)) {
-    Object row =
-        Merged(StepValues(step->id, replay::Name(step->state)),
-               {{"age", step->watermark ? Age(visit.now - *step->watermark) : ""},
-                {"watermark", step->watermark ? "up to " + Moment(*step->watermark) : ""}});
+    const bool loaded = step->watermark && !step->unloaded;
+    Object row = Merged(StepValues(step->id, replay::Name(step->state)),
+                        {{"age", loaded           ? Age(visit.now - *step->watermark)
+                                 : step->unloaded ? "no data"
+                                                  : ""},
+                         {"watermark", loaded ? "up to " + Moment(*step->watermark) : ""}});
     const std::string& key = row.at("key").string_value();
     std::string cells;
     for (size_t i = 0; i < loads.size(); ++i) {

@@ -66,6 +66,8 @@ absl::StatusOr<Object> CardValues(const Visit& visit, const StepStanding& step,
        {"definition", doubted && (!failure || failure->sql.empty()) ? definition : ""},
        {"definition_label", definition.starts_with("command = ") ? "Command" : "Step"},
        {"discard", discard},
+       {"trying", status.holder && status.load &&
+                      status.load->state == replay::LoadStatus::Running && !now.empty()},
        {"may_mend", visit.may_act && (doubted || !discard.is_false())}});
 }
 

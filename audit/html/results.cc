@@ -58,6 +58,7 @@ absl::StatusOr<std::shared_ptr<const LoadResults>> Results::Of(const Reader& rea
     if (result.state == "completed" || result.state == "retried") {
       result.good_duration = step.last_duration;
       result.rows = step.counts.total();
+      result.changed_rows = result.rows > 0 || step.counts.deleted > 0;
     }
     result.summary = StateName(result.state);
     if (step.attempts > 1) result.summary += fmt::format(" · attempt {}", step.attempts);
@@ -90,6 +91,12 @@ absl::StatusOr<std::span<const std::int64_t>> Results::Unusual(const Reader& rea
   }
   const auto found = unusual_.find(state);
   return found == unusual_.end() ? std::span<const std::int64_t>() : found->second;
+}
+
+absl::StatusOr<std::vector<FormerId>> Results::FormerIds(const Reader& reader,
+                                                         const std::string& id) {
+  WL_TRY(renames_.Follow(reader));
+  return renames_.Of(id);
 }
 
 }  // namespace windlass::audit::html

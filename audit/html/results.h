@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/actions.h"
 #include "audit/load.h"
 #include "audit/reader.h"
 
@@ -27,7 +28,8 @@ struct Result {
   Duration duration = 0;                  // of all its attempts
   std::optional<Duration> good_duration;  // of the one that completed
   std::optional<std::int64_t> rows;
-  std::string summary;  // of the above, in words
+  std::string summary;        // of the above, in words
+  bool changed_rows = false;  // it is known to have inserted, updated or deleted some
 };
 
 struct LoadResults {
@@ -52,6 +54,9 @@ class Results {
   absl::StatusOr<std::span<const std::int64_t>> Unusual(const Reader& reader,
                                                         std::string_view state);
 
+  // The step's earlier ids, newest first. The first call reads all operators' commands.
+  absl::StatusOr<std::vector<FormerId>> FormerIds(const Reader& reader, const std::string& id);
+
  private:
   std::string journal_;                 // its id
   journal::EventNumber event_ = 0;      // the last that was followed
@@ -63,6 +68,7 @@ class Results {
 
   std::map<std::string_view, std::vector<std::int64_t>> unusual_;
   std::int64_t indexed_ = 0;  // the last load that `unusual_` covers
+  Renames renames_;
 };
 
 }  // namespace windlass::audit::html

@@ -111,8 +111,11 @@ absl::StatusOr<Object> StandingValues(const Visit& visit, const std::string& id,
   facts.insert(
       facts.begin(),
       Fact("Last success", step.last_successful ? Ago(*step.last_successful, visit.now) : "never"));
-  if (step.watermark)
-    facts.insert(facts.begin(), Fact("Watermark", Ago(*step.watermark, visit.now)));
+  if (step.watermark) {
+    facts.insert(facts.begin(), Fact("Watermark", step.unloaded ? "none yet; it starts at " +
+                                                                      Moment(*step.watermark)
+                                                                : Ago(*step.watermark, visit.now)));
+  }
   if (!step.warning.empty()) facts.push_back(Fact("Failed checks", step.warning));
   WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
   return Merged(StepValues(id, replay::Name(step.state)),
@@ -139,7 +142,7 @@ absl::StatusOr<List> PastFacts(const Visit& visit, const std::vector<FormerId>& 
 }  // namespace
 
 absl::StatusOr<std::string> Step(const Visit& visit, const std::string& id) {
-  WL_ASSIGN(const std::vector<FormerId> former, ReadFormerIds(visit.reader, id));
+  WL_ASSIGN(const std::vector<FormerId> former, visit.results.FormerIds(visit.reader, id));
   WL_ASSIGN(const History history, ReadHistory(visit.reader, {}, {RowsShown(visit), visit.before}));
   WL_ASSIGN(std::vector<Point> points, PointsOf(visit, id, former, history.loads));
   WL_ASSIGN(List facts, PastFacts(visit, former, points));

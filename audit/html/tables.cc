@@ -14,6 +14,14 @@ constexpr size_t kLoadsOfATable = 10;
 
 using TableUsers = std::vector<replay::TableLineage::Step>;
 
+absl::StatusOr<TableMap> MapOf(const Visit& visit) {
+  // The plan is not owned.
+  WL_ASSIGN(
+      const Evidence evidence,
+      Gather(visit.reader, {.plan = {std::shared_ptr<void>(), visit.plan}}, /*streaks=*/false));
+  return TableMap(visit.reader, evidence, visit.now);
+}
+
 Object TableValues(const TableStanding& table) {
   return Merged(StepValues(table.table, table.state), {{"view", table.view}});
 }
@@ -115,10 +123,43 @@ absl::StatusOr<List> RunsOf(const Visit& visit, const TableStanding& table) {
   return runs;
 }
 
+// Rows are counted by step, and only the last loads are read. A step that runs seldom, or has been
+// failing, last committed before those.
+absl::StatusOr<std::string> LastWritten(const Visit& visit, const TableStanding& table) {
+  if (table.written_by.empty()) return "no step of this plan fills it";
+  if (!table.last_run) return "never";
+  WL_ASSIGN(History history, ReadHistory(visit.reader, {}, {RowsShown(visit)}));
+  if (history.more && table.last_load < history.loads.front().number) {
+    WL_ASSIGN(history, ReadHistory(visit.reader, {}, {RowsShown(visit), table.last_load + 1}));
+  }
+  bool counted = true;
+  for (const replay::Load& load : std::views::reverse(history.loads)) {
+    WL_ASSIGN(const auto results, visit.results.Of(visit.reader, load));
+    for (const auto& [id, uses] : table.written_by) {
+      const Result* result = results->Find(id);
+      if (result == nullptr || !result->good_duration) continue;
+      counted = counted && result->rows.has_value();
+      if (!result->changed_rows) continue;
+      const replay::StepState& step = visit.reader.state().Of(id);
+      const bool several = visit.reader.state().EffectsOf(id).With(use::kWrites).size() > 1;
+      return fmt::format(
+          "{}, in load {}{}{}",
+          Ago(step.receipt.load == load.number || load.ended == 0 ? step.last_successful
+                                                                  : load.ended,
+              visit.now),
+          load.number, counted ? "" : " or later",
+          several ? fmt::format("; {} counts the rows of all its tables together", id) : "");
+    }
+  }
+  if (!counted || history.loads.empty()) return "not known: no rows were counted";
+  return fmt::format("no rows since load {} started, at {}", history.loads.front().number,
+                     Moment(history.loads.front().started));
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> Tables(const Visit& visit) {
-  const TableMap map(visit.reader);
+  WL_ASSIGN(const TableMap map, MapOf(visit));
   std::vector<int> kept;
   for (int i = 0; i < std::ssize(map.tables()); ++i) {
     if (Keeps(visit, map.tables()[i].table, map.tables()[i].state)) kept.push_back(i);
@@ -140,7 +181,7 @@ absl::StatusOr<std::string> Tables(const Visit& visit) {
 }
 
 absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name) {
-  const TableMap map(visit.reader);
+  WL_ASSIGN(const TableMap map, MapOf(visit));
   const auto found = std::ranges::find(map.tables(), name, &TableStanding::table);
   if (found == map.tables().end())
     return absl::NotFoundError(fmt::format("no step reads or writes a table `{}`", name));
@@ -148,9 +189,9 @@ absl::StatusOr<std::string> OneTable(const Visit& visit, const std::string& name
   const auto index = static_cast<int>(found - map.tables().begin());
   List facts;
   if (table.loaded_to) facts.push_back(Fact("Loaded up to", Ago(*table.loaded_to, visit.now)));
-  facts.push_back(Fact("Last written", table.last_written ? Ago(*table.last_written, visit.now)
-                                       : table.written_by.empty() ? "no step of this plan fills it"
-                                                                  : "never"));
+  if (table.last_run) facts.push_back(Fact("Last run", Ago(*table.last_run, visit.now)));
+  WL_ASSIGN(const std::string written, LastWritten(visit, table));
+  facts.push_back(Fact("Last written", written));
   AddFlaws(visit, table, facts);
   WL_ASSIGN(Object values, UserValues(visit, map, table));
   WL_ASSIGN(const List runs, RunsOf(visit, table));

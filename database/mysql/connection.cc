@@ -69,7 +69,10 @@ class MySqlConnection final : public Connection {
     absl::Status status = transport_->Run("PREPARE windlass_check FROM @windlass_check").status();
     if (NumberOf(status) == 1295) return absl::OkStatus();  // of a kind that cannot be prepared
     const std::string code = DetailOf(status, Detail::kCode);
-    if (code != "42S02" && code != "42S22" && NumberOf(status) != 1305) return status;
+    // 3D000: the warehouse's `schema` is not made yet.
+    if (code != "42S02" && code != "42S22" && code != "3D000" && NumberOf(status) != 1305) {
+      return status;
+    }
     return With(absl::NotFoundError(status.message()), Detail::kCode, code);
   }
 

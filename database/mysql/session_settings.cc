@@ -63,9 +63,23 @@ std::string_view ZonedCallIn(std::string_view sql) {
   return "";
 }
 
+// A schema is a database here. A command that changes nothing goes on without a missing one.
+absl::Status UseSchema(Transport& transport) {
+  constexpr int kUnknownDatabase = 1049;
+  const Settings& settings = transport.settings();
+  const std::string name = sql::QuoteWith('`', settings.schema);
+  absl::Status used = transport.Run("USE " + name).status();
+  if (NumberOf(used) != kUnknownDatabase) return used;
+  if (settings.role != Role::kWarehouse) return absl::OkStatus();
+  WL_TRY(transport.Run("CREATE DATABASE IF NOT EXISTS " + name).status());
+  return transport.Run("USE " + name).status();
+}
+
 }  // namespace
 
 absl::StatusOr<Server> SurveyServer(Transport& transport) {
+  const std::string& schema = transport.settings().schema;
+  if (!schema.empty()) WL_TRY(UseSchema(transport));
   // With a LIMIT of its own, a query is not cut by `sql_select_limit`.
   WL_ASSIGN(const Rows found,
             transport.Query("SELECT version(), connection_id(), database(), @@max_allowed_packet, "
@@ -73,7 +87,7 @@ absl::StatusOr<Server> SurveyServer(Transport& transport) {
                             "WHERE id = connection_id()) LIMIT 1"));
   const std::vector<Scalar>& facts = found.values.at(0);
   Server server{.mariadb = absl::StrContains(FormatScalar(facts[0]), "MariaDB"),
-                .database = FormatScalar(facts[2]),
+                .database = schema.empty() ? FormatScalar(facts[2]) : schema,
                 .id = FormatScalar(facts[1]),
                 .host = FormatScalar(facts[4]),
                 .packet = ParseInteger(FormatScalar(facts[3])).value_or(0)};

@@ -102,17 +102,46 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const Settings& settings
 }
 
 absl::Status Client::Configure() {
-  WL_ASSIGN(
-      const Result found,
-      Run(RawRequest(fmt::format("SELECT pid, extract(epoch FROM backend_start)::text FROM {} "
-                                 "WHERE pid = pg_backend_pid()",
-                                 kOwnActivity))));
+  WL_ASSIGN(const Result found,
+            Run(RawRequest(
+                fmt::format("SELECT pid, extract(epoch FROM backend_start)::text, "
+                            "current_setting('search_path') FROM {} WHERE pid = pg_backend_pid()",
+                            kOwnActivity))));
   // A pooler gives its clients a process id of its own invention.
   pooled_ = ValueAt(found.get(), 0, 0) != Scalar(std::int64_t{PQbackendPID(handle_)});
   if (!pooled_) backend_ = {PQbackendPID(handle_), PQgetvalue(found.get(), 0, 1), backend_.host};
   WL_ASSIGN(const Result set, Run(SettingsRequest()));
   role_ = PQgetvalue(set.get(), 0, 0);
+  sets_schema_ =
+      pooled_ && !settings_.schema.empty() && settings_.schema != PQgetvalue(found.get(), 0, 2);
   return absl::OkStatus();
+}
+
+std::optional<Order> Client::SchemaOrder() const {
+  if (!sets_schema_) return std::nullopt;
+  return Order{RawRequest("SELECT set_config('search_path', $1, true)", {settings_.schema})};
+}
+
+absl::Status Client::EnterSchema() {
+  if (!sets_schema_ || in_transaction()) return absl::OkStatus();
+  absl::Status status = RunAll(std::vector<Order>{{RawRequest("BEGIN")}, *SchemaOrder()});
+  entered_ = true;
+  if (!status.ok()) RollBackEntered();
+  return status;
+}
+
+absl::Status Client::CommitEntered() {
+  if (!std::exchange(entered_, false)) return absl::OkStatus();
+  absl::Status status = Run(RawRequest("COMMIT")).status();
+  if (in_transaction()) Close();
+  return status;
+}
+
+void Client::RollBackEntered() {
+  if (!std::exchange(entered_, false) || !in_transaction()) return;
+  const Watch own = std::exchange(watch_, Watch{.deadline = SteadyTime() + kCancelGrace});
+  if (!Run(RawRequest("ROLLBACK")).ok()) Close();
+  watch_ = own;
 }
 
 Request Client::SettingsRequest() const {
@@ -132,6 +161,9 @@ Request Client::SettingsRequest() const {
       "CASE WHEN {1} AND version() !~ 'Visual C|mingw|windows' "
       "THEN set_config('client_connection_check_interval', '500', false) END",
       KeepaliveSeconds(settings_), PQserverVersion(handle_) >= 140000);
+  if (!settings_.schema.empty()) {
+    sql += fmt::format(", set_config('search_path', '{}', false)", settings_.schema);
+  }
   // A connection waits while a step works on another.
   sql += ", set_config('idle_in_transaction_session_timeout', '0', false)";
   if (PQserverVersion(handle_) >= 140000) sql += ", set_config('idle_session_timeout', '0', false)";
@@ -189,7 +221,10 @@ absl::Status Client::Queue(const Request& request, const std::string& prepared, 
 
 absl::Status Client::Send(const Request& request, bool binary) {
   WL_TRY(watch_.Check());
-  return Queue(request, {}, binary);
+  WL_TRY(EnterSchema());
+  absl::Status queued = Queue(request, {}, binary);
+  if (!queued.ok()) RollBackEntered();
+  return queued;
 }
 
 absl::StatusOr<Result> Client::Run(const Request& request) {
@@ -199,6 +234,7 @@ absl::StatusOr<Result> Client::Run(const Request& request) {
 
 absl::Status Client::Prepare(const std::string& name, const Request& request) {
   WL_TRY(watch_.Check());
+  WL_TRY(EnterSchema());
   const std::vector<Oid> types = BoundTypesOf(request);
   if (!alive_ || PQsendPrepare(handle_, name.c_str(), request.sql.c_str(),
                                static_cast<int>(types.size()), types.data()) == 0) {
@@ -221,12 +257,23 @@ absl::StatusOr<Result> Client::Next(const Request* request) {
   if (!alive_) return Lost();
   while (PQisBusy(handle_) == 1) WL_TRY(AwaitInput());
   Result result(PQgetResult(handle_));
+  if (!result) WL_TRY(CommitEntered());
   if (!result || PQresultStatus(result.get()) != PGRES_FATAL_ERROR) return result;
   absl::Status error = ErrorOf(result.get(), request);
   // The server is skipping to the end by itself, so there is nothing to cancel.
   while (alive_ && !Discard()) {
     if (!AwaitInput().ok()) break;
   }
+  // As VACUUM, or a procedure that commits.
+  if (const std::string code = DetailOf(error, Detail::kCode);
+      entered_ && (code == "25001" || code == "2D000")) {
+    error = With(error, Detail::kNext,
+                 Redact(fmt::format("behind a pooler, `schema` puts each statement into a "
+                                    "transaction;\nrun `ALTER ROLE {} SET search_path = {};` and "
+                                    "have the pooler reconnect, or connect without it",
+                                    role_, settings_.schema)));
+  }
+  RollBackEntered();
   return error;
 }
 
@@ -353,6 +400,7 @@ void Client::Abandon() {
   }
   // A pooler may pass the cancellation on late, to a later statement.
   if (pooled_ && next_cancel != 0) Close();
+  RollBackEntered();
 }
 
 absl::Status Client::Lost() {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -66,6 +67,13 @@ class Client {
   // Gives the connection its settings again, after RESET ALL.
   Request SettingsRequest() const;
 
+  // A pooler does not carry `search_path` from one server connection to the next. So unless its
+  // default is Settings::schema, each transaction must run this order first; else there is none.
+  std::optional<Order> SchemaOrder() const;
+  // Where that is needed and no transaction is open, opens one that ends with the next request.
+  // Send and Prepare call it; a pipeline does not.
+  absl::Status EnterSchema();
+
   // Send, and Next until the end. Returns the last result; for COPY, the one that starts it.
   absl::StatusOr<Result> Run(const Request& request);
 
@@ -122,6 +130,9 @@ class Client {
   absl::StatusOr<bool> Exchange(bool until_sent);
   // Drops the results that have come. True once nothing is in flight.
   bool Discard();
+  // Both end the transaction of EnterSchema, if there is one.
+  absl::Status CommitEntered();
+  void RollBackEntered();
 
   PGconn* handle_ = nullptr;
   Settings settings_;
@@ -129,6 +140,8 @@ class Client {
   bool alive_ = false;
   bool pooled_ = false;
   bool sending_ = false;
+  bool sets_schema_ = false;  // in each transaction
+  bool entered_ = false;
   Backend backend_;
   std::string role_;  // quoted
   int warnings_ = 0;

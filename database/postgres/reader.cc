@@ -50,6 +50,7 @@ absl::StatusOr<std::vector<Result>> CollectResults(Client& client) {
 
 absl::StatusOr<std::vector<Result>> RunScript(Client& client, const std::string& script) {
   WL_TRY(client.watch().Check());
+  WL_TRY(client.EnterSchema());
   if (!client.alive() || PQsendQuery(client.handle(), script.c_str()) == 0) return client.Lost();
   return CollectResults(client);
 }

@@ -11,6 +11,7 @@
 #include "database/postgres/citus.h"
 #include "database/receipt_row.h"
 #include "database/sql_receipts.h"
+#include "sql/names.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -163,8 +164,18 @@ class PostgresReceipts final : public SqlReceipts {
                .Run(RawRequest("SELECT set_config('synchronous_commit', $1, true)",
                                {transactions_.CommitSetting(Durability::kNow)}))
                .status());
+    WL_TRY(MakeSchema());
     WL_TRY(work());
     return transactions_.Commit();
+  }
+
+  // IF NOT EXISTS would ask for the right to make schemas, even where there is nothing to make.
+  absl::Status MakeSchema() {
+    if (client_.settings().schema.empty()) return absl::OkStatus();
+    WL_ASSIGN(const Result missing,
+              client_.Run(RawRequest("SELECT WHERE to_regnamespace($1) IS NULL", {schema_})));
+    if (PQntuples(missing.get()) == 0) return absl::OkStatus();
+    return client_.Run(RawRequest("CREATE SCHEMA " + schema_)).status();
   }
 
   absl::Status RequireTracking() {
@@ -193,6 +204,9 @@ class PostgresReceipts final : public SqlReceipts {
 
   // Finds the schema that holds the tables, or else the one in which they will be made.
   absl::Status Locate() {
+    if (const std::string& own = client_.settings().schema; !own.empty()) {
+      schema_ = sql::QuoteWith('"', own);
+    }
     if (!schema_.empty()) return absl::OkStatus();
     WL_ASSIGN(
         const Result found,

@@ -56,10 +56,12 @@ Order Transactions::SameServerOrder() const {
 std::vector<Order> Transactions::Beginning(bool noticed) {
   // Whatever the default: a statement that has waited for a lock must see what its holder did.
   std::vector<Order> orders{{RawRequest("BEGIN ISOLATION LEVEL READ COMMITTED")}};
-  if (!client_.pooled() || (noticed && !littered_)) return orders;
-  orders.push_back(pool_settings_.NoteAll());
-  littered_ = noted_ = true;
-  new_names_ = false;
+  if (client_.pooled() && (!noticed || littered_)) {
+    orders.push_back(pool_settings_.NoteAll());
+    littered_ = noted_ = true;
+    new_names_ = false;
+  }
+  if (std::optional<Order> schema = client_.SchemaOrder()) orders.push_back(*std::move(schema));
   return orders;
 }
 
@@ -140,7 +142,7 @@ absl::Status Transactions::Announce(std::string_view sql) {
   const Order note = noted_ ? pool_settings_.NoteMore() : pool_settings_.NoteAll();
   noted_ = true;
   new_names_ = false;
-  return client_.Run(note.request).status();
+  return client_.RunAll({&note, 1});
 }
 
 std::vector<Order> Transactions::Tidying() const {

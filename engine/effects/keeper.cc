@@ -128,6 +128,23 @@ absl::Status EffectsKeeper::FollowOtherPlans(database::Connection& warehouse) {
   return recorder_.Sync();
 }
 
+absl::Status EffectsKeeper::GuardEnvironments(const Context& context,
+                                              database::Connection& warehouse,
+                                              const std::vector<int>* emptying) {
+  if (!plan_.has_environments) return absl::OkStatus();
+  if (!others_) {
+    WL_ASSIGN(others_, OtherEnvironments::Find(context, warehouse, *catalog_));
+  }
+  for (int i = 0; i < std::ssize(steps_); ++i) {
+    const plan::Step& step = plan_.steps[i];
+    const bool emptied =
+        emptying != nullptr && !step.targets.empty() && std::ranges::binary_search(*emptying, i);
+    if (emptying == nullptr ? !step.enabled : !emptied) continue;
+    WL_TRY(others_->Guard(plan_, step, steps_[i].best, *catalog_, emptied || MayBeWatched(step)));
+  }
+  return absl::OkStatus();
+}
+
 bool EffectsKeeper::old() const { return old_at_ != kNever && SteadyTime() > old_at_; }
 
 absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
@@ -202,12 +219,14 @@ absl::StatusOr<Effects> EffectsKeeper::Watch(int step, bool first, const loaders
   if (watching) {
     WL_ASSIGN(watching, witness.Start(traits.atomic));
   }
+  if (others_ && !watching) WL_TRY(others_->Guard(plan_, attempt.step, own.best, *catalog_, false));
   if (absl::Status ran = loader.Run(attempt); !ran.ok()) {
     if (watching) witness.Cancel();
     return ran;
   }
   if (!watching) return own.best;
   WL_ASSIGN(Effects observed, witness.Finish(*catalog_));
+  if (others_) WL_TRY(others_->Guard(plan_, attempt.step, observed, *catalog_, true));
   if (KeepsOwnTables(traits)) return observed;
 
   const Effects& found = own.found.effects;
@@ -243,8 +262,9 @@ void EffectsKeeper::Committed(int step, std::int64_t rows) {
   const bool setup = planned.phase == plan::Phase::kSetup;
   if (setup || own.found.defines) stale_ = true;
   if (setup) return;
-  const bool added = (rows > 0 || own.found.indirect) &&
-                     (HasUnfilled(own.best) || (rows > 0 && KeepsOwnTables(planned.traits())));
+  // Its first commit makes its tables, even if they are empty.
+  const bool made = (rows > 0 || !own.record.loaded) && KeepsOwnTables(planned.traits());
+  const bool added = made || ((rows > 0 || own.found.indirect) && HasUnfilled(own.best));
   if (own.record.loaded && own.record.digest == own.digest && !added) return;
   own.added = own.added || added;
   own.committed = unsaved_ = true;

@@ -5,10 +5,12 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "engine/effects/environments.h"
 #include "engine/effects/records.h"
 #include "engine/recorder.h"
 #include "loaders/loader.h"
@@ -45,6 +47,11 @@ class EffectsKeeper {
   bool stale() const { return stale_; }
   // Whether so much time has passed that a Refresh costs next to nothing beside it.
   bool old() const;
+
+  // BadInput if an enabled step may write another environment's table; with `emptying`, if one of
+  // those steps has such a target. From then on, Run also fails a step that is seen to write one.
+  absl::Status GuardEnvironments(const Context& context, database::Connection& warehouse,
+                                 const std::vector<int>* emptying = nullptr);
 
   // Whether the step must go through Run, and cannot be sent in one round trip.
   bool NeedsRun(int step) const;
@@ -88,6 +95,7 @@ class EffectsKeeper {
   std::map<std::string, EffectsRecord> unplanned_;
   std::shared_ptr<const sql::Catalog> catalog_;
   std::set<std::string> schemas_;
+  std::optional<OtherEnvironments> others_;
   std::map<std::string, bool> holds_rows_;
   std::atomic<bool> stale_ = false;
   std::atomic<bool> unsaved_ = false;  // some step is `committed` or `dirty`

@@ -53,6 +53,17 @@ std::optional<EffectsRecord> DecodeEffects(const std::string& text) {
   return record;
 }
 
+// The row begins with `step` and `record`.
+absl::StatusOr<EffectsRecord> RecordInRow(const std::vector<Scalar>& row) {
+  if (std::optional<EffectsRecord> record = DecodeEffects(FormatScalar(row[1]))) {
+    return *std::move(record);
+  }
+  return With(Failed(fmt::format("the row of `{}` in `windlass_effects` is damaged, or from a "
+                                 "newer windlass",
+                                 FormatScalar(row[0]))),
+              Detail::kNext, "upgrade windlass; or delete the row, and it is learnt again");
+}
+
 }  // namespace
 
 absl::StatusOr<std::map<std::string, EffectsRecord>> ReadEffectsRecords(
@@ -63,14 +74,21 @@ absl::StatusOr<std::map<std::string, EffectsRecord>> ReadEffectsRecords(
                             {{"plan", plan}}, database::Connection::kAllRows));
   std::map<std::string, EffectsRecord> records;
   for (const std::vector<Scalar>& row : rows.values) {
-    std::optional<EffectsRecord> record = DecodeEffects(FormatScalar(row[1]));
-    if (!record) {
-      return With(Failed(fmt::format("the row of `{}` in `windlass_effects` is damaged, or from a "
-                                     "newer windlass",
-                                     FormatScalar(row[0]))),
-                  Detail::kNext, "upgrade windlass; or delete the row, and it is learnt again");
-    }
-    records.emplace(FormatScalar(row[0]), *std::move(record));
+    WL_ASSIGN(records[FormatScalar(row[0])], RecordInRow(row));
+  }
+  return records;
+}
+
+absl::StatusOr<std::map<std::string, std::map<std::string, EffectsRecord>>>
+ReadOthersEffectsRecords(database::Connection& warehouse, const std::string& table,
+                         const std::string& plan) {
+  WL_ASSIGN(
+      const database::Rows rows,
+      warehouse.Query(fmt::format("SELECT step, record, plan FROM {} WHERE plan <> :plan", table),
+                      {{"plan", plan}}, database::Connection::kAllRows));
+  std::map<std::string, std::map<std::string, EffectsRecord>> records;
+  for (const std::vector<Scalar>& row : rows.values) {
+    WL_ASSIGN(records[FormatScalar(row[2])][FormatScalar(row[0])], RecordInRow(row));
   }
   return records;
 }

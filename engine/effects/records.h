@@ -31,6 +31,12 @@ struct EffectsRecord {
 absl::StatusOr<std::map<std::string, EffectsRecord>> ReadEffectsRecords(
     database::Connection& warehouse, const std::string& plan);
 
+// Those of every plan but `plan`, by plan and step, from `table`: a `windlass_effects` of any
+// schema.
+absl::StatusOr<std::map<std::string, std::map<std::string, EffectsRecord>>>
+ReadOthersEffectsRecords(database::Connection& warehouse, const std::string& table,
+                         const std::string& plan);
+
 // The rest runs in the open transaction.
 
 using StepRecord = std::pair<std::string, const EffectsRecord*>;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/effects/bounds.h"
 #include "engine/effects/table_guard.h"
+#include "engine/run/follows.h"
 #include "sql/url.h"
 
 namespace windlass::engine {
@@ -28,6 +29,11 @@ absl::StatusOr<bool> RunGuard::Before(const replay::Decision& next, const replay
   namespace decision = replay::decision;
   if (invocation_.warehouse().witness() == nullptr || invocation_.context().world.stop)
     return false;
+  if (!begun_) {
+    WL_TRY(invocation_.effects().GuardEnvironments(invocation_.context(), invocation_.warehouse()));
+    WL_TRY(PublishRoster(invocation_));
+    begun_ = true;
+  }
   const std::int64_t revision = invocation_.state().revision;
   if (const auto* start = std::get_if<decision::Start>(&next)) {
     const replay::Graph& graph = agenda.graph();
@@ -66,6 +72,7 @@ absl::Status RunGuard::CheckTables(const replay::Goal& goal) {
   if (tables_checked_) return absl::OkStatus();
   EffectsKeeper& keeper = invocation_.effects();
   if (keeper.stale() || keeper.old()) WL_TRY(keeper.Refresh(invocation_.warehouse()));
+  WL_TRY(keeper.GuardEnvironments(invocation_.context(), invocation_.warehouse()));
   GuardedSteps steps{.all = goal.kind == replay::Goal::Kind::kLoad,
                      .only = {goal.steps.begin(), goal.steps.end()}};
   for (const plan::Step& step : invocation_.context().plan.steps) {

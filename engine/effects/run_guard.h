@@ -21,6 +21,7 @@ class RunGuard {
   void WarnOfBounds();
 
   Invocation& invocation_;
+  bool begun_ = false;
   bool receipts_checked_ = false;
   bool tables_checked_ = false;
   bool bounds_checked_ = false;

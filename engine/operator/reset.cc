@@ -92,6 +92,8 @@ absl::Status GuardCascades(Invocation& invocation, const replay::Reset& reset) {
 
 // The checks that need the warehouse's catalog and records.
 absl::Status GuardReset(Invocation& invocation, const replay::Reset& reset, bool force) {
+  WL_TRY(invocation.effects().GuardEnvironments(invocation.context(), invocation.warehouse(),
+                                                &reset.steps));
   WL_TRY(GuardCascades(invocation, reset));
   return GuardOtherPlans(invocation, reset, force);
 }

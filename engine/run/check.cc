@@ -6,9 +6,11 @@
 #include "database/witness.h"
 #include "engine/effects/analysis.h"
 #include "engine/effects/bounds.h"
+#include "engine/effects/environments.h"
 #include "engine/effects/model_inputs.h"
 #include "engine/messages.h"
 #include "engine/run/advice.h"
+#include "engine/run/follows.h"
 #include "engine/run/idle_attempt.h"
 #include "engine/run/model_advice.h"
 #include "replay/apply.h"
@@ -51,6 +53,22 @@ absl::StatusOr<replay::State> StateBeforeAnyLoad(const plan::Plan& plan,
     state.effects[step.id] = BestKnown(step, found.effects, {}, false);
   }
   return state;
+}
+
+absl::Status CheckOtherPlans(const Context& context, const replay::State& state,
+                             database::Connection& warehouse) {
+  const plan::Plan& plan = context.plan;
+  if (warehouse.witness() == nullptr) return absl::OkStatus();
+  if (!plan.follows.empty()) WL_TRY(warehouse.receipts().Read(false).status());
+  WL_TRY(RefuseCircle(plan, warehouse));
+  if (!plan.has_environments) return absl::OkStatus();
+  WL_ASSIGN(const auto catalog, warehouse.witness()->ReadCatalog({}));
+  WL_ASSIGN(const auto others, OtherEnvironments::Find(context, warehouse, *catalog));
+  for (const plan::Step& step : plan.steps) {
+    if (!step.enabled) continue;
+    WL_TRY(others.Guard(plan, step, state.EffectsOf(step.id), *catalog, MayBeWatched(step)));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -102,6 +120,7 @@ absl::StatusOr<std::vector<std::string>> Check(const Context& context) {
     mistakes.push_back(MessageOf(staging));
   }
   if (!mistakes.empty()) return BadInput(absl::StrJoin(mistakes, "\nerror: "));
+  WL_TRY(CheckOtherPlans(context, state, *job.warehouse));
   std::ranges::move(StagingWarnings(plan, state, {}), std::back_inserter(warnings));
   std::ranges::move(MissedInputs(plan, state), std::back_inserter(warnings));
   std::set<std::string> seen;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/messages.h"
+#include "engine/run/follows.h"
 #include "replay/window.h"
 #include "sql/url.h"
 
@@ -63,6 +64,7 @@ absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
     if (!seen.ok()) return Unreachable(source, seen);
   }
 
+  WL_ASSIGN(until, FollowPlans(invocation, safe, until));
   Target target{.time = replay::Target(plan, safe, until)};
   std::optional<schemas::HeldBackT> held = replay::HoldBack(plan, run_start, until, safe);
   if (!held) return target;

@@ -100,6 +100,8 @@ class CommandLoader final : public Loader {
                       "WINDLASS_STEP=" + step.id,
                       "WINDLASS_PROJECT=" +
                           (step.project < 0 ? "" : attempt.plan.projects[step.project].name),
+                      "WINDLASS_ENV=" + attempt.plan.environment,
+                      "WINDLASS_SCHEMA=" + attempt.plan.warehouse.schema,
                       "WINDLASS_KEY=" + attempt.key, "PWD=" + attempt.plan.folder},
         .folder = attempt.plan.folder,
         .lock_file = fmt::format("{}/{}.lock", locks, HexSha256(step.id).substr(0, 16))};

@@ -66,7 +66,9 @@ ActionKind Mirror::Kind() {
   return {.places = in::kMirror, .keys = std::move(keys), .read = ReadMirror};
 }
 
-Traits Mirror::traits() const { return {.restatable = false, .source = source, .every_run = true}; }
+Traits Mirror::traits() const {
+  return {.restatable = false, .schema = into, .source = source, .every_run = true};
+}
 
 void Mirror::Describe(Description& text) const {
   text.Line("mirror", source);

@@ -53,6 +53,14 @@ def test_a_program(project, sqlite_warehouse):
         "run", "--vars", f"{{begin: '2024-01-01T00:00:00Z', end: '{end}'}}"]
 
 
+def test_development_beside_production(project, postgres_warehouse):
+    postgres_warehouse.execute(ORDERS)
+    project.env["WAREHOUSE_URL"] = postgres_warehouse.url
+    follow(project, "Development")
+    assert [postgres_warehouse.value(f"SELECT sum(orders) FROM {schema}.daily")
+            for schema in ("public", "dev")] == [3, 1]
+
+
 def test_a_standby_host(project, postgres_warehouse):
     postgres_warehouse.execute(ORDERS)
     project.env["WAREHOUSE_URL"] = postgres_warehouse.url

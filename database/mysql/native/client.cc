@@ -128,6 +128,7 @@ Client::~Client() {
 absl::Status Client::Dial() {
   handle_.reset();
   if (socket_ >= 0) close(std::exchange(socket_, -1));
+  if (!settings().schema.empty()) address_.database.clear();
   absl::StatusOr<Handle> opened =
       RunDetached(watch(), [address = address_, timeout = settings().connect_timeout] {
         return Open(address, timeout);

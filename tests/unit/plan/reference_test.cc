@@ -34,6 +34,7 @@ void ExpectCommitted(const std::string& path, const std::string& text) {
 
 std::string DefinitionName(Places place) {
   if (place == in::kSource) return "source";
+  if (place == in::kEnvironment) return "env";
   return absl::StrReplaceAll(ToAbsl(PlaceName(place)), {{"[", ""}, {"]", ""}});
 }
 
@@ -159,9 +160,13 @@ TEST(Reference, TheSchemaIsTheTableOfKeys) {
   shared["vars"] = TableOf({{"type", Json::array({"string", "number", "boolean"})}});
   shared["vars"]["propertyNames"] =
       Matching("^(?!(window_begin|window_end|project|first_window|mode)$)[A-Za-z_][A-Za-z0-9_]*$");
-  for (Places place = in::kWarehouse; place <= in::kModel; place <<= 1) {
+  for (Places place = in::kWarehouse; place <= in::kEnvironment; place <<= 1) {
     shared[DefinitionName(place)] = PlaceSchema(place);
   }
+  // An environment's source may take its `url` from the plan's.
+  shared["env_source"] = shared["source"];
+  shared["env_source"].erase("required");
+  shared["env"]["properties"]["sources"]["additionalProperties"] = Ref("env_source");
   schema["definitions"] = shared;
   ExpectCommitted("docs/windlass.schema.json", Dump(schema) + "\n");
 }
@@ -169,9 +174,9 @@ TEST(Reference, TheSchemaIsTheTableOfKeys) {
 // The table of docs/plan.md that lists the key.
 std::string GroupOf(const Key& key) {
   const std::vector<std::pair<Places, std::string>> groups = {
-      {in::kTop, "plan"},    {in::kDatabase, "database"}, {in::kProject, "project"},
-      {in::kRetry, "retry"}, {in::kSchedule, "schedule"}, {in::kServe, "serve"},
-      {in::kAlert, "alert"}};
+      {in::kTop, "plan"},    {in::kDatabase, "database"},      {in::kProject, "project"},
+      {in::kRetry, "retry"}, {in::kSchedule, "schedule"},      {in::kServe, "serve"},
+      {in::kAlert, "alert"}, {in::kEnvironment, "environment"}};
   for (const auto& [places, group] : groups) {
     if ((key.places & places) != 0) return group;
   }
