@@ -69,6 +69,13 @@ class Attempt {
   bool after_interruption = false;
   std::string key;  // WINDLASS_KEY; set only where the step is not atomic
   Watch watch;
+  // Where a load that began at `begin` would end, by `max_window`; at most `limit`.
+  std::function<Time(Time begin, Time limit)> end_of_window;
+  // A staging table that it reads, and which so holds only this window's rows; else empty.
+  std::string staging_table;
+  // Only for a step that follows a position: its watermark, or a later one of a step that depends
+  // on it.
+  Time read_up_to = 0;
 
   // A loader may set these; they are stored in the receipt, in the step's transaction.
   std::int32_t parts = 0;

@@ -29,6 +29,7 @@ struct ModelSql {
   Fragment drop_temporary;  // the table {0}, if it exists
   // Readies the temporary table {0} for joins by the columns {1}. May be empty.
   Fragment prepare_for_joins;
+  bool joins_fully;       // it has a FULL JOIN that hashes or merges, and needs no index
   Fragment release_lock;  // the one that CubeSql's `take_lock` took; empty like it
 
   Fragment typed_null;  // of the type {0}

@@ -51,6 +51,10 @@ class PostgresMirrorWarehouse final : public MirrorWarehouse {
     return rekeyed ? FinishTable(layout) : absl::OkStatus();
   }
 
+  bool IsHeldByView(const absl::Status& error) const override {
+    return DetailOf(error, Detail::kCode) == "0A000";
+  }
+
   std::string Locator() const override { return "ctid"; }
 
   absl::Status DeleteAt(const Table& table, std::span<const std::string> locators) override {
@@ -70,7 +74,8 @@ class PostgresMirrorWarehouse final : public MirrorWarehouse {
     if (code.starts_with("22") || code.starts_with("23") || code == "42846") {
       WL_TRY(Define("ROLLBACK TO windlass_retype"));
     } else if (code == "0A000") {
-      return With(status, Detail::kNext, "drop the view, run `windlass run`, and make it again");
+      return With(status, Detail::kNext,
+                  "drop what uses the column, run `windlass run`, and make it again");
     } else {
       WL_TRY(status);
     }

@@ -45,6 +45,8 @@ class MirrorWarehouse {
   // row is, so the caller must compare the table afterwards.
   virtual absl::Status Reshape(const Table& table, const Layout& layout,
                                std::span<const Column> retyped) = 0;
+  // Whether Reshape has failed only because a view reads a column whose type is to change.
+  virtual bool IsHeldByView(const absl::Status& /*error*/) const { return false; }
 
   // An expression that tells apart the rows of a table without a key, until they are changed.
   virtual std::string Locator() const = 0;

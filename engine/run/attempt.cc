@@ -12,8 +12,10 @@
 #include "engine/staged_rows.h"
 #include "replay/attempt.h"
 #include "replay/move.h"
+#include "replay/read_ahead.h"
 #include "replay/settle.h"
 #include "replay/view.h"
+#include "replay/window.h"
 
 namespace windlass::engine {
 
@@ -83,6 +85,11 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   after_interruption = own.cut_short;
   bindings = BindingsOf(plan, step, window, mode);
   window.begin -= step.lookback;
+  end_of_window = [this](Time begin, Time limit) {
+    const Time end = replay::LoadEnd(plan, begin, kNever, limit);
+    return end > begin ? end : limit;
+  };
+  if (graph.PlannedOf(node).every_run) read_up_to = replay::ReadUpTo(state, index_);
   if (!step.atomic()) {
     ++after_.counter;
     // `commits` tells a restate or a reload after `reset` from the first load of this window.

@@ -194,6 +194,9 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
       attempt->Stage(
           invocation_.StagingMoves(staged.RecordsAfter(decision.node, attempt->receipt())),
           staged.TablesToRefill(decision.node));
+      for (const replay::Stage& source : agenda_.staging().RoleOf(decision.node).sources) {
+        if (!source.guessed) attempt->staging_table = agenda_.staging().tables()[source.table].name;
+      }
     }
   }
   if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);

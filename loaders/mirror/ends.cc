@@ -1,5 +1,7 @@
 #include "loaders/mirror/ends.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "loaders/rows/sink.h"
 
@@ -25,7 +27,9 @@ Ends::Ends(Attempt& the_attempt, database::Connection& source_connection,
       home(std::move(warehouse)),
       source_store(StoreOf(source_database, source_connection)),
       home_store(StoreOf(attempt.plan.warehouse, attempt.warehouse)),
-      stamp(attempt.window.begin) {}
+      // Steps may have gone on without it, and must still find the rows that it changes now.
+      stamp(attempt.position.empty() ? attempt.window.begin
+                                     : std::max(attempt.window.begin, attempt.read_up_to)) {}
 
 void Ends::EndSnapshot() {
   source->connection().SetWatch({.deadline = SteadyTime() + source_database.network_timeout});

@@ -52,9 +52,19 @@ class MirrorLoader final : public Loader {
     WL_ASSIGN(const Selection selection, Select(*ends, catalog, stream.get()));
     warnings.insert(warnings.end(), selection.warnings.begin(), selection.warnings.end());
     if (stream != nullptr) WL_TRY(stream->CheckTables(Publishable(selection)));
-    return Assess(*ends, ends->attempt.step.was.empty() ? catalog : Inherited(attempt, catalog),
-                  selection, stream != nullptr)
-        .status();
+    WL_ASSIGN(const std::vector<Job> jobs,
+              Assess(*ends, Inherited(attempt, catalog), selection, stream != nullptr));
+    for (const Job& job : jobs) {
+      if (job.made && !job.reshape) continue;
+      std::vector<database::Column> columns = job.table->layout.columns;
+      const database::Table wanted{.columns = columns};
+      const database::Table made = job.made.value_or(database::Table());
+      for (const database::Column& old : made.columns) {
+        if (wanted.Find(old.name) == nullptr) columns.push_back(old);
+      }
+      (*attempt.expected)[job.table->layout.sql] = std::move(columns);
+    }
+    return absl::OkStatus();
   }
 
   std::vector<Sequence> Sequences() const override { return {}; }

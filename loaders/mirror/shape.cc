@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "loaders/model/relation.h"
 
 namespace windlass::loaders::mirror {
 namespace {
@@ -39,6 +40,18 @@ absl::StatusOr<Table> DescribeMade(const Ends& ends, const Chosen& table) {
                                    "the warehouse",
                                    table.origin)),
               Detail::kNext, "name it in `exclude` or `exclude_columns`");
+}
+
+// Views that stand in the way are made again, except those that would keep the unread values.
+absl::Status Reshape(const Ends& ends, const Chosen& table, const Table& made,
+                     std::span<const Column> retyped) {
+  const auto reshape = [&] { return ends.home->Reshape(made, table.layout, retyped); };
+  if (ends.attempt.warehouse.dialect().abilities().ddl_commits) return reshape();
+  WL_ASSIGN(model::Relation relation, model::Relation::Find(ends.attempt.warehouse, made.sql));
+  absl::Status status = relation.DoOrUndo(reshape);
+  if (!ends.home->IsHeldByView(status)) return status;
+  WL_ASSIGN(const bool stored, relation.HasStoredViews());
+  return stored ? status : relation.WithoutViews(ends.attempt, reshape);
 }
 
 }  // namespace
@@ -120,7 +133,7 @@ absl::StatusOr<Table> FollowSchema(const Ends& ends, const Chosen& table, Table 
   if (retyped.empty() && !rekeyed) return made;
   if (rekeyed)
     log::Warning("{}: `{}` has another key now, so it is filled afresh", step, table.label);
-  WL_TRY(ends.home->Reshape(made, table.layout, retyped));
+  WL_TRY(Reshape(ends, table, made, retyped));
   return DescribeMade(ends, table);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <optional>
+
 #include "base/hint.h"
 #include "base/log.h"
 #include "base/sha256.h"
@@ -20,8 +22,6 @@ namespace {
 
 using plan::Materialize;
 
-constexpr const char* kNewRows = "windlass_model_rows";
-
 class Builder {
  public:
   Builder(Attempt& attempt, const plan::Model& model, std::span<const Sequence> checks,
@@ -39,28 +39,35 @@ class Builder {
         change_(ChangeSince(attempt.position, model)) {}
 
   absl::Status Define() {
+    const Window window = attempt_.window;
+    const Bindings bindings = attempt_.bindings;
     WL_TRY(Begin());
     if (unchanged_) return absl::OkStatus();
     WL_TRY(Fit());
+    attempt_.window = window;
+    attempt_.bindings = bindings;
     return Save();
   }
 
   absl::Status Build() {
     WL_TRY(Begin());
     if (!unchanged_ || attempt_.step.rules) WL_TRY(ReadColumns());
-    if (!unchanged_ && !dialect_.abilities().ddl_commits) WL_TRY(Fit());
-    if (!unchanged_ && record_.shape != structure_.Shape()) {
-      return With(Failed("the tables that the model reads were changed while it was built"),
-                  Detail::kNext, "run `windlass run`");
+    if (!unchanged_) WL_TRY(dialect_.abilities().ddl_commits ? CheckShape() : Fit());
+    // A version cannot begin before the last one did, as it would after receipts were given up.
+    const bool waits = Is(Materialize::kHistory) && !afresh_ &&
+                       attempt_.window.end <= database::ParseInteger(record_.inputs);
+    if (all_time_) WL_TRY(attempt_.Ran({.sql = "-- rebuild " + FormatWindow(*all_time_)}));
+    if (afresh_) {
+      WL_TRY(Refill());
+    } else {
+      WL_TRY(Is(Materialize::kHistory) ? AddVersions(waits) : Merge());
     }
-    const bool merges = model_.keeps_rows() && !afresh_;
-    WL_TRY(merges ? Merge() : Refill());
     for (const Sequence& check : checks_) WL_TRY(RunCheck(attempt_, check, attempt_.bindings));
 
-    if (!KeepsOutdatedRows(change_, model_) || afresh_) {
+    if (KeepsOutdatedRows(change_, model_) && !afresh_) {
+      if (!attempt_.window.empty()) attempt_.position = MixedOriginOf(model_);
+    } else if (!waits || change_ < Change::kSql) {
       attempt_.position = OriginOf(model_);
-    } else if (!attempt_.window.empty()) {
-      attempt_.position = MixedOriginOf(model_);
     }
     record_.lineage = model_.lineage;
     // What broke a rule is still there, and so is checked again.
@@ -108,11 +115,53 @@ class Builder {
       return With(Failed(fmt::format("the model must first be built anew: {}", Describe(change_))),
                   Detail::kNext, "run `windlass run`");
     }
-    // One statement computes all its time, so that readers never find a part of it missing.
-    attempt_.window.begin = attempt_.step.start - attempt_.step.lookback;
-    attempt_.bindings["window_begin"] = Instant{attempt_.window.begin};
-    attempt_.bindings["first_window"] = true;
+    const Time start = attempt_.step.start;
+    if (attempt_.window.begin + attempt_.step.lookback <= start) return absl::OkStatus();
+    if (!attempt_.staging_table.empty()) {
+      return With(Failed(fmt::format("the model must be built anew, and the staging table `{}` "
+                                     "holds only one window of its rows",
+                                     attempt_.staging_table)),
+                  Detail::kNext,
+                  fmt::format("`{}` stages and loads each window again",
+                              Hint({"reset", attempt_.step.id, "--yes"})));
+    }
+    // One attempt computes all its time, so that readers never find a part of it missing.
+    all_time_ = {start, attempt_.window.end};
+    Bind({start, attempt_.end_of_window(start, all_time_->end)});
     return absl::OkStatus();
+  }
+
+  void Bind(Window window) {
+    attempt_.window = {window.begin - attempt_.step.lookback, window.end};
+    attempt_.bindings["window_begin"] = Instant{attempt_.window.begin};
+    attempt_.bindings["window_end"] = Instant{window.end};
+    attempt_.bindings["first_window"] = window.begin == attempt_.step.start;
+  }
+
+  // The query may count on `max_window`, as one does that sums each day. So a rebuild keeps to it.
+  bool HasMoreWindows() const { return all_time_ && attempt_.window.end < all_time_->end; }
+
+  std::string QueryRows() const { return fmt::format("({}\n)", model_.query.text); }
+
+  // Adds the later windows of a rebuild to `table`, and binds all their time.
+  absl::Status MergeMoreWindows(const database::Table& table) {
+    if (!all_time_) return absl::OkStatus();
+    const Window all = *all_time_;
+    for (Time begin = attempt_.window.end; begin < all.end; begin = attempt_.window.end) {
+      Bind({begin, attempt_.end_of_window(begin, all.end)});
+      // With no temporary table: PostgreSQL would hold the lock of each until the commit.
+      WL_TRY(CheckNewRows(attempt_, model_, table, QueryRows()));
+      WL_TRY(MergeIncrement(attempt_, model_, table, QueryRows()).status());
+    }
+    Bind(all);
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckShape() const {
+    WL_ASSIGN(const std::string shape, structure_.Shape());
+    if (record_.shape == shape) return absl::OkStatus();
+    return With(Failed("the tables that the model reads were changed while it was built"),
+                Detail::kNext, "run `windlass run`");
   }
 
   absl::Status ReadColumns() {
@@ -137,24 +186,38 @@ class Builder {
     record_.shape.clear();
     if (afresh_) record_.lineage = record_.inputs = record_.version = "";
     if (!dialect_.abilities().ddl_commits) return absl::OkStatus();
-    if (afresh_ && !attempt_.step.warns_on_check) {
-      const std::string rows = fmt::format("({}\n)", model_.query.text);
-      WL_TRY(CheckNewRows(attempt_, model_, result_, rows));
-      WL_TRY(RunRules(attempt_, result_, {rows, rows}));
-      for (const Sequence& check : checks_) {
-        const std::string sql =
-            WithCtes(dialect_, sql::QuoteName(dialect_, attempt_.step.name) + " AS " + rows,
-                     WithoutSchemas(dialect_, check.sql, {model_.table}));
-        WL_TRY(RunCheck(attempt_, {sql, check.file, check.line}, attempt_.bindings));
-      }
-    }
+    if (afresh_) WL_TRY(CheckNewRows(attempt_, model_, result_, QueryRows()));
+    if (afresh_ && !HasMoreWindows()) WL_TRY(CheckInItsPlace(QueryRows()));
     return Save();
+  }
+
+  // Runs the rules and the checks as if the model held `rows`.
+  absl::Status CheckInItsPlace(const std::string& rows) {
+    if (attempt_.step.warns_on_check) return absl::OkStatus();
+    WL_TRY(RunRules(attempt_, result_, {rows, rows}));
+    for (const Sequence& check : checks_) {
+      const std::string sql =
+          WithCtes(dialect_, sql::QuoteName(dialect_, attempt_.step.name) + " AS " + rows,
+                   WithoutSchemas(dialect_, check.sql, {model_.table}));
+      WL_TRY(RunCheck(attempt_, {sql, check.file, check.line}, attempt_.bindings));
+    }
+    return absl::OkStatus();
+  }
+
+  // Where DDL commits, readers see the new table before Build has run.
+  absl::Status FinishAside(Relation& made) {
+    if (!dialect_.abilities().ddl_commits || !HasMoreWindows()) return absl::OkStatus();
+    database::Table table = result_;
+    table.sql = made.sql();
+    WL_TRY(Structure(attempt_, model_, made, table).AddIndexes());
+    WL_TRY(MergeMoreWindows(table));
+    return CheckInItsPlace(fmt::format("(SELECT * FROM {})", made.sql()));
   }
 
   // All the DDL.
   absl::Status Fit() {
     WL_TRY(ReadColumns());
-    const std::string shape = structure_.Shape();
+    WL_ASSIGN(const std::string shape, structure_.Shape());
     const bool view = Is(Materialize::kView);
     const bool fits =
         relation_.sort() == (view ? Sort::kView : Sort::kTable) && record_.shape == shape &&
@@ -166,9 +229,11 @@ class Builder {
       if (!view) {
         WL_ASSIGN(enough, structure_.AddColumns(!afresh_));
       }
-      if (!enough) WL_TRY(afresh_ ? structure_.MakeAnew() : structure_.Widen());
+      const auto finish = [this](Relation& made) { return FinishAside(made); };
+      if (!enough) WL_TRY(afresh_ ? structure_.MakeAnew(finish) : structure_.Widen());
+      if (!afresh_) NewVersion();  // what selects all its columns must get the new ones
       filled_ = !enough && afresh_;
-      record_.shape = shape;
+      WL_ASSIGN(record_.shape, structure_.Shape());
       record_.materialize = MaterializeName(model_.materialize);
       if (view) record_.lineage = model_.lineage;
     }
@@ -196,40 +261,34 @@ class Builder {
     }
     record_.inputs = Is(Materialize::kHistory) ? std::to_string(attempt_.window.end) : inputs_;
     WL_TRY(CheckNewRows(attempt_, model_, result_, relation_.sql()));
+    WL_TRY(MergeMoreWindows(result_));
     const bool checked = unchanged_ && record_.rules == RulesHash();
     return RunRules(attempt_, result_, {relation_.sql(), checked ? "" : relation_.sql()});
   }
 
   absl::Status Merge() {
-    const bool history = Is(Materialize::kHistory);
-    // A version cannot begin before the last one did, as it would after receipts were given up.
-    if (history && attempt_.window.end <= database::ParseInteger(record_.inputs))
-      return absl::OkStatus();
-    const sql::ModelSql& fragments = *dialect_.models();
-    const auto drop = [&] {
-      return attempt_.warehouse.Execute(fragments.drop_temporary(kNewRows), {}).status();
-    };
-    // Where DDL commits, a temporary table outlives the rollback of an attempt that failed.
-    if (dialect_.abilities().ddl_commits) WL_TRY(drop());
-    WL_TRY(RunQuery(attempt_, model_, {fmt::format("CREATE TEMPORARY TABLE {} AS ", kNewRows)},
-                    Counts::kAsRead)
-               .status());
     WL_ASSIGN(const std::string key, ListKey(attempt_, model_, result_));
-    if (!key.empty() && !fragments.prepare_for_joins.empty()) {
-      WL_TRY(attempt_.warehouse.Execute(fragments.prepare_for_joins(kNewRows, key), {}).status());
-    }
+    WL_TRY(StageRows(attempt_, model_, {}, key));
     WL_TRY(CheckNewRows(attempt_, model_, result_, kNewRows));
-    WL_ASSIGN(const std::int64_t changed,
-              (history ? MergeHistory : MergeIncrement)(attempt_, model_, result_, kNewRows));
+    WL_ASSIGN(const std::int64_t changed, MergeIncrement(attempt_, model_, result_, kNewRows));
     if (changed > 0 || record_.lineage != model_.lineage) NewVersion();
-    RuleRows rows{relation_.sql(), record_.rules == RulesHash() ? kNewRows : relation_.sql()};
-    if (history) {
+    WL_TRY(RunRules(attempt_, result_,
+                    {relation_.sql(), record_.rules == RulesHash() ? kNewRows : relation_.sql()}));
+    return DropStagedRows(attempt_);
+  }
+
+  absl::Status AddVersions(bool waits) {
+    if (!waits) {
+      WL_ASSIGN(const std::int64_t changed,
+                MergeHistory(attempt_, model_, result_, change_ != Change::kNone));
+      if (changed > 0 || record_.lineage != model_.lineage) NewVersion();
       record_.inputs = std::to_string(attempt_.window.end);
-      rows.all = rows.fresh =
-          fmt::format("(SELECT * FROM {} WHERE valid_to IS NULL)", relation_.sql());
     }
-    WL_TRY(RunRules(attempt_, result_, rows));
-    return drop();
+    // Its rules may be about what its new SQL has yet to bring.
+    if (waits && change_ != Change::kNone) return absl::OkStatus();
+    const std::string current =
+        fmt::format("(SELECT * FROM {} WHERE valid_to IS NULL)", relation_.sql());
+    return RunRules(attempt_, result_, {current, current});
   }
 
   Attempt& attempt_;
@@ -244,9 +303,10 @@ class Builder {
   Structure structure_;
   const Change change_;
 
-  bool unchanged_ = false;  // it is known to hold what its query would give
-  bool afresh_ = false;     // none of its old rows stay
-  bool filled_ = false;     // its DDL has also filled it
+  std::optional<Window> all_time_;  // that an incremental model computes again
+  bool unchanged_ = false;          // it is known to hold what its query would give
+  bool afresh_ = false;             // none of its old rows stay
+  bool filled_ = false;             // its DDL has also filled it
 };
 
 absl::Status WithBuilder(Attempt& attempt, const plan::Model& model,

@@ -6,6 +6,7 @@
 
 #include "database/tables.h"
 #include "loaders/loader.h"
+#include "loaders/model/query.h"
 
 namespace windlass::loaders::model {
 
@@ -21,11 +22,20 @@ absl::Status CheckColumns(const Attempt& attempt, const plan::Model& model,
 absl::Status CheckNewRows(Attempt& attempt, const plan::Model& model, const database::Table& table,
                           const std::string& rows);
 
-// Both return how many rows they changed.
+// Returns how many rows it changed.
 absl::StatusOr<std::int64_t> MergeIncrement(Attempt& attempt, const plan::Model& model,
                                             const database::Table& table, const std::string& rows);
+// Runs the query, checks its rows, and brings them into the history. Returns how many rows it
+// changed. `new_key` says that the current versions may have been told apart by another key.
 absl::StatusOr<std::int64_t> MergeHistory(Attempt& attempt, const plan::Model& model,
-                                          const database::Table& table, const std::string& rows);
+                                          const database::Table& table, bool new_key);
+
+// The temporary table in which a query's rows wait.
+inline constexpr const char* kNewRows = "windlass_model_rows";
+// Makes it from the query, with `around` that, for joins by the columns `key`, which may be empty.
+absl::Status StageRows(Attempt& attempt, const plan::Model& model, AroundQuery around,
+                       const std::string& key);
+absl::Status DropStagedRows(Attempt& attempt);
 
 // The table's columns, and those of the model's key, joined by commas.
 std::string ListColumns(const Attempt& attempt, const database::Table& table);

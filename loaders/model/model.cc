@@ -1,4 +1,5 @@
 // The loader of a model.
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include "loaders/sql/sql.h"
 #include "plan/rules.h"
 #include "sql/effects/finder.h"
+#include "sql/effects/tokens.h"
 #include "sql/names.h"
 
 namespace windlass::loaders {
@@ -26,7 +28,26 @@ struct WithStandIns {
   Sequence query;
   std::string ctes;
   bool complete = true;  // every other table that it reads exists
+  bool exact = true;     // an error cannot be the fault of the CTEs
 };
+
+// Whether the query also has that name for a table in another schema, or for a CTE of its own.
+bool IsNameShared(const sql::Dialect& dialect, const plan::Model& model, const std::string& name) {
+  int uses = 0;
+  for (const auto* read : {&model.read_models, &model.read_tables}) {
+    for (const std::string& table : *read) {
+      const auto parts = sql::ParseTableName(table);
+      uses += parts.ok() && absl::EqualsIgnoreCase(parts->name, name) ? 1 : 0;
+    }
+  }
+  const Bindings none;
+  const sql::Tokens tokens(dialect, model.query.text, none);
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const bool defines = tokens[at + 1].Is("as") && tokens[at + 2].Is("(");
+    uses += defines && absl::EqualsIgnoreCase(sql::NameIn(tokens[at]), name) ? 1 : 0;
+  }
+  return uses > 1;
+}
 
 absl::StatusOr<WithStandIns> StandIn(Attempt& attempt, const plan::Model& model) {
   const sql::Dialect& dialect = attempt.warehouse.dialect();
@@ -50,6 +71,7 @@ absl::StatusOr<WithStandIns> StandIn(Attempt& attempt, const plan::Model& model)
         columns.push_back(fmt::format("{} AS {}", null, sql::QuoteName(dialect, column.name)));
       }
       WL_ASSIGN(const sql::TableName parts, sql::ParseTableName(name));
+      result.exact = result.exact && !IsNameShared(dialect, model, parts.name);
       tables.push_back(table);
       ctes.push_back(fmt::format("{} AS (SELECT {})", sql::QuoteName(dialect, parts.name),
                                  fmt::join(columns, ", ")));
@@ -63,7 +85,7 @@ absl::StatusOr<WithStandIns> StandIn(Attempt& attempt, const plan::Model& model)
 
 absl::StatusOr<std::vector<database::Column>> ColumnsWith(Attempt& attempt,
                                                           const WithStandIns& standing_in) {
-  const auto& [query, ctes, complete] = standing_in;
+  const auto& [query, ctes, complete, exact] = standing_in;
   if (ctes.empty()) return ColumnsOf(attempt, query);
   // Around the query, they cannot clash with its own CTEs. But there MariaDB hides them from these.
   auto columns = ColumnsOf(attempt, query, FromQuery(fmt::format("WITH {} SELECT * FROM ", ctes)));
@@ -87,6 +109,15 @@ class ModelLoader final : public Loader {
   absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
     WL_ASSIGN(const WithStandIns standing_in, StandIn(attempt, model_));
     auto columns = ColumnsWith(attempt, standing_in);
+    // A CTE has no primary key, by which a GROUP BY may name fewer columns.
+    const bool keyless = !standing_in.ctes.empty() && !model_.read_tables.empty() &&
+                         absl::StrContains(MessageOf(columns.status()), "GROUP BY");
+    if (!columns.ok() && (keyless || !standing_in.exact)) {
+      warnings.push_back(fmt::format("{}: `{}` cannot be checked before its tables are made: {}",
+                                     PlaceOf(standing_in.query), step_.id,
+                                     MessageOf(columns.status())));
+      return absl::OkStatus();
+    }
     if (!columns.ok() && !standing_in.complete && MayBeMadeEarlier(attempt.plan)) {
       warnings.push_back(fmt::format("{}: `{}`: {}; an earlier step may make it",
                                      PlaceOf(standing_in.query), step_.id,
@@ -185,6 +216,7 @@ absl::Status Forget(const plan::Plan& plan, const std::string& step,
   for (const std::string& table : tables) {
     WL_ASSIGN(Relation relation, Relation::Find(warehouse, table));
     WL_TRY(relation.Drop());
+    WL_TRY(relation.DropHeldRows());
   }
   return tables.empty() ? absl::OkStatus() : DeleteRecords(warehouse, plan.name, step);
 }

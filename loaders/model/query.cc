@@ -8,6 +8,7 @@
 #include <set>
 
 #include "database/tables.h"
+#include "database/value_text.h"
 #include "sql/effects/tokens.h"
 #include "sql/model_sql.h"
 #include "sql/scanner.h"
@@ -69,12 +70,17 @@ absl::StatusOr<std::int64_t> RunQuery(Attempt& attempt, const plan::Model& model
                                       const AroundQuery& around, Counts counts) {
   const Sequence query = QueryOf(model);
   const std::string sql = around.Text(query.sql);
-  const auto rows = attempt.warehouse.Execute(sql, attempt.bindings);
+  auto rows = attempt.warehouse.Execute(sql, attempt.bindings);
   if (!rows.ok()) return around.Place(rows.status(), query);
+  // SQLite does not count the rows of CREATE TABLE … AS.
+  if (*rows == 0 && !around.makes.empty()) {
+    WL_ASSIGN(const database::Rows counted,
+              attempt.warehouse.Query("SELECT count(*) FROM " + around.makes, {}, 1));
+    rows = database::ParseInteger(FormatScalar(counted.values.at(0).at(0))).value_or(0);
+  }
   const bool read = counts == Counts::kAsRead;
   SequenceReport report{.sql = sql, .rows = read ? 0 : *rows, .rows_read = *rows};
-  // SQLite does not count the rows of CREATE TABLE … AS, and "0 inserted" would be false.
-  if (report.rows > 0) report.inserted = report.rows;
+  if (!read) report.inserted = report.rows;
   const std::string place = PlaceOf(query);
   report.place = place;
   WL_TRY(attempt.Ran(report));

@@ -15,6 +15,7 @@ namespace windlass::loaders::model {
 struct AroundQuery {
   std::string head;
   std::string tail;
+  std::string makes;  // the table that the statement creates, if any
 
   std::string Text(std::string_view query) const { return head + std::string(query) + tail; }
   absl::Status Place(absl::Status error, const Sequence& query) const;

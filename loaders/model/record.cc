@@ -69,7 +69,8 @@ absl::StatusOr<Standing> ReadStanding(Attempt& attempt, const plan::Model& model
     standing.own = own->second;
   }
   if (!model.repeatable || model.keeps_rows()) return standing;
-  std::string versions = model.lineage;
+  // A date, or a time's text, may depend on the session's zone.
+  std::string versions = model.lineage + attempt.plan.warehouse.timezone;
   for (const std::string& table : model.read_models) {
     const std::string& version = records[table].version;
     if (version.empty()) return standing;

@@ -1,17 +1,16 @@
 #include "loaders/model/relation.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <ranges>
+#include <optional>
 #include <set>
+#include <utility>
 
 #include "base/log.h"
 #include "base/sha256.h"
 #include "database/tables.h"
-#include "loaders/model/query.h"
 #include "sql/names.h"
 
 namespace windlass::loaders::model {
@@ -35,7 +34,6 @@ absl::Status Relation::Do(const std::string& statement) {
   return status.ok() ? status : With(status, Detail::kSql, statement);
 }
 
-// An error of `work` leaves the transaction usable, and as it was.
 absl::Status Relation::DoOrUndo(const std::function<absl::Status()>& work) {
   WL_TRY(Do("SAVEPOINT windlass_model"));
   absl::Status status = work();
@@ -76,87 +74,60 @@ absl::Status Relation::MakeSchema() {
   return Do(fragments_->create_schema(sql::QuoteName(warehouse_->dialect(), schema)));
 }
 
-// Leaves out what a relation of that sort and with those columns cannot have.
 absl::StatusOr<std::vector<Relation::Attachment>> Relation::ReadAttachments(
-    const std::string& aside, Sort sort, const std::vector<database::Column>& columns) {
+    const std::string& aside) {
   Bindings bindings = names_;
   bindings["aside"] = aside;
   WL_ASSIGN(const database::Rows rows,
             warehouse_->Query(fragments_->attachments(), bindings, database::Connection::kAllRows));
-  std::set<std::string> gone;
-  if (!rows.values.empty()) {
-    WL_ASSIGN(const std::optional<database::Table> old, warehouse_->tables().Describe(sql_));
-    for (const database::Column& column : old.value_or(database::Table()).columns) {
-      gone.insert(absl::AsciiStrToLower(column.name));
-    }
-    for (const database::Column& column : columns) gone.erase(absl::AsciiStrToLower(column.name));
-  }
   std::vector<Attachment> attachments;
+  attachments.reserve(rows.values.size());
   for (const std::vector<Scalar>& row : rows.values) {
-    Attachment one{FormatScalar(row[0]), FormatScalar(row[1]), FormatScalar(row[2]),
-                   FormatScalar(row[3])};
+    attachments.push_back(
+        {FormatScalar(row[0]), FormatScalar(row[1]), FormatScalar(row[2]), FormatScalar(row[3])});
+  }
+  return attachments;
+}
+
+// In lower case. A view that is broken has no columns to tell.
+absl::StatusOr<std::set<std::string>> Relation::ColumnsGone(
+    const std::vector<database::Column>& columns) {
+  const absl::StatusOr<std::optional<database::Table>> old = warehouse_->tables().Describe(sql_);
+  if (!old.ok() && (sort_ != Sort::kView || !warehouse_->alive())) return old.status();
+  const database::Table table = old.value_or(std::nullopt).value_or(database::Table());
+  std::set<std::string> gone;
+  for (const database::Column& column : table.columns) {
+    gone.insert(absl::AsciiStrToLower(column.name));
+  }
+  for (const database::Column& column : columns) gone.erase(absl::AsciiStrToLower(column.name));
+  return gone;
+}
+
+// The statements that make them again, without what a relation of that sort cannot have.
+absl::StatusOr<std::vector<std::string>> Relation::OwnAttachments(
+    const std::string& aside, Sort sort, const std::set<std::string>& gone) {
+  WL_ASSIGN(std::vector<Attachment> attachments, ReadAttachments(aside));
+  std::vector<std::string> statements;
+  for (Attachment& one : attachments) {
+    if (!one.view.empty()) continue;
     if (one.make.empty()) {
       return With(
           Failed(fmt::format("`{}` must be made anew, and its triggers would be lost", table_)),
           Detail::kNext, "drop the triggers, run `windlass run`, and make them again");
     }
     const std::vector<std::string> words = sql::WordsOf(warehouse_->dialect(), one.make);
-    const auto has_word = [&words](const auto& test) { return std::ranges::any_of(words, test); };
-    const bool fits =
-        !one.view.empty() || one.role == "needed" || (!has_word([&gone](const std::string& word) {
-          return gone.contains(word);
-        }) && (sort == Sort::kTable || (one.role != "index" && words.front() != "comment")));
+    const auto is_gone = [&gone](const std::string& word) { return gone.contains(word); };
+    const auto is_own = [this](const std::string& word) { return word.starts_with(tag_ + "_i"); };
     // The model's own indexes are made again by its keys.
-    if (has_word([this](const std::string& word) { return word.starts_with(tag_ + "_i"); }))
-      continue;
-    if (fits) {
-      attachments.push_back(std::move(one));
+    if (std::ranges::any_of(words, is_own)) continue;
+    const bool suits = sort == Sort::kTable || (one.role != "index" && words.front() != "comment");
+    if (one.role == "needed" || (suits && std::ranges::none_of(words, is_gone))) {
+      statements.push_back(std::move(one.make));
     } else {
       log::Warning("this no longer fits `{}`, and is left out: {}", table_, one.make);
     }
   }
-  return attachments;
-}
-
-// False for the view of a later model that cannot be made yet. Its own step makes it.
-absl::StatusOr<bool> Relation::MakeViewAgain(Attempt& attempt, const Attachment& view) {
-  const absl::Status status = DoOrUndo([&] { return Do(view.make); });
-  if (status.ok()) return true;
-  WL_ASSIGN(const sql::TableName name, sql::ParseTableName(view.view));
-  for (const plan::Step& step : attempt.plan.steps) {
-    const auto* model = std::get_if<std::shared_ptr<const plan::Model>>(&step.action);
-    if (model == nullptr || !step.enabled || !absl::EqualsIgnoreCase(step.name, name.name) ||
-        !(name.schema.empty() || absl::EqualsIgnoreCase((*model)->schema, name.schema))) {
-      continue;
-    }
-    // Its SQL has probably been changed together with this model's.
-    if ((*model)->materialize != plan::Materialize::kView) return false;
-    WL_ASSIGN(const std::string query, WithLiterals(attempt, **model));
-    const absl::Status made =
-        DoOrUndo([&] { return Do(fmt::format("CREATE VIEW {} AS {}", view.view, query)); });
-    if (made.ok()) return true;
-    return With(Reworded(made, fmt::format("`{}` reads `{}`, and does not fit its new columns: {}",
-                                           step.id, table_, MessageOf(made))),
-                Detail::kNext,
-                fmt::format("correct {}, then run `windlass run`", (*model)->query.file));
-  }
-  return With(Reworded(status, fmt::format("the view `{}` reads `{}`, and does not fit its new "
-                                           "columns: {}",
-                                           view.view, table_, MessageOf(status))),
-              Detail::kNext, "change or drop that view, then run `windlass run`");
-}
-
-absl::Status Relation::Attach(Attempt& attempt, const std::vector<Attachment>& attachments) {
-  std::set<std::string> missing;
-  for (const Attachment& one : attachments) {
-    if (one.role == "view") {
-      WL_ASSIGN(const bool made, MakeViewAgain(attempt, one));
-      if (!made) missing.insert(one.view);
-    } else if (!missing.contains(one.view)) {
-      WL_TRY(Do(one.make));
-    }
-  }
-  return absl::OkStatus();
+  return statements;
 }
 
 // Where DDL commits. A kill at any point leaves the old or the new, and at most a table beside it.
@@ -166,49 +137,58 @@ absl::Status Relation::Swap(Attempt& attempt, Sort sort,
   WL_ASSIGN(Relation retired, Beside("old"));
   WL_TRY(aside.Drop());
   WL_TRY(retired.Drop());
-  WL_ASSIGN(const auto attachments, ReadAttachments(aside.sql_, sort, columns));
-  WL_TRY(make(aside.Head(sort)));
-  WL_TRY(Attach(attempt, attachments));
+  WL_ASSIGN(const std::set<std::string> gone, ColumnsGone(columns));
+  WL_ASSIGN(const auto attachments, OwnAttachments(aside.sql_, sort, gone));
+  aside.tag_ = tag_;  // its indexes keep their names in the swap
+  WL_TRY(make(aside.Head(sort), aside));
+  for (const std::string& statement : attachments) WL_TRY(Do(statement));
+  WL_TRY(HoldViewsOf(attempt, gone));
   WL_TRY(Do(
       warehouse_->dialect().cubes()->committing_ddl.swap_tables(sql_, aside.sql_, retired.sql_)));
   retired.sort_ = sort_;
   return retired.Drop();
 }
 
-absl::Status Relation::Replace(Attempt& attempt, Sort sort,
-                               const std::vector<database::Column>& columns, const Make& make) {
+// In the step's transaction.
+absl::Status Relation::Exchange(Attempt& attempt, Sort sort,
+                                const std::vector<database::Column>& columns, const Make& make) {
   const sql::Dialect& dialect = warehouse_->dialect();
   const sql::CubeSql::Changes& changes = dialect.cubes()->changes;
-  if (sort_ == Sort::kMissing) {
-    WL_TRY(MakeSchema());
-    WL_TRY(make(Head(sort)));
-  } else if (dialect.abilities().ddl_commits) {
-    WL_TRY(Swap(attempt, sort, columns, make));
-  } else {
-    if (sort == sort_ && sort == Sort::kView &&
-        changes.views == sql::CubeSql::Changes::Views::kReplace) {
-      absl::Status replaced =
-          DoOrUndo([&] { return make(fmt::format("CREATE OR REPLACE VIEW {} AS ", sql_)); });
-      if (!changes.view_columns_differ.In(replaced)) return replaced;
-    }
-    // A table is filled under another name, so that readers wait only for the exchange.
-    WL_ASSIGN(const Relation aside, Beside("new"));
-    if (sort == Sort::kTable) WL_TRY(make(aside.Head(sort)));
-    WL_ASSIGN(const auto attachments, ReadAttachments(aside.sql_, sort, columns));
-    for (const Attachment& one : std::views::reverse(attachments)) {
-      if (!one.drop.empty()) WL_TRY(Do(one.drop));
-    }
-    WL_TRY(Drop());
-    if (sort == Sort::kView) WL_TRY(make(Head(sort)));
-    const std::string rename =
-        fragments_->rename_table(aside.sql_, sql::QuoteName(dialect, FormatScalar(names_["name"])));
+  if (sort == sort_ && sort == Sort::kView &&
+      changes.views == sql::CubeSql::Changes::Views::kReplace) {
+    absl::Status replaced =
+        DoOrUndo([&] { return make(fmt::format("CREATE OR REPLACE VIEW {} AS ", sql_), *this); });
+    if (!changes.view_columns_differ.In(replaced)) return replaced;
+  }
+  // A table is filled under another name, so that readers wait only for the exchange.
+  WL_ASSIGN(Relation aside, Beside("new"));
+  if (sort == Sort::kTable) WL_TRY(make(aside.Head(sort), aside));
+  WL_ASSIGN(const std::set<std::string> gone, ColumnsGone(columns));
+  WL_ASSIGN(const auto attachments, OwnAttachments(aside.sql_, sort, gone));
+  const std::string rename =
+      fragments_->rename_table(aside.sql_, sql::QuoteName(dialect, FormatScalar(names_["name"])));
+  return WithoutViews(attempt, [&] {
+    WL_TRY(Relation(*this).Drop());
+    if (sort == Sort::kView) WL_TRY(make(Head(sort), *this));
     for (const absl::string_view statement : absl::StrSplit(rename, '\n')) {
       if (sort == Sort::kTable) WL_TRY(Do(std::string(statement)));
     }
-    WL_TRY(Attach(attempt, attachments));
+    for (const std::string& statement : attachments) WL_TRY(Do(statement));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Relation::Replace(Attempt& attempt, Sort sort,
+                               const std::vector<database::Column>& columns, const Make& make) {
+  if (sort_ == Sort::kMissing) {
+    WL_TRY(MakeSchema());
+    WL_TRY(make(Head(sort), *this));
+  } else if (warehouse_->dialect().abilities().ddl_commits) {
+    WL_TRY(Swap(attempt, sort, columns, make));
+  } else {
+    WL_TRY(Exchange(attempt, sort, columns, make));
   }
-  sort_ = sort;
-  return absl::OkStatus();
+  return std::exchange(sort_, sort) == Sort::kView ? DropHeldRows() : absl::OkStatus();
 }
 
 }  // namespace windlass::loaders::model

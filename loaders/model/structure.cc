@@ -13,14 +13,15 @@
 
 namespace windlass::loaders::model {
 
-std::string Structure::Shape() const {
+absl::StatusOr<std::string> Structure::Shape() const {
   std::string text =
       attempt_.warehouse.dialect().models()->add_column.empty() ? model_.lineage : "";
   if (model_.materialize == plan::Materialize::kHistory) text += "history";
   for (const database::Column& column : result_.columns) {
     text += fmt::format("\n{} {} {}", column.name, column.type, column.nullable);
   }
-  return HexSha256(text);
+  WL_ASSIGN(const std::string definition, relation_.Definition());
+  return HexSha256(text + definition);
 }
 
 AroundQuery Structure::FirstRows(const std::string& head) const {
@@ -30,7 +31,8 @@ AroundQuery Structure::FirstRows(const std::string& head) const {
                                time(":window_end"), time("NULL")));
 }
 
-absl::Status Structure::RunAround(const AroundQuery& around) {
+absl::Status Structure::RunAround(AroundQuery around, const Relation& made) {
+  around.makes = made.sql();
   return RunQuery(attempt_, model_, around).status();
 }
 
@@ -41,22 +43,26 @@ absl::StatusOr<database::Table> Structure::Describe() const {
   return *std::move(table);
 }
 
-absl::Status Structure::MakeAnew() {
+absl::Status Structure::MakeAnew(const std::function<absl::Status(Relation& made)>& finish) {
   if (model_.materialize == plan::Materialize::kView) {
     Sequence query = QueryOf(model_);
     WL_ASSIGN(const std::string filled, WithLiterals(attempt_, model_));
-    return relation_.Replace(attempt_, Sort::kView, result_.columns, [&](const std::string& head) {
-      const absl::Status made = attempt_.warehouse.Execute(head + filled, {}).status();
-      if (!made.ok()) return AroundQuery{head}.Place(made, query);
-      return attempt_.Ran({.sql = head + query.sql, .place = PlaceOf(query)});
-    });
+    return relation_.Replace(
+        attempt_, Sort::kView, result_.columns, [&](const std::string& head, Relation& /*view*/) {
+          const absl::Status made = attempt_.warehouse.Execute(head + filled, {}).status();
+          if (!made.ok()) return AroundQuery{head}.Place(made, query);
+          return attempt_.Ran({.sql = head + query.sql, .place = PlaceOf(query)});
+        });
   }
   std::vector<database::Column> columns = result_.columns;
   if (model_.materialize == plan::Materialize::kHistory) {
     columns.insert(columns.end(), {{.name = "valid_from"}, {.name = "valid_to"}});
   }
   return relation_.Replace(attempt_, Sort::kTable, columns,
-                           [this](const std::string& head) { return RunAround(FirstRows(head)); });
+                           [&](const std::string& head, Relation& made) {
+                             WL_TRY(RunAround(FirstRows(head), made));
+                             return finish(made);
+                           });
 }
 
 absl::StatusOr<bool> Structure::AddColumns(bool keep_rows) {
@@ -99,12 +105,13 @@ absl::Status Structure::Widen() {
     from_query.push_back(result_.Find(column.name) != nullptr ? name : "NULL AS " + name);
     from_table.push_back(old != nullptr ? sql::QuoteName(dialect, old->name) : "NULL");
   }
-  absl::Status status =
-      relation_.Replace(attempt_, Sort::kTable, columns, [&](const std::string& head) {
+  absl::Status status = relation_.Replace(
+      attempt_, Sort::kTable, columns, [&](const std::string& head, Relation& made) {
         return RunAround(
             FromQuery(fmt::format("{}SELECT {} FROM ", head, fmt::join(from_query, ", ")),
                       fmt::format(" WHERE 1 = 0 UNION ALL SELECT {} FROM {}",
-                                  fmt::join(from_table, ", "), relation_.sql())));
+                                  fmt::join(from_table, ", "), relation_.sql())),
+            made);
       });
   if (status.ok() || !DetailOf(status, Detail::kNext).empty()) return status;
   return With(

@@ -1,6 +1,7 @@
 // Fits the table of a model to the columns of its query.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,14 +18,16 @@ class Structure {
             const database::Table& result)
       : attempt_(attempt), model_(model), relation_(relation), result_(result) {}
 
-  // Differs whenever a table made from the query could have other columns.
-  std::string Shape() const;
+  // Differs whenever a table made from the query could have other columns. For a view, also when
+  // the warehouse has changed its SQL, as it does to follow a table or a column that is renamed.
+  absl::StatusOr<std::string> Shape() const;
 
   // `head`, then a query for the table's rows as a first build has them.
   AroundQuery FirstRows(const std::string& head) const;
 
-  // Puts a new view, or a new table with its rows, in the old one's place.
-  absl::Status MakeAnew();
+  // Puts a new view, or a new table with its rows, in the old one's place. `finish` may add to the
+  // table before that.
+  absl::Status MakeAnew(const std::function<absl::Status(Relation& made)>& finish);
 
   // Adds columns to the table, and returns true, if that is all that it takes. With `keep_rows`,
   // columns that the query no longer has may stay, and their order does not matter.
@@ -37,7 +40,7 @@ class Structure {
   absl::Status AddIndexes();
 
  private:
-  absl::Status RunAround(const AroundQuery& around);
+  absl::Status RunAround(AroundQuery around, const Relation& made);
   absl::StatusOr<database::Table> Describe() const;
 
   Attempt& attempt_;

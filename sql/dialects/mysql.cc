@@ -180,6 +180,7 @@ constexpr ModelSql kMySqlModels{
     .add_column = "",
     .drop_temporary = "DROP TEMPORARY TABLE IF EXISTS {0}",
     .prepare_for_joins = "",
+    .joins_fully = false,
     .release_lock = "SELECT release_lock(sha2(concat(database(), ' ', :tag), 256))",
     .typed_null = "NULL",
     .time_value = "CAST({0} AS DATETIME(6))",

@@ -201,6 +201,7 @@ constexpr ModelSql kPostgresModels{
     .add_column = "ALTER TABLE {0} ADD COLUMN {1} {2}",
     .drop_temporary = "DROP TABLE IF EXISTS pg_temp.{0}",
     .prepare_for_joins = "ANALYZE {0} ({1})",
+    .joins_fully = true,
     .release_lock = "",
     .typed_null = "CAST(NULL AS {0})",
     .time_value = "CAST({0} AS timestamptz)",

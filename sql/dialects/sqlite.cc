@@ -136,6 +136,7 @@ constexpr ModelSql kSqliteModels{
     .add_column = "",
     .drop_temporary = "DROP TABLE IF EXISTS temp.{0}",
     .prepare_for_joins = "CREATE INDEX temp.{0}_key ON {0} ({1})",
+    .joins_fully = false,
     .release_lock = "",
     .typed_null = "NULL",
     .time_value = "{0}",

@@ -294,8 +294,7 @@ def test_postgres_keeps_grants_and_policies_and_other_peoples_views(on_postgres)
 
 def test_a_reader_never_finds_a_model_missing_or_empty(models):
     models.put("sales", "SELECT id, v FROM events", "table")
-    # On MySQL, a view that selects a column which goes is broken until its own step has run.
-    models.put("report", f"SELECT {'v' if models.warehouse.kind == 'mariadb' else '*'} FROM sales")
+    models.put("report", "SELECT * FROM sales")
     models.put("daily", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental",
                BY_TIME + '\non_change = "rebuild"')
     models.run()
