@@ -73,6 +73,8 @@ class Attempt {
   std::function<Time(Time begin, Time limit)> end_of_window;
   // A staging table that it reads, and which so holds only this window's rows; else empty.
   std::string staging_table;
+  // For a model: a step that is no mirror or model may write a table that it reads or builds.
+  bool other_writers = false;
   // Only for a step that follows a position: its watermark, or a later one of a step that depends
   // on it.
   Time read_up_to = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/secrets.h"
+#include "engine/effects/model_inputs.h"
 #include "engine/invocation.h"
 #include "engine/messages.h"
 #include "engine/run/sequence_rows.h"
@@ -85,6 +86,7 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   after_interruption = own.cut_short;
   bindings = BindingsOf(plan, step, window, mode);
   window.begin -= step.lookback;
+  other_writers = step.phase == plan::Phase::kModel && HasOtherWriters(plan, state, step);
   end_of_window = [this](Time begin, Time limit) {
     const Time end = replay::LoadEnd(plan, begin, kNever, limit);
     return end > begin ? end : limit;

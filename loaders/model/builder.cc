@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/hint.h"
@@ -11,6 +12,7 @@
 #include "loaders/checks.h"
 #include "loaders/model/merge.h"
 #include "loaders/model/origin.h"
+#include "loaders/model/partial_totals.h"
 #include "loaders/model/record.h"
 #include "loaders/model/structure.h"
 #include "loaders/rules.h"
@@ -21,6 +23,8 @@ namespace windlass::loaders::model {
 namespace {
 
 using plan::Materialize;
+
+constexpr const char* kGainedColumns = "gained columns";
 
 class Builder {
  public:
@@ -65,7 +69,11 @@ class Builder {
     for (const Sequence& check : checks_) WL_TRY(RunCheck(attempt_, check, attempt_.bindings));
 
     if (KeepsOutdatedRows(change_, model_) && !afresh_) {
-      if (!attempt_.window.empty()) attempt_.position = MixedOriginOf(model_);
+      if (change_ == Change::kColumns) {
+        attempt_.position = WidenedOriginOf(model_);
+      } else if (!attempt_.window.empty()) {
+        attempt_.position = MixedOriginOf(model_);
+      }
     } else if (!waits || change_ < Change::kSql) {
       attempt_.position = OriginOf(model_);
     }
@@ -100,11 +108,30 @@ class Builder {
     return absl::OkStatus();
   }
 
+  // The same SQL gives more columns once a table behind its `*` has them. The record remembers
+  // that, since where DDL commits they are added before the attempt's transaction.
+  absl::Status NoticeNewColumns() {
+    WL_TRY(ReadColumns());
+    WL_ASSIGN(const std::string shape, structure_.Shape());
+    if (shape != record_.shape) {
+      WL_ASSIGN(const auto table, attempt_.warehouse.tables().Describe(relation_.sql()));
+      const auto is_new = [&table](const database::Column& column) {
+        return table && table->Find(column.name) == nullptr;
+      };
+      if (std::ranges::any_of(result_.columns, is_new)) record_.inputs = kGainedColumns;
+    }
+    if (record_.inputs == kGainedColumns) change_ = Change::kColumns;
+    return absl::OkStatus();
+  }
+
   absl::Status Begin() {
     WL_TRY(Guard());
     const Sort sort = Is(Materialize::kView) ? Sort::kView : Sort::kTable;
     const bool built = relation_.sort() == sort && !record_.lineage.empty() &&
                        record_.materialize == MaterializeName(model_.materialize);
+    if (built && Is(Materialize::kIncremental) && change_ == Change::kNone) {
+      WL_TRY(NoticeNewColumns());
+    }
     unchanged_ = built && !inputs_.empty() && inputs_ == record_.inputs &&
                  attempt_.mode == plan::Mode::kIncremental;
     afresh_ = !built || !model_.keeps_rows() ||
@@ -151,6 +178,7 @@ class Builder {
       Bind({begin, attempt_.end_of_window(begin, all.end)});
       // With no temporary table: PostgreSQL would hold the lock of each until the commit.
       WL_TRY(CheckNewRows(attempt_, model_, table, QueryRows()));
+      WL_TRY(RefusePartialTotals(attempt_, model_, table, QueryRows()));
       WL_TRY(MergeIncrement(attempt_, model_, table, QueryRows()).status());
     }
     Bind(all);
@@ -270,6 +298,7 @@ class Builder {
     WL_ASSIGN(const std::string key, ListKey(attempt_, model_, result_));
     WL_TRY(StageRows(attempt_, model_, {}, key));
     WL_TRY(CheckNewRows(attempt_, model_, result_, kNewRows));
+    WL_TRY(RefusePartialTotals(attempt_, model_, result_, kNewRows));
     WL_ASSIGN(const std::int64_t changed, MergeIncrement(attempt_, model_, result_, kNewRows));
     if (changed > 0 || record_.lineage != model_.lineage) NewVersion();
     WL_TRY(RunRules(attempt_, result_,
@@ -301,7 +330,7 @@ class Builder {
   Record record_;
   database::Table result_;  // the query's columns, under the model's name
   Structure structure_;
-  const Change change_;
+  Change change_;
 
   std::optional<Window> all_time_;  // that an incremental model computes again
   bool unchanged_ = false;          // it is known to hold what its query would give

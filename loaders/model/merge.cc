@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/hint.h"
 #include "loaders/checks.h"
 #include "loaders/model/query.h"
 #include "loaders/rules.h"
@@ -272,14 +273,15 @@ absl::Status CheckNewRows(Attempt& attempt, const plan::Model& model, const data
                           const std::string& rows) {
   if (!model.time_column.empty()) {
     WL_ASSIGN(const std::string time, ColumnSql(attempt, table, model.time_column, "time_column"));
-    WL_TRY(RefuseRows(
-        attempt, model,
-        fmt::format("SELECT * FROM {0} AS t WHERE {1} IS NULL OR {1} < :window_begin "
-                    "OR {1} >= :window_end",
-                    rows, time),
-        fmt::format("the model gives rows whose `{}` is outside the window {}", model.time_column,
-                    FormatWindow(attempt.window)),
-        "select only the window's rows; if the column holds days, also set `align = \"1d\"`"));
+    WL_TRY(RefuseRows(attempt, model,
+                      fmt::format("SELECT * FROM {0} AS t WHERE {1} IS NULL OR {1} < :window_begin "
+                                  "OR {1} >= :window_end",
+                                  rows, time),
+                      fmt::format("the model gives rows whose `{}` is outside the window {}",
+                                  model.time_column, FormatWindow(attempt.window)),
+                      fmt::format("select only the window's rows; if the column holds days, set "
+                                  "`align = \"1d\"` and run `{}`",
+                                  Hint({"reset", attempt.step.id, "--yes"}))));
   }
   if (model.key.empty()) return absl::OkStatus();
   WL_ASSIGN(const Names key, NamesInSql(attempt, table, model.key, "key"));

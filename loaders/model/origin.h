@@ -16,10 +16,12 @@ enum class Change : std::uint8_t {
   kSql,       // its own
   kUpstream,  // that of a model which it reads
   kMixed,     // its rows came from more than one SQL
+  kColumns,   // the same SQL has come to give more columns
 };
 
 std::string OriginOf(const plan::Model& model);
 std::string MixedOriginOf(const plan::Model& model);
+std::string WidenedOriginOf(const plan::Model& model);
 
 Change ChangeSince(std::string_view origin, const plan::Model& model);
 bool WasHistory(std::string_view origin);

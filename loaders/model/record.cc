@@ -68,7 +68,7 @@ absl::StatusOr<Standing> ReadStanding(Attempt& attempt, const plan::Model& model
     }
     standing.own = own->second;
   }
-  if (!model.repeatable || model.keeps_rows()) return standing;
+  if (!model.repeatable || model.keeps_rows() || attempt.other_writers) return standing;
   // A date, or a time's text, may depend on the session's zone.
   std::string versions = model.lineage + attempt.plan.warehouse.timezone;
   for (const std::string& table : model.read_models) {

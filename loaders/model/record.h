@@ -17,7 +17,7 @@ struct Record {
   std::string lineage;  // of the SQL that last filled it; empty if it must be filled afresh
   std::string shape;    // the query's columns when it was last fitted to them; empty if unknown
   // A hash of the versions that it was built from; empty if any was unknown. For a history, the
-  // end of the last window.
+  // end of the last window. For an incremental model, not empty once its old rows lack a column.
   std::string inputs;
   std::string version;  // changes whenever its rows may have; empty if that cannot be known
   std::string rules;    // a hash of the rules that all its rows have been checked by

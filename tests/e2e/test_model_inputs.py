@@ -89,3 +89,73 @@ def test_a_pattern_finds_a_file_in_upper_case(new_models):
     models.project.write("models/TOTAL.SQL", "SELECT SUM(V) AS V FROM EVENTS;")
     models.run()
     assert models.rows("total") == [(30,)]
+
+
+@pytest.mark.parametrize("writer", [
+    'sql = "DELETE FROM base WHERE id = 1"',
+    'command = ["sqlite3", "{path}", "DELETE FROM base WHERE id = 1"]'])
+def test_a_table_is_not_skipped_when_another_step_writes_what_it_reads(new_models, writer):
+    models = new_models()
+    models.steps = []
+    models.put("base", "SELECT 1 AS id, '2020-01-01' AS ts WHERE :window_begin < '2020-01-02'",
+               "incremental", BY_TIME)
+    models.put("seen", "SELECT id FROM base")
+    models.put("kept", "SELECT count(*) AS n FROM seen", "table")
+    models.run()
+    assert models.rows("kept") == [(1,)]
+    models.steps = ['[[fact]]\nname = "erase"\nstart = 2020-01-02\n' +
+                    writer.format(path=models.warehouse.path)]
+    models.run()
+    assert models.rows("kept") == [(0,)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
+def test_an_incremental_model_says_or_mends_that_its_old_rows_lack_a_column(new_models, kind):
+    models = new_models(kind)
+    sql = f"SELECT * FROM arrivals WHERE {IN_WINDOW}"
+    models.put("warned", sql, "incremental", BY_TIME)
+    models.put("rebuilt", sql, "incremental", BY_TIME + '\non_change = "rebuild"')
+    models.steps = []
+    models.run()
+    models.warehouse.execute("ALTER TABLE arrivals ADD COLUMN w integer DEFAULT 7")
+    for _ in range(2):
+        log = models.run().stderr
+        assert "old rows of `model/warned`" in log and "has gained columns" in log
+        assert "old rows of `model/rebuilt`" not in log
+    assert models.rows("rebuilt") == models.rows("arrivals")
+    models.command("reset", "model/warned", "--yes")
+    assert "old rows" not in models.run().stderr
+    assert models.rows("warned") == models.rows("arrivals")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
+def test_a_part_of_a_day_never_replaces_that_days_total(new_models, kind):
+    models = new_models(kind)
+    models.warehouse.insert("arrivals", [(5, "2020-01-01 15:00:00", 5)])
+    sql = "SELECT date(ts) AS d, sum(v) AS v FROM events WHERE {} GROUP BY 1"
+    models.put("daily", sql.format(IN_WINDOW), "incremental", 'key = ["d"]')
+    models.command("run", "--until", "2020-01-01 13:00")
+    assert "would replace totals that began before it" in models.run(expect=1).stderr
+    assert models.rows("daily", "v") == [(30,)]
+
+    models.put("daily", sql.format("ts >= date(:window_begin) AND ts < :window_end"))
+    models.run()
+    assert models.rows("daily", "v") == [(30,), (35,)]
+
+    # Windows of whole days need no rounding, also where they overlap.
+    models.put("daily", sql.format(IN_WINDOW), "incremental", 'key = ["d"]\nlookback = "2d"')
+    models.run()
+    assert models.rows("daily", "v") == [(30,), (35,), (40,)]
+
+
+def test_the_advice_for_a_time_column_of_days_leads_out_of_the_failed_load(new_models):
+    models = new_models()
+    models.put("daily", f"SELECT date(ts) AS d, sum(v) AS v FROM events WHERE {IN_WINDOW} "
+               "GROUP BY 1", "incremental", 'time_column = "d"')
+    models.command("run", "--until", "2020-01-01 10:00")
+    log = models.command("run", "--until", "2020-01-02 13:00", expect=1).stderr
+    assert 'set `align = "1d"` and run `windlass reset model/daily --yes' in log
+    models.top = 'align = "1d"'
+    models.command("reset", "model/daily", "--yes")
+    models.run(3)
+    assert models.rows("daily", "v") == [(30,), (30,), (40,)]
