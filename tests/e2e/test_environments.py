@@ -93,6 +93,7 @@ def test_every_command_refuses_an_unknown_environment(project, sqlite_warehouse)
     project.run("run", *UNTIL)
     more = {"complete": ["sales", "--reason", "r"], "forget": ["sales"], "backup": ["copy"],
             "restate": ["sales", "--from", "2020-01-01", "--to", "2020-01-02"], "query": ["c"],
+            "accept": ["sales"],
             "prune": ["--before", "2020-01-01"], "report": ["--out", "report.html"]}
     overview = project.run("--help").stdout.split("Commands:")[1]
     for command in set(re.findall(r"^  ([a-z]+) ", overview, re.MULTILINE)) - {"init"}:

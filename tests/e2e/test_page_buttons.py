@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -168,6 +169,41 @@ def test_a_retry_that_is_running_spares_a_half_typed_reason(served, browser):
     browser.wait_for(".problem", "attempt 3")
     browser.switch_to.active_element.send_keys(" and half")
     assert form(browser, "discard")["reason"] == "  half and half"
+
+
+def test_no_button_is_offered_during_a_retry(served, browser):
+    retry = {"retries": 1, "interval": "1h", "errors": ["exit:1"]}
+    served.write(entry("fact", name="x", command="false", retry=retry), WITH_TOKEN, names="")
+    offered = ("return [...document.querySelectorAll('.problem :is(button, summary, input)')]"
+               ".filter(control => control.offsetParent).length")
+    process = served.start(1)
+    browser.sign_in(Service(served.project))
+    browser.wait_for(".problem", "retry 1 of 1")
+    assert browser.execute_script(offered) == 0
+    process.kill()
+    wait_for(lambda: browser.execute_script(offered) > 0, "the buttons")
+
+
+def test_requeue_releases_a_load_that_was_killed_just_after_a_commit(served, browser):
+    """The journal is put back to where the step was running, which leaves its receipt ahead."""
+    project = served.project
+    wait = entry("fact", name="x", idempotent=True,
+                 command="until test -e go; do sleep 0.05; done")
+    served.write(wait, WITH_TOKEN, names="a", top=MANUAL)
+    process = served.start(1)
+    process.wait_until(lambda: project.states().get("fact/x") == "running")
+    project.run("backup", "before")
+    project.write("go", "")
+    process.wait()
+    shutil.rmtree(project.state)
+    (project.folder / "before").rename(project.state)
+
+    browser.sign_in(Service(project))
+    browser.wait_for(".problem", "fact/x")
+    browser.press("Requeue")
+    browser.wait_for("#notice", "Queued")
+    wait_for(lambda: project.json("status")["verdict"]["health"] == "ok", "the load to go on")
+    served.assert_tiled("a")
 
 
 def test_a_wrong_token_keeps_the_name_and_a_button_keeps_the_focus(served, browser):

@@ -69,6 +69,53 @@ def test_a_mirrored_table_is_as_old_as_its_copy(project, new_database, sqlite_wa
     assert f'Loaded up to</dt><dd class="words">{instant}' in Service(project).page("/table?name=t")
 
 
+def test_a_stale_table_is_not_green(project, sqlite_warehouse, browser):
+    sqlite_warehouse.execute("CREATE TABLE raw (n); CREATE TABLE clean (n)")
+    project.plan(sqlite_warehouse, fill("raw"), fill("clean", "raw"),
+                 '[schedule]\nstale_after = "1h"')
+    project.run("run", "--until", day(1))
+    browser.get(Service(project).url + "/tables")
+    assert browser.texts(".node.stale") == ["clean", "raw"]
+    assert browser.texts("#tables .state") == ["stale", "stale"]
+    project.run("run")
+    browser.wait_for(".node.completed", "clean")
+
+
+def test_a_load_of_no_rows_has_not_written(project, sqlite_warehouse, browser):
+    sqlite_warehouse.execute("CREATE TABLE raw (n); CREATE TABLE clean (n)")
+    project.plan(sqlite_warehouse, fill("clean", "raw"))
+    url = Service(project).url + "/table?name=clean"
+
+    def written_after(script, until):
+        sqlite_warehouse.execute(script)
+        project.run("run", "--until", day(until))
+        browser.get(url)
+        return browser.facts("#table")["Last written"]
+
+    assert written_after("", 1).startswith("no rows since load 1")
+    assert written_after("INSERT INTO raw VALUES (1)", 2).endswith("in load 2")
+    assert written_after("DELETE FROM raw", 3).endswith("in load 2")
+
+
+def test_a_mirror_of_empty_tables_is_listed(project, new_database, sqlite_warehouse, browser):
+    source = new_database("sqlite")
+    source.execute("CREATE TABLE t (id integer PRIMARY KEY)")
+    Mirror(project, source, sqlite_warehouse).run("--until", day(1))
+    browser.get(Service(project).url + "/tables")
+    assert browser.texts("#tables tbody th") == ["t"]
+
+
+def test_a_drawing_of_six_columns_fits_a_small_screen(project, sqlite_warehouse, browser):
+    names = [f"table_{number}" for number in range(6)]
+    sqlite_warehouse.execute("".join(f"CREATE TABLE {name} (n);" for name in names))
+    project.plan(sqlite_warehouse, *(fill(b, a) for a, b in itertools.pairwise(names)))
+    project.run("run", "--until", day(1))
+    browser.resize(1100)
+    browser.get(Service(project).url + "/tables")
+    assert browser.execute_script("return drawing.scrollWidth <= drawing.clientWidth")
+    assert [whole for *_, whole in browser.execute_script(BOXES)] == [True] * 6
+
+
 def test_the_drawing_of_300_tables_is_readable(project, sqlite_warehouse, browser, rng):
     origins = {}
     for layer, number in itertools.product(range(5), range(60)):

@@ -126,3 +126,17 @@ def test_a_night_of_failures_shows_since_when_and_the_first_error(served, browse
         assert "SQL" not in facts and "exit 7" in facts["Command"]
     browser.get(service.url + "/load?n=1")
     assert "trouble 0" in browser.texts(".attempt")[0] and len(browser.texts(".attempt")) == 11
+
+
+def test_data_has_no_age_before_it_is_loaded(served, browser):
+    served.write()
+    url = Service(served.project).url
+    browser.get(url)
+    assert browser.texts("td.age") == ["no data"] * 3 and "Data age" not in browser.texts("dt")
+    served.fail("b")
+    served.run(1, expect=1)
+    browser.get(url)
+    assert [age == "no data" for age in browser.texts("td.age")] == [False, True, True]
+    assert browser.texts("#tiles .figure")[0] == "no data"
+    browser.get(f"{url}/step?id=fact/b")
+    assert browser.facts("#step")["Watermark"].startswith("none yet")
