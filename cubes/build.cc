@@ -241,8 +241,9 @@ absl::Status Analyze(Warehouse& warehouse, const Strings& tables) {
 }
 
 absl::Status IndexByPartition(Warehouse& warehouse, const std::string& table) {
-  return warehouse.Define(
-      fmt::format("CREATE INDEX {0}_i ON {0} (windlass_part, windlass_batch)", table));
+  const sql::Fragment& index = warehouse.fragments().statements.create_index;
+  if (index.empty()) return absl::OkStatus();
+  return warehouse.Define(index(table + "_i", table, "windlass_part, windlass_batch"));
 }
 
 absl::Status StartBuild(Warehouse& warehouse, const plan::Cube& cube, Build build, Report& report) {

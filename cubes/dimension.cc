@@ -111,7 +111,8 @@ class DimensionProcessor {
     }
     const std::string key = Each(key_, "{}", ", ");
     WL_TRY(MakeKeyIndexable());
-    WL_TRY(ddl_->Do(fmt::format("CREATE INDEX {0}_i ON {0} ({1})", staged_, key)));
+    const sql::Fragment& index = fragments().statements.create_index;
+    if (!index.empty()) WL_TRY(ddl_->Do(index(staged_ + "_i", staged_, key)));
     WL_ASSIGN(const std::vector<Strings> twice,
               ddl_->Select(fmt::format(
                   "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", key, staged_)));

@@ -78,6 +78,10 @@ absl::Status Warehouse::Define(const std::string& sql) {
 }
 
 absl::Status Warehouse::AllOrNone(const Strings& statements) {
+  if (!fragments().changes.savepoints) {
+    for (const std::string& sql : statements) WL_TRY(Do(sql));
+    return absl::OkStatus();
+  }
   WL_TRY(Do("SAVEPOINT windlass_alter"));
   absl::Status status;
   for (const std::string& sql : statements) {

@@ -48,6 +48,14 @@ enum class Form : std::uint8_t {
   kEnum,      // kOther: the name of one of `parts`; a number would pick one by its place
   kSet,       // kOther: the names of any of `parts`
   kDoubles,   // kJson: keeps numbers as doubles or as integers of 64 bits
+
+  // DuckDB, which also has kInterval, kZonedTime, kBitString and kEnum. Nested values are JSON.
+  kWhole,   // kDecimal: an integer of `bits` bits, or with 0 of any size
+  kClock,   // kTime, kTimestamp: of a narrow range, and with a `scale` of up to 9
+  kList,    // kJson: of `parts[0]`; exactly `modifier` of them, unless that is -1
+  kMap,     // kJson: from `parts[0]` to `parts[1]`
+  kStruct,  // kJson: each of `parts`, by name
+  kUnion,   // kJson: one of `parts`, by name
 };
 
 // What SQLite turns a column's values into, where they look the part.
@@ -79,6 +87,7 @@ struct Column {
   std::vector<Column> parts;
   char mark = ',';
   Affinity affinity = Affinity::kNone;
+  std::uint8_t duckdb_type = 0;  // the number of its type, if it is DuckDB's
 
   // Of a query's column: it is computed, so its type says little of how large its values are.
   bool expression = false;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "database/connection.h"
+#include "database/duckdb/connection.h"
 #include "database/mysql/native/connect.h"
 #include "database/odbc/connection.h"
 #include "database/postgres/connection.h"
@@ -21,6 +22,7 @@ constexpr std::array kDrivers{
     Driver{"sqlite:", &sqlite::Connect},       Driver{"postgresql://", &postgres::Connect},
     Driver{"postgres://", &postgres::Connect}, Driver{"mysql://", &mysql::Connect},
     Driver{"mariadb://", &mysql::Connect},     Driver{"odbc:", &odbc::Connect},
+    Driver{"duckdb:", &duckdb::Connect},
 };
 
 }  // namespace

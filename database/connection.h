@@ -101,6 +101,10 @@ class Connection {
   // Does nothing outside a transaction. A connection that cannot roll back closes instead.
   virtual void Rollback() = 0;
 
+  // Outside a transaction: lets other programs open a database that only one can have open. The
+  // next call waits for them.
+  virtual void LetGo() {}
+
   // The plan's receipts, if this is the warehouse. It lives as long as the connection.
   virtual ReceiptStore& receipts() = 0;
 

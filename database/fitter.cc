@@ -323,7 +323,7 @@ bool Fitter::ToFloat(Value& value) {
   if (value.tag == Tag::kInteger) real = static_cast<double>(value.integer);
   if (value.tag == Tag::kText) real = ParseFloat(value.text);
   if (!real) return Refuse(DecimalOf(value) ? "is out of range" : "is not a number");
-  if (std::isnan(*real) ? target_.dialect != &sql::Postgres()
+  if (std::isnan(*real) ? target_.dialect != &sql::Postgres() && target_.dialect != &sql::DuckDb()
                         : std::isinf(*real) && target_.dialect == &sql::MySql()) {
     return Refuse("is not a number that this database has");
   }
@@ -360,7 +360,8 @@ bool Fitter::ToText(Value& value) {
     buffer_.clear();
     if (value.tag == Tag::kFloat) {
       AppendFloat(buffer_, value.real);
-    } else if (from_ == Kind::kBoolean && source_.dialect == &sql::Postgres()) {
+    } else if (from_ == Kind::kBoolean &&
+               (source_.dialect == &sql::Postgres() || source_.dialect == &sql::DuckDb())) {
       buffer_ = value.integer != 0 ? "true" : "false";
     } else {
       AppendInteger(buffer_, value.integer);

@@ -75,6 +75,13 @@ class Fitter {
   bool FitElements(std::string_view text, std::string& whole);
   bool FitFields(std::string_view& text, std::string& whole);
 
+  // In duckdb/fitter.cc.
+  bool ToDuckDbForm(Value& value);
+  bool ToWhole(Value& value);
+  bool ToNanoseconds(Value& value);
+  bool ToNested(Value& value);
+  bool FitNestedPart(size_t part, Value value, std::string& json, bool as_key = false);
+
   Kind from_;
   Form from_form_;
   int from_scale_;

@@ -181,6 +181,7 @@ bool Fitter::ReadAsNumber(Value& value) {
 }
 
 bool Fitter::ToForm(Value& value) {
+  if (to_.duckdb_type != 0) return ToDuckDbForm(value);
   if (to_.form == Form::kBitField) return ToBitField(value);
   if (to_.form == Form::kMoney) return ToMoney(value);
   if (!Convert(value)) return false;

@@ -15,6 +15,9 @@ KindSurvey::KindSurvey(const Column& column, const Store& source, const Store& t
   if (target.dialect == &sql::MySql()) {
     decimal.precision = 65;
     decimal.scale = 30;
+  } else if (target.dialect == &sql::DuckDb()) {
+    decimal.precision = 38;
+    decimal.scale = 18;
   }
   if (declared_ != Kind::kFloat) decimal_.emplace(column, source, decimal, target);
   const auto consider = [&](Kind kind) {

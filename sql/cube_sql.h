@@ -66,6 +66,7 @@ struct CubeSql {
     Fragment create_scratch_table_as;
     Fragment table_options;  // after a list of columns; may be empty
     Fragment analyze;        // the tables {0}; may be empty
+    Fragment create_index;   // {0} on the columns {2} of {1}; empty if it would speed nothing up
     Fragment lock_rows;      // after a SELECT; empty where there is one writer
     // After an INSERT: updates the row with the key {0} by the list {1} of `take_new`, each of
     // which sets the column {0}.
@@ -95,6 +96,7 @@ struct CubeSql {
     };
     Stated<Views> views;
     Stated<Tables> tables;
+    Stated<bool> savepoints;  // may be false only with kDropAndCreate for both
     ErrorCode view_columns_differ;
     ErrorCode others_depend_on_it;
     ErrorCode no_such_column;

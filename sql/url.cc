@@ -12,6 +12,7 @@ namespace {
 std::span<const Scheme> Schemes() {
   static const std::array schemes{
       Scheme{"sqlite:", Address::kFile, Sqlite(), Sqlite()},
+      Scheme{"duckdb:", Address::kFile, DuckDb(), DuckDb()},
       Scheme{"postgresql://", Address::kServer, Postgres(), Postgres()},
       Scheme{"postgres://", Address::kServer, Postgres(), Postgres(), /*alias=*/true},
       Scheme{"mysql://", Address::kServer, MySql(), MySql()},

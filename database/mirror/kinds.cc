@@ -38,6 +38,7 @@ struct MirrorKind {
 constexpr std::array kMirrorKinds{
     MirrorKind{&sql::Postgres, &MakePostgresSource, &MakePostgresWarehouse, &MakePostgresStream},
     MirrorKind{&sql::Sqlite, &MakeSqliteSource, &MakeSqliteWarehouse, nullptr},
+    MirrorKind{&sql::DuckDb, &MakeDuckDbSource, &MakeDuckDbWarehouse, nullptr},
     MirrorKind{&sql::MySql, &MakeMySqlSource, &MakeMySqlWarehouse, nullptr},
 };
 

@@ -11,10 +11,12 @@ namespace windlass::database {
 
 std::unique_ptr<MirrorSource> MakePostgresSource(Connection& connection);
 std::unique_ptr<MirrorSource> MakeSqliteSource(Connection& connection);
+std::unique_ptr<MirrorSource> MakeDuckDbSource(Connection& connection);
 std::unique_ptr<MirrorSource> MakeMySqlSource(Connection& connection);
 
 std::unique_ptr<MirrorWarehouse> MakePostgresWarehouse(Connection& connection);
 std::unique_ptr<MirrorWarehouse> MakeSqliteWarehouse(Connection& connection);
+std::unique_ptr<MirrorWarehouse> MakeDuckDbWarehouse(Connection& connection);
 std::unique_ptr<MirrorWarehouse> MakeMySqlWarehouse(Connection& connection);
 
 std::unique_ptr<ChangeStream> MakePostgresStream(Connection& source, const Settings& settings,

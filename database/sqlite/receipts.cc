@@ -1,14 +1,6 @@
 #include "database/sqlite/receipts.h"
 
-#include <absl/time/clock.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
-
-#include "base/secrets.h"
-#include "database/receipt_row.h"
+#include "database/fence_file.h"
 #include "database/sql_receipts.h"
 
 namespace windlass::database::sqlite {
@@ -25,31 +17,18 @@ class SqliteReceipts final : public SqlReceipts {
                      .text = "TEXT",
                      .table_options = "WITHOUT ROWID",
                      .duplicate_key = "SQLITE_CONSTRAINT_PRIMARYKEY"}),
-        db_(db) {}
-  ~SqliteReceipts() override {
-    if (fence_file_ >= 0) close(fence_file_);
-  }
+        db_(db),
+        fences_(db.settings(), sqlite3_db_filename(db.handle(), "main")) {}
 
   absl::StatusOr<std::string> Install(const std::string& new_id) override {
     absl::StatusOr<std::string> id = SqlReceipts::Install(new_id);
     return id.ok() ? id : AsBusy(id.status());
   }
 
-  // A fence is a lock on one byte of a file beside the warehouse, which ends with its process.
-  absl::Status Fence(const std::string& step) override {
-    const Time deadline = SteadyTime() + db_.settings().lock_timeout;
-    while (true) {
-      WL_ASSIGN(const bool taken, LockFence(step, F_WRLCK));
-      if (taken) return absl::OkStatus();
-      WL_TRY(db_.watch().Check());
-      if (SteadyTime() >= deadline)
-        return Busy(fmt::format("another windlass is running `{}`", step));
-      absl::SleepFor(absl::Microseconds(Watch::kInterval));
-    }
-  }
+  absl::Status Fence(const std::string& step) override { return fences_.Take(step, db_.watch()); }
 
   absl::Status Unfence(const std::string& step) override {
-    WL_TRY(LockFence(step, F_UNLCK).status());
+    WL_TRY(fences_.Release(step));
     connection().Rollback();  // drops what the step has left in the connection
     return absl::OkStatus();
   }
@@ -91,21 +70,8 @@ class SqliteReceipts final : public SqlReceipts {
                 Detail::kNext, DetailOf(status, Detail::kNext));
   }
 
-  absl::StatusOr<bool> LockFence(const std::string& step, short type) {
-    const std::string path = fmt::format("{}-fence", sqlite3_db_filename(db_.handle(), "main"));
-    if (fence_file_ < 0) fence_file_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    struct flock range {};
-    range.l_type = type;
-    range.l_start = LockKey(db_.settings().plan, step);
-    range.l_len = 1;
-    if (fence_file_ >= 0 && fcntl(fence_file_, F_OFD_SETLK, &range) == 0) return true;
-    if (errno == EAGAIN) return false;
-    const std::string reason = std::generic_category().message(errno);
-    return Failed(fmt::format("cannot lock {}: {}", Redact(path), reason));
-  }
-
   Database& db_;
-  int fence_file_ = -1;
+  FenceFile fences_;
 };
 
 }  // namespace

@@ -49,6 +49,7 @@ class TableGuard {
         if (!setup && (uses & use::kDelete) != 0 && (uses & use::kAdds) != 0) {
           deleters_[name].push_back(&step);
         }
+        if ((uses & use::kDelete) != 0) shrunk_.insert(name);
         if ((uses & (use::kEmpty | use::kEmptyProject)) == 0) continue;
         (setup ? just_emptied_ : emptied_).insert(name);
       }
@@ -94,9 +95,14 @@ class TableGuard {
       }
       const sql::Relation* now = keeper_.Find(table);
       if (now == nullptr && named) return fmt::format("its table `{}` is missing", table);
-      if (now == nullptr || now->identity == identity) continue;
+      if (now == nullptr) continue;
+      // Where a new table cannot be told from the old, an empty one that no step deletes from is.
+      const bool same = now->identity == identity;
+      if (same && (!keeper_.catalog().identities_repeat || shrunk_.contains(table))) continue;
       WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
-      if (!holds) return fmt::format("its table `{}` has been made anew, and is empty", table);
+      if (holds) continue;
+      return fmt::format("its table `{}` has been {}, and is empty", table,
+                         same ? "emptied or made anew" : "made anew");
     }
     return left.empty() ? "" : FaultOfMove(step, own, left);
   }
@@ -186,6 +192,7 @@ class TableGuard {
   EffectsKeeper& keeper_;
   database::Connection& warehouse_;
   std::set<std::string> emptied_;       // by a step in every load
+  std::set<std::string> shrunk_;        // a step deletes some of its rows
   std::set<std::string> just_emptied_;  // by a setup step of the unfinished load
   std::map<std::string, std::vector<const plan::Step*>> deleters_;  // that also add, by table
 };

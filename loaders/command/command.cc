@@ -106,6 +106,7 @@ class CommandLoader final : public Loader {
         .folder = attempt.plan.folder,
         .lock_file = fmt::format("{}/{}.lock", locks, HexSha256(step.id).substr(0, 16))};
     CommandOutput output(step.id);
+    attempt.warehouse.LetGo();
     const absl::StatusOr<Exit> exit = RunProgram(
         program, attempt.watch, [&output](std::string_view bytes) { output.Add(bytes); });
     if (!exit.ok()) return At(exit.status(), shown_);

@@ -123,6 +123,8 @@ absl::Status Structure::Widen() {
 
 absl::Status Structure::AddIndexes() {
   const sql::Dialect& dialect = attempt_.warehouse.dialect();
+  const sql::Fragment& create_index = dialect.cubes()->statements.create_index;
+  if (create_index.empty()) return absl::OkStatus();
   std::set<std::vector<std::string>> keys = {model_.key};
   if (!model_.time_column.empty()) keys.insert(std::vector{model_.time_column});
   if (attempt_.step.rules && model_.materialize == plan::Materialize::kIncremental) {
@@ -150,9 +152,7 @@ absl::Status Structure::AddIndexes() {
     WL_ASSIGN(const database::Rows found,
               attempt_.warehouse.Query(dialect.cubes()->catalog.index_columns(), names, 1));
     if (!found.values.empty()) continue;
-    const std::string statement =
-        fmt::format("CREATE INDEX {} ON {} ({})", index, relation_.sql(), list);
-    WL_TRY(RunWritten(attempt_, statement).status());
+    WL_TRY(RunWritten(attempt_, create_index(index, relation_.sql(), list)).status());
   }
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 namespace windlass::sql {
 
 const Dialect& Sqlite();
+const Dialect& DuckDb();
 const Dialect& Postgres();
 const Dialect& MySql();     // MariaDB too
 const Dialect& Standard();  // a source of which nothing is known but that it has an ODBC driver

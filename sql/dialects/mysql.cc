@@ -52,6 +52,7 @@ constexpr CubeSql kMySqlCubes{
     .create_scratch_table_as = "CREATE TABLE {0} ENGINE = InnoDB AS ",
     .table_options = " ENGINE = InnoDB",
     .analyze = "",
+    .create_index = "CREATE INDEX {0} ON {1} ({2})",
     .lock_rows = " FOR UPDATE",
     .on_conflict = " ON DUPLICATE KEY UPDATE {1}",
     .take_new = "{0} = VALUES({0})",
@@ -65,6 +66,7 @@ constexpr CubeSql kMySqlCubes{
   .changes = {
     .views = CubeSql::Changes::Views::kReplace,
     .tables = CubeSql::Changes::Tables::kSwap,
+    .savepoints = true,
     .view_columns_differ = "",
     .others_depend_on_it = "",
     .no_such_column = "42S22",

@@ -44,6 +44,7 @@ constexpr CubeSql kPostgresCubes{
     .create_scratch_table_as = "CREATE UNLOGGED TABLE {0} AS ",
     .table_options = "",
     .analyze = "ANALYZE {0}",
+    .create_index = "CREATE INDEX {0} ON {1} ({2})",
     .lock_rows = " FOR UPDATE",
     .on_conflict = " ON CONFLICT ({0}) DO UPDATE SET {1}",
     .take_new = "{0} = excluded.{0}",
@@ -59,6 +60,7 @@ constexpr CubeSql kPostgresCubes{
   .changes = {
     .views = CubeSql::Changes::Views::kReplace,
     .tables = CubeSql::Changes::Tables::kAlter,
+    .savepoints = true,
     .view_columns_differ = "42P16",
     .others_depend_on_it = "2BP01",
     .no_such_column = "42703",

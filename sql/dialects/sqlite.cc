@@ -37,6 +37,7 @@ constexpr CubeSql kSqliteCubes{
     .create_scratch_table_as = "CREATE TABLE {0} AS ",
     .table_options = "",
     .analyze = "",
+    .create_index = "CREATE INDEX {0} ON {1} ({2})",
     .lock_rows = "",
     .on_conflict = " ON CONFLICT ({0}) DO UPDATE SET {1}",
     .take_new = "{0} = excluded.{0}",
@@ -50,6 +51,7 @@ constexpr CubeSql kSqliteCubes{
   .changes = {
     .views = CubeSql::Changes::Views::kDropAndCreate,
     .tables = CubeSql::Changes::Tables::kDropAndCreate,
+    .savepoints = true,
     .view_columns_differ = "",
     .others_depend_on_it = "",
     .no_such_column = "",

@@ -35,7 +35,8 @@ const Relation* Catalog::Find(const TableName& name, const std::vector<std::stri
     });
     return found == last ? nullptr : &found->second;
   };
-  if (!name.schema.empty()) return in(Fold(name.schema, name.schema_quoted));
+  const std::string named = Fold(name.schema, name.schema_quoted);
+  if (!named.empty() && named != own_name) return in(named);
   for (const std::string& schema : among) {
     if (const Relation* found = in(schema)) return found;
   }
@@ -75,7 +76,7 @@ std::string Catalog::NameOf(const std::string& schema, const std::string& name) 
         });
     return plain ? part : QuoteWith(dialect_->syntax().name_quote, part);
   };
-  bool bare = schema.empty() || (!path.empty() && schema == path.front());
+  bool bare = schema.empty() || schema == own_name || (!path.empty() && schema == path.front());
   if (!bare) {
     const Relation* visible = Find({.name = name, .name_quoted = true}, path);
     bare = visible != nullptr && Fold(visible->schema, true) == schema;

@@ -64,6 +64,8 @@ class Catalog {
   size_t longest_name = SIZE_MAX;  // in bytes; the database cuts a longer one
   std::vector<std::string> path;   // the schemas in which a bare name is looked up, in order
   std::string temporary_schema;
+  std::string own_name;            // folded; where a schema stands, it means the `path`
+  bool identities_repeat = false;  // a table that is made again just as it was keeps its identity
   std::optional<std::set<std::string>> schemas;  // if it holds only some of them
 
   // Stays in place as long as the catalog.

@@ -69,7 +69,8 @@ class StatementReader {
   void Statement() {
     const Token& first = token();
     if (first.IsAny({"insert", "select", "update", "delete", "with", "replace", "merge", "values",
-                     "table", "(", "perform", "declare"})) {
+                     "table", "(", "perform", "declare", "from", "pivot", "unpivot", "summarize",
+                     "describe"})) {
       Query(end_);
     } else if (first.Is("create")) {
       Create();
@@ -104,7 +105,7 @@ class StatementReader {
       } while (token().Is(","));
     } else if (first.Is("copy") && token().Is("(")) {
       Query(tokens_.AfterGroup(at_));
-    } else if (first.Is("copy")) {
+    } else if (first.Is("copy") && !token().Is("from")) {
       Named(Mention::Kind::kTable, Has("from") ? use::kInsert : use::kRead);
     } else if (first.Is("load") && token().IsAny({"data", "xml"})) {
       const Uses uses = Has("replace") ? use::kUpsert : use::kInsert;
@@ -154,7 +155,7 @@ class StatementReader {
 
   void Create() {
     const size_t object = Find({"table", "view", "index", "trigger", "function", "procedure",
-                                "rule", "event", "schema", "policy", "publication"});
+                                "rule", "event", "schema", "policy", "publication", "macro"});
     const bool temporary = Find({"temp", "temporary"}) < object;
     const bool materialized = Find({"materialized"}) < object;
     at_ = object + 1;

@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "sql/dialects/dialects.h"
+
 namespace windlass::sql {
 namespace {
 
@@ -71,12 +73,13 @@ class QueryReader {
 
   void Symbol(bool table_may_follow) {
     const char symbol = tokens_[at_++].text[0];
-    if (symbol == '(' || symbol == '[') {
+    if (symbol == '(' || symbol == '[' || (symbol == '{' && duckdb_)) {
       const auto cte = cte_queries_.find(at_ - 1);
       levels_.push_back(
           {.in_list = table_may_follow, .defines = cte == cte_queries_.end() ? "" : cte->second});
       table_next_ = table_may_follow;
-    } else if ((symbol == ')' || symbol == ']') && levels_.size() > 1) {
+    } else if ((symbol == ')' || symbol == ']' || (symbol == '}' && duckdb_)) &&
+               levels_.size() > 1) {
       std::string defined = std::move(level().defines);
       Close();
       if (!defined.empty()) Define(std::move(defined));
@@ -131,6 +134,7 @@ class QueryReader {
     }
     if (word.Is("with")) return With();
     if (word.Is("into") && level().verb == Verb::kSelect && into_makes_) return SelectInto();
+    if (duckdb_ && StartsWithoutSelect()) return true;
     if (BringsTable()) {
       level().in_list = table_next_ = true;
     } else if (word.Is("table") || (word.Is("in") && IsTableAfterIn())) {
@@ -143,6 +147,26 @@ class QueryReader {
       return false;
     }
     ++at_;
+    return true;
+  }
+
+  // DuckDB's queries may also begin with FROM, or as in `PIVOT t ON …` and `SUMMARIZE t`.
+  bool StartsWithoutSelect() {
+    const Token& word = tokens_[at_];
+    const Token& before = tokens_[at_ - 1];
+    if (word.Is("from") && level().verb == Verb::kNone &&
+        (at_ == begin_ || !level().ctes.empty() ||
+         (before.Is("(") && !tokens_[at_ - 2].Is("trim")) ||
+         before.IsAny({"union", "except", "intersect", "all", "name", "summarize", "describe"}) ||
+         (before.Is("distinct") && !tokens_[at_ - 2].IsAny({"is", "not"})))) {
+      level().verb = Verb::kSelect;
+    }
+    if (!word.IsAny({"pivot", "pivot_wider", "pivot_longer", "unpivot", "summarize", "describe"})) {
+      return false;
+    }
+    const Token& next = tokens_[++at_];
+    table_next_ = !next.IsAny({"include", "exclude"}) &&
+                  (!next.Is("(") || tokens_[at_ + 1].IsAny({"select", "from", "with"}));
     return true;
   }
 
@@ -373,7 +397,13 @@ class QueryReader {
     if (!name) {
       out_.unknown = true;
       ++at_;
+    } else if (duckdb_ && tokens_[at_].Is(":")) {
+      // `alias: table`
+      ++at_;
+      table_next_ = true;
     } else if (tokens_[at_].Is("(")) {
+      // These two take SQL, or a table's name, as text.
+      if (duckdb_ && tokens_[at_ - 1].IsAny({"query", "query_table"})) out_.unknown = true;
       // SQLite's virtual tables take arguments, so this keeps its use.
       out_.list.push_back({.kind = Mention::Kind::kFunction, .name = *name, .uses = use::kRead});
     } else if (!name->schema.empty() || (!dual && ctes_[CteKey(*name)] == 0)) {
@@ -392,6 +422,7 @@ class QueryReader {
   const Dialect& dialect_;
   const Tokens& tokens_;
   const bool into_makes_;
+  const bool duckdb_ = &dialect_ == &DuckDb();
   Mentions& out_;
   size_t begin_ = 0;
   size_t at_ = 0;

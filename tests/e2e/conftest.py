@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from harness import BINARY, MariaDb, Pgbouncer, Postgres, Project, Proxy, SqliteDatabase
+from harness import (BINARY, DuckDbDatabase, MariaDb, Pgbouncer, Postgres, Project, Proxy,
+                     SqliteDatabase)
 
 pytest.register_assert_rewrite("ledger")
 
@@ -88,13 +89,15 @@ def new_postgres(cleanup):
 
 @pytest.fixture
 def new_database(request, tmp_path, cleanup):
-    """Makes an empty database of the kind "sqlite", "postgres", "mariadb" (through ODBC) or
-    "mysql" (the same server, through `mysql://`)."""
+    """Makes an empty database of the kind "sqlite", "duckdb", "postgres", "mariadb" (through ODBC)
+    or "mysql" (the same server, through `mysql://`)."""
     numbers = itertools.count(1)
 
     def make(kind):
         if kind == "sqlite":
             return SqliteDatabase(tmp_path / f"db{next(numbers)}.sqlite")
+        if kind == "duckdb":
+            return DuckDbDatabase(tmp_path / f"db{next(numbers)}.duckdb")
         if kind == "postgres":
             database = request.getfixturevalue(kind).create_database()
         else:

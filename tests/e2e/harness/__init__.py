@@ -1,6 +1,7 @@
 """Servers, databases and project folders for the tests and the benchmarks. No pytest in here."""
 
 from harness.databases import Database, PostgresDatabase, SqliteDatabase
+from harness.duckdb import DuckDbDatabase
 from harness.mariadb import MariaDb
 from harness.pgbouncer import Pgbouncer
 from harness.postgres import Postgres
@@ -9,6 +10,7 @@ from harness.proxy import Proxy
 from harness.system import free_port, wait_for
 
 __all__ = [
-    "BINARY", "ROOT", "Database", "MariaDb", "Pgbouncer", "Postgres", "PostgresDatabase",
-    "Process", "Project", "Proxy", "Result", "SqliteDatabase", "free_port", "wait_for",
+    "BINARY", "ROOT", "Database", "DuckDbDatabase", "MariaDb", "Pgbouncer", "Postgres",
+    "PostgresDatabase", "Process", "Project", "Proxy", "Result", "SqliteDatabase", "free_port",
+    "wait_for",
 ]
