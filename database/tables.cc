@@ -45,6 +45,16 @@ absl::StatusOr<std::string> Tables::QuoteTable(std::string_view written) const {
   return (parsed.schema.empty() ? "" : Quote(parsed.schema) + ".") + Quote(parsed.name);
 }
 
+absl::StatusOr<std::unique_ptr<RowWriter>> Tables::WriteNewest(
+    const Table& /*table*/, const std::vector<Column>& /*columns*/,
+    const std::vector<size_t>& /*key*/, size_t /*newest*/) {
+  return Failed("this database cannot upsert with `newest_by`");
+}
+
+std::string IsNoOlder(std::string_view offered, std::string_view held) {
+  return fmt::format("({1} IS NULL OR {0} >= {1})", offered, held);
+}
+
 bool Table::UpsertsByInsert(std::span<const Column> written, std::span<const size_t> key) const {
   for (const Column& column : columns) {
     if (column.nullable || column.has_default || column.generated) continue;

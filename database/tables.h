@@ -134,7 +134,22 @@ class Tables {
   virtual absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table,
                                                            std::vector<Column> columns,
                                                            std::vector<size_t> key) = 0;
+
+  // Write with a key, but no row replaces one whose column at the place `newest` is greater. NULL
+  // is less than any value, and of equal ones the last wins.
+  virtual absl::StatusOr<std::unique_ptr<RowWriter>> WriteNewest(const Table& table,
+                                                                 const std::vector<Column>& columns,
+                                                                 const std::vector<size_t>& key,
+                                                                 size_t newest);
+
+  // Whether `error` of a writer is about a row's values, such as a broken constraint, and the
+  // transaction can go on from a savepoint.
+  virtual bool CanPassOver(const absl::Status& /*error*/) const { return false; }
+  virtual bool has_savepoints() const { return false; }
 };
+
+// SQL for WriteNewest: true if the value `offered` may replace the value `held`.
+std::string IsNoOlder(std::string_view offered, std::string_view held);
 
 // Writes the lists that a statement on some columns needs.
 class ColumnLists {

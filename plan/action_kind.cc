@@ -1,6 +1,7 @@
 #include "plan/action_kind.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -86,6 +87,12 @@ void Description::Into(const Destination& into) {
   Line("write", kWrites.at(static_cast<size_t>(into.write)));
   Line("new_columns", kNewColumns.at(static_cast<size_t>(into.new_columns)));
   if (into.create) Line("create", "true");
+  Line("newest_by", into.newest_by);
+  Line("file_column", into.file_column);
+  Line("bad_rows", into.bad_rows);
+  if (into.max_bad_rows != Destination().max_bad_rows) {
+    Line("max_bad_rows", std::to_string(into.max_bad_rows));
+  }
 }
 
 void Description::Add(const Action& action) {
@@ -111,6 +118,9 @@ void AddDestinationKeys(std::vector<Key>& keys, std::string_view with) {
      .meaning = "What to do about a column that the table lacks.",
      .example = R"("add")", .fallback = R"("fail")", .with = with,
      .choices = "fail add ignore"},
+    {.name = "newest_by", .places = in::kActing, .type = Type::kText,
+     .meaning = "An upsert never replaces a row by one that is older in this column.",
+     .example = R"("updated")", .with = with},
   };
   // clang-format on
   keys.insert(keys.end(), more.begin(), more.end());
@@ -128,6 +138,15 @@ Destination ReadDestination(Section& section, Reading& reading) {
   if (new_columns == "add") into.new_columns = NewColumns::kAdd;
   if (new_columns == "ignore") into.new_columns = NewColumns::kIgnore;
   section.Set("create", into.create);
+  into.newest_by = section.Text("newest_by");
+  const auto is_newest = [&into](const std::string& column) {
+    return absl::EqualsIgnoreCase(column, into.newest_by);
+  };
+  if (!into.newest_by.empty() &&
+      (into.write != Write::kUpsert || std::ranges::any_of(into.key, is_newest))) {
+    reading.mistakes.Add(section.Line("newest_by"),
+                         "`newest_by` is for an upsert, and names a column outside its `key`");
+  }
   return into;
 }
 

@@ -28,6 +28,12 @@ struct Destination {
   Write write = Write::kAppend;
   NewColumns new_columns = NewColumns::kFail;
   bool create = false;
+  std::string newest_by;
+
+  // Only for rows from files.
+  std::string file_column;
+  std::string bad_rows;  // a table, as written
+  int max_bad_rows = 100;
 };
 
 // Where to learn which tables an action writes.

@@ -1,1 +1,1 @@
-windlass_folder(sources USES base sql database LIBRARIES ZLIB::ZLIB ${CSV_LIBRARY})
+windlass_folder(sources USES base sql database LIBRARIES ZLIB::ZLIB simdjson::simdjson)

@@ -1,9 +1,12 @@
 // The one list of file formats.
+#include <absl/strings/cord.h>
+
 #include <algorithm>
 #include <array>
 
 #include "sources/csv/csv.h"
 #include "sources/format.h"
+#include "sources/json/json.h"
 
 namespace windlass::sources {
 namespace {
@@ -15,9 +18,22 @@ struct KnownFormat {
 
 constexpr std::array kFormats{
     KnownFormat{"csv", MakeCsvFormat},
+    KnownFormat{"json", MakeJsonFormat},
 };
 
+constexpr const char* kBadRowPayload = "windlass/bad-row";
+
 }  // namespace
+
+absl::Status BadRow(absl::Status error, std::string_view cause) {
+  error.SetPayload(kBadRowPayload, absl::Cord(ToAbsl(cause)));
+  return error;
+}
+
+std::optional<std::string> CauseOfBadRow(const absl::Status& error) {
+  const auto cause = error.GetPayload(kBadRowPayload);
+  return cause ? std::optional(std::string(*cause)) : std::nullopt;
+}
 
 std::vector<std::string> FormatOptions::List(const std::string& key) const {
   const auto found = keys.find(key);
@@ -32,7 +48,7 @@ std::string FormatOptions::Text(const std::string& key) const {
 absl::StatusOr<std::unique_ptr<Format>> MakeFormat(std::string_view name,
                                                    const FormatOptions& options) {
   const auto* format = std::ranges::find(kFormats, name, &KnownFormat::name);
-  WL_CHECK(format != kFormats.end());
+  if (format == kFormats.end()) return BadInput(fmt::format("`{}` files cannot be read", name));
   return format->make(options);
 }
 

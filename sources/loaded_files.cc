@@ -1,5 +1,8 @@
 #include "sources/loaded_files.h"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 
 #include "base/sha256.h"
@@ -9,6 +12,11 @@
 
 namespace windlass::sources {
 namespace {
+
+// A row without a name holds the columns in its `stamp`, with this between them.
+constexpr char kBetweenColumns = '\x1F';
+// It is the least that any warehouse's `text` holds.
+constexpr size_t kLongestStamp = 65535;
 
 absl::StatusOr<bool> FilesTableExists(database::Connection& warehouse) {
   WL_ASSIGN(const auto table, warehouse.tables().Describe("windlass_files"));
@@ -36,22 +44,33 @@ absl::StatusOr<LoadedFiles> LoadedFiles::Read(database::Connection& warehouse,
   WL_ASSIGN(files.installed_, FilesTableExists(warehouse));
   if (!files.installed_) return files;
   WL_ASSIGN(const database::Rows rows,
-            warehouse.Query("SELECT name, hash, size, stamp FROM windlass_files "
+            warehouse.Query("SELECT name, hash, size, stamp, load_number FROM windlass_files "
                             "WHERE plan = :plan AND step = :step ORDER BY load_number",
                             files.owner_, database::Connection::kAllRows));
   for (const std::vector<Scalar>& row : rows.values) {
-    files.Remember({FormatScalar(row[0]), FormatScalar(row[1]),
-                    database::ParseInteger(FormatScalar(row[2])).value_or(0),
-                    FormatScalar(row[3])});
+    const auto number = [](const Scalar& value) {
+      return database::ParseInteger(FormatScalar(value)).value_or(0);
+    };
+    const FileRecord file{FormatScalar(row[0]), FormatScalar(row[1]), number(row[2]),
+                          FormatScalar(row[3])};
+    if (file.name.empty()) {
+      files.has_columns_row_ = true;
+      files.columns_ = absl::StrSplit(file.stamp, kBetweenColumns, absl::SkipEmpty());
+    } else {
+      files.Remember(file, number(row[4]));
+    }
   }
   return files;
 }
 
-void LoadedFiles::Remember(const FileRecord& file) {
-  hashes_.insert(file.hash);
+void LoadedFiles::Remember(const FileRecord& file, std::int64_t load) {
+  const Arrival arrival(load, file.name);
+  Arrival& first = arrivals_.try_emplace(file.hash, arrival).first->second;
+  first = std::min(first, arrival);
   sizes_.insert(file.size);
   if (by_name_[file.name].insert_or_assign(file.hash, file.stamp).second) {
     newest_[file.name] = file.hash;
+    names_.emplace(file.hash, file.name);
   }
 }
 
@@ -68,12 +87,17 @@ bool LoadedFiles::HasStamp(const std::string& name, const std::string& stamp) co
                              [&](const auto& known) { return known.second == stamp; });
 }
 
-absl::Status LoadedFiles::Record(const FileRecord& file, std::int64_t load) {
+std::vector<std::string> LoadedFiles::NamesOf(const std::string& hash) const {
+  std::vector<std::string> names;
+  for (auto [it, end] = names_.equal_range(hash); it != end; ++it) {
+    if (newest_.at(it->second) == hash) names.push_back(it->second);
+  }
+  return names;
+}
+
+absl::Status LoadedFiles::Store(const FileRecord& file, std::int64_t load, bool exists) {
   if (!installed_) WL_TRY(MakeFilesTable(*warehouse_));
   installed_ = true;
-  const auto& stamps = by_name_[file.name];
-  const auto known = stamps.find(file.hash);
-  if (known != stamps.end() && known->second == file.stamp) return absl::OkStatus();
   Bindings values = owner_;
   values.insert({{"name", file.name},
                  {"hash", file.hash},
@@ -81,13 +105,48 @@ absl::Status LoadedFiles::Record(const FileRecord& file, std::int64_t load) {
                  {"stamp", file.stamp},
                  {"load", load},
                  {"name_hash", HexSha256(file.hash + file.name)}});
-  const char* sql = known != stamps.end()
-                        ? "UPDATE windlass_files SET stamp = :stamp "
-                          "WHERE plan = :plan AND step = :step AND name_hash = :name_hash"
-                        : "INSERT INTO windlass_files "
-                          "VALUES (:plan, :step, :name, :hash, :size, :stamp, :load, :name_hash)";
-  WL_TRY(warehouse_->Execute(sql, values).status());
-  Remember(file);
+  const char* sql = exists ? "UPDATE windlass_files SET stamp = :stamp "
+                             "WHERE plan = :plan AND step = :step AND name_hash = :name_hash"
+                           : "INSERT INTO windlass_files VALUES "
+                             "(:plan, :step, :name, :hash, :size, :stamp, :load, :name_hash)";
+  return warehouse_->Execute(sql, values).status();
+}
+
+absl::Status LoadedFiles::Record(const FileRecord& file, std::int64_t load) {
+  const auto& stamps = by_name_[file.name];
+  const auto known = stamps.find(file.hash);
+  if (known != stamps.end() && known->second == file.stamp) return absl::OkStatus();
+  WL_TRY(Store(file, load, known != stamps.end()));
+  Remember(file, load);
+  return absl::OkStatus();
+}
+
+absl::Status LoadedFiles::Forget(const std::string& name) {
+  for (const auto& known : by_name_[name]) {
+    const std::string& hash = known.first;
+    Bindings values = owner_;
+    values.insert({"name_hash", HexSha256(hash + name)});
+    WL_TRY(warehouse_
+               ->Execute("DELETE FROM windlass_files "
+                         "WHERE plan = :plan AND step = :step AND name_hash = :name_hash",
+                         values)
+               .status());
+    for (auto [it, end] = names_.equal_range(hash); it != end;) {
+      it = it->second == name ? names_.erase(it) : std::next(it);
+    }
+    if (!names_.contains(hash)) arrivals_.erase(hash);
+  }
+  by_name_.erase(name);
+  newest_.erase(name);
+  return absl::OkStatus();
+}
+
+absl::Status LoadedFiles::RecordColumns(const std::vector<std::string>& columns,
+                                        std::int64_t load) {
+  const std::string list = absl::StrJoin(columns, std::string(1, kBetweenColumns));
+  if (columns == columns_ || list.size() > kLongestStamp) return absl::OkStatus();
+  WL_TRY(Store({.hash = "columns", .stamp = list}, load, std::exchange(has_columns_row_, true)));
+  columns_ = columns;
   return absl::OkStatus();
 }
 

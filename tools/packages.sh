@@ -5,9 +5,9 @@
 # All that a plain `cmake` build needs; the presets build the tests and benchmarks too.
 program_packages=(
   g++ cmake make pkg-config tzdata flatbuffers-compiler libabsl-dev libcli11-dev
-  libcpp-httplib-dev libcsv-dev libflatbuffers-dev libfmt-dev libkainjow-mustache-dev
+  libcpp-httplib-dev libflatbuffers-dev libfmt-dev libkainjow-mustache-dev
   libcurl4-openssl-dev libmariadb-dev libpq-dev librocksdb-dev libspdlog-dev
-  libsqlite3-dev libssl-dev
+  libsimdjson-dev libsqlite3-dev libssl-dev
   libsystemd-dev libtomlplusplus-dev nlohmann-json3-dev prometheus-cpp-dev unixodbc-dev zlib1g-dev
 )
 build_packages=(

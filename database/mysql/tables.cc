@@ -143,6 +143,15 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MySqlTables::Write(const Table& table
   return MakeWriter(transport_, *this, table, columns, key);
 }
 
+absl::StatusOr<std::unique_ptr<RowWriter>> MySqlTables::WriteNewest(
+    const Table& table, const std::vector<Column>& columns, const std::vector<size_t>& key,
+    size_t newest) {
+  WL_TRY(RefuseZonedColumns(transport_, "", columns));
+  return MakeWriter(transport_, *this, table, columns, key, newest);
+}
+
+bool MySqlTables::CanPassOver(const absl::Status& error) const { return BlamesRow(error); }
+
 absl::StatusOr<std::vector<Table>> MySqlTables::Select(const std::string& schema,
                                                        const char* condition,
                                                        const std::string& value) {

@@ -22,6 +22,12 @@ class MySqlTables final : public Tables {
                                                   const Bindings& bindings) override;
   absl::StatusOr<std::unique_ptr<RowWriter>> Write(const Table& table, std::vector<Column> columns,
                                                    std::vector<size_t> key) override;
+  absl::StatusOr<std::unique_ptr<RowWriter>> WriteNewest(const Table& table,
+                                                         const std::vector<Column>& columns,
+                                                         const std::vector<size_t>& key,
+                                                         size_t newest) override;
+  bool has_savepoints() const override { return true; }
+  bool CanPassOver(const absl::Status& error) const override;
 
   // Like Describe, but quicker, and without the columns and the keys.
   absl::StatusOr<std::optional<Table>> Find(std::string_view written);

@@ -104,8 +104,10 @@ std::string PrefixIndex(const Tables& tables, const std::vector<Column>& columns
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Transport& transport, const Tables& tables,
                                                       const Table& table,
                                                       const std::vector<Column>& columns,
-                                                      const std::vector<size_t>& key) {
+                                                      const std::vector<size_t>& key,
+                                                      std::optional<size_t> newest) {
   const ColumnLists lists(tables, columns, key);
+  const std::string version = newest ? tables.Quote(columns[*newest].name) : "";
   const auto inserter = [&](const std::string& into,
                             bool upsert) -> absl::StatusOr<std::unique_ptr<RowWriter>> {
     Insertion insertion{
@@ -118,38 +120,46 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Transport& transport, cons
     return std::make_unique<NullGuard>(std::move(writer), columns);
   };
   // ON DUPLICATE KEY would update a row that shares any unique key, not just the step's.
-  if (key.empty() || (table.unique_keys.size() == 1 && table.UpsertsByInsert(columns, key))) {
+  if (key.empty() ||
+      (!newest && table.unique_keys.size() == 1 && table.UpsertsByInsert(columns, key))) {
     return inserter(table.sql, !key.empty());
   }
 
   // A unique key leaves the last of equal keys in the stage. MariaDB keeps one on long values as a
   // hash, which cannot find rows for a join, as a prefix can. MySQL has no such key.
   const std::string prefix = PrefixIndex(tables, columns, key);
-  const bool unique = prefix.empty() || transport.server().mariadb;
+  const bool unique = !newest && (prefix.empty() || transport.server().mariadb);
+  const std::string index = prefix.empty() ? fmt::format("KEY ({})", lists.Key()) : prefix;
   WL_TRY(transport.Run(kDropStages).status());
   WL_TRY(transport
              .Run(fmt::format(
                  "CREATE TEMPORARY TABLE windlass_stage (windlass_row bigint AUTO_INCREMENT "
                  "PRIMARY KEY{}{}{}) ENGINE = InnoDB AS SELECT {} FROM {} LIMIT 0",
                  unique ? fmt::format(", UNIQUE ({})", lists.Key()) : "",
-                 prefix.empty() ? "" : ", ", prefix, lists.All(), table.sql))
+                 prefix.empty() && unique ? "" : ", ", unique ? prefix : index, lists.All(),
+                 table.sql))
              .status());
   const std::string same_key = lists.Key("t.{0} = windlass_stage.{0}", " AND ");
   std::vector<std::string> merge;
   if (!unique) {
+    std::string beats = "t.windlass_row > windlass_stage.windlass_row";
+    if (newest) {
+      beats = fmt::format("{0} AND ({1} OR NOT (t.{2} <=> windlass_stage.{2}))",
+                          IsNoOlder("t." + version, "windlass_stage." + version), beats, version);
+    }
     // One statement cannot name a temporary table twice.
     merge = {fmt::format("CREATE TEMPORARY TABLE windlass_stage_keys (PRIMARY KEY (windlass_row), "
-                         "{}) ENGINE = InnoDB AS SELECT windlass_row, {} FROM windlass_stage",
-                         prefix, lists.Key()),
+                         "{}) ENGINE = InnoDB AS SELECT windlass_row, {}{} FROM windlass_stage",
+                         index, lists.Key(), newest ? ", " + version : ""),
              fmt::format("DELETE FROM windlass_stage WHERE EXISTS (SELECT 1 FROM "
-                         "windlass_stage_keys AS t WHERE {} AND t.windlass_row > "
-                         "windlass_stage.windlass_row)",
-                         same_key)};
+                         "windlass_stage_keys AS t WHERE {} AND {})",
+                         same_key, beats)};
   }
   const std::string joined = fmt::format("{} AS t JOIN windlass_stage ON {}", table.sql, same_key);
   if (!lists.only_key()) {
-    merge.push_back(
-        fmt::format("UPDATE {} SET {}", joined, lists.Rest("t.{0} = windlass_stage.{0}")));
+    merge.push_back(fmt::format(
+        "UPDATE {} SET {}{}", joined, lists.Rest("t.{0} = windlass_stage.{0}"),
+        newest ? " WHERE " + IsNoOlder("windlass_stage." + version, "t." + version) : ""));
   }
   merge.push_back("DELETE windlass_stage FROM " + joined);
   WL_ASSIGN(std::unique_ptr<RowWriter> stage, inserter("windlass_stage", unique));

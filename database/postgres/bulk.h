@@ -53,8 +53,9 @@ class CopyReader : public RowReader {
   bool copying_ = false;
 };
 
-// As Tables::Write.
+// As Tables::Write and Tables::WriteNewest.
 std::unique_ptr<RowWriter> MakeWriter(Client& client, const Tables& tables, const Table& table,
-                                      std::vector<Column> columns, const std::vector<size_t>& key);
+                                      std::vector<Column> columns, const std::vector<size_t>& key,
+                                      std::optional<size_t> newest = {});
 
 }  // namespace windlass::database::postgres

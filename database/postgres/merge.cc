@@ -20,7 +20,8 @@ std::vector<size_t> FixedPlaces(std::span<const Column> columns, std::span<const
 }  // namespace
 
 Merge::Merge(Client& client, const Tables& tables, const Table& table,
-             std::span<const Column> columns, std::span<const size_t> key)
+             std::span<const Column> columns, std::span<const size_t> key,
+             std::optional<size_t> newest)
     : client_(client),
       table_(table.sql),
       lists_(tables, columns, key),
@@ -28,10 +29,13 @@ Merge::Merge(Client& client, const Tables& tables, const Table& table,
       way_(key.empty()                           ? Way::kAppend
            : table.has_rules                     ? Way::kStepByStep
            : table.UpsertsByInsert(columns, key) ? Way::kOnConflict
+           : newest                              ? Way::kStepByStep
                                                  : Way::kOneQuery),
       has_rules_(table.has_rules),
-      insert_(fmt::format("INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1}", table_,
-                          lists_.All())) {
+      insert_(
+          fmt::format("INSERT INTO {0} AS windlass_held ({1}) OVERRIDING SYSTEM VALUE SELECT {1}",
+                      table_, lists_.All())),
+      version_(newest ? tables.Quote(columns[*newest].name) : "") {
   for (const size_t place : key) {
     const Column& column = columns[place];
     const std::string& collation =
@@ -51,8 +55,9 @@ absl::StatusOr<std::int64_t> Merge::From(std::string_view rows, std::int64_t cou
                                          std::int64_t& refused) {
   std::string script = fmt::format("{} FROM {} ORDER BY windlass_row", insert_, rows);
   if (way_ != Way::kAppend) {
-    const std::string last = fmt::format(
-        "SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, windlass_row DESC", collated_key_, rows);
+    const std::string last =
+        fmt::format("SELECT DISTINCT ON ({0}) * FROM {1} ORDER BY {0}, {2}windlass_row DESC",
+                    collated_key_, rows, version_.empty() ? "" : version_ + " DESC NULLS LAST, ");
     WL_TRY(CheckIdentities(last, refused));
     if (way_ == Way::kOnConflict) return OnConflict(last);
     WL_ASSIGN(script, WithoutIndex(rows, last));
@@ -74,12 +79,15 @@ absl::StatusOr<std::int64_t> Merge::OnConflict(const std::string& last) {
   // The transaction's own counters tell inserts from updates, and need no privilege.
   WL_ASSIGN(const std::string name, Literal(client_, table_));
   const std::string script = fmt::format(
-      "{0}; {1} FROM ({2}) AS s ON CONFLICT ({3}) DO {4}; {0}",
+      "{0}; {1} FROM ({2}) AS s ON CONFLICT ({3}) DO {4}{5}; {0}",
       fmt::format("SELECT pg_stat_get_xact_tuples_inserted({0}::regclass), "
                   "pg_stat_get_xact_tuples_updated({0}::regclass)",
                   name),
       insert_, last, lists_.Key(),
-      updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"));
+      updated_.only_key() ? "NOTHING" : "UPDATE SET " + updated_.Rest("{0} = excluded.{0}"),
+      version_.empty() || updated_.only_key()
+          ? ""
+          : " WHERE " + IsNoOlder("excluded." + version_, "windlass_held." + version_));
   WL_ASSIGN(const std::vector<Result> results, RunScript(client_, script));
   const auto growth = [&results](int column) {
     return ParseInteger(PQgetvalue(results[2].get(), 0, column)).value_or(0) -
@@ -129,7 +137,10 @@ absl::StatusOr<std::string> Merge::WithoutIndex(std::string_view rows,
         "WHERE s.windlass_row = t.windlass_row); SELECT count(*) FROM {0}; ",
         rows, last);
     if (!updated_.only_key()) {
-      script += fmt::format("{} {} AS windlass_last WHERE {}; ", update, rows, match);
+      script += fmt::format(
+          "{} {} AS windlass_last WHERE {}{}; ", update, rows, match,
+          version_.empty() ? ""
+                           : " AND " + IsNoOlder("windlass_last." + version_, "t." + version_));
     }
     return script + fmt::format(
                         "DELETE FROM {0} AS windlass_last USING {1} AS t WHERE {2}; "

@@ -16,9 +16,9 @@ class Merge {
  public:
   static constexpr std::string_view kStage = "pg_temp.windlass_stage";
 
-  // `columns` and `key` are those of Tables::Write.
+  // `columns`, `key` and `newest` are those of Tables::Write and Tables::WriteNewest.
   Merge(Client& client, const Tables& tables, const Table& table, std::span<const Column> columns,
-        std::span<const size_t> key);
+        std::span<const size_t> key, std::optional<size_t> newest = {});
 
   // Whether From takes nothing but kStage.
   bool needs_stage() const { return way_ == Way::kStepByStep; }
@@ -36,7 +36,7 @@ class Merge {
     kAppend,
     kOnConflict,  // a unique index finds the rows
     kOneQuery,    // an UPDATE in a WITH finds them
-    kStepByStep,  // rules allow neither
+    kStepByStep,  // rules allow neither, or the UPDATE passes over newer rows
   };
 
   absl::Status CheckIdentities(const std::string& last, std::int64_t& refused) const;
@@ -51,6 +51,7 @@ class Merge {
   bool has_rules_;
   std::string insert_;
   std::string collated_key_;
+  std::string version_;  // the quoted column that tells which row is newest, if there is one
   std::vector<std::string> identities_;  // quoted; outside the key
   std::optional<std::int64_t> inserted_;
 };

@@ -186,6 +186,19 @@ class PostgresTables : public Tables {
     return MakeWriter(client_, *this, table, std::move(columns), key);
   }
 
+  absl::StatusOr<std::unique_ptr<RowWriter>> WriteNewest(const Table& table,
+                                                         const std::vector<Column>& columns,
+                                                         const std::vector<size_t>& key,
+                                                         size_t newest) override {
+    return MakeWriter(client_, *this, table, columns, key, newest);
+  }
+
+  bool has_savepoints() const override { return true; }
+  bool CanPassOver(const absl::Status& error) const override {
+    const std::string code = DetailOf(error, Detail::kCode);
+    return code.starts_with("22") || code.starts_with("23");
+  }
+
  private:
   Table RelationAt(const Result& result, int row) const {
     Table table{PQgetvalue(result.get(), row, 0), PQgetvalue(result.get(), row, 1)};

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/secrets.h"
+#include "database/postgres/binary_row.h"
 #include "database/postgres/bulk.h"
 #include "database/postgres/merge.h"
 #include "database/postgres/types.h"
@@ -67,13 +68,13 @@ bool NeedsReadingBack(const Column& column) {
 class CopyWriter : public RowWriter {
  public:
   CopyWriter(Client& client, const Tables& tables, const Table& table, std::vector<Column> columns,
-             const std::vector<size_t>& key)
+             const std::vector<size_t>& key, std::optional<size_t> newest)
       : client_(client),
         tables_(tables),
         table_(table.sql),
         columns_(std::move(columns)),
         lists_(tables, columns_, key),
-        merge_(client, tables, table, columns_, key),
+        merge_(client, tables, table, columns_, key, newest),
         // COPY takes no view, passes rules by, and refuses row-level security.
         staged_(!key.empty() || table.view || table.has_rules || table.hides_rows),
         few_(staged_ && !merge_.needs_stage()) {
@@ -84,6 +85,7 @@ class CopyWriter : public RowWriter {
       if (NeedsReadingBack(columns_[i])) read_back_.push_back(i);
     }
     staged_ |= !read_back_.empty();
+    binary_ = !staged_ && std::ranges::all_of(columns_, HasBinaryForm);
   }
 
   ~CopyWriter() override {
@@ -91,6 +93,18 @@ class CopyWriter : public RowWriter {
   }
 
   absl::Status Add(std::span<const Value> row) override {
+    if (binary_) {
+      if (added_ == 0) buffer_ = kBinaryHeader;
+      if (AppendBinaryRow(buffer_, columns_, row)) {
+        ++added_;
+        return buffer_.size() < kCopyPiece ? absl::OkStatus() : Send();
+      }
+      // The rest goes as text, in a COPY of its own.
+      if (added_ > 0) WL_TRY(EndCopy());
+      buffer_.clear();
+      binary_ = false;
+      earlier_ = added_;
+    }
     ++added_;
     for (const Value& value : row) {
       AppendCopyValue(buffer_, value);
@@ -105,7 +119,7 @@ class CopyWriter : public RowWriter {
     buffer_ += '\n';
     few_ &= added_ <= kFewRows && buffer_.size() < kCopyPiece;
     if (few_) return AddToValues(row);
-    return buffer_.size() < kCopyPiece ? absl::OkStatus() : Send("text");
+    return buffer_.size() < kCopyPiece ? absl::OkStatus() : Send();
   }
 
   absl::StatusOr<std::optional<std::int64_t>> Drain(RowReader& reader,
@@ -119,6 +133,7 @@ class CopyWriter : public RowWriter {
         std::ranges::count(columns_, Kind::kTimestamp, &Column::kind) > 0) {
       return std::nullopt;
     }
+    binary_ = drained_ = true;
     std::int64_t pieces = 0;  // one for each row, and one for the end
     while (true) {
       WL_ASSIGN(const std::string_view piece, source->NextBinary());
@@ -127,11 +142,10 @@ class CopyWriter : public RowWriter {
       buffer_ += piece;
       if (buffer_.size() < kCopyPiece) continue;
       WL_TRY(client_.watch().Check());
-      WL_TRY(Send("binary"));
+      WL_TRY(Send());
       progress(pieces);
     }
     added_ = pieces - 1;
-    if (added_ > 0) WL_TRY(Send("binary"));
     return added_;
   }
 
@@ -141,12 +155,8 @@ class CopyWriter : public RowWriter {
       return merge_.From(fmt::format("(VALUES {}) AS v ({}, windlass_row)", values_, lists_.All()),
                          added_, refused_);
     }
-    WL_TRY(Send("text"));
-    copying_ = false;
-    WL_TRY(NoteRow(client_.EndCopy()));
-    const absl::StatusOr<std::vector<Result>> results = CollectResults(client_);
-    WL_TRY(NoteRow(results.status()));
-    if (!staged_) return RowsOfResult(results->front().get());
+    WL_TRY(EndCopy());
+    if (!staged_) return copied_;
     for (const size_t place : read_back_) WL_TRY(ReadBack(place));
     WL_ASSIGN(const std::int64_t rows, merge_.From(Merge::kStage, added_, refused_));
     WL_TRY(RunScript(client_, "DROP TABLE pg_temp.windlass_stage").status());
@@ -176,11 +186,22 @@ class CopyWriter : public RowWriter {
     return absl::OkStatus();
   }
 
+  absl::Status EndCopy() {
+    if (binary_ && !drained_) buffer_ += kBinaryTrailer;
+    WL_TRY(Send());
+    copying_ = false;
+    WL_TRY(NoteRow(client_.EndCopy()));
+    const absl::StatusOr<std::vector<Result>> results = CollectResults(client_);
+    WL_TRY(NoteRow(results.status()));
+    copied_ += RowsOfResult(results->front().get());
+    return absl::OkStatus();
+  }
+
   // Sends the buffer; the first call starts the COPY.
-  absl::Status Send(const char* format) {
+  absl::Status Send() {
     if (!copying_) {
       // With this off, NULL in an array would be a word.
-      WL_TRY(RunScript(client_, "SET LOCAL array_nulls = on; " + CopyScript(format)).status());
+      WL_TRY(RunScript(client_, "SET LOCAL array_nulls = on; " + CopyScript()).status());
     }
     const absl::Status sent = buffer_.empty() ? absl::OkStatus() : client_.PutCopyData(buffer_);
     copying_ = sent.ok();
@@ -188,9 +209,10 @@ class CopyWriter : public RowWriter {
     return NoteRow(sent);
   }
 
-  std::string CopyScript(const char* format) const {
+  std::string CopyScript() const {
     if (!staged_) {
-      return fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", table_, lists_.All(), format);
+      return fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", table_, lists_.All(),
+                         binary_ ? "binary" : "text");
     }
     std::string columns;
     for (const Column& column : columns_) {
@@ -210,6 +232,7 @@ class CopyWriter : public RowWriter {
     const size_t place = message.find(", line ", message.rfind("COPY "));
     if (place != std::string_view::npos) {
       std::from_chars(message.data() + place + 7, message.data() + message.size(), refused_);
+      refused_ += earlier_;
     }
     return status;
   }
@@ -250,16 +273,21 @@ class CopyWriter : public RowWriter {
   std::vector<std::string_view> casts_;
   std::string values_;
   std::string buffer_;
+  bool binary_ = false;   // the format of `buffer_`
+  bool drained_ = false;  // the source has written it, with its header and its trailer
   bool copying_ = false;
   std::int64_t added_ = 0;
+  std::int64_t earlier_ = 0;  // of them, those of an earlier COPY
+  std::int64_t copied_ = 0;   // as the server counts them
   std::int64_t refused_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<RowWriter> MakeWriter(Client& client, const Tables& tables, const Table& table,
-                                      std::vector<Column> columns, const std::vector<size_t>& key) {
-  return std::make_unique<CopyWriter>(client, tables, table, std::move(columns), key);
+                                      std::vector<Column> columns, const std::vector<size_t>& key,
+                                      std::optional<size_t> newest) {
+  return std::make_unique<CopyWriter>(client, tables, table, std::move(columns), key, newest);
 }
 
 }  // namespace windlass::database::postgres

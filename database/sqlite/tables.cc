@@ -205,6 +205,19 @@ class SqliteTables : public Tables {
     return MakeWriter(db_, *this, table, columns, key);
   }
 
+  absl::StatusOr<std::unique_ptr<RowWriter>> WriteNewest(const Table& table,
+                                                         const std::vector<Column>& columns,
+                                                         const std::vector<size_t>& key,
+                                                         size_t newest) override {
+    return MakeWriter(db_, *this, table, columns, key, newest);
+  }
+
+  bool has_savepoints() const override { return true; }
+  bool CanPassOver(const absl::Status& error) const override {
+    const std::string code = DetailOf(error, Detail::kCode);
+    return code.starts_with("SQLITE_CONSTRAINT") && db_.in_transaction();
+  }
+
  private:
   absl::Status EachRow(const std::string& sql, const std::function<void(sqlite3_stmt*)>& take) {
     WL_ASSIGN(const Prepared statement, db_.Prepare(sql));

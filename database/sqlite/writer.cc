@@ -102,8 +102,10 @@ absl::StatusOr<std::string> CollatedKey(Database& db, const Tables& tables, cons
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables& tables,
                                                       const Table& table,
                                                       const std::vector<Column>& columns,
-                                                      const std::vector<size_t>& key) {
+                                                      const std::vector<size_t>& key,
+                                                      std::optional<size_t> newest) {
   const ColumnLists lists(tables, columns, key);
+  const std::string version = newest ? tables.Quote(columns[*newest].name) : "";
   std::string into = table.sql;
   std::vector<std::string> merge;
   if (!key.empty() && !table.UpsertsByInsert(columns, key)) {
@@ -116,8 +118,9 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
         db.Run(fmt::format("CREATE UNIQUE INDEX {}_key ON windlass_stage ({})", into, collated)));
     const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
     if (!lists.only_key()) {
-      merge.push_back(fmt::format("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table.sql,
-                                  lists.Rest("{0} = s.{0}"), into, match));
+      merge.push_back(fmt::format(
+          "UPDATE {} AS t SET {} FROM {} AS s WHERE {}{}", table.sql, lists.Rest("{0} = s.{0}"),
+          into, match, newest ? " AND " + IsNoOlder("s." + version, "t." + version) : ""));
     }
     merge.push_back(fmt::format(
         "DELETE FROM {0} WHERE _rowid_ IN (SELECT s._rowid_ FROM {1} AS t JOIN {0} AS s ON {2})",
@@ -132,6 +135,7 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
     sql += fmt::format(
         " ON CONFLICT ({}) DO {}", lists.Key(),
         lists.only_key() ? "NOTHING" : "UPDATE SET " + lists.Rest("{0} = excluded.{0}"));
+    if (newest) sql += " WHERE " + IsNoOlder("excluded." + version, version);
   }
   WL_ASSIGN(Prepared insert, db.Prepare(sql));
   const bool has_rowid = !key.empty() && db.Prepare("SELECT _rowid_ FROM " + table.sql).ok();

@@ -14,6 +14,9 @@ namespace {
 void AddInto(const plan::Destination& into, sql::EffectsFinder& finder) {
   if (into.write == plan::Write::kReplace) finder.AddTable(into.table, use::kEmpty);
   finder.AddTable(into.table, into.write == plan::Write::kUpsert ? use::kUpsert : use::kInsert);
+  if (!into.file_column.empty()) finder.AddTable(into.table, use::kDelete);
+  // Rejects are no rows to guard: people read them, delete them and drop their table.
+  if (!into.bad_rows.empty()) finder.AddTable(into.bad_rows, use::kTouch | use::kDelete);
 }
 
 // To empty a view is to delete from the tables behind it, so these are targets too.

@@ -16,7 +16,7 @@
 namespace windlass::loaders {
 namespace {
 
-class SpooledRows : public database::RowReader {
+class SpooledRows final : public RowSpool {
   using Value = database::Value;
 
  public:
@@ -26,7 +26,7 @@ class SpooledRows : public database::RowReader {
 
   const std::vector<database::Column>& columns() const override { return columns_; }
 
-  absl::Status Add(std::span<const Value> row) {
+  absl::Status Add(std::span<const Value> row) override {
     for (size_t i = 0; i < row.size(); ++i) {
       const Value& value = row[i];
       Put(value.tag);
@@ -44,7 +44,7 @@ class SpooledRows : public database::RowReader {
     return block_.size() < kBlock ? absl::OkStatus() : WriteBlock();
   }
 
-  absl::Status Rewind(const std::string& step) {
+  void TakeSurveyedKinds(const std::string& step) {
     for (size_t i = 0; i < surveys_.size(); ++i) {
       database::Column& column = columns_[i];
       const database::Kind declared = std::exchange(column.kind, surveys_[i].kind());
@@ -54,6 +54,9 @@ class SpooledRows : public database::RowReader {
           "column for it gets a type that holds them",
           step, column.name, column.type);
     }
+  }
+
+  absl::Status Rewind() override {
     if (file_ == nullptr) return absl::OkStatus();
     if (!block_.empty()) WL_TRY(WriteBlock());
     return std::fseek(file_.get(), 0, SEEK_SET) == 0 ? absl::OkStatus() : Fault();
@@ -96,8 +99,8 @@ class SpooledRows : public database::RowReader {
   }
 
   absl::Status Fault() const {
-    return Failed(fmt::format("cannot keep the query's rows in {}: {}", folder_,
-                              std::generic_category().message(errno)));
+    return Failed(
+        fmt::format("cannot keep rows in {}: {}", folder_, std::generic_category().message(errno)));
   }
 
   absl::Status WriteBlock() {
@@ -139,6 +142,12 @@ class SpooledRows : public database::RowReader {
 
 }  // namespace
 
+std::unique_ptr<RowSpool> MakeRowSpool(const Attempt& attempt,
+                                       std::vector<database::Column> columns) {
+  return std::make_unique<SpooledRows>(attempt.plan.state, std::move(columns),
+                                       std::vector<database::KindSurvey>());
+}
+
 absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
                                                            database::RowReader& reader,
                                                            const database::Store* surveyed) {
@@ -161,7 +170,8 @@ absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(Attempt& attempt,
     WL_TRY(attempt.watch.Check());
     attempt.Progress(count);
   }
-  WL_TRY(rows->Rewind(attempt.step.id));
+  rows->TakeSurveyedKinds(attempt.step.id);
+  WL_TRY(rows->Rewind());
   return rows;
 }
 

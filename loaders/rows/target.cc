@@ -20,6 +20,9 @@ namespace {
 using database::Column;
 using database::Table;
 
+// Most warehouses allow fewer, and say so themselves.
+constexpr size_t kWidestTable = 4096;
+
 absl::Status Lacking(const std::string& message, const std::string& next) {
   return With(absl::NotFoundError(Redact(message)), Detail::kNext, Redact(next));
 }
@@ -56,6 +59,13 @@ absl::Status KeyMissing(const std::string& origin, const std::string& name) {
 
 absl::StatusOr<std::string> Creation(const database::Tables& tables, const plan::Destination& into,
                                      std::span<const Column> offered, const std::string& origin) {
+  if (offered.size() > kWidestTable) {
+    return With(
+        Failed(fmt::format("{} has {} columns, and no table is made with more than {}", origin,
+                           offered.size(), kWidestTable)),
+        Detail::kNext,
+        "make the table with the columns that you need, and say `new_columns = \"ignore\"`");
+  }
   Table shape;
   shape.columns.assign(offered.begin(), offered.end());
   std::vector<std::string> key;
@@ -130,6 +140,17 @@ absl::StatusOr<Target> MatchColumns(const database::Tables& tables, const plan::
     if (std::ranges::count(target.key, place) == 0) target.key.push_back(place);
     target.columns[place].in_key = true;
   }
+  if (into.newest_by.empty()) return target;
+  const Column* newest = target.table.Find(into.newest_by);
+  const auto found =
+      std::ranges::find(target.columns, newest == nullptr ? "" : newest->name, &Column::name);
+  if (found == target.columns.end()) {
+    return Lacking(fmt::format("{} gives the table `{}` no column `{}`, which is the step's "
+                               "`newest_by`",
+                               origin, into.table, into.newest_by),
+                   "add the column, or correct `newest_by`");
+  }
+  target.newest = static_cast<size_t>(found - target.columns.begin());
   return target;
 }
 
@@ -206,7 +227,8 @@ absl::StatusOr<std::optional<Table>> FindTable(Attempt& attempt, const plan::Des
     return Lacking(fmt::format("the warehouse has no table `{}`", into.table),
                    "make it in a `[[setup]]` step, or give this step `create = true`");
   }
-  const bool only_inserts = into.write == plan::Write::kAppend && attempt.step.clear.empty();
+  const bool only_inserts =
+      into.write == plan::Write::kAppend && attempt.step.clear.empty() && into.file_column.empty();
   if (table && !table->not_atomic.empty() && !(only_inserts && table->inserts_atomic)) {
     return With(
         Failed(fmt::format("rows in `{}` could not commit together with the step's receipt: {}",

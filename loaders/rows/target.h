@@ -19,6 +19,7 @@ struct Target {
   std::vector<size_t> key;                // places in `columns`; empty unless rows are upserted
   // How many of the table's columns remain if the attempt fails; it has just made the rest.
   size_t lasting_columns = SIZE_MAX;
+  std::optional<size_t> newest;  // the place in `columns` of the step's `newest_by`
 };
 
 // The table, or nothing where `create` may make it. kNotFound for one that is simply missing.

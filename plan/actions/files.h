@@ -3,11 +3,16 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plan/traits.h"
 
 namespace windlass::plan {
+
+struct Key;      // plan/keys.h
+struct Reading;  // plan/section.h
+class Section;
 
 struct Files {
   std::string format;   // the key that chose the action, such as "csv"
@@ -20,5 +25,13 @@ struct Files {
   Traits traits() const;
   void Describe(Description& text) const;
 };
+
+// The rest is also for an action that gets its file another way.
+
+// Lets the formats' options, and `bad_rows`, stand beside the key `also` too. The text must last.
+void AddFormatKeys(std::vector<Key>& keys, std::string_view also);
+// Reads `files.into`, and the options of `files.format`. One of another format is a mistake.
+void ReadFormatOptions(Section& section, Reading& reading, Files& files);
+void DescribeFormatOptions(Description& text, const Files& files);
 
 }  // namespace windlass::plan

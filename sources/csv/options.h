@@ -5,15 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "sources/field.h"
+
 namespace windlass::sources {
 
 // Each is the plan's key of that name.
 struct CsvOptions {
   std::optional<char> delimiter;
-  std::vector<std::string> null;
-  std::optional<char> decimal;
-  std::string date_format;
+  char quote = '"';  // NUL, which no line holds, for none
+  std::vector<std::string> columns;
+  std::optional<size_t> skip_header;
+  size_t skip_footer = 0;
+  Spellings spellings;
   std::string encoding;
+  bool infer = false;  // `types`
   bool ignore_new_columns = false;
 };
 

@@ -1,68 +1,69 @@
 #include "sources/csv/parser.h"
 
-#include <csv.h>
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
 
 #include "base/status.h"
+#include "sources/limits.h"
 
 namespace windlass::sources {
 
-CsvParser::CsvParser(char delimiter)
-    : delimiter_(delimiter), parser_(std::make_unique<csv_parser>()) {
-  WL_CHECK(csv_init(parser_.get(), CSV_STRICT | CSV_EMPTY_IS_NULL) == 0);
-  csv_set_delim(parser_.get(), static_cast<unsigned char>(delimiter));
-  csv_set_space_func(parser_.get(), [](unsigned char) { return 0; });  // spaces are data
-  csv_set_blk_size(parser_.get(), size_t{64} << 10);
+std::string_view TrimField(std::string_view text) {
+  return ToStd(absl::StripAsciiWhitespace(ToAbsl(text)));
 }
 
-CsvParser::~CsvParser() { csv_free(parser_.get()); }
-
-// A line without quotes is its own fields, so nothing need be copied.
-void CsvParser::SplitBare(std::string_view line) {
-  while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
-  const char* const end = line.data() + line.size();
-  for (const char* start = line.data();;) {
-    const char* stop = start;
-    while (stop < end && *stop != delimiter_) ++stop;
-    fields_.push_back(stop == start ? database::Value() : database::Value::Text({start, stop}));
-    if (stop == end) return;
-    start = stop + 1;
-  }
+bool CsvParser::MayClose(std::string_view line) const {
+  return std::ranges::count(line, syntax_.quote) % 2 == 1;
 }
 
-CsvParser::Outcome CsvParser::Feed(std::string_view line) {
-  if (!in_row_) {
-    fields_.clear();
-    row_size_ = 0;
-    if (line.find('"') == std::string_view::npos) {
-      SplitBare(line);
-      return Outcome::kRow;
-    }
-    bytes_.clear();
-    ends_.clear();
-    in_row_ = true;
+// Moves `at` from the opening quote to the end of the field.
+CsvParser::Outcome CsvParser::TakeQuoted(std::string_view row, size_t& at) {
+  const size_t copied = bytes_.size();
+  std::string_view text;
+  for (bool doubled = true; doubled;) {
+    const size_t close = row.find(syntax_.quote, ++at);
+    if (close == std::string_view::npos) return Outcome::kOpenQuote;
+    doubled = close + 1 < row.size() && row[close + 1] == syntax_.quote;
+    text = row.substr(at, close - at + (doubled ? 1 : 0));
+    at = close + 1;
+    if (!doubled && bytes_.size() == copied) break;
+    // Only the first call for a row can move the bytes.
+    if (bytes_.capacity() < row.size()) bytes_.reserve(row.size());
+    text = std::string_view(bytes_.append(text)).substr(copied);
   }
-  row_size_ += line.size();
-  const auto parse = [this](std::string_view text) {
-    const auto on_field = [](void* data, size_t size, void* context) {
-      auto& self = *static_cast<CsvParser*>(context);
-      self.fields_.push_back(data == nullptr ? database::Value() : database::Value::Text(""));
-      if (size > 0) self.bytes_.append(static_cast<const char*>(data), size);
-      self.ends_.push_back(self.bytes_.size());
-    };
-    const auto on_row = [](int, void* context) {
-      static_cast<CsvParser*>(context)->in_row_ = false;
-    };
-    return csv_parse(parser_.get(), text.data(), text.size(), on_field, on_row, this) ==
-           text.size();
-  };
-  const bool ended = line.ends_with('\n') || line.ends_with('\r');
-  if (!parse(line) || (!ended && !parse("\n"))) return Outcome::kBadQuote;
-  if (in_row_) return Outcome::kOpenQuote;
-  size_t start = 0;
-  for (size_t i = 0; i < fields_.size(); start = ends_[i++]) {
-    fields_[i].text = std::string_view(bytes_).substr(start, ends_[i] - start);
-  }
+  while (at < row.size() && row[at] == ' ' && syntax_.delimiter != ' ') ++at;
+  fault_at_ = at;
+  if (at < row.size() && row[at] != syntax_.delimiter) return Outcome::kBadQuote;
+  fields_.push_back(database::Value::Text(text));
   return Outcome::kRow;
+}
+
+CsvParser::Outcome CsvParser::Split(std::string_view row) {
+  while (row.ends_with('\n') || row.ends_with('\r')) row.remove_suffix(1);
+  fields_.clear();
+  bytes_.clear();
+  const char delimiter = syntax_.delimiter;
+  size_t quote = row.find(syntax_.quote);
+  for (size_t start = 0; fields_.size() < kMostColumns;) {
+    const size_t limit = std::min(quote, row.size());
+    size_t stop = start;
+    while (stop < limit && row[stop] != delimiter) ++stop;
+    if (stop != quote) {
+      database::Value& field = fields_.emplace_back();
+      field.text = {row.data() + start, stop - start};
+      if (stop > start) field.tag = database::Value::Tag::kText;
+    } else {
+      fault_at_ = stop;
+      if (row.find_first_not_of(' ', start) < stop) return Outcome::kBadQuote;
+      if (const Outcome outcome = TakeQuoted(row, stop); outcome != Outcome::kRow) return outcome;
+      quote = row.find(syntax_.quote, stop);
+    }
+    if (stop == row.size()) return Outcome::kRow;
+    start = stop + 1;
+    if (syntax_.spaced && start < row.size() && row[start] == ' ') ++start;
+  }
+  return Outcome::kTooWide;
 }
 
 }  // namespace windlass::sources

@@ -1,8 +1,7 @@
-// Cuts lines into rows of fields, with libcsv.
+// Cuts the text of a row into fields.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,43 +9,48 @@
 
 #include "database/column.h"
 
-struct csv_parser;
-
 namespace windlass::sources {
+
+struct CsvSyntax {
+  char delimiter = ',';
+  char quote = '"';
+  bool spaced = false;  // a space after a delimiter belongs to it
+};
 
 class CsvParser {
  public:
   enum class Outcome : std::uint8_t {
     kRow,
     kOpenQuote,  // the row goes on in the next line
-    kBadQuote,   // a quote inside a bare field, or text after a closing one; the parser is spent
+    kBadQuote,   // a quote inside a bare field, or text after a closing one
+    kTooWide,    // more than kMostColumns
   };
 
-  explicit CsvParser(char delimiter);
-  ~CsvParser();
-  CsvParser(const CsvParser&) = delete;
-  CsvParser& operator=(const CsvParser&) = delete;
+  explicit CsvParser(CsvSyntax syntax) : syntax_(syntax) {}
 
-  // Takes one line, with its end if it has one.
-  Outcome Feed(std::string_view line);
+  // Takes one or more whole lines.
+  Outcome Split(std::string_view row);
+
+  // Whether `line` could end a row whose quote is open, so that Split is worth trying again.
+  bool MayClose(std::string_view line) const;
 
   // The row's fields, or those before the open or bad quote. An empty one is NULL unless it is
-  // quoted. They hold as long as the line does, and until the next Feed.
+  // quoted. They hold as long as the row does, and until the next Split.
   std::span<database::Value> fields() { return fields_; }
 
-  // The bytes of the row so far.
-  size_t row_size() const { return row_size_; }
+  // After kBadQuote: where in the row it is.
+  size_t fault_at() const { return fault_at_; }
 
  private:
-  void SplitBare(std::string_view line);
+  Outcome TakeQuoted(std::string_view row, size_t& at);
 
-  char delimiter_;
-  std::unique_ptr<csv_parser> parser_;
+  CsvSyntax syntax_;
   std::vector<database::Value> fields_;
-  std::string bytes_;         // of the fields that libcsv gave
-  std::vector<size_t> ends_;  // of each in `bytes_`
-  size_t row_size_ = 0;
-  bool in_row_ = false;
+  std::string bytes_;  // of the fields that had a doubled quote
+  size_t fault_at_ = 0;
 };
+
+// Without the spaces around it.
+std::string_view TrimField(std::string_view text);
 
 }  // namespace windlass::sources

@@ -1,172 +1,204 @@
 #include "sources/csv/rows.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
-
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "base/secrets.h"
+#include "sources/csv/sample.h"
+#include "sources/limits.h"
 #include "sources/misfit.h"
+#include "sources/survey.h"
 
 namespace windlass::sources {
 namespace {
 
-// More columns than any database allows; a line that has more is not looked through.
-constexpr size_t kMostFields = 32767;
-
-std::string_view TrimField(std::string_view text) {
-  return ToStd(absl::StripAsciiWhitespace(ToAbsl(text)));
-}
+bool EndsLine(std::string_view text) { return text.ends_with('\n') || text.ends_with('\r'); }
 
 }  // namespace
 
-std::optional<CsvRows::Header> CsvRows::AsHeader(size_t line, char delimiter) const {
-  if (static_cast<size_t>(std::ranges::count(ahead_[line], delimiter)) > kMostFields)
-    return std::nullopt;
-  CsvParser parser(delimiter);
-  if (parser.Feed(ahead_[line]) != CsvParser::Outcome::kRow) return std::nullopt;
-  Header header{line, delimiter};
-  std::set<const database::Column*> found;
-  for (const database::Value& field : parser.fields()) {
-    const std::string& name = header.names.emplace_back(TrimField(field.text));
-    if (name.empty()) continue;
-    if (table_ == nullptr) ++header.matches;
-    if (table_ != nullptr && table_->Find(name) != nullptr) found.insert(table_->Find(name));
-  }
-  header.matches += found.size();
-  return header.matches == 0 ? std::nullopt : std::optional(header);
-}
-
-// A title may name a column too, so the line that names the most of them wins.
-absl::Status CsvRows::Weigh(size_t line, std::optional<Header>& best) const {
-  const std::string delimiters = csv_.delimiter        ? std::string(1, *csv_.delimiter)
-                                 : csv_.decimal == ',' ? ";,\t|"
-                                                       : ",;\t|";
-  for (const char delimiter : delimiters) {
-    std::optional<Header> header = AsHeader(line, delimiter);
-    if (!header) continue;
-    if (table_ == nullptr && best && best->names.size() > 1 && header->names.size() > 1) {
-      return file_.ErrorAt(
-          static_cast<std::int64_t>(line) + 1,
-          "the header can be split in two ways, and there is no table to tell which",
-          "give the step a `delimiter`");
-    }
-    if (!best || std::pair(header->matches, header->names.size()) >
-                     std::pair(best->matches, best->names.size())) {
-      best = std::move(header);
+// The lines in which the header may be, and some rows more.
+absl::Status CsvRows::ReadHead() {
+  for (size_t bytes = 0; head_.size() < kHeaderLines + 20 && bytes < kLongestRow / 4;) {
+    WL_ASSIGN(const Line line, lines_.Next());
+    if (line.text.empty()) break;
+    const bool empty = head_.empty() && line.text.find_first_not_of("\r\n") == std::string::npos;
+    if (std::cmp_less(lines_taken_, csv_.skip_header.value_or(0)) || empty) {
+      ++lines_taken_;
+    } else {
+      bytes += head_.emplace_back(HeldLine{std::string(line.text), line.utf8}).text.size();
     }
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> CsvRows::ReadHeader() {
-  WL_TRY(lines_.Start());
-  std::optional<Header> best;
-  bool blank = true;
-  for (size_t bytes = 0; ahead_.size() < kHeaderLines && bytes < Lines::kLongestRow / 4;) {
-    WL_ASSIGN(const std::string_view line, lines_.Next());
-    if (line.empty() && blank) return false;
-    if (line.empty()) break;
-    bytes += ahead_.emplace_back(line).size();
-    if (line.find_first_not_of(",;| \t\r\n") == std::string_view::npos) continue;
-    blank = false;
-    WL_TRY(Weigh(ahead_.size() - 1, best));
-    if (table_ == nullptr || (best && best->matches == table_->columns.size())) break;
+  WL_TRY(ReadHead());
+  auto layout = FindLayout(file_, head_, lines_taken_, csv_, table_);
+  // The wrong encoding is the likelier cause of any other error.
+  const size_t above = layout.ok() && *layout ? (*layout)->first_row : head_.size();
+  for (size_t i = 0; i < above; ++i) {
+    if (head_[i].utf8) continue;
+    const absl::Status error =
+        lines_.decoder().Check(head_[i].text, lines_taken_ + static_cast<std::int64_t>(i) + 1);
+    return file_.ErrorAt(lines_taken_ + static_cast<std::int64_t>(i) + 1,
+                         CauseOfBadRow(error).value_or(""), DetailOf(error, Detail::kNext));
   }
-  if (!best && table_ == nullptr) {
-    return file_.ErrorAt(std::ssize(ahead_), "the line is no header", "correct its quotes");
-  }
-  if (!best) {
-    const auto name = [](std::string* out, const database::Column& column) { *out += column.name; };
-    return file_.ErrorAt(
-        1,
-        fmt::format("no header names a column of `{}` ({}) in the first {} lines", table_->name,
-                    Shorten(absl::StrJoin(table_->columns, ", ", name), 200), kHeaderLines),
-        "give the file a header; for a separator other than comma, semicolon, tab or `|`, give the "
-        "step a `delimiter`");
-  }
-  line_ = lines_taken_ = static_cast<std::int64_t>(best->line) + 1;
-  ahead_.erase(ahead_.begin(), ahead_.begin() + lines_taken_);
-  names_ = std::move(best->names);
-  delimiter_ = best->delimiter;
-  parser_ = std::make_unique<CsvParser>(delimiter_);
-  for (const std::string& name : names_) {
+  WL_TRY(layout.status());
+  if (!*layout || file_.size() == 0) return false;
+  layout_ = **std::move(layout);
+  line_ = lines_taken_ + static_cast<std::int64_t>(layout_.header_line) + 1;
+  next_in_head_ = layout_.first_row;
+  lines_taken_ += static_cast<std::int64_t>(next_in_head_);
+  parser_.emplace(layout_.syntax);
+  for (size_t i = 0; i < layout_.names.size(); ++i) {
+    const std::string& name = layout_.names[i];
     if (name.empty()) continue;
+    named_width_ = i + 1;
     columns_.push_back({name, "text", database::Kind::kText});
     const database::Column* column = table_ == nullptr ? nullptr : table_->Find(name);
     const bool written = column != nullptr && !column->generated;
-    readers_.emplace_back(csv_, written ? column->kind : database::Kind::kText);
+    readers_.emplace_back(csv_.spellings, written ? column->kind : database::Kind::kText)
+        .DoubtPoints(layout_.doubts_points);
     all_text_ &= column == nullptr || column->kind == database::Kind::kText;
   }
+  if (columns_.empty()) return file_.ErrorAt(line_, "the header has no name", "correct the file");
   return true;
 }
 
-absl::StatusOr<std::string_view> CsvRows::NextLine() {
+absl::StatusOr<Line> CsvRows::NextLine() {
   ++lines_taken_;
-  if (ahead_.empty()) return lines_.Next();
-  current_ = std::move(ahead_.front());
-  ahead_.pop_front();
-  return current_;
+  if (next_in_head_ == head_.size()) return lines_.Next();
+  const HeldLine& line = head_[next_in_head_++];
+  return Line{line.text, line.utf8};
+}
+
+std::string_view CsvRows::text() const {
+  std::string_view text = row_;
+  while (EndsLine(text)) text.remove_suffix(1);
+  return text;
 }
 
 std::string CsvRows::ColumnAt(size_t place) const {
-  if (place >= names_.size() || names_[place].empty()) return fmt::format("column {}", place + 1);
-  return fmt::format("column `{}`", Redact(names_[place]));
+  const std::vector<std::string>& names = layout_.names;
+  if (place >= names.size() || names[place].empty()) return fmt::format("column {}", place + 1);
+  return fmt::format("column `{}`", Shorten(Redact(names[place]), 80));
+}
+
+absl::Status CsvRows::Bad(const std::string& cause, std::string_view next) const {
+  return BadRow(file_.ErrorAt(line_, cause, next), cause);
+}
+
+absl::Status CsvRows::BadQuote() {
+  const std::string column = ColumnAt(parser_->fields().size());
+  const char* next =
+      "put the whole value in quotes, and double each quote inside it; if quotes mean nothing in "
+      "these files, give the step `quote = \"\"`";
+  if (lines_taken_ == line_) return Bad(column + ": a quote stands inside the value", next);
+  // Rows may have been swallowed, so this is no bad row to go past.
+  const std::string_view before = row_.substr(0, parser_->fault_at());
+  const auto lines = std::max(std::ranges::count(before, '\n'), std::ranges::count(before, '\r'));
+  return file_.ErrorAt(
+      line_,
+      fmt::format("{}: a quote is left open, or closes too soon in line {}", column, line_ + lines),
+      next);
+}
+
+// Adds lines to a row whose quote is open.
+absl::StatusOr<CsvParser::Outcome> CsvRows::ReadOpenRow(bool& utf8) {
+  joined_ = row_;
+  while (true) {
+    WL_ASSIGN(const Line line, NextLine());
+    const bool over = line.text.empty() || joined_.size() + line.text.size() > kLongestRow;
+    if (!over) row_ = joined_ += line.text;
+    utf8 = utf8 && line.utf8;
+    if (!over && !parser_->MayClose(line.text)) continue;
+    const CsvParser::Outcome outcome = parser_->Split(row_ = joined_);
+    if (outcome != CsvParser::Outcome::kOpenQuote) return outcome;
+    if (!over) continue;
+    return file_.ErrorAt(
+        line_,
+        fmt::format("{}: a quote is still open {}", ColumnAt(parser_->fields().size()),
+                    line.text.empty() ? "at the end of the file"
+                                      : fmt::format("after {} MB", kLongestRow >> 20)),
+        "close the quote, or get the file anew if it is cut short");
+  }
 }
 
 absl::StatusOr<bool> CsvRows::NextRecord() {
+  using Outcome = CsvParser::Outcome;
   line_ = lines_taken_ + 1;
-  for (bool open = false;; open = true) {
-    WL_ASSIGN(const std::string_view line, NextLine());
-    if (line.empty() && !open) return false;
-    if (line.size() > kMostFields && !open && line.find('"') == std::string_view::npos &&
-        static_cast<size_t>(std::ranges::count(line, delimiter_)) > kMostFields) {
-      return WrongWidth(std::ranges::count(line, delimiter_) + 1);
-    }
-    const auto outcome = line.empty() ? CsvParser::Outcome::kOpenQuote : parser_->Feed(line);
-    if (outcome == CsvParser::Outcome::kRow) return true;
-    const std::string column = ColumnAt(parser_->fields().size());
-    if (outcome == CsvParser::Outcome::kBadQuote) {
-      return file_.ErrorAt(
-          line_,
-          open ? fmt::format("{}: a quote is left open, or closes too soon in line {}", column,
-                             lines_taken_)
-               : column + ": a quote stands inside the value",
-          "put the whole value in quotes, and double each quote inside it");
-    }
-    if (line.empty() || parser_->row_size() > Lines::kLongestRow) {
-      return file_.ErrorAt(
-          line_,
-          fmt::format("{}: a quote is still open {}", column,
-                      line.empty() ? "at the end of the file"
-                                   : fmt::format("after {} MB", Lines::kLongestRow >> 20)),
-          "close the quote");
-    }
+  WL_ASSIGN(const Line line, NextLine());
+  row_ = line.text;
+  // DOS ends a file with this character.
+  if (row_.empty() || row_ == "\x1A") return false;
+  bool utf8 = line.utf8;
+  Outcome outcome = parser_->Split(row_);
+  if (outcome == Outcome::kOpenQuote) {
+    WL_ASSIGN(outcome, ReadOpenRow(utf8));
   }
+  if (outcome == Outcome::kBadQuote) return BadQuote();
+  if (!utf8) return lines_.decoder().Check(row_, line_);
+  if (outcome == Outcome::kRow) return true;
+  return Bad(fmt::format("the row has more than {} fields", kMostColumns), "correct the file");
 }
 
 // Spreadsheets write an empty row as `"","",""`. Where every column is text, those are values.
 bool CsvRows::Empty(std::span<const database::Value> fields) const {
-  const bool data = all_text_ && fields.size() == names_.size();
+  const bool data = all_text_ && fields.size() == layout_.names.size();
   return std::ranges::all_of(fields, [data](const database::Value& field) {
     return data ? field.null() : TrimField(field.text).empty();
   });
 }
 
-absl::Status CsvRows::WrongWidth(size_t width) const {
-  const std::string counts = fmt::format("the row has {} field{}, and the header has {}", width,
-                                         width == 1 ? "" : "s", names_.size());
-  if (width < names_.size()) {
-    return file_.ErrorAt(line_, fmt::format("{} is missing: {}", ColumnAt(width), counts),
-                         "correct the file: a short row may be one that was cut off");
+// Files that were joined have one each.
+bool CsvRows::RepeatsHeader(std::span<const database::Value> fields) {
+  if (columns_.size() < 2 || fields.size() != layout_.names.size()) return false;
+  for (size_t i = fields.size(); i-- > 0;) {
+    std::string_view text = fields[i].text;
+    if (i == 0 && text.starts_with("\uFEFF")) text.remove_prefix(3);
+    if (text != layout_.names[i]) return false;
   }
-  return file_.ErrorAt(
-      line_, fmt::format("{} is one too many: {}", ColumnAt(names_.size()), counts),
-      delimiter_ == ','
-          ? "put values that hold a comma in quotes; for numbers such as \"1,5\", also "
-            "give the step `decimal = \",\"`"
-          : "put values that hold the `delimiter` in quotes");
+  if (repeated_header_ == 0) repeated_header_ = line_;
+  return true;
+}
+
+absl::Status CsvRows::WrongWidth(size_t width) const {
+  const size_t wanted = layout_.names.size();
+  const std::string counts =
+      fmt::format("the row has {} field{}, and {} has {}", width, width == 1 ? "" : "s",
+                  csv_.columns.empty() ? "the header" : "`columns`", wanted);
+  if (width > wanted) {
+    return Bad(fmt::format("{} is one too many: {}", ColumnAt(wanted), counts),
+               layout_.syntax.delimiter == ','
+                   ? "put values that hold a comma in quotes; for numbers such as \"1,5\", also "
+                     "give the step `decimal = \",\"`"
+                   : "put values that hold the `delimiter` in quotes");
+  }
+  const std::string cause = fmt::format("{} is missing: {}", ColumnAt(width), counts);
+  const char* next =
+      "correct the file: a short row may be one that was cut off; if it is a note at the end, give "
+      "the step `skip_footer`";
+  // The rest of the file may be missing too.
+  return EndsLine(row_) ? Bad(cause, next) : file_.ErrorAt(line_, cause, next);
+}
+
+// The fields that have a name.
+absl::StatusOr<std::span<database::Value>> CsvRows::Named(std::span<database::Value> fields) {
+  const std::vector<std::string>& names = layout_.names;
+  const bool padded = fields.size() == layout_.padded_width && Empty(fields.subspan(names.size()));
+  if (fields.size() < named_width_ || (fields.size() > names.size() && !padded)) {
+    return WrongWidth(fields.size());
+  }
+  size_t kept = 0;
+  for (size_t i = 0; i < std::min(fields.size(), names.size()); ++i) {
+    if (!names[i].empty()) {
+      fields[kept++] = fields[i];
+    } else if (!TrimField(fields[i].text).empty() && !csv_.ignore_new_columns) {
+      return Bad(ColumnAt(i) + " has a value, and no name in the header",
+                 "name it, or give the step `new_columns = \"ignore\"`");
+    }
+  }
+  return fields.first(kept);
 }
 
 absl::StatusOr<std::span<database::Value>> CsvRows::NextFields() {
@@ -175,20 +207,9 @@ absl::StatusOr<std::span<database::Value>> CsvRows::NextFields() {
     WL_ASSIGN(const bool found, NextRecord());
     if (!found) return std::span<database::Value>();
     fields = parser_->fields();
-  } while (Empty(fields));
-  if (fields.size() != names_.size()) return WrongWidth(fields.size());
-  if (columns_.size() == names_.size()) return fields;
-
-  size_t kept = 0;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (!names_[i].empty()) {
-      fields[kept++] = fields[i];
-    } else if (!TrimField(fields[i].text).empty() && !csv_.ignore_new_columns) {
-      return file_.ErrorAt(line_, ColumnAt(i) + " has a value, and no name in the header",
-                           "name it, or give the step `new_columns = \"ignore\"`");
-    }
-  }
-  return fields.first(kept);
+  } while (Empty(fields) || RepeatsHeader(fields));
+  if (fields.size() == columns_.size() && fields.size() == layout_.names.size()) return fields;
+  return Named(fields);
 }
 
 absl::StatusOr<bool> CsvRows::Next(std::span<database::Value> row) {
@@ -196,13 +217,46 @@ absl::StatusOr<bool> CsvRows::Next(std::span<database::Value> row) {
   if (fields.empty()) return false;
   for (size_t i = 0; i < row.size(); ++i) {
     row[i] = fields[i];
-    CsvField& reader = readers_[i];
+    Field& reader = readers_[i];
     if (reader.Read(row[i])) continue;
     // Only a column of the table has a kind that can refuse a value.
     const database::Column& column = *table_->Find(columns_[i].name);
-    return file_.ErrorAt(line_, DescribeMisfit(column, row[i], reader.why()), reader.next());
+    return Bad(DescribeMisfit(column, row[i], reader.why()), reader.next());
   }
   return true;
+}
+
+absl::Status CsvRows::Survey(ColumnSurvey& survey) {
+  std::vector<TypeSurvey*> types;
+  types.reserve(columns_.size());
+  for (const database::Column& column : columns_) types.push_back(&survey.Of(column.name));
+  while (true) {
+    const absl::StatusOr<std::span<database::Value>> fields = NextFields();
+    if (!fields.ok() && CauseOfBadRow(fields.status())) continue;
+    if (!fields.ok() || fields->empty()) return fields.status();
+    for (size_t i = 0; i < types.size(); ++i) {
+      readers_[i].Survey((*fields)[i].text, /*numbers=*/true, *types[i]);
+    }
+  }
+}
+
+std::vector<std::string> CsvRows::warnings() const {
+  std::vector<std::string> warnings = layout_.warnings;
+  if (repeated_header_ != 0) {
+    warnings.push_back(
+        fmt::format("{} repeats its header, first in line {}; those lines are skipped",
+                    file_.name(), repeated_header_));
+  }
+  CsvParser footer(layout_.syntax);
+  if (columns_.size() > 1 && footer.Split(lines_.footer_end()) == CsvParser::Outcome::kRow &&
+      footer.fields().size() == layout_.names.size() && LooksLikeNumber(footer.fields()[0].text) &&
+      !footer.fields()[1].null()) {
+    warnings.push_back(
+        fmt::format("the last line of {}, which `skip_footer` drops, looks like a row; the file "
+                    "may be cut short",
+                    file_.name()));
+  }
+  return warnings;
 }
 
 }  // namespace windlass::sources

@@ -1,17 +1,16 @@
-// The header and the rows of one CSV file.
+// The rows of one CSV file.
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "sources/csv/field.h"
+#include "sources/csv/layout.h"
 #include "sources/csv/options.h"
 #include "sources/csv/parser.h"
+#include "sources/field.h"
 #include "sources/format.h"
 #include "sources/lines.h"
 
@@ -19,14 +18,11 @@ namespace windlass::sources {
 
 class CsvRows final : public FileRows {
  public:
-  // The header must be among this many first lines.
-  static constexpr size_t kHeaderLines = 100;
-
-  // All three outlive it. Without a table, the header is the first line that is not empty.
+  // All three outlive it. `table` may be null.
   CsvRows(File& file, const CsvOptions& csv, const database::Table* table)
-      : file_(file), lines_(file, csv.encoding), csv_(csv), table_(table) {}
+      : file_(file), lines_(file, csv.encoding, csv.skip_footer), csv_(csv), table_(table) {}
 
-  // Finds the header and the separator. False for a file with nothing but empty lines.
+  // Finds the header and the separator. False for a file that has no header yet.
   absl::StatusOr<bool> ReadHeader();
 
   // The header's named columns, as text.
@@ -35,39 +31,45 @@ class CsvRows final : public FileRows {
   // Skips rows that hold no value. Numbers and dates are respelt for the table's columns.
   absl::StatusOr<bool> Next(std::span<database::Value> row) override;
 
+  // In place of Next, as Format::Survey.
+  absl::Status Survey(ColumnSurvey& survey);
+
   std::int64_t line() const override { return line_; }
+  std::string_view text() const override;
+  std::vector<std::string> warnings() const override;
 
  private:
-  struct Header {
-    size_t line = 0;  // in `ahead_`
-    char delimiter = ',';
-    std::vector<std::string> names;
-    size_t matches = 0;
-  };
-
-  std::optional<Header> AsHeader(size_t line, char delimiter) const;
-  absl::Status Weigh(size_t line, std::optional<Header>& best) const;
-  absl::StatusOr<std::string_view> NextLine();
+  absl::Status ReadHead();
+  absl::StatusOr<Line> NextLine();
+  absl::StatusOr<CsvParser::Outcome> ReadOpenRow(bool& utf8);
   absl::StatusOr<bool> NextRecord();
   absl::StatusOr<std::span<database::Value>> NextFields();
+  absl::StatusOr<std::span<database::Value>> Named(std::span<database::Value> fields);
   bool Empty(std::span<const database::Value> fields) const;
+  bool RepeatsHeader(std::span<const database::Value> fields);
   std::string ColumnAt(size_t place) const;
+  absl::Status Bad(const std::string& cause, std::string_view next) const;
+  absl::Status BadQuote();
   absl::Status WrongWidth(size_t width) const;
 
   File& file_;
   Lines lines_;
   const CsvOptions& csv_;
   const database::Table* table_;
-  std::deque<std::string> ahead_;  // read in the search for the header
-  std::string current_;
-  std::vector<std::string> names_;  // of all fields; some may be empty
+  std::vector<HeldLine> head_;  // read in the search for the header
+  size_t next_in_head_ = 0;
+  CsvLayout layout_;
+  std::optional<CsvParser> parser_;
   std::vector<database::Column> columns_;
-  std::vector<CsvField> readers_;  // one for each of `columns_`
-  std::unique_ptr<CsvParser> parser_;
-  char delimiter_ = ',';
+  std::vector<Field> readers_;  // one for each of `columns_`
+  size_t named_width_ = 0;      // up to the last field with a name
   bool all_text_ = true;
+
+  std::string_view row_;
+  std::string joined_;  // a row of several lines
   std::int64_t lines_taken_ = 0;
   std::int64_t line_ = 0;
+  std::int64_t repeated_header_ = 0;  // the first such line
 };
 
 }  // namespace windlass::sources

@@ -166,7 +166,7 @@ TEST(Reader, ReportsAllMistakesByLine) {
   EXPECT_EQ(Refusal("jbos = 2\n[[fact]]\nname = 'f'\nsql = 'x'\ninto = 't'\ntimeout = 5\n"),
             "the plan has 3 mistakes; nothing was done\n"
             "  windlass.toml:3: unknown key `jbos` in the top of the plan; did you mean `jobs`?\n"
-            "  windlass.toml:7: `into` needs `query` or `csv` beside it\n"
+            "  windlass.toml:7: `into` needs `query`, `csv`, `json` or `parquet` beside it\n"
             "  windlass.toml:8: `timeout` must be a duration above zero, such as \"90s\", \"5m\", "
             "\"2h\" or \"1d\"");
 }

@@ -279,9 +279,10 @@ std::string TableFor(const Key& key) {
            "partition_key = 'i'\npartition_size = 1\n";
   }
   if ((key.places & in::kFact) == 0) return fmt::format("{}\n", PlaceName(key.places));
-  const char* action = key.with.ends_with("csv")         ? "csv = 'x'\ninto = 't'"
-                       : key.with.starts_with("command") ? "command = 'x'"
-                                                         : "sql = 'x'";
+  const char* action = key.with == "bad_rows" ? "csv = 'x'\ninto = 't'\nbad_rows = 'r'"
+                       : std::ranges::count(Words(key.with), "csv") > 0 ? "csv = 'x'\ninto = 't'"
+                       : key.with.starts_with("command")                ? "command = 'x'"
+                                                                        : "sql = 'x'";
   return fmt::format("{}[[fact]]\nname = 'f'\n{}\n[[fact]]\nname = 'g'\n{}\n", project, action,
                      action);
 }

@@ -1,4 +1,4 @@
-#include "sources/csv/field.h"
+#include "sources/field.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/status.h"
+#include "base/take.h"
+#include "sources/survey.h"
 
 namespace windlass::sources {
 namespace {
@@ -113,21 +116,86 @@ std::vector<Moment> DateReadings(std::string_view text) {
   return readings;
 }
 
+// The spaces and marks of typography, as their plain kin.
+std::string PlainMarks(std::string_view text) {
+  return absl::StrReplaceAll(ToAbsl(text),
+                             {{"\u00A0", " "}, {"\u202F", " "}, {"\u2019", "'"}, {"\u2212", "-"}});
+}
+
+// Whether a point in `text` stands where one between thousands would, as in 1.200.
+bool MayGroupByPoint(std::string_view text) {
+  if (!TakeChar(text, '-')) TakeChar(text, '+');
+  return text.size() >= 5 && text.size() <= 7 && text[text.size() - 4] == '.' && text[0] != '0';
+}
+
 }  // namespace
 
-bool CsvField::Refuse(std::string why, std::string next) {
+Spellings Spellings::Of(const FormatOptions& options) {
+  const std::string decimal = options.Text("decimal");
+  return {.null = options.List("null"),
+          .decimal = decimal.empty() ? std::nullopt : std::optional(decimal.front()),
+          .date_format = options.Text("date_format")};
+}
+
+bool IsJsonNumber(std::string_view text) {
+  TakeChar(text, '-');
+  const std::string_view whole = TakeDigits(text);
+  if (whole.empty() || (whole.size() > 1 && whole[0] == '0')) return false;
+  if (TakeChar(text, '.') && TakeDigits(text).empty()) return false;
+  if (TakeChar(text, 'e') || TakeChar(text, 'E')) {
+    if (!TakeChar(text, '-')) TakeChar(text, '+');
+    if (TakeDigits(text).empty()) return false;
+  }
+  return text.empty();
+}
+
+bool Field::ShowsDecimalPoint(std::string_view text) {
+  return text.find('.') != std::string_view::npos && !MayGroupByPoint(text) && IsJsonNumber(text);
+}
+
+void Field::Survey(std::string_view text, bool numbers, TypeSurvey& survey) const {
+  using database::Kind;
+  if (survey.text()) return;
+  text = ToStd(absl::StripAsciiWhitespace(ToAbsl(text)));
+  if (text.empty() || std::ranges::count(spellings_->null, text) > 0) return;
+  std::optional<Moment> moment;
+  if (!spellings_->date_format.empty()) moment = ByFormat(text);
+  if (!moment) moment = Moment::Parse(text);
+  if (moment && !moment->finer) {
+    const bool timed = !moment->midnight() || text.find(':') != std::string_view::npos;
+    return survey.See(moment->offset ? Kind::kInstant : timed ? Kind::kTimestamp : Kind::kDate);
+  }
+  if (!numbers) return survey.See(Kind::kText);
+  if (absl::EqualsIgnoreCase(ToAbsl(text), "true") ||
+      absl::EqualsIgnoreCase(ToAbsl(text), "false")) {
+    return survey.See(Kind::kBoolean);
+  }
+  // Digits in groups are a number only where the plan has named the marks.
+  std::string plain;
+  if (spellings_->decimal && text.find_first_of(".,") != std::string_view::npos) {
+    text = plain = PlainNumber(PlainMarks(text), *spellings_->decimal).value_or("");
+  }
+  // 12E3 is more often a code than a number.
+  const bool code = text.find_first_of("eE") != std::string_view::npos &&
+                    text.find_first_of(".+-", 1) == std::string_view::npos;
+  if (!IsJsonNumber(text) || code || text == "-0" || (doubts_points_ && MayGroupByPoint(text))) {
+    return survey.See(Kind::kText);
+  }
+  survey.SeeNumber(text);
+}
+
+bool Field::Refuse(std::string why, std::string next) {
   why_ = std::move(why);
   next_ = std::move(next);
   return false;
 }
 
-bool CsvField::Read(database::Value& value) {
+bool Field::ReadPresent(database::Value& value) {
   using database::Kind;
-  if (value.null()) return true;
   const bool text = kind_ == Kind::kText || kind_ == Kind::kAny;
   if (!text) value.text = ToStd(absl::StripAsciiWhitespace(ToAbsl(value.text)));
   if ((!text && value.text.empty()) ||
-      std::ranges::find(csv_->null, value.text) != csv_->null.end()) {
+      std::ranges::find(spellings_->null, value.text) != spellings_->null.end()) {
     value = {};
     return true;
   }
@@ -155,18 +223,23 @@ bool CsvField::Read(database::Value& value) {
   }
 }
 
-bool CsvField::ReadNumber(database::Value& value) {
-  const auto other = [](char c) { return c == ',' || c == '\'' || c == ' ' || (c & 0x80) != 0; };
+bool Field::ReadNumber(database::Value& value) {
+  bool point = false;
+  bool other = false;
+  for (const char c : value.text) {
+    point |= c == '.';
+    other |= c == ',' || c == '\'' || c == ' ' || (c & 0x80) != 0;
+  }
+  if (point && doubts_points_ && ShowsDecimalPoint(value.text)) doubts_points_ = false;
   // In an integer column, "1.000" more likely means a thousand than one.
-  const bool doubtful = value.text.find('.') != std::string_view::npos &&
-                        (csv_->decimal == ',' || kind_ == database::Kind::kInteger);
-  if (!doubtful && std::ranges::none_of(value.text, other)) return true;
+  const bool doubtful =
+      point && (spellings_->decimal == ',' || kind_ == database::Kind::kInteger || doubts_points_);
+  if (!doubtful && !other) return true;
 
-  const std::string text = absl::StrReplaceAll(
-      ToAbsl(value.text), {{"\u00A0", " "}, {"\u202F", " "}, {"\u2019", "'"}, {"\u2212", "-"}});
+  const std::string text = PlainMarks(value.text);
   const std::optional<std::string> by_point = PlainNumber(text, '.');
   const std::optional<std::string> by_comma = PlainNumber(text, ',');
-  const std::optional<std::string>& chosen = csv_->decimal == ',' ? by_comma : by_point;
+  const std::optional<std::string>& chosen = spellings_->decimal == ',' ? by_comma : by_point;
   if (!by_point && !by_comma) return true;
   if (!chosen) {
     const bool comma = by_comma.has_value();
@@ -174,7 +247,7 @@ bool CsvField::ReadNumber(database::Value& value) {
         fmt::format("is a number only if the decimal mark is a {}", comma ? "comma" : "point"),
         fmt::format("give the step `decimal = \"{}\"`, or correct the file", comma ? ',' : '.'));
   }
-  if (!csv_->decimal && by_comma && by_comma != by_point) {
+  if (!spellings_->decimal && by_comma && by_comma != by_point) {
     return Refuse(fmt::format("could be {} or {}", *by_point, *by_comma),
                   "give the step the decimal mark: `decimal = \".\"` or `decimal = \",\"`");
   }
@@ -182,9 +255,9 @@ bool CsvField::ReadNumber(database::Value& value) {
   return true;
 }
 
-std::optional<Moment> CsvField::ByFormat(std::string_view text) const {
+std::optional<Moment> Field::ByFormat(std::string_view text) const {
   const std::string format =
-      absl::StrReplaceAll(csv_->date_format, {{"%S.%f", "%E*S"}, {"%S", "%E*S"}});
+      absl::StrReplaceAll(spellings_->date_format, {{"%S.%f", "%E*S"}, {"%S", "%E*S"}});
   for (const char* time : {"", " %H:%M:%E*S", " %H:%M"}) {
     const std::optional<Moment> moment = Moment::ByFormat(format + time, text);
     // %Y would take "20" as the year 20.
@@ -193,7 +266,7 @@ std::optional<Moment> CsvField::ByFormat(std::string_view text) const {
   return std::nullopt;
 }
 
-bool CsvField::Spell(const Moment& moment, database::Value& value) {
+bool Field::Spell(const Moment& moment, database::Value& value) {
   if (moment.finer) return Refuse("has more than 6 decimal places of a second", "correct the file");
   buffer_.clear();
   moment.AppendDate(buffer_);
@@ -207,14 +280,14 @@ bool CsvField::Spell(const Moment& moment, database::Value& value) {
   return true;
 }
 
-bool CsvField::ReadDate(database::Value& value) {
-  const bool formatted = !csv_->date_format.empty();
+bool Field::ReadDate(database::Value& value) {
+  const bool formatted = !spellings_->date_format.empty();
   if (formatted) {
     if (const std::optional<Moment> moment = ByFormat(value.text)) return Spell(*moment, value);
   }
   if (Moment::Parse(value.text)) return true;
   if (formatted) {
-    return Refuse(fmt::format("is not a date of the form \"{}\"", csv_->date_format),
+    return Refuse(fmt::format("is not a date of the form \"{}\"", spellings_->date_format),
                   "correct the file or the step's `date_format`; if it stands for no value, name "
                   "it in `null`");
   }

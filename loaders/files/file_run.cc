@@ -1,0 +1,344 @@
+#include "loaders/files/file_run.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/hint.h"
+#include "base/log.h"
+#include "base/secrets.h"
+#include "loaders/files/one_file.h"
+#include "sources/loaded_files.h"
+#include "sql/dialect.h"
+
+namespace windlass::loaders {
+namespace {
+
+using sources::File;
+using sources::FileRecord;
+using sources::LoadedFiles;
+
+// Whether the file has nothing but white space, in any common encoding.
+absl::StatusOr<bool> IsBlank(const File& file) {
+  constexpr std::string_view kBlanks(" \t\r\n\0\xEF\xBB\xBF\xFF\xFE", 10);
+  WL_ASSIGN(const auto again, file.Again());
+  std::string start;
+  WL_TRY(again->Read(start).status());
+  return start.size() < 1024 && start.find_first_not_of(kBlanks) == std::string::npos &&
+         (start.empty() || start.find_first_not_of('\0') != std::string::npos);
+}
+
+class FileRun {
+ public:
+  FileRun(Attempt& attempt, const plan::Files& files, const sources::FileList& list,
+          const sources::Format& format, const Loader* clear)
+      : attempt_(attempt),
+        files_(files),
+        into_(files.into),
+        list_(list),
+        format_(format),
+        clear_(clear),
+        writer_(attempt, files.into, format) {}
+
+  absl::Status Run() {
+    const bool by_file = !into_.file_column.empty() && into_.write != plan::Write::kReplace;
+    if (attempt_.restating && into_.key.empty() && !by_file) {
+      if (clear_ != nullptr) {
+        return With(
+            Failed("files belong to no window, so only a step with `key` or `file_column` can load "
+                   "them again"),
+            Detail::kNext, "give the step a `key`, or load all anew with `windlass reset`");
+      }
+      // The step is filling a gap. The files that it skipped are those that are not loaded yet.
+      attempt_.restating = false;
+    }
+    WL_ASSIGN(names_, list_.Names());
+    WL_TRY(ReadRecords());
+    writer_.known_columns = loaded_.columns();
+    if (names_.empty() && loaded_.empty()) {
+      const std::string none = fmt::format("no file matches {}", files_.pattern);
+      if (list_.literal()) {
+        return With(Failed(none), Detail::kNext,
+                    fmt::format("put the file there, or correct `{}`", files_.format));
+      }
+      log::Warning("{}: {}", attempt_.step.id, none);
+    }
+    if (attempt_.restating) WL_TRY(OrderAsTheyCame());
+    if (by_file) WL_TRY(ReleaseChanged());
+    for (size_t i = 0; i < names_.size(); ++i) WL_TRY(Take(i));
+    if (taken_.empty() && false) WL_TRY(EmptyForReaders());
+    if (taken_.size() > 1 && into_.write == plan::Write::kReplace) {
+      log::Warning(
+          "{}: {} new files together replace the rows of `{}` ({}); if each is a whole snapshot, "
+          "hand them over one at a time",
+          attempt_.step.id, taken_.size(), into_.table, Shorten(absl::StrJoin(taken_, ", "), 200));
+    }
+    if (!taken_.empty()) WL_TRY(loaded_.RecordColumns(writer_.known_columns, attempt_.load));
+    return writer_.Finish();
+  }
+
+ private:
+  absl::Status ReadRecords() {
+    WL_ASSIGN(loaded_, LoadedFiles::Read(attempt_.warehouse, attempt_.plan.name, attempt_.step.id));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<File>> Open(const std::string& name) const {
+    WL_ASSIGN(std::unique_ptr<File> file, File::Open(list_.PathOf(name), name));
+    file->SetWatch(attempt_.watch);
+    return file;
+  }
+
+  // A file that is hashed before it is loaded must not have changed in between.
+  absl::StatusOr<FileRecord> Hashed(const std::string& name) {
+    if (const auto found = hashed_.find(name); found != hashed_.end()) return found->second;
+    WL_ASSIGN(const auto file, Open(name));
+    const std::string stamp = file->Stamp();
+    WL_TRY(SkipRest(attempt_, *file));
+    WL_TRY(file->Unchanged());
+    return hashed_[name] = FileRecord{name, file->Hash(), file->size(), stamp};
+  }
+
+  absl::Status Clear() {
+    if (clear_ == nullptr || std::exchange(cleared_, true)) return absl::OkStatus();
+    return clear_->Run(attempt_);
+  }
+
+  // The last files' rows have been passed on, and would be again.
+  absl::Status EmptyForReaders() {
+    WL_TRY(Clear());
+    if (into_.write != plan::Write::kReplace) return absl::OkStatus();
+    WL_ASSIGN(const auto table, attempt_.warehouse.tables().Describe(into_.table));
+    return table ? EmptyTarget(attempt_, Target{*table}) : absl::OkStatus();
+  }
+
+  // For `restate`: known content in the order in which it was loaded, and then what is new.
+  absl::Status OrderAsTheyCame() {
+    std::map<LoadedFiles::Arrival, std::string> known;
+    std::vector<std::string> fresh;
+    std::set<std::string> present;  // hashes
+    for (const std::string& name : names_) {
+      WL_ASSIGN(const FileRecord file, Hashed(name));
+      if (!present.insert(file.hash).second) {
+        fresh.push_back(name);  // a copy, which is only recorded
+      } else if (loaded_.HasHash(file.hash) && !loaded_.IsSuperseded(file)) {
+        known.emplace(loaded_.ArrivalOf(file.hash), name);
+        again_.insert(name);
+      } else {
+        fresh.push_back(name);
+        if (loaded_.HasHash(file.hash)) again_.insert(name);
+      }
+    }
+    std::int64_t last_load = 0;
+    for (const auto& [name, hash] : loaded_.newest()) {
+      last_load = std::max(last_load, loaded_.ArrivalOf(hash).first);
+      if (present.contains(hash) || hashed_.contains(name) || known.empty()) continue;
+      if (into_.write == plan::Write::kUpsert && into_.newest_by.empty() && clear_ == nullptr &&
+          known.begin()->first < loaded_.ArrivalOf(hash)) {
+        return With(Failed(fmt::format("{} is gone, and {} came before it, so loading that again "
+                                       "could put older rows over newer ones",
+                                       name, known.begin()->second)),
+                    Detail::kNext,
+                    "put the file back, move the earlier ones away, or give the step `newest_by`");
+      }
+    }
+    const bool all_known = known.size() == present.size();
+    names_.clear();
+    for (const auto& [arrival, name] : known) {
+      const bool replaced =
+          into_.write == plan::Write::kReplace && (arrival.first < last_load || !all_known);
+      if (replaced) again_.erase(name);
+      names_.push_back(name);
+    }
+    names_.insert(names_.end(), fresh.begin(), fresh.end());
+    return absl::OkStatus();
+  }
+
+  // Deletes the rows and the rejects of some content, under each name that it has had.
+  absl::Status DeleteRowsOf(const std::string& hash) {
+    WL_TRY(Clear());
+    database::Connection& warehouse = attempt_.warehouse;
+    const std::vector<std::string> names = loaded_.NamesOf(hash);
+    for (const std::string& name : names) WL_TRY(DeleteRejects(warehouse, into_, name));
+    if (into_.file_column.empty() || names.empty()) return absl::OkStatus();
+    WL_ASSIGN(const std::optional<database::Table> table, FindTable(attempt_, into_));
+    if (!table) return absl::OkStatus();
+    const database::Column* column = table->Find(into_.file_column);
+    const std::string quoted = column == nullptr ? "NULL" : warehouse.tables().Quote(column->name);
+    const std::string sql = fmt::format("DELETE FROM {} WHERE {} = :file", table->sql, quoted);
+    std::int64_t deleted = 0;
+    for (size_t i = 0; column != nullptr && i < names.size(); ++i) {
+      const absl::StatusOr<std::int64_t> rows = warehouse.Execute(sql, {{"file", names[i]}});
+      if (!rows.ok()) return With(rows.status(), Detail::kSql, sql);
+      WL_TRY(attempt_.Ran({.sql = sql, .place = names[i], .rows = *rows}));
+      deleted += *rows;
+    }
+    if (deleted > 0 || !into_.key.empty()) return absl::OkStatus();
+    WL_ASSIGN(const database::Rows unnamed,
+              warehouse.Query(fmt::format("SELECT 1 FROM {} WHERE {} IS NULL {}", table->sql,
+                                          quoted, warehouse.dialect().FirstRowOnly()),
+                              {}, 1));
+    if (unnamed.values.empty()) return absl::OkStatus();
+    return With(Failed(fmt::format("the rows that {} gave before cannot be found: `{}` has rows "
+                                   "with no file in `{}`",
+                                   names.front(), into_.table, into_.file_column)),
+                Detail::kNext,
+                fmt::format("fill that column, or load all files anew with `{}`",
+                            Hint({"reset", attempt_.step.id, "--yes"})));
+  }
+
+  // With `file_column`: takes out the old content of each name that has new. A file that still has
+  // that content, as after a rename, then counts as new, and goes first.
+  absl::Status ReleaseChanged() {
+    std::set<std::string> changed;
+    std::set<std::string> hashes;
+    for (const std::string& name : names_) {
+      if (!loaded_.HasName(name)) continue;
+      WL_ASSIGN(const auto file, Open(name));
+      if (loaded_.HasStamp(name, file->Stamp())) continue;
+      WL_ASSIGN(const bool blank, IsBlank(*file));
+      if (blank) continue;
+      WL_ASSIGN(const FileRecord now, Hashed(name));
+      if (now.hash == loaded_.newest().at(name)) continue;
+      changed.insert(name);
+      hashes.insert(loaded_.newest().at(name));
+    }
+    std::set<std::string> renamed;
+    for (const std::string& hash : hashes) {
+      WL_TRY(DeleteRowsOf(hash));
+      for (const std::string& name : loaded_.NamesOf(hash)) {
+        WL_TRY(loaded_.Forget(name));
+        again_.erase(name);
+      }
+    }
+    for (size_t i = 0; !hashes.empty() && i < names_.size(); ++i) {
+      if (changed.contains(names_[i]) || loaded_.HasName(names_[i])) continue;
+      WL_ASSIGN(const FileRecord now, Hashed(names_[i]));
+      if (hashes.contains(now.hash)) renamed.insert(names_[i]);
+    }
+    if (attempt_.restating) return absl::OkStatus();
+    std::stable_partition(names_.begin(), names_.end(),
+                          [&renamed](const std::string& name) { return renamed.contains(name); });
+    return absl::OkStatus();
+  }
+
+  // Whether the file's content has been loaded. If so, it is recorded under this name too.
+  absl::StatusOr<bool> IsKnown(const File& file) {
+    const std::string& name = file.name();
+    if (loaded_.HasStamp(name, file.Stamp())) return true;
+    // Hash the file first only if it could be a known one. Otherwise it is hashed as it loads.
+    if (file.compressed() ? loaded_.empty() : !loaded_.HasSize(file.size_on_disk())) return false;
+    WL_ASSIGN(const FileRecord record, Hashed(name));
+    if (!loaded_.HasHash(record.hash)) return false;
+    if (!loaded_.HasName(name)) {
+      log::Info("{}: {} has the content of a loaded file", attempt_.step.id, name);
+    }
+    if (loaded_.IsSuperseded(record)) {
+      log::Warning(
+          "{}: {} has gone back to content that was loaded before, so the table keeps its "
+          "later rows; to load it again, add an empty line to it",
+          attempt_.step.id, name);
+    }
+    WL_TRY(loaded_.Record(record, attempt_.load));
+    return true;
+  }
+
+  absl::Status RefuseNewContent(const std::string& name) const {
+    if (!loaded_.HasName(name) || again_.contains(name)) return absl::OkStatus();
+    if (into_.write == plan::Write::kReplace && names_.size() > 1) {
+      return With(Failed(fmt::format("{} was loaded before with other content, and replacing the "
+                                     "table by it would drop the rows of the other files",
+                                     name)),
+                  Detail::kNext,
+                  "give the step a `key` or a `file_column` in place of `write = \"replace\"`");
+    }
+    if (into_.write != plan::Write::kAppend) return absl::OkStatus();
+    return With(
+        Failed(fmt::format(
+            "{} was loaded before with other content, so appending it could load rows twice",
+            name)),
+        Detail::kNext,
+        "give the step a `key` or a `file_column`, so that its rows replace the old ones; if all "
+        "of its rows are new, give the file a new name");
+  }
+
+  // The files after the one at `place` that may be new.
+  FileWriter::Following After(size_t place) const {
+    return [this, next = place + 1]() mutable -> absl::StatusOr<std::unique_ptr<File>> {
+      while (next < names_.size()) {
+        WL_ASSIGN(std::unique_ptr<File> file, Open(names_[next++]));
+        if (!loaded_.HasStamp(file->name(), file->Stamp())) return file;
+      }
+      return nullptr;
+    };
+  }
+
+  // Loads the file at `place`, unless its content was loaded before.
+  absl::Status Take(size_t place) {
+    WL_TRY(attempt_.watch.Check());
+    const std::string& name = names_[place];
+    WL_ASSIGN(const auto file, Open(name));
+    const std::string stamp = file->Stamp();
+    const bool again = again_.contains(name);
+    WL_ASSIGN(const bool known, again ? false : IsKnown(*file));
+    if (known) return absl::OkStatus();
+    WL_ASSIGN(const bool blank, IsBlank(*file));
+    const bool replace = into_.write == plan::Write::kReplace && taken_.empty();
+    absl::StatusOr<std::optional<RowCounts>> counts = std::optional<RowCounts>();
+    if (!blank) {
+      WL_TRY(RefuseNewContent(name));
+      WL_TRY(Clear());
+      if (again) WL_TRY(DeleteRowsOf(hashed_.at(name).hash));
+      counts = writer_.Load(*file, replace, After(place));
+    }
+    WL_TRY(file->Unchanged());  // if it changed, that is the likelier cause of any error
+    WL_TRY(counts.status());
+    if (!counts->has_value()) {
+      log::Warning("{}: {} is empty, and waits for its content", attempt_.step.id, name);
+      return absl::OkStatus();
+    }
+    const FileRecord record{name, file->Hash(), file->size(), stamp};
+    if (hashed_.contains(name) && hashed_[name].hash != record.hash) return file->Changed();
+    if (replace && list_.literal()) {
+      // The earlier content has left the table, so it is new if it comes back.
+      WL_TRY(sources::ForgetFiles(attempt_.warehouse, attempt_.plan.name, attempt_.step.id));
+      WL_TRY(ReadRecords());
+    }
+    WL_TRY(loaded_.Record(record, attempt_.load));
+    taken_.push_back(name);
+    return attempt_.Ran({.sql = fmt::format("-- a {} file into {}", format_.name(), into_.table),
+                         .place = name,
+                         .rows = (*counts)->written,
+                         .rows_read = (*counts)->read,
+                         .note = fmt::format("{} sha256:{}", name, record.hash),
+                         .inserted = (*counts)->inserted,
+                         .updated = (*counts)->updated});
+  }
+
+  Attempt& attempt_;
+  const plan::Files& files_;
+  const plan::Destination& into_;
+  const sources::FileList& list_;
+  const sources::Format& format_;
+  const Loader* clear_;
+  FileWriter writer_;
+
+  std::vector<std::string> names_;  // in the order in which they are taken
+  LoadedFiles loaded_;
+  std::map<std::string, FileRecord> hashed_;  // by name
+  std::set<std::string> again_;               // known files that a restate loads
+  std::vector<std::string> taken_;
+  bool cleared_ = false;
+};
+
+}  // namespace
+
+absl::Status RunFiles(Attempt& attempt, const plan::Files& files, const sources::FileList& list,
+                      const sources::Format& format, const Loader* clear) {
+  return FileRun(attempt, files, list, format, clear).Run();
+}
+
+}  // namespace windlass::loaders
