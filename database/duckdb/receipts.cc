@@ -1,5 +1,7 @@
 #include "database/duckdb/receipts.h"
 
+#include <absl/strings/match.h>
+
 #include "database/fence_file.h"
 #include "database/sql_receipts.h"
 
@@ -33,8 +35,9 @@ class DuckDbReceipts final : public SqlReceipts {
 
  private:
   std::string Qualified(std::string_view table) const override {
-    return fmt::format(R"({}."{}".{})", sql::QuoteWith('"', session_.catalog()), session_.schema(),
-                       table);
+    // A schema with the file's own name would be ambiguous.
+    if (absl::EqualsIgnoreCase(session_.schema(), session_.catalog())) return std::string(table);
+    return fmt::format(R"("{}".{})", session_.schema(), table);
   }
 
   absl::StatusOr<Rows> ReadCatalog() override {

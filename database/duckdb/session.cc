@@ -250,6 +250,11 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& 
     // DuckDB makes several statements of a few, such as PIVOT. The last gives the result.
     for (size_t i = 0; i < count; ++i) {
       if (prepared.statement != nullptr) {
+        // Only a PIVOT's first statement, which makes a temporary type, changes nothing.
+        if (settings_.role != Role::kWarehouse &&
+            Api().prepared_statement_type(prepared.statement.get()) != StatementType::kCreate) {
+          break;
+        }
         RawResult result;
         const absl::Cleanup destroy = [&result] { Api().destroy_result(&result); };
         WL_TRY(Watched(
@@ -291,6 +296,8 @@ absl::StatusOr<OwnedChunk> Session::Fetch(RawResult& result) {
       },
       [&] { return Api().result_error(&result); });
   if (!status.ok()) return With(status, Detail::kOffset, "");
+  // An interrupted stream must never pass for a whole one.
+  if (chunk == nullptr) WL_TRY(watch_.Check());
   return chunk;
 }
 
