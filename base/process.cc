@@ -31,14 +31,14 @@ constexpr int kInheritedLock = 100;
 class OwnedDescriptor {
  public:
   explicit OwnedDescriptor(int number) : number_(number) {}
-  ~OwnedDescriptor() { Close(); }
+  ~OwnedDescriptor() { Reset(); }
   OwnedDescriptor(const OwnedDescriptor&) = delete;
   OwnedDescriptor& operator=(const OwnedDescriptor&) = delete;
 
   int get() const { return number_; }
-  void Close() {
+  void Reset(int number = -1) {
     if (number_ >= 0) close(number_);
-    number_ = -1;
+    number_ = number;
   }
 
  private:
@@ -92,7 +92,7 @@ absl::Status AwaitPredecessor(int lock, const std::string& path, const Watch& wa
   }
 }
 
-absl::StatusOr<pid_t> Spawn(const Program& program, int output, int lock) {
+absl::StatusOr<pid_t> Spawn(const Program& program, int output, int errors, int lock) {
   // A file, unlike a pipe, takes the whole input even if the program never reads it.
   const OwnedDescriptor input(memfd_create("input", MFD_CLOEXEC));
   if (input.get() < 0 || pwrite(input.get(), program.input.data(), program.input.size(), 0) !=
@@ -111,11 +111,15 @@ absl::StatusOr<pid_t> Spawn(const Program& program, int output, int lock) {
   posix_spawn_file_actions_addchdir_np(&actions, program.folder.c_str());
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  // The lock waits in the errors' place while all else is closed.
-  if (lock >= 0) posix_spawn_file_actions_adddup2(&actions, lock, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  if (lock >= 0) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, kInheritedLock);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+  // The lock waits in the next place while all else is closed.
+  constexpr int kNext = STDERR_FILENO + 1;
+  if (lock >= 0) posix_spawn_file_actions_adddup2(&actions, lock, kNext);
+  posix_spawn_file_actions_addclosefrom_np(&actions, lock >= 0 ? kNext + 1 : kNext);
+  if (lock >= 0) {
+    posix_spawn_file_actions_adddup2(&actions, kNext, kInheritedLock);
+    posix_spawn_file_actions_addclose(&actions, kNext);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -142,16 +146,37 @@ bool HasEnded(pid_t pid) {
   return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-// Waits a little for output, and passes it on. Closes the pipe at its end. False if none came.
-bool Relay(OwnedDescriptor& pipe, Duration wait,
-           const std::function<void(std::string_view)>& output) {
-  pollfd ready{pipe.get(), POLLIN, 0};
-  if (poll(&ready, 1, static_cast<int>(wait / kMillisecond)) <= 0) return false;
+// A pipe from the child, and whoever takes what comes through it.
+struct Outlet {
+  OwnedDescriptor from_child{-1};
+  OwnedDescriptor to_parent{-1};
+  std::function<void(std::string_view)> take;
+
+  absl::Status Open() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemFailure("make a pipe", errno);
+    from_child.Reset(ends[0]);
+    to_parent.Reset(ends[1]);
+    return absl::OkStatus();
+  }
+  bool open() const { return from_child.get() >= 0; }
+};
+
+// Waits a little for output, and passes it on. Closes a pipe at its end. False if none came.
+bool Relay(std::array<Outlet, 2>& outlets, Duration wait) {
+  std::array<pollfd, 2> ready = {pollfd{outlets[0].from_child.get(), POLLIN, 0},
+                                 pollfd{outlets[1].from_child.get(), POLLIN, 0}};
+  if (poll(ready.data(), ready.size(), static_cast<int>(wait / kMillisecond)) <= 0) return false;
+  bool came = false;
   std::array<char, 65536> buffer;
-  const ssize_t size = read(pipe.get(), buffer.data(), buffer.size());
-  if (size > 0) output({buffer.data(), static_cast<size_t>(size)});
-  if (size == 0) pipe.Close();
-  return size > 0;
+  for (size_t i = 0; i < ready.size(); ++i) {
+    if (ready[i].revents == 0) continue;
+    const ssize_t size = read(ready[i].fd, buffer.data(), buffer.size());
+    if (size > 0) outlets[i].take({buffer.data(), static_cast<size_t>(size)});
+    if (size == 0) outlets[i].from_child.Reset();
+    came = came || size > 0;
+  }
+  return came;
 }
 
 }  // namespace
@@ -166,34 +191,47 @@ absl::StatusOr<Exit> RunProgram(const Program& program, const Watch& watch,
     WL_TRY(AwaitPredecessor(lock.get(), program.lock_file, watch));
   }
   WL_TRY(watch.Check());
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemFailure("make a pipe", errno);
-  OwnedDescriptor from_child(ends[0]);
-  OwnedDescriptor to_parent(ends[1]);
-  WL_ASSIGN(const pid_t pid, Spawn(program, to_parent.get(), lock.get()));
-  to_parent.Close();
+  Exit exit;
+  std::array<Outlet, 2> outlets;
+  Outlet& errors = outlets[0];
+  Outlet& data = outlets[1];
+  errors.take = output;
+  data.take = [&](std::string_view bytes) {
+    if (exit.stopped.ok()) exit.stopped = program.take_data(bytes);
+  };
+  WL_TRY(errors.Open());
+  if (program.take_data) WL_TRY(data.Open());
+  WL_ASSIGN(const pid_t pid, Spawn(program, (data.open() ? data : errors).to_parent.get(),
+                                   errors.to_parent.get(), lock.get()));
+  for (Outlet& outlet : outlets) outlet.to_parent.Reset();
   if (locking &&
       !(std::ofstream(program.lock_file) << pid << ' ' << IdentityOf(pid) << std::endl)) {
     log::Warning("cannot write {}", program.lock_file);
   }
 
-  Exit exit;
   Time kill_at = kNever;
+  const auto any_open = [&] { return errors.open() || data.open(); };
   // After SIGTERM, an open pipe shows that some of the group are still cleaning up.
-  while ((!HasEnded(pid) || (kill_at != kNever && from_child.get() >= 0)) &&
-         SteadyTime() < kill_at) {
-    if (kill_at == kNever) exit.stopped = watch.Check();
+  while ((!HasEnded(pid) || (kill_at != kNever && any_open())) && SteadyTime() < kill_at) {
+    if (exit.stopped.ok()) exit.stopped = watch.Check();
     if (kill_at == kNever && !exit.stopped.ok()) {
       kill(-pid, SIGTERM);
       kill_at = SteadyTime() + kTimeToEnd;
     }
-    Relay(from_child, from_child.get() >= 0 ? Watch::kInterval : 2 * kMillisecond, output);
+    Relay(outlets, any_open() ? Watch::kInterval : 2 * kMillisecond);
+  }
+  // The data are whole only once nobody can add to them.
+  for (const Time end = SteadyTime() + kTimeToEnd; data.open() && exit.stopped.ok();) {
+    const bool late = SteadyTime() > end;
+    Relay(outlets, Watch::kInterval);
+    exit.left_writer = late && data.open();
+    if (late) break;
   }
   if (!program.may_detach || !exit.stopped.ok()) kill(-pid, SIGKILL);
   int status = 0;
   while (waitpid(pid, &status, 0) < 0) WL_CHECK(errno == EINTR);
   // A pipe holds one buffer; any more comes from a process that has left the group.
-  for (int i = 0; i < 16 && Relay(from_child, 0, output);) ++i;
+  for (int i = 0; i < 16 && Relay(outlets, 0);) ++i;
   if (WIFSIGNALED(status)) {
     exit.signal = WTERMSIG(status);
   } else {

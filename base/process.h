@@ -21,13 +21,17 @@ struct Program {
   std::string input;
   // What it leaves running when it exits lives on, as the `sendmail` behind `mail` must.
   bool may_detach = false;
+  // If set, it takes the standard output, apart from the errors. Its own error ends the program.
+  std::function<absl::Status(std::string_view)> take_data;
 };
 
 struct Exit {
   int code = 0;
   int signal = 0;  // that ended it, or 0
-  // The watch's error, if the program was ended for it.
+  // The error of the watch or of `take_data`, if the program was ended for it.
   absl::Status stopped;
+  // With `take_data`: it exited, and left behind a process that could have printed more.
+  bool left_writer = false;
 };
 
 // Runs the program in a process group of its own, and passes on its output and errors as they

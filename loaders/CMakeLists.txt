@@ -1,1 +1,2 @@
-windlass_folder(loaders USES base sql plan database sources)
+windlass_folder(loaders USES base sql plan database sources
+  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -6,7 +6,6 @@
 #include "sql/dialect.h"
 
 namespace windlass::loaders {
-namespace {
 
 absl::Status EmptyTables(const std::vector<std::string>& tables, database::Connection& warehouse) {
   if (tables.empty()) return absl::OkStatus();
@@ -30,8 +29,6 @@ absl::Status EmptyTables(const std::vector<std::string>& tables, database::Conne
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status EmptyTargets(const plan::Plan& plan, database::Connection& warehouse) {
   std::set<std::string> seen;

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "database/connection.h"
 #include "plan/plan.h"
 
 namespace windlass::loaders {
+
+// In the open transaction: empties the tables, whatever foreign keys join them.
+absl::Status EmptyTables(const std::vector<std::string>& tables, database::Connection& warehouse);
 
 // For `reset`, in the open transaction: empties those targets of the steps with a watermark that
 // exist, whatever foreign keys join them.

@@ -12,19 +12,22 @@
 
 #include "plan/actions/command.h"
 #include "plan/actions/copy.h"
+#include "plan/actions/export.h"
 #include "plan/actions/files.h"
 #include "plan/actions/function.h"
 #include "plan/actions/mirror.h"
 #include "plan/actions/model.h"
+#include "plan/actions/program.h"
 #include "plan/actions/sql.h"
 #include "plan/report.h"
 
 namespace windlass::plan {
 
-// Cubes and models are large, so they are held by pointer to keep every step small.
+// Large actions are held by pointer to keep every step small.
 using Action =
     std::variant<Sql, Copy, Files, Command, Function, Dimension, std::shared_ptr<const Cube>,
-                 VirtualCube, Mirror, std::shared_ptr<const Model>>;
+                 VirtualCube, Mirror, std::shared_ptr<const Model>, std::shared_ptr<const Export>,
+                 std::shared_ptr<const Program>>;
 
 // The result points into `action`.
 Traits TraitsOf(const Action& action);

@@ -69,6 +69,11 @@ struct Traits {
   // and time that it skips leaves no gap.
   bool every_run = false;
 
+  // It writes files and no table, and running it again replaces those files.
+  bool exports = false;
+  // Its rows come from a program, which is told the window.
+  bool runs_program = false;
+
   // It defines partitions, which run as steps of their own, those of a lower `pass` first.
   bool partitioned = false;
   int pass = 0;

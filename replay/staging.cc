@@ -41,7 +41,7 @@ constexpr Uses kFills = use::kAdds | use::kTouch;
 bool LoadsOnce(const plan::Step& step) {
   const plan::Traits traits = step.traits();
   return traits.evidence == plan::Evidence::kKeys && traits.scripts.empty() &&
-         traits.source_scripts.empty();
+         traits.source_scripts.empty() && !traits.runs_program;
 }
 
 // In its own SQL, or in a routine that it calls.

@@ -1,1 +1,2 @@
-windlass_folder(sources USES base sql database LIBRARIES ZLIB::ZLIB simdjson::simdjson)
+windlass_folder(sources USES base sql database
+  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB simdjson::simdjson)

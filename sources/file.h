@@ -33,6 +33,7 @@ class File {
 
   // Applies to every later read.
   void SetWatch(const Watch& watch) { watch_ = watch; }
+  const Watch& watch() const { return watch_; }
 
   // Appends the next piece of the content to `bytes`. Returns its size, which is 0 at the end.
   absl::StatusOr<size_t> Read(std::string& bytes);

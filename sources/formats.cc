@@ -7,6 +7,7 @@
 #include "sources/csv/csv.h"
 #include "sources/format.h"
 #include "sources/json/json.h"
+#include "sources/parquet/parquet.h"
 
 namespace windlass::sources {
 namespace {
@@ -19,6 +20,7 @@ struct KnownFormat {
 constexpr std::array kFormats{
     KnownFormat{"csv", MakeCsvFormat},
     KnownFormat{"json", MakeJsonFormat},
+    KnownFormat{"parquet", MakeParquetFormat},
 };
 
 constexpr const char* kBadRowPayload = "windlass/bad-row";
@@ -48,7 +50,7 @@ std::string FormatOptions::Text(const std::string& key) const {
 absl::StatusOr<std::unique_ptr<Format>> MakeFormat(std::string_view name,
                                                    const FormatOptions& options) {
   const auto* format = std::ranges::find(kFormats, name, &KnownFormat::name);
-  if (format == kFormats.end()) return BadInput(fmt::format("`{}` files cannot be read", name));
+  WL_CHECK(format != kFormats.end());
   return format->make(options);
 }
 

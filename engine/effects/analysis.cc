@@ -71,7 +71,7 @@ void NoteSharesOfRoutines(const plan::Traits& traits, const sql::Catalog& catalo
 }  // namespace
 
 bool KeepsOwnTables(const plan::Traits& traits) {
-  return traits.evidence == plan::Evidence::kKeys && traits.into == nullptr;
+  return traits.evidence == plan::Evidence::kKeys && traits.into == nullptr && !traits.exports;
 }
 
 bool BuildsUp(Uses uses) {
@@ -101,7 +101,7 @@ absl::StatusOr<sql::Found> Analyse(const plan::Plan& plan, const plan::Step& ste
   for (const plan::Script& script : traits.scripts) finder.AddScript(script.text);
   const bool opaque =
       traits.evidence == plan::Evidence::kCalls || traits.evidence == plan::Evidence::kNone;
-  bool binds_window = opaque;
+  bool binds_window = opaque || traits.runs_program;
   for (const plan::Script& script : traits.source_scripts) {
     const std::string& url = plan.sources.at(std::string(traits.source)).url;
     if (url == plan.warehouse.url) finder.AddScript(script.text);

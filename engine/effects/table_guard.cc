@@ -158,6 +158,7 @@ class TableGuard {
   // Whether its next run leaves out rows that it has loaded. One that copies everything does not.
   bool LoadsOnce(const plan::Step& step, const Effects& effects) const {
     const plan::Traits traits = step.traits();
+    if (traits.runs_program) return true;
     if (KeepsOwnTables(traits)) return !traits.builds.empty() && !traits.timeless;
     return effects.binds_window || effects.reads_unknown ||
            (traits.scripts.empty() && traits.source_scripts.empty()) ||

@@ -28,7 +28,8 @@ plan::Plan PlanOfReset(const plan::Plan& whole, const replay::Reset& reset) {
   return plan;
 }
 
-std::string TargetsOf(const plan::Plan& plan, const replay::Reset& reset) {
+std::string TargetsOf(const plan::Plan& plan, const replay::State& state,
+                      const replay::Reset& reset) {
   std::set<std::string> tables;
   for (const int step : reset.steps) {
     tables.insert(plan.steps[step].targets.begin(), plan.steps[step].targets.end());
@@ -37,13 +38,19 @@ std::string TargetsOf(const plan::Plan& plan, const replay::Reset& reset) {
     if (!traits.builds.empty() && (!traits.timeless || traits.irreplaceable)) {
       tables.emplace(traits.builds);
     }
+    // Nor has a tap, whose streams name its tables.
+    if (!traits.runs_program || traits.into != nullptr) continue;
+    for (std::string& table : state.EffectsOf(plan.steps[step].id).With(use::kTarget)) {
+      tables.insert(std::move(table));
+    }
   }
   return tables.empty() ? "no table" : absl::StrJoin(tables, ", ");
 }
 
-std::string DescribeReset(const plan::Plan& plan, const replay::Reset& reset, bool confirmed) {
+std::string DescribeReset(const plan::Plan& plan, const replay::State& state,
+                          const replay::Reset& reset, bool confirmed) {
   std::string text = fmt::format("The next run {} empty {}, and load {} again from {}{}\n",
-                                 confirmed ? "will" : "would", TargetsOf(plan, reset),
+                                 confirmed ? "will" : "would", TargetsOf(plan, state, reset),
                                  reset.whole ? "everything" : "these steps", FormatTime(plan.start),
                                  reset.whole ? "." : ":");
   for (const int index : reset.steps) {
@@ -147,7 +154,7 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
     WL_TRY(GuardReset(invocation, reset, options.force || WasForced(invocation)));
     WarnOfReset(invocation, reset);
     WL_TRY(invocation.Amend(reset.amendment));
-    return DescribeReset(context.plan, reset, confirmed);
+    return DescribeReset(context.plan, invocation.state(), reset, confirmed);
   };
   return Operate(context, "reset", !confirmed, ask, arguments);
 }
@@ -167,7 +174,7 @@ absl::Status CarryOutReset(Invocation& invocation) {
                         "\nThe reset was asked for earlier; `windlass forget reset` calls it off.");
   }
   WarnOfReset(invocation, *reset);
-  log::Info("Resetting: emptying {}", TargetsOf(context.plan, *reset));
+  log::Info("Resetting: emptying {}", TargetsOf(context.plan, invocation.state(), *reset));
   return invocation.Amend(
       reset->amendment,
       [&](database::Connection& warehouse) {

@@ -7,6 +7,7 @@ namespace windlass::plan {
 namespace {
 
 Action ReadCopy(Section& section, Reading& reading) {
+  if (section.Has("export")) return Export::Kind().read(section, reading);
   const Value* query = section.Get("query");
   return Copy{query == nullptr ? Script() : InlineScript(*query, reading.plan),
               ReadSourceName(section, reading), ReadDestination(section, reading)};
