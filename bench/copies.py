@@ -1,4 +1,4 @@
-"""Copies and CSV files, beside the databases' own tools, and their memory."""
+"""Copies and files, beside the databases' own tools, and their memory."""
 
 import functools
 from pathlib import Path
@@ -20,7 +20,7 @@ PSQL = ["psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
 
 
 class Data:
-    """The same rows in a PostgreSQL table and in a CSV file."""
+    """The same rows in a PostgreSQL table, in a CSV file and in JSON Lines."""
 
     def __init__(self, bench: Bench, rows: int) -> None:
         self._bench = bench
@@ -30,10 +30,14 @@ class Data:
         self._source.execute("VACUUM FREEZE t")
         self._file: Path = bench.project().folder / "rows.csv"
         measure([*PSQL, self._source.url, "-c", f"\\copy t TO '{self._file}' CSV HEADER"])
+        self._lines: Path = self._file.with_suffix(".jsonl")
+        measure([*PSQL, self._source.url, "--tuples-only", "--no-align", "--set=FETCH_COUNT=10000",
+                 f"--output={self._lines}", "-c", "SELECT row_to_json(t) FROM t"])
 
     def close(self) -> None:
         self._source.drop()
         self._file.unlink()
+        self._lines.unlink()
 
     def into(self, kind: str, work: Load) -> Callable[[], Sample]:
         """A trial that does `work` on a new table."""
@@ -64,6 +68,9 @@ class Data:
     def csv(self, target: Database) -> Sample:
         return self._load(target, f'csv = "{self._file}"')
 
+    def json(self, target: Database) -> Sample:
+        return self._load(target, f'json = "{self._lines}"')
+
     def pipe(self, target: Database) -> Sample:
         psql = " ".join(PSQL)
         return measure(["sh", "-c",
@@ -84,8 +91,9 @@ def run(bench: Bench) -> None:
     peaks = []
     races: list[tuple[str, str, Load, str, Load, float]] = [
         ("PostgreSQL", "PostgreSQL", data.copy, "psql COPY pipe", data.pipe, 1.1),
-        ("CSV", "PostgreSQL", data.csv, "psql \\copy", data.psql_copy, 1.1),
-        ("CSV", "SQLite", data.csv, "sqlite3 .import", data.sqlite_import, 1.0),
+        ("CSV", "PostgreSQL", data.csv, "psql \\copy", data.psql_copy, 0.9),
+        ("CSV", "SQLite", data.csv, "sqlite3 .import", data.sqlite_import, 0.7),
+        ("JSON Lines", "PostgreSQL", data.json, "psql \\copy of CSV", data.psql_copy, 1.3),
     ]
     for work, kind, ours, peer, theirs, must in races:
         mine, other = bench.interleave(data.into(kind, ours), data.into(kind, theirs))
@@ -96,7 +104,7 @@ def run(bench: Bench) -> None:
     data.close()
 
     data = Data(bench, rows * 10)
-    loads: list[Load] = [data.copy, data.csv]
+    loads: list[Load] = [data.copy, data.csv, data.json]
     peaks = [data.into(kind, load)().peak_mb for kind in ("PostgreSQL", "SQLite") for load in loads]
     bench.figure(f"most memory of a copy or a file, {rows * 10:,} rows", max(peaks), "MB", must=64)
     data.close()

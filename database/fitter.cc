@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/take.h"
 #include "base/time.h"
 #include "database/spelling.h"
 #include "sql/dialects/dialects.h"
@@ -31,6 +32,16 @@ std::optional<Decimal> DecimalOf(const Value& value) {
   if (value.tag == Tag::kInteger) return Decimal::Parse(std::to_string(value.integer));
   if (value.tag == Tag::kFloat && std::isfinite(value.real)) return Decimal::Of(value.real);
   return std::nullopt;
+}
+
+// Whether `text` is plain digits, perhaps with a point, that plainly fit the decimal column.
+bool PlainlyFits(std::string_view text, const Column& column) {
+  if (!column.is_unsigned) TakeChar(text, '-');
+  const std::string_view whole = TakeDigits(text);
+  const std::string_view fraction = TakeChar(text, '.') ? TakeDigits(text) : std::string_view();
+  return !whole.empty() && text.empty() &&
+         (column.precision < 0 || (std::ssize(fraction) <= column.scale &&
+                                   std::ssize(whole) <= column.precision - column.scale));
 }
 
 // Whether `real` prints as `number`, with the fewest digits or with as many as `number` has.
@@ -266,6 +277,10 @@ bool Fitter::ToInteger(Value& value) {
 bool Fitter::ToDecimal(Value& value) {
   if (to_sqlite_ && value.tag == Tag::kInteger) return true;
   if (to_sqlite_ && value.tag == Tag::kFloat && !std::isnan(value.real)) return true;
+  if (!to_sqlite_ && value.tag == Tag::kText && from_ != Kind::kFloat &&
+      PlainlyFits(value.text, to_)) {
+    return true;
+  }
   std::optional<Decimal> number = DecimalOf(value);
   if (!number) {
     const bool special = value.tag == Tag::kFloat || (value.tag == Tag::kText && source_.dialect &&

@@ -63,6 +63,9 @@ class Attempt {
   Window window;  // as bound
   std::int64_t load = 0;
   bool restating = false;
+  // For a step that loads files: as replay::Appender, with the step's id.
+  std::string appender;
+  bool surely_appends = false;
   plan::Mode mode = plan::Mode::kIncremental;
   int part = 0;  // N of `cube/name/N`, else 0
   // The attempt before this one began and left no outcome, and no receipt to show for it.

@@ -342,7 +342,8 @@ class Restater {
     const bool replaces = !effects.writes_unknown && Doubled(index).empty() &&
                           (!effects.With(use::kUpsert | use::kEmpty).empty() ||
                            rest.end > range_.end || !staging_.RoleOf(index).writes.empty());
-    if (HasKey(step) || replaces || request_.force) return std::nullopt;
+    const bool by_file = step.into() != nullptr && !step.into()->file_column.empty();
+    if (HasKey(step) || by_file || replaces || request_.force) return std::nullopt;
     if (fills_gap) refusal.why = Why::kGapUnderNewerRows;
     return refusal;
   }

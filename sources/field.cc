@@ -285,7 +285,8 @@ bool Field::ReadDate(database::Value& value) {
   if (formatted) {
     if (const std::optional<Moment> moment = ByFormat(value.text)) return Spell(*moment, value);
   }
-  if (Moment::Parse(value.text)) return true;
+  if (Moment::Parse(value.text) || value.text == "infinity" || value.text == "-infinity")
+    return true;
   if (formatted) {
     return Refuse(fmt::format("is not a date of the form \"{}\"", spellings_->date_format),
                   "correct the file or the step's `date_format`; if it stands for no value, name "

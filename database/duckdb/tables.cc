@@ -109,6 +109,13 @@ class DuckDbTables final : public Tables {
     return MakeWriter(session_, *this, table, std::move(columns), key);
   }
 
+  absl::StatusOr<std::unique_ptr<RowWriter>> WriteNewest(const Table& table,
+                                                         const std::vector<Column>& columns,
+                                                         const std::vector<size_t>& key,
+                                                         size_t newest) override {
+    return MakeWriter(session_, *this, table, columns, key, newest);
+  }
+
  private:
   // A table that the open transaction has made can always be altered.
   absl::Status MakeAlterable(const std::string& written) {

@@ -146,21 +146,33 @@ class ChunkWriter final : public RowWriter {
 };
 
 // The waiting table's columns are numbered, since one named `rowid` would hide the rows' order.
-MergeSql MergeOf(const Table& table, const ColumnLists& lists, size_t width) {
+// `version` is the quoted column that tells which row is newest, if there is one.
+MergeSql MergeOf(const Table& table, const ColumnLists& lists, size_t width,
+                 const std::string& version) {
   std::vector<std::string> numbered;
   numbered.reserve(width);
   for (size_t i = 0; i < width; ++i) numbered.push_back(fmt::format("c{}", i));
+  const std::string winner =
+      version.empty()
+          ? fmt::format("windlass_row = max(windlass_row) OVER (PARTITION BY {})", lists.Key())
+          : fmt::format(
+                "row_number() OVER (PARTITION BY {} ORDER BY {} DESC NULLS LAST, "
+                "windlass_row DESC) = 1",
+                lists.Key(), version);
   const std::string last = fmt::format(
       "(SELECT * FROM (SELECT {}, rowid FROM {}) AS w({}, windlass_row) "
-      "QUALIFY windlass_row = max(windlass_row) OVER (PARTITION BY {})) AS s",
-      fmt::join(numbered, ", "), kWaiting, lists.All(), lists.Key());
+      "QUALIFY {}) AS s",
+      fmt::join(numbered, ", "), kWaiting, lists.All(), winner);
   const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
-  return {lists.only_key() ? ""
-                           : fmt::format("UPDATE {} AS t SET {} FROM {} WHERE {}", table.sql,
-                                         lists.Rest("{0} = s.{0}"), last, match),
-          fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ANTI JOIN {0} AS t ON {3} "
-                      "ORDER BY s.windlass_row",
-                      table.sql, lists.All(), last, match)};
+  return {
+      lists.only_key()
+          ? ""
+          : fmt::format("UPDATE {} AS t SET {} FROM {} WHERE {}{}", table.sql,
+                        lists.Rest("{0} = s.{0}"), last, match,
+                        version.empty() ? "" : " AND " + IsNoOlder("s." + version, "t." + version)),
+      fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ANTI JOIN {0} AS t ON {3} "
+                  "ORDER BY s.windlass_row",
+                  table.sql, lists.All(), last, match)};
 }
 
 }  // namespace
@@ -168,7 +180,8 @@ MergeSql MergeOf(const Table& table, const ColumnLists& lists, size_t width) {
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
                                                       const Table& table,
                                                       std::vector<Column> columns,
-                                                      const std::vector<size_t>& key) {
+                                                      const std::vector<size_t>& key,
+                                                      std::optional<size_t> newest) {
   const ColumnLists lists(tables, columns, key);
   std::string head = fmt::format("INSERT INTO {} ({})", table.sql, lists.All());
   std::optional<MergeSql> merge;
@@ -184,7 +197,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
                                kWaiting, fmt::join(list, ", "), table.sql))
                .status());
     head = fmt::format("INSERT INTO {}", kWaiting);
-    merge = MergeOf(table, lists, columns.size());
+    merge =
+        MergeOf(table, lists, columns.size(), newest ? tables.Quote(columns[*newest].name) : "");
   }
   auto writer = std::make_unique<ChunkWriter>(session, std::move(columns), std::move(merge));
   WL_TRY(writer->Open(head));

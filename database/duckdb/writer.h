@@ -8,10 +8,11 @@
 
 namespace windlass::database::duckdb {
 
-// As Tables::Write.
+// As Tables::Write and Tables::WriteNewest.
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Tables& tables,
                                                       const Table& table,
                                                       std::vector<Column> columns,
-                                                      const std::vector<size_t>& key);
+                                                      const std::vector<size_t>& key,
+                                                      std::optional<size_t> newest = {});
 
 }  // namespace windlass::database::duckdb

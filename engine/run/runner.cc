@@ -7,6 +7,7 @@
 #include "engine/operator/reset.h"
 #include "engine/run/advice.h"
 #include "engine/run/target.h"
+#include "replay/appender.h"
 #include "replay/view.h"
 #include "sql/dialect.h"
 
@@ -194,6 +195,10 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
       attempt->Stage(
           invocation_.StagingMoves(staged.RecordsAfter(decision.node, attempt->receipt())),
           staged.TablesToRefill(decision.node));
+      const replay::Appender appender =
+          replay::AppenderOf(agenda_.staging(), invocation_.state(), decision.node);
+      if (appender.step >= 0) attempt->appender = context_.plan.steps[appender.step].id;
+      attempt->surely_appends = appender.surely;
       for (const replay::Stage& source : agenda_.staging().RoleOf(decision.node).sources) {
         if (!source.guessed) attempt->staging_table = agenda_.staging().tables()[source.table].name;
       }

@@ -69,7 +69,7 @@ class FileRun {
     if (attempt_.restating) WL_TRY(OrderAsTheyCame());
     if (by_file) WL_TRY(ReleaseChanged());
     for (size_t i = 0; i < names_.size(); ++i) WL_TRY(Take(i));
-    if (taken_.empty() && false) WL_TRY(EmptyForReaders());
+    if (taken_.empty() && !attempt_.appender.empty()) WL_TRY(EmptyForReaders());
     if (taken_.size() > 1 && into_.write == plan::Write::kReplace) {
       log::Warning(
           "{}: {} new files together replace the rows of `{}` ({}); if each is a whole snapshot, "
@@ -109,8 +109,14 @@ class FileRun {
 
   // The last files' rows have been passed on, and would be again.
   absl::Status EmptyForReaders() {
+    if (!attempt_.surely_appends && clear_ != nullptr) {
+      log::Warning(
+          "{}: no file is new, and `clear` runs so that `{}` does not add the same rows again; if "
+          "`{}` should keep its rows, say `write = \"replace\"` instead",
+          attempt_.step.id, attempt_.appender, into_.table);
+    }
     WL_TRY(Clear());
-    if (into_.write != plan::Write::kReplace) return absl::OkStatus();
+    if (into_.write != plan::Write::kReplace || !attempt_.surely_appends) return absl::OkStatus();
     WL_ASSIGN(const auto table, attempt_.warehouse.tables().Describe(into_.table));
     return table ? EmptyTarget(attempt_, Target{*table}) : absl::OkStatus();
   }

@@ -220,10 +220,10 @@ class LayoutFinder {
     for (const RowShape& row : rows) {
       if (row.width == width) used = std::max(used, row.used);
     }
-    // A table's first column often has no name, and a title stands in the first.
+    // A header may leave some columns without a name.
     const auto fits = [&](const RowShape& row) {
       return row.width >= used && row.used <= width && row.used > 1 &&
-             (row.used == used || row.filled * 2 > used);
+             (row.used == used || (row.filled * 2 > used && row.numbers == 0));
     };
     const RowShape& first = rows.front();
     if (used < 2 || (fits(first) && first.numbers == 0)) return 0;

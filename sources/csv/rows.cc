@@ -1,6 +1,9 @@
 #include "sources/csv/rows.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/secrets.h"
@@ -13,6 +16,14 @@ namespace windlass::sources {
 namespace {
 
 bool EndsLine(std::string_view text) { return text.ends_with('\n') || text.ends_with('\r'); }
+
+bool NamesTotal(std::string_view text) {
+  if (text.size() < 5 || (text[0] != 'T' && text[0] != 'G')) return false;
+  if (text.ends_with(':')) text.remove_suffix(1);
+  return std::ranges::any_of(
+      std::array{"Total", "Totals", "Grand total"},
+      [text](const char* word) { return absl::EqualsIgnoreCase(ToAbsl(text), word); });
+}
 
 }  // namespace
 
@@ -208,6 +219,7 @@ absl::StatusOr<std::span<database::Value>> CsvRows::NextFields() {
     if (!found) return std::span<database::Value>();
     fields = parser_->fields();
   } while (Empty(fields) || RepeatsHeader(fields));
+  total_ = fields.size() > 1 && NamesTotal(fields[0].text) ? line_ : 0;
   if (fields.size() == columns_.size() && fields.size() == layout_.names.size()) return fields;
   return Named(fields);
 }
@@ -246,6 +258,11 @@ std::vector<std::string> CsvRows::warnings() const {
     warnings.push_back(
         fmt::format("{} repeats its header, first in line {}; those lines are skipped",
                     file_.name(), repeated_header_));
+  }
+  if (total_ != 0) {
+    warnings.push_back(fmt::format(
+        "line {} of {} is loaded as a row, and looks like a total; `skip_footer` drops such lines",
+        total_, file_.name()));
   }
   CsvParser footer(layout_.syntax);
   if (columns_.size() > 1 && footer.Split(lines_.footer_end()) == CsvParser::Outcome::kRow &&

@@ -70,6 +70,7 @@ class CsvRows final : public FileRows {
   std::int64_t lines_taken_ = 0;
   std::int64_t line_ = 0;
   std::int64_t repeated_header_ = 0;  // the first such line
+  std::int64_t total_ = 0;            // the line of the last row, if that calls itself a total
 };
 
 }  // namespace windlass::sources

@@ -7,6 +7,9 @@ from ledger import day, entry
 KINDS = ["sqlite", "postgres", "mariadb", "mysql"]
 
 on_all_warehouses = pytest.mark.parametrize("warehouse", KINDS, indirect=True)
+# ODBC shares the code that writes rows with `mysql://`.
+on_each_driver = pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "mysql", "duckdb"],
+                                         indirect=True)
 
 
 def series(database, count):

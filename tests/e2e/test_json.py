@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from loading import assert_says, load, on_all_warehouses
+from loading import assert_says, load, on_each_driver
 
 ITEMS = [{"id": 1, "name": 'é "a"\n🎉', "tags": ["x", {"y": None}]}, {"name": "}]", "id": 2}]
 ROWS = [(1, 'é "a"\n🎉', ["x", {"y": None}]), (2, "}]", None)]
@@ -42,7 +42,7 @@ def test_every_layout_gives_the_same_table(project, sqlite_warehouse, way):
             in sqlite_warehouse.rows("SELECT * FROM t")] == ROWS
 
 
-@on_all_warehouses
+@on_each_driver
 def test_made_columns_hold_the_values_of_all_the_files_exactly(project, warehouse):
     big, fine = "123456789012345678901234567890", "0.12345678901234567890123"
     write(project, "1.json", f'{{"id": 9007199254740993, "big": {big}, "fine": {fine}, "n": 1, '
@@ -117,16 +117,17 @@ def test_a_damaged_file_fails_with_its_place_and_loads_nothing(project, sqlite_w
     assert sqlite_warehouse.rows("SELECT * FROM t") == []
 
 
-def test_a_broken_line_is_a_bad_row_unless_the_file_ends_in_it(project, sqlite_warehouse):
-    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+@on_each_driver
+def test_a_broken_line_is_a_bad_row_unless_the_file_ends_in_it(project, warehouse):
+    warehouse.execute("CREATE TABLE t (id integer)")
     content = '{"id": 0\n{"id": 1}\n{"id": "x"}\n[2]\n{"id": 3}\n{"id": 4'
     write(project, "a.json", content)
     keys = {"json": "a.json", "bad_rows": "rejects"}
-    assert_says(load(project, sqlite_warehouse, expect=1, **keys), "a.json:6")
+    assert_says(load(project, warehouse, expect=1, **keys), "a.json:6")
     write(project, "a.json", content + "}")
-    load(project, sqlite_warehouse, **keys)
-    assert sqlite_warehouse.column("SELECT id FROM t") == [1, 3, 4]
-    assert sqlite_warehouse.rows("SELECT line, text FROM rejects") == [
+    load(project, warehouse, **keys)
+    assert warehouse.column("SELECT id FROM t") == [1, 3, 4]
+    assert warehouse.rows("SELECT line, text FROM rejects") == [
         (1, '{"id": 0'), (3, '{"id": "x"}'), (4, "[2]")]
 
 
