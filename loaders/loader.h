@@ -70,7 +70,7 @@ class Attempt {
   int part = 0;  // N of `cube/name/N`, else 0
   // The attempt before this one began and left no outcome, and no receipt to show for it.
   bool after_interruption = false;
-  std::string key;  // WINDLASS_KEY; set only where the step is not atomic
+  std::string key;  // WINDLASS_KEY; set only for a program, or where the step is not atomic
   Watch watch;
   // Where a load that began at `begin` would end, by `max_window`; at most `limit`.
   std::function<Time(Time begin, Time limit)> end_of_window;

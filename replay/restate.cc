@@ -322,9 +322,11 @@ class Restater {
     const plan::Step& step = plan_.steps[index];
     const Effects& effects = flow_.EffectsOf(index);
     const Window rest{BeginOf(index), EndOf(index)};
-    if (!step.traits().restatable) return About(index, Why::kNotRestatable);
-    // A model replaces its own rows.
-    if (rest.empty() || step.idempotent || !step.traits().builds.empty() ||
+    if (!step.traits().restatable && (rest.empty() || !IsGap(ReceiptAt(index), rest))) {
+      return About(index, Why::kNotRestatable);
+    }
+    // A model replaces its own rows, and an export its files.
+    if (rest.empty() || step.idempotent || step.traits().exports || !step.traits().builds.empty() ||
         IsGap(ReceiptAt(index), rest))
       return std::nullopt;
     if (!step.clear.empty()) return CheckClear(index);

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <future>
 #include <utility>
 
 #include "base/secrets.h"
+#include "database/duckdb/in_memory.h"
 #include "database/duckdb/stage.h"
 #include "database/duckdb/types.h"
 
@@ -21,6 +23,18 @@ struct MergeSql {
   std::string update;  // empty if all columns are in the key
   std::string insert;
 };
+
+// Whether DuckDB's own cast keeps every value.
+bool CastsExactly(const Column& from, const Column& to) {
+  if (from.kind == Kind::kInteger && to.kind == Kind::kInteger) {
+    return from.is_unsigned == to.is_unsigned ? from.bits <= to.bits
+                                              : from.is_unsigned && from.bits < to.bits;
+  }
+  if (IdOf(from) == TypeId::kDecimal && IdOf(to) == TypeId::kDecimal) {
+    return from.scale <= to.scale && from.precision - from.scale <= to.precision - to.scale;
+  }
+  return from.type == to.type;
+}
 
 // While a batch is filled, another thread inserts the one before it.
 class ChunkWriter final : public RowWriter {
@@ -42,6 +56,7 @@ class ChunkWriter final : public RowWriter {
 
   // `head` is an INSERT without its rows.
   absl::Status Open(const std::string& head) {
+    head_ = head;
     std::vector<const char*> names;
     std::vector<std::string> values;
     for (const Column& column : columns_) {
@@ -76,6 +91,20 @@ class ChunkWriter final : public RowWriter {
     }
     if (++filled_ == kChunkRows) EndChunk();
     return bytes_ < kBatchBytes ? absl::OkStatus() : Send();
+  }
+
+  absl::StatusOr<std::optional<std::int64_t>> Drain(RowReader& reader,
+                                                    const Progress& /*progress*/) override {
+    const auto* rows = dynamic_cast<const Selectable*>(&reader);
+    // A key's values must be looked at, for NULL.
+    if (rows == nullptr || merge_ ||
+        !std::ranges::equal(reader.columns(), columns_, CastsExactly)) {
+      return std::optional<std::int64_t>();
+    }
+    const absl::StatusOr<std::int64_t> count = Run(head_ + " " + rows->Select());
+    if (!count.ok()) return rows->Explain(count.status());
+    added_ = *count;
+    return std::optional(added_);
   }
 
   absl::StatusOr<std::int64_t> Finish() override {
@@ -132,6 +161,7 @@ class ChunkWriter final : public RowWriter {
   Session& session_;
   const std::vector<Column> columns_;
   const std::optional<MergeSql> merge_;
+  std::string head_;
   std::vector<Stage> stages_;
   std::vector<OwnedType> owned_types_;
   std::vector<TypeHandle> types_;
