@@ -209,6 +209,12 @@ absl::Status On(State& state, const schemas::LoadResumed& event) {
     return Misfit(state, "resumes a load that is not unfinished");
   }
   Load& load = *state.load;
+  // A step may have failed on a row that has since been corrected where a mirror has it from.
+  for (const Planned& planned : state.outline->steps) {
+    if (!planned.every_run || load.state != LoadStatus::Failed) continue;
+    if (state.Of(planned.id).status != StepStatus::Completed) continue;
+    state.FindOrAdd(planned.id).completed_event = 0;
+  }
   load.state = LoadStatus::Running;
   load.ended = 0;
   load.released = false;

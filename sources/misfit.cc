@@ -7,7 +7,6 @@
 #include "database/value_text.h"
 
 namespace windlass::sources {
-namespace {
 
 std::string ShowValue(const database::Value& value) {
   using Tag = database::Value::Tag;
@@ -25,8 +24,6 @@ std::string ShowValue(const database::Value& value) {
       text, [](char c) { return static_cast<unsigned char>(c) < ' '; }, '?');
   return fmt::format("`{}`", text);
 }
-
-}  // namespace
 
 std::string DescribeMisfit(const database::Column& column, const database::Value& value,
                            std::string_view why) {

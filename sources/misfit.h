@@ -8,8 +8,10 @@
 
 namespace windlass::sources {
 
-// Such as "column `n` (integer): `1.5` is not a whole number"; `why` follows the value. The value
-// is shortened, and shows no secret and no control character.
+// A value for a message: shortened, with no secret and no control character.
+std::string ShowValue(const database::Value& value);
+
+// Such as "column `n` (integer): `1.5` is not a whole number"; `why` follows the value.
 std::string DescribeMisfit(const database::Column& column, const database::Value& value,
                            std::string_view why);
 

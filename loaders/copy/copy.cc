@@ -69,12 +69,32 @@ class CopyLoader : public Loader {
     if (!valid.ok()) return At(valid, query_);
     WL_ASSIGN(const auto reader, OpenQuery(attempt, *source));
     const database::Store store = StoreOf(source_, *source);
-    return CheckTarget(attempt, copy_.into, reader->columns(), "the query", warnings, &store);
+    WL_TRY(CheckTarget(attempt, copy_.into, reader->columns(), "the query", warnings, &store));
+    return Untyped(*reader) == nullptr ? Expect(attempt, reader->columns()) : absl::OkStatus();
   }
 
   std::vector<Sequence> Sequences() const override { return {query_}; }
 
  private:
+  // Tells `check` the columns that the table will have, unless a setup step may make it first.
+  absl::Status Expect(Attempt& attempt, std::span<const database::Column> offered) const {
+    database::Tables& tables = attempt.warehouse.tables();
+    WL_ASSIGN(const std::optional<database::Table> table, tables.Describe(copy_.into.table));
+    const bool made = table
+                          ? NeedsDefining(copy_.into, table, offered)
+                          : copy_.into.create && attempt.plan.steps[0].phase != plan::Phase::kSetup;
+    if (!made) return absl::OkStatus();
+    WL_ASSIGN(const std::string name, tables.QuoteTable(copy_.into.table));
+    std::vector<database::Column>& columns = (*attempt.expected)[name];
+    if (table && columns.empty()) columns = table->columns;
+    const database::Table known{.columns = columns};
+    for (const database::Column& column : offered) {
+      if (known.Find(column.name) != nullptr) continue;
+      columns.push_back({column.name, tables.TypeFor(column, false)});
+    }
+    return absl::OkStatus();
+  }
+
   static const database::Column* Untyped(const database::RowReader& reader) {
     const auto found =
         std::ranges::find(reader.columns(), database::Kind::kAny, &database::Column::kind);

@@ -1,8 +1,10 @@
 #include "loaders/mirror/compare.h"
 
+#include <algorithm>
 #include <map>
 
 #include "loaders/mirror/packer.h"
+#include "sources/misfit.h"
 #include "sources/packed_row.h"
 #include "sources/sorter.h"
 
@@ -49,6 +51,15 @@ class Comparison {
   }
 
  private:
+  std::string WhichRow(std::span<const database::Value> row) const {
+    std::string text;
+    for (size_t i = 0; i < table_.key_width; ++i) {
+      text += fmt::format("{} {} = {}", i == 0 ? ", in the row with" : ",", table_.columns[i].name,
+                          row[i].null() ? "NULL" : sources::ShowValue(row[i]));
+    }
+    return text;
+  }
+
   absl::Status ReadSource(const std::string& condition) {
     WL_ASSIGN(const auto reader,
               ends_.source->connection().tables().Read(SourceQuery(ends_, table_, condition), {}));
@@ -60,7 +71,11 @@ class Comparison {
       if (!found) return absl::OkStatus();
       packed.clear();
       if (!packer.Pack(row, {}, packed) && edits_ != nullptr) {
-        return CannotHold(table_.origin, packer.misfit());
+        return CannotHold(table_.origin, packer.misfit() + WhichRow(row));
+      }
+      const auto key = std::span(row).first(table_.key_width);
+      if (edits_ != nullptr && std::ranges::any_of(key, &database::Value::null)) {
+        return CannotHold(table_.origin, "its primary key is NULL" + WhichRow(row));
       }
       WL_TRY(source_.Add(packed));
       if (source_.size() % 1024 != 0) continue;

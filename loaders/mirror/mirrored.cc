@@ -118,7 +118,10 @@ absl::Status Mirrored::ReadKeys(const sources::Tape& keys, const sources::TakeRe
 
 absl::StatusOr<Mirrored::Own> Mirrored::OwnColumns(bool deleted) const {
   Own own{own_};
-  Packer packer(ends_, offered_, ends_.source_store, own.columns);
+  // The stamp is in no `time_format`, so it is never taken to be in the warehouse's already.
+  database::Store store = ends_.source_store;
+  store.time_format.clear();
+  Packer packer(ends_, offered_, store, own.columns);
   if (!packer.Pack(OwnValues(deleted), {}, own.packed)) return Failed(packer.misfit());
   return own;
 }
@@ -196,7 +199,13 @@ absl::StatusOr<std::int64_t> Mirrored::Copy() const {
   Target target{made_, columns_};
   target.columns.insert(target.columns.end(), own_.begin(), own_.end());
   target.offered = FirstPlaces(target.columns.size());
-  Extended extended(*rows, offered_, OwnValues(false));
+  // They pass for the source's values. Where those go in untouched, they must be fitted already.
+  WL_ASSIGN(const Own own, OwnColumns(false));
+  std::vector<Value> values = OwnValues(false);
+  std::string passed;
+  Packer(ends_, offered_, ends_.source_store, own_).Pack(values, {}, passed);
+  if (passed != own.packed) sources::UnpackValues(own.packed, values);
+  Extended extended(*rows, offered_, std::move(values));
   const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) {
     return fault.misfit ? CannotHold(table_.origin, MessageOf(error)) : error;
   };

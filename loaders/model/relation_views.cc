@@ -26,7 +26,7 @@ const plan::Step* StepOfView(const plan::Plan& plan, const sql::TableName& view)
   const auto found = std::ranges::find_if(plan.steps, [&view](const plan::Step& step) {
     const plan::Model* model = EnabledModel(step);
     return model != nullptr && absl::EqualsIgnoreCase(step.name, view.name) &&
-           absl::EqualsIgnoreCase(model->schema, view.schema);
+           (view.schema.empty() || absl::EqualsIgnoreCase(model->schema, view.schema));
   });
   return found == plan.steps.end() ? nullptr : &*found;
 }

@@ -63,6 +63,17 @@ def test_runs_started_by_cron_alert_too(served, hook):
     assert "requeue" in hook.alerts[1]["message"]
 
 
+def test_a_check_that_only_warns_is_alerted(served, hook):
+    served.write(alert(hook), entry("fact", name="x", sql="SELECT 1", on_check="warn",
+                                    checks=["SELECT step FROM faults WHERE step = 'x'"]))
+    served.run(1)
+    assert hook.events == []
+    served.fail("x")
+    served.run(2)
+    assert [(a["event"], a["steps"]) for a in hook.alerts] == [("warning", ["fact/x"])]
+    assert "step=x" in hook.alerts[0]["message"]
+
+
 def test_an_unreachable_warehouse_is_a_failure(project, hook):
     project.plan(f"postgresql://me:hunter22@127.0.0.1:{free_port()}/db", alert(hook),
                  entry("fact", name="a", sql="SELECT 1"), top="retry = { retries = 0 }")

@@ -129,8 +129,6 @@ def test_a_restored_source_is_noticed(project, new_postgres, sqlite_warehouse, o
 def test_a_failover(project, new_postgres, sqlite_warehouse, cleanup):
     primary = new_postgres(LOGICAL)
     mirror = started(project, primary, warehouse=sqlite_warehouse)
-    if int(mirror.source.value("SHOW server_version_num")) >= 170000:
-        assert slot(mirror, "failover")
     standby = cleanup.enter_context(primary.standby())
     mirror.source.execute("DELETE FROM item WHERE id = 1")
     standby.wait_for_replay(primary)
@@ -139,6 +137,39 @@ def test_a_failover(project, new_postgres, sqlite_warehouse, cleanup):
     assert "standby" in mirror.run(expect=2).stderr
     standby.promote()
     assert "slot is gone" in mirror.sync("DELETE FROM item WHERE id = 2", "item")
+
+
+def test_a_slot_that_the_standby_keeps_survives_a_failover(project, new_postgres, sqlite_warehouse,
+                                                           cleanup):
+    """Before PostgreSQL 17 no standby keeps it, and the mirror is repaired."""
+    primary = new_postgres(LOGICAL)
+    mirror = started(project, primary, warehouse=sqlite_warehouse)
+    keeps = int(mirror.source.value("SHOW server_version_num")) >= 170000
+    primary.admin.execute("SELECT pg_create_physical_replication_slot('standby', true)")
+    standby = cleanup.enter_context(primary.standby())
+    for setting in ("primary_slot_name = standby", "hot_standby_feedback = on",
+                    f"primary_conninfo = '{primary.url()}'"):
+        standby.admin.execute(f"ALTER SYSTEM SET {setting}")
+    standby.stop()
+    standby.start()
+
+    def synced():
+        primary.admin.execute("CHECKPOINT")
+        mirror.sync("UPDATE item SET n = n + 1", "item")
+        standby.wait_for_replay(primary)
+        standby.admin.execute("SELECT pg_sync_replication_slots()")
+        return standby.admin.rows("SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")
+
+    if keeps:
+        wait_for(synced, "the standby to keep the slot")
+    mirror.source.execute("DELETE FROM item WHERE id = 1")
+    standby.wait_for_replay(primary)
+    standby.promote()
+    mirror.source = type(mirror.source)(standby, mirror.source.name)
+    mirror.plan()
+    mirror.sync("DELETE FROM item WHERE id = 2", "item")
+    assert mirror.counts("item") == (0, 0, 2)
+    assert (mirror.repairs() == {}) == keeps
 
 
 @pytest.mark.parametrize("keys", ["", 'deleted_column = "_gone"'])

@@ -1,7 +1,9 @@
 """Mirrors by both methods, between every kind of database. test_mirror_log.py has the rest."""
 
 import contextlib
+import re
 import signal
+import sys
 
 import pytest
 
@@ -360,3 +362,48 @@ def test_init_writes_a_mirror_and_points_out_secrets(project, new_database, kind
     project.run("run")
     assert len(project.json("diff")) == 4
     project.run("init", "--mirror", "--plan", "other.toml", expect=2)
+
+
+@pytest.mark.parametrize("options", ["", 'time_format = "unix"'])
+def test_a_stamp_from_sqlite_is_spelt_as_the_window_is(new_mirror, options):
+    mirror = new_mirror("sqlite-sqlite")
+    mirror.warehouse.execute("CREATE TABLE seen (credit)")
+    mirror.project.plan(
+        mirror.warehouse, f'[sources.app]\nurl = "{mirror.source.url}"\n{options}', """
+        [[mirror]]
+        name = "app"
+        source = "app"
+        tables = ["customer"]
+        changed_column = "_changed"
+        [[fact]]
+        name = "seen"
+        sql = """ + '''"""INSERT INTO seen SELECT credit FROM customer
+            WHERE id = 1 AND _changed >= :window_begin AND _changed < :window_end"""''',
+        options=options)
+    for hour in (1, 2, 3):
+        mirror.source.execute(f"UPDATE customer SET credit = {hour}")
+        mirror.run("--until", f"2020-01-01 0{hour}:00")
+    assert mirror.warehouse.column("SELECT credit FROM seen") == [1, 2, 3]
+
+
+def test_a_row_that_does_not_fit_is_named_by_its_key(new_mirror):
+    mirror = new_mirror("sqlite-postgres", """CREATE TABLE t (k text PRIMARY KEY, n integer);
+                                              INSERT INTO t VALUES ('a', 1)""")
+    mirror.run()
+    mirror.source.execute("INSERT INTO t VALUES ('bad one', 'x')")
+    assert re.search("in the row with k = .bad one", mirror.run(expect=1).stderr)
+    mirror.source.execute("UPDATE t SET k = NULL, n = 2 WHERE n = 'x'")
+    assert "its primary key is NULL" in mirror.run(expect=1).stderr
+
+
+def test_the_first_copy_shows_its_progress_on_a_terminal(new_mirror):
+    mirror = new_mirror("postgres-postgres", """
+        CREATE TABLE big AS SELECT generate_series(1, 50000) AS n; ANALYZE big""")
+    # The line is drawn at most ten times a second, so the copy is made to take longer.
+    mirror.warehouse.execute("""
+        CREATE FUNCTION pause() RETURNS event_trigger AS 'BEGIN PERFORM pg_sleep(0.15)
+            WHERE current_query() LIKE ''%big%''; END' LANGUAGE plpgsql;
+        CREATE EVENT TRIGGER pause ON ddl_command_end EXECUTE FUNCTION pause()""")
+    spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+    shown = mirror.run(under=[sys.executable, "-c", spawn]).stdout
+    assert re.search(r"mirror/app: big, \d+ rows so far, \d+ a second, about .* left", shown)

@@ -189,3 +189,36 @@ def test_a_mirror_that_was_off_stamps_no_time_that_its_readers_have_passed(shop)
         shop.plan(f'changed_column = "_changed"\nenabled = {enabled}', sales)
         shop.run("--until", f"2020-02-0{number}")
     assert sorted(shop.warehouse.column("SELECT n FROM sales")) == [13, 23]
+
+
+def test_a_row_corrected_in_the_source_ends_a_failed_load(shop):
+    shop.project.write("models/sales.sql", "SELECT * FROM orders")
+    shop.plan("", as_table("sales", 'not_null = ["n"]'))
+    shop.run()
+    shop.source.execute("INSERT INTO orders VALUES (3, NULL)")
+    shop.run(expect=1)
+    shop.sync("UPDATE orders SET n = 30 WHERE id = 3", "orders")
+    assert shop.warehouse.value("SELECT sum(n) FROM sales") == 60
+    shop.project.run("verify")
+
+
+def test_check_validates_models_of_tables_that_are_not_loaded_yet(shop):
+    raw = "raw_orders" if shop.warehouse.kind == "sqlite" else f"raw{shop.warehouse.name}.orders"
+    into = raw.removesuffix("orders")[:-1]
+    shop.plan(f'into = "{into}"\ndeleted_column = "_gone"', ALL, """
+        [[fact]]
+        name = "copied"
+        source = "app"
+        query = "SELECT id, n FROM orders"
+        into = "copied"
+        create = true""")
+    write = shop.project.write
+    write("models/orders.sql", f"SELECT o.id, c.n + 1 AS n FROM {raw} o, copied c WHERE NOT _gone")
+    assert "warning" not in shop.project.run("check").stderr
+    for table in (raw, "copied"):
+        write("models/orders.sql", f"SELECT nope FROM {table}")
+        assert "models/orders.sql:1" in shop.project.run("check", expect=2).stderr
+    for sql in (f"WITH orders AS (SELECT * FROM {raw}) SELECT n FROM orders",
+                f"SELECT id, n FROM {raw} GROUP BY id"):
+        write("models/orders.sql", sql)
+        shop.project.run("check")
