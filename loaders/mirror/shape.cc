@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "loaders/model/relation.h"
+#include "sql/cube_sql.h"
 
 namespace windlass::loaders::mirror {
 namespace {
@@ -46,7 +47,8 @@ absl::StatusOr<Table> DescribeMade(const Ends& ends, const Chosen& table) {
 absl::Status Reshape(const Ends& ends, const Chosen& table, const Table& made,
                      std::span<const Column> retyped) {
   const auto reshape = [&] { return ends.home->Reshape(made, table.layout, retyped); };
-  if (ends.attempt.warehouse.dialect().abilities().ddl_commits) return reshape();
+  const sql::Dialect& dialect = ends.attempt.warehouse.dialect();
+  if (dialect.abilities().ddl_commits || !dialect.cubes()->changes.savepoints) return reshape();
   WL_ASSIGN(model::Relation relation, model::Relation::Find(ends.attempt.warehouse, made.sql));
   absl::Status status = relation.DoOrUndo(reshape);
   if (!ends.home->IsHeldByView(status)) return status;
