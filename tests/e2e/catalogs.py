@@ -200,6 +200,53 @@ SQLITE = [Type(name, family, values) for family, values, names in [
     ("number", ("1", "-2"), "ANY,"),
 ] for name in names.split(",")]
 
+DUCKDB = [
+    *(Type(sign + name, "number", quoted(str(low), str(low + 2**bits - 1), "1"))
+      for name, bits in [("tinyint", 8), ("smallint", 16), ("integer", 32), ("bigint", 64),
+                         ("hugeint", 128)]
+      for sign, low in [("", -2**(bits - 1)), ("u", 0)]),
+    Type("bignum", "number", quoted("-" + "9" * 50, "1000000000", "0")),
+    Type("decimal(4,2)", "number", quoted("-99.99", "0.1")),
+    Type("decimal(9,0)", "number", quoted("999999999")),
+    Type("decimal", "number", quoted("-0.001", "123456789012345.678")),
+    Type("decimal(38,10)", "number", quoted("-" + "9" * 28 + "." + "9" * 10, "1.239")),
+    Type("boolean", "bool", ("true", "false")),
+    Type("float", "real", quoted(*REALS)),
+    Type("double", "float", quoted(*DOUBLES)),
+    Type("varchar", "text", quoted(*TEXTS)),
+    Type("enum('b','1','it''s','')", "text", quoted("b", "1", "it's", "")),
+    Type("blob", "bytes", quoted("", "\\x00\\xff\\x5c", "a")),
+    Type("geometry", "bytes", quoted(GEOMETRIES["point"], GEOMETRIES["multipolygon"])),
+    Type("bit", "bits", quoted("1", "000000000101", "1" * 16)),
+    Type("date", "time", quoted("2024-02-29", "1000-01-01", "9999-12-31")),
+    *(Type(name, "time", quoted(*TIMES))
+      for name in ["timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamptz"]),
+    *(Type(name, "span", quoted("00:00", "23:59:59.999999", "24:00"))
+      for name in ["time", "time_ns"]),
+    Type("interval", "span", quoted("-1 year 2 days -03:00:00.000001", "30:00:00.5", "14 months")),
+    *(Type(name, "other", quoted(*values)) for name, *values in [
+        ("timetz", "10:00:00.123456+05:30", "00:00:00-08"),
+        ("uuid", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "00000000-0000-0000-0000-000000000001"),
+        ("json", '{"a": [1.5, null]}', "[]"),
+        ("bigint[]", "[9007199254740993, NULL]", "[]"),
+        ("varchar[2]", """['é "a", b', '']"""),
+        ("struct(a date[], b struct(c double))", "{a: [2024-02-29], b: {c: 0.1}}", "{b: NULL}"),
+        ("map(integer, varchar)", "{1=a, 2=NULL}"),
+        ("union(n integer, s varchar)", "a"),
+    ]),
+]
+# No table's column has the first two. windlass refuses the last: see test_duckdb.py.
+DUCKDB_LEFT_OUT = {"NULL", "TYPE", "VARIANT"}
+
+
+def duckdb_types(database):
+    used = {re.sub(r"\(.*", "", name) for name in database.rows(
+        "SELECT " + ", ".join(f"typeof(NULL::{one.sql})" for one in DUCKDB))[0]}
+    assert {"BIGINT[]", "VARCHAR[2]"} <= used
+    catalog = database.column("SELECT DISTINCT logical_type FROM duckdb_types()")
+    assert set(catalog) <= used | {"LIST", "ARRAY"} | DUCKDB_LEFT_OUT
+    return DUCKDB
+
 
 def postgres_types(database):
     database.execute(POSTGRES_SETUP)
@@ -243,6 +290,8 @@ def types_of(database):
     """Prepares the database for its types, and returns them."""
     if database.kind == "sqlite":
         return SQLITE
+    if database.kind == "duckdb":
+        return duckdb_types(database)
     return postgres_types(database) if database.kind == "postgres" else mysql_types(database)
 
 
@@ -251,6 +300,11 @@ def read_columns(database, table):
     if database.kind == "sqlite":
         columns = {name: name for name in database.column(
             f"SELECT name FROM pragma_table_info('{table}')")}
+    elif database.kind == "duckdb":
+        columns = {name: name if kind == "BLOB" else f"st_aswkb({name})" if kind == "GEOMETRY" else
+                   f"to_json({name})" if re.search(r"^(STRUCT|MAP|UNION)|\]$", kind) else
+                   f"{name}::VARCHAR" for name, kind in database.rows(
+                       f"SELECT name, type FROM pragma_table_info('{table}')")}
     elif database.kind == "postgres":
         columns = {name: name if binary else
                    f"CASE WHEN num_nulls({name}) = 0 THEN format('%s', {name}) END"
@@ -292,6 +346,15 @@ def _span(text):
     return ("span", -length if sign else length)
 
 
+def _interval(text):
+    match = re.fullmatch(r"(?:(\S+) years? ?)?(?:(\S+) mon(?:th)?s? ?)?(?:(\S+) days? ?)?\+?(\S*)",
+                         text)
+    if not match or not any(match.groups()[:3]):
+        raise ValueError(text)
+    years, months, days = (int(part or 0) for part in match.groups()[:3])
+    return ("interval", 12 * years + months, days, _span(match[4] or "0:00:00"))
+
+
 def _time(text):
     time = datetime.datetime.fromisoformat(text)
     return time.astimezone(datetime.timezone.utc).replace(tzinfo=None) if time.tzinfo else time
@@ -302,9 +365,9 @@ def meanings(value, family, kind):
     if value is None or isinstance(value, bytes):
         return {value}
     text = repr(value) if isinstance(value, float) else str(value)
-    if family == "bits":
-        number = int(text, 2 if kind == "postgres" else 10)
-        spellings = {text, text.encode()} if kind == "postgres" else {
+    if family == "bits" and text:
+        number = int(text, 2 if kind in ("postgres", "duckdb") else 10)
+        spellings = {text, text.encode()} if kind in ("postgres", "duckdb") else {
             number.to_bytes(size) for size in range(1, 9) if number < 256**size}
         return {number, *spellings}
     found = {text, text.encode()}
@@ -314,8 +377,9 @@ def meanings(value, family, kind):
     elif family == "real":
         found.add(Decimal(*struct.unpack("f", struct.pack("f", float(text)))))
     if family == "bool":
-        return found | {int(text == "t"), "true" if text == "t" else "false"}
+        return found | {int(text in ("t", "true")), "true" if text in ("t", "true") else "false"}
     for read in (lambda: _number(text, family), lambda: _span(text), lambda: _time(text),
+                 lambda: _interval(text),
                  lambda: ("json", json.dumps(json.loads(text, parse_float=str), sort_keys=True))):
         try:
             found.add(read())

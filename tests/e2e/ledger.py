@@ -38,6 +38,9 @@ def entry(table, **keys):
 
 def create_tables(warehouse):
     serial = "integer" if warehouse.kind == "sqlite" else "bigserial"
+    if warehouse.kind == "duckdb":
+        warehouse.execute("CREATE SEQUENCE entries")
+        serial = "bigint DEFAULT nextval('entries')"
     warehouse.execute(f"""
         CREATE TABLE ledger (n {serial} PRIMARY KEY, step text,
                              since timestamptz, till timestamptz);
@@ -59,7 +62,7 @@ class Ledger:
     def sequences(self, name, per_project=False):
         """Three statements: the ledger's row, the place to stand still, the place to fail."""
         label = f":project || '/{name}'" if per_project else f"'{name}'"
-        if self.warehouse.kind == "sqlite":
+        if self.warehouse.kind in ("sqlite", "duckdb"):
             hold = (f"WITH RECURSIVE forever AS (SELECT 1 FROM holds WHERE step = {label} "
                     "UNION ALL SELECT 1 FROM forever) SELECT count(*) FROM forever")
         else:

@@ -29,7 +29,8 @@ class Models:
         self.top = ""
         self.steps = [EVENTS]
         self.today = 0
-        time = {"sqlite": "text", "postgres": "timestamptz"}.get(warehouse.kind, "datetime")
+        time = {"sqlite": "text", "postgres": "timestamptz", "duckdb": "timestamptz"}.get(
+            warehouse.kind, "datetime")
         for table in ("arrivals", "events"):
             warehouse.execute(f"CREATE TABLE {table} (id integer, ts {time}, v integer)")
 

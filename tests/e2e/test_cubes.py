@@ -11,7 +11,8 @@ from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_s
 from ledger import days
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+@pytest.fixture(params=["sqlite", "postgres", "mysql",
+                        pytest.param("duckdb", marks=pytest.mark.long)])
 def warehouse(request, new_database):
     return new_database(request.param)
 

@@ -144,6 +144,12 @@ class Story:
                                 rng.sample(cube.by, rng.randint(0, len(cube.by))))
 
 
+def test_cubes_equal_group_by_on_duckdb(project, new_database, rng, long):
+    told = Story(project, new_database("duckdb"), rng)
+    for _ in range(150 if long else 5):
+        told.round()
+
+
 @pytest.mark.parametrize("story", range(2))
 def test_cubes_equal_group_by_after_every_load(project, warehouse, rng, long, story):
     told = Story(project, warehouse, rng)

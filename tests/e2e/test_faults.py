@@ -53,9 +53,9 @@ def storm(ledger, rng):
 
 
 @pytest.mark.parametrize("jobs", [1, 4])
-@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "duckdb"])
 def test_kill_storm(new_database, new_project, rng, long, kind, jobs):
-    """With --long, the four cases make 2,000 kills."""
+    """With --long, each case makes 500 kills."""
     shop = new_database("sqlite")
     shop.execute("""CREATE TABLE sale (id integer, at text, store integer, cents integer);
                     CREATE INDEX sale_at ON sale (at)""")

@@ -52,7 +52,7 @@ def test_the_example_runs_and_is_never_overwritten(project, warehouse):
     assert (project.folder / "windlass.toml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql", "duckdb"])
 def test_a_source_is_copied_whole_and_then_kept_up(project, new_database, kind, warehouse):
     source = new_database(kind)
     source.execute(AWKWARD if kind != "mysql" else

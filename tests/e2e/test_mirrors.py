@@ -19,7 +19,12 @@ SHOP = """
     INSERT INTO visit VALUES (1, '2020-01-01'), (1, '2020-01-01'), (1, '2020-01-01'), (2, NULL)"""
 TABLES = ("customer", "tag", "visit")
 PAIRS = ["log-postgres", "log-sqlite", "log-mysql", "postgres-postgres", "sqlite-sqlite",
-         "mysql-postgres", "mariadb-sqlite", "sqlite-mariadb"]
+         "mysql-postgres", "mariadb-sqlite", "sqlite-mariadb", "log-duckdb", "duckdb-duckdb"]
+
+
+def pairs(*always, long):
+    return pytest.mark.parametrize(
+        "pair", [*always, *(pytest.param(pair, marks=pytest.mark.long) for pair in long)])
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +61,7 @@ def numbers(count):
             f"FROM d a, d b, d c, d e, d f) SELECT {{}} FROM n WHERE n < {count}")
 
 
-@pytest.mark.parametrize("pair", PAIRS)
+@pairs(*PAIRS, long=["postgres-duckdb", "duckdb-postgres", "sqlite-duckdb", "mysql-duckdb"])
 def test_every_kind_of_change_arrives_and_only_it_is_written(new_mirror, pair):
     mirror = new_mirror(pair)
     mirror.run()
@@ -77,7 +82,7 @@ def test_every_kind_of_change_arrives_and_only_it_is_written(new_mirror, pair):
         mirror.warehouse.execute("INSERT INTO tag VALUES ('z', 9)")
 
 
-@pytest.mark.parametrize("pair", PAIRS)
+@pairs(*PAIRS, long=["postgres-duckdb", "duckdb-postgres", "sqlite-duckdb", "mysql-duckdb"])
 def test_the_schema_is_followed(new_mirror, pair):
     mirror = new_mirror(pair)
     mirror.run()
@@ -101,7 +106,7 @@ def test_the_schema_is_followed(new_mirror, pair):
     assert mirror.warehouse.column("SELECT id FROM fresh") == [1]
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "log-sqlite", "log-mysql", "sqlite-postgres"])
+@pairs("log-postgres", "log-sqlite", "log-mysql", "sqlite-postgres", long=["log-duckdb"])
 def test_a_later_step_finds_every_change_by_its_window(new_mirror, pair):
     mirror = new_mirror(pair)
     mirror.warehouse.execute("CREATE TABLE seen (id integer, gone boolean)")
@@ -130,7 +135,7 @@ def test_a_later_step_finds_every_change_by_its_window(new_mirror, pair):
     assert seen_after("INSERT INTO customer VALUES (5, 'E', 0)") == [(5, False)]
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "log-sqlite", "sqlite-mysql"])
+@pairs("log-postgres", "log-sqlite", "sqlite-mysql", long=["log-duckdb"])
 @pytest.mark.parametrize("marked", [False, True])
 def test_a_cube_stays_right_through_updates_and_deletes(new_mirror, pair, marked):
     mirror = new_mirror(pair, "CREATE TABLE sale (id integer PRIMARY KEY, shop integer, n integer);"
@@ -153,7 +158,7 @@ def test_a_cube_stays_right_through_updates_and_deletes(new_mirror, pair, marked
             mirror.source.rows("SELECT shop, sum(n) FROM sale GROUP BY shop"))
 
 
-@pytest.mark.parametrize("pair", ["postgres-sqlite", "mysql-postgres", "mariadb-sqlite"])
+@pairs("postgres-sqlite", "mysql-postgres", "mariadb-sqlite", long=["postgres-duckdb"])
 def test_unchanged_ranges_stay_in_the_source(new_mirror, pair):
     mirror = new_mirror(pair, f"""
         CREATE TABLE counted (id bigint PRIMARY KEY, x float);
@@ -171,7 +176,7 @@ def test_unchanged_ranges_stay_in_the_source(new_mirror, pair):
     assert all(0 < event["rows_read"] < 2000 for event in mirror.work().values())
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "postgres-sqlite", "sqlite-mysql"])
+@pairs("log-postgres", "postgres-sqlite", "sqlite-mysql", long=["log-duckdb"])
 def test_diff_shows_what_was_changed_by_hand_and_a_refresh_repairs_it(new_mirror, pair):
     mirror = new_mirror(pair)
     assert mirror.diff(expect=3)["tag"]["missing"] == 3
@@ -193,7 +198,7 @@ def test_diff_shows_what_was_changed_by_hand_and_a_refresh_repairs_it(new_mirror
     assert set(mirror.repairs()) == {"customer", "tag"}
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "postgres-sqlite", "postgres-mysql"])
+@pairs("log-postgres", "postgres-sqlite", "postgres-mysql", long=["log-duckdb"])
 def test_values_arrive_exactly_and_then_compare_equal(new_mirror, pair):
     mirror = new_mirror(pair, """
         CREATE TYPE mood AS ENUM ('sad', 'fine'); CREATE DOMAIN price AS numeric(6,2);
@@ -216,7 +221,7 @@ def test_values_arrive_exactly_and_then_compare_equal(new_mirror, pair):
     assert mirror.repairs() == {}
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "postgres-sqlite", "postgres-mysql"])
+@pairs("log-postgres", "postgres-sqlite", "postgres-mysql", long=["log-duckdb"])
 def test_into_and_the_exclusions(new_mirror, pair):
     mirror = new_mirror(pair)
     into = f"raw{getattr(mirror.warehouse, 'name', '')}"
@@ -288,7 +293,7 @@ def test_compare_needs_only_the_right_to_read(new_mirror):
     assert "BYPASSRLS" in mirror.run(expect=2).stderr
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "postgres-postgres"])
+@pairs("log-postgres", "postgres-postgres", long=["log-duckdb"])
 def test_a_kill_in_the_first_copy_repeats_only_the_table_at_work(new_mirror, pair):
     mirror = new_mirror(pair)
     mirror.warehouse.execute("""
@@ -308,7 +313,7 @@ def test_a_kill_in_the_first_copy_repeats_only_the_table_at_work(new_mirror, pai
     assert mirror.work()["customer"]["rows_read"] == 0
 
 
-@pytest.mark.parametrize("pair", ["log-postgres", "sqlite-sqlite"])
+@pairs("log-postgres", "sqlite-sqlite", long=["log-duckdb"])
 def test_no_command_makes_a_mirror_skip_changes(new_mirror, pair):
     mirror = new_mirror(pair)
     check = 'checks = ["SELECT 1 FROM customer WHERE id > 50"]'

@@ -13,7 +13,8 @@ BY_TIME = 'time_column = "ts"'
 BY_ID = 'key = ["id"]'
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+@pytest.fixture(params=["sqlite", "postgres", "mysql",
+                        pytest.param("duckdb", marks=pytest.mark.long)])
 def models(request, project, new_database):
     made = Models(project, new_database(request.param))
     made.arrive((1, 0, 10), (2, 0, 20), (3, 1, 30), (4, 2, 40))

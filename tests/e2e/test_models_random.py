@@ -104,7 +104,7 @@ class Graph:
                            if version[2] <= moment < (version[3] or moment + 1)), key=repr) == rows
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql", "duckdb"])
 def test_every_model_equals_its_select(kind, new_project, new_database, rng, long):
     for number in range(12 if long else 1):
         models = Models(new_project(f"graph{number}"), new_database(kind))

@@ -12,8 +12,13 @@ from ledger import day, entry
 DRIVERS = ["sqlite", "postgres", "mariadb", "mysql"]
 ROWS = 530  # drivers fetch 256 at a time
 
+WITH_DUCKDB = [("duckdb", "duckdb"), *(
+    pytest.param(*pair, marks=[] if other == "postgres" else [pytest.mark.long])
+    for other in DRIVERS for pair in itertools.permutations(["duckdb", other]))]
+
 everywhere = pytest.mark.parametrize(
-    "source_kind, warehouse", list(itertools.product(DRIVERS, DRIVERS)), indirect=["warehouse"])
+    "source_kind, warehouse", [*itertools.product(DRIVERS, DRIVERS), *WITH_DUCKDB],
+    indirect=["warehouse"])
 
 
 def same(sent, source, from_type, got, warehouse, to_family):
@@ -54,6 +59,8 @@ def family_made(database, one):
     """The family of the column that `create` makes for a type, where reading it depends on that."""
     if one.family in ("bool", "real", "money") and database.kind == "postgres":
         return one.family
+    if one.family == "bool" and database.kind == "duckdb":
+        return one.family
     return "text" if one.family == "text" else "other"
 
 
@@ -89,9 +96,12 @@ def test_a_made_table_holds_every_type(project, new_database, source_kind, wareh
                 family = "bits"
             if one.family == "bits" and warehouse.kind == "postgres" and set(got[name]) & {"t"}:
                 family = "bool"
+            if one.family == "bits" and warehouse.kind == "duckdb" and "true" in got[name]:
+                family = "bool"
             if one.family == "real" and source.kind != "postgres":
                 family = "other"
-            if source.kind == "sqlite" and one.sql == "BOOLEAN" and warehouse.kind == "postgres":
+            if source.kind == "sqlite" and one.sql == "BOOLEAN" and (
+                    warehouse.kind in ("postgres", "duckdb")):
                 family = "bool"
             wrong |= {(table, one.sql, a, b)
                       for a, b in set(zip(sent[g][name], got[name], strict=True))
@@ -100,7 +110,7 @@ def test_a_made_table_holds_every_type(project, new_database, source_kind, wareh
 
 
 @pytest.mark.parametrize("keys", [{}, {"key": ["id"]}], ids=["append", "upsert"])
-@pytest.mark.parametrize("warehouse", DRIVERS, indirect=True)
+@pytest.mark.parametrize("warehouse", [*DRIVERS, "duckdb"], indirect=True)
 def test_every_type_takes_its_own_values_and_their_text(project, new_database, warehouse, keys):
     source = new_database("mysql" if getattr(warehouse, "native", False) else warehouse.kind)
     types = types_of(source)
@@ -110,6 +120,12 @@ def test_every_type_takes_its_own_values_and_their_text(project, new_database, w
     if source.kind == "postgres":
         texts = ", ".join(f"c{i}" if one.family == "bytes" else
                           f"CASE WHEN num_nulls(c{i}) = 0 THEN format('%s', c{i}) END AS c{i}"
+                          for i, one in enumerate(types))
+        steps["texts"] = {"query": f"SELECT id, {texts} FROM s", **keys}
+    if source.kind == "duckdb":
+        texts = ", ".join(f"c{i}" if one.family == "bytes" else
+                          f"c{i}::JSON::VARCHAR AS c{i}" if one.family == "other"
+                          and not one.sql.isalpha() else f"c{i}::VARCHAR AS c{i}"
                           for i, one in enumerate(types))
         steps["texts"] = {"query": f"SELECT id, {texts} FROM s", **keys}
     for table in steps:
