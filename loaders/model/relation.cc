@@ -35,6 +35,8 @@ absl::Status Relation::Do(const std::string& statement) {
 }
 
 absl::Status Relation::DoOrUndo(const std::function<absl::Status()>& work) {
+  // Such a database keeps no view from a change, so no caller goes on after an error.
+  if (!warehouse_->dialect().cubes()->changes.savepoints) return work();
   WL_TRY(Do("SAVEPOINT windlass_model"));
   absl::Status status = work();
   if (!status.ok()) WL_TRY(Do("ROLLBACK TO SAVEPOINT windlass_model"));

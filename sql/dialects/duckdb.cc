@@ -26,8 +26,11 @@ constexpr CubeSql kDuckDbCubes{
         "SELECT name, type, CAST(regexp_matches(sql, ' AS ' || :tag || '[^_]') OR id IN (SELECT "
         "table_oid FROM duckdb_indexes() WHERE index_name = :tag || '_key') AS INTEGER), '' FROM "
         WL_RELATIONS " WHERE " WL_IN_SCHEMA " AND lower(name) = lower(:name)",
+    // A view's casts are spelt otherwise once its file has been opened again.
     .relations =
-        "SELECT name, if(type = 'view', 'v', 'r'), sql, '' FROM " WL_RELATIONS " WHERE (:table = "
+        "SELECT name, if(type = 'view', 'v', 'r'), regexp_replace(regexp_replace(sql, "
+        R"re(' AS "([A-Z_ ]+)"([)\[])', ' AS \1\2', 'g'), '(DECIMAL\(\d+,) ', '\1', 'g'), '' FROM )re"
+        WL_RELATIONS " WHERE (:table = "
         "'' AND database_name = current_database() OR " WL_IN_SCHEMA ") AND lower(name) = "
         "lower(:name) ORDER BY schema_name",
     .is_distributed = "",

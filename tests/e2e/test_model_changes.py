@@ -81,7 +81,8 @@ def test_a_view_waits_with_its_old_rows_for_all_that_it_reads(models, kind):
     write("y")
     models.put("b", "SELECT no_such_column AS y FROM events")
     models.run(0, expect=1)
-    if models.warehouse.kind != "sqlite":  # where a view follows its tables by name, at once
+    # In these two, a view follows its tables by name, at once.
+    if models.warehouse.kind not in ("sqlite", "duckdb"):
         assert models.rows("d") == [(6,)]
     write("y")
     models.run()

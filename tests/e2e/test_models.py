@@ -293,6 +293,8 @@ def test_postgres_keeps_grants_and_policies_and_other_peoples_views(on_postgres)
     assert models.rows("theirs") == [(1,), (2,)]
 
 
+# No other program reads a DuckDB file during a run.
+@pytest.mark.parametrize("models", ["sqlite", "postgres", "mysql"], indirect=True)
 def test_a_reader_never_finds_a_model_missing_or_empty(models):
     models.put("sales", "SELECT id, v FROM events", "table")
     models.put("report", "SELECT * FROM sales")
