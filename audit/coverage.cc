@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <set>
 
 #include "replay/graph.h"
@@ -85,6 +86,7 @@ void SortEachStep(std::vector<CoverageSpan>& spans) {
 struct LoadEnd {
   std::int64_t number = 0;
   Time end = 0;
+  std::shared_ptr<const replay::Load> partial;  // if it took only some steps
 };
 
 absl::StatusOr<std::vector<LoadEnd>> ReadLoadEnds(const Reader& reader) {
@@ -92,7 +94,9 @@ absl::StatusOr<std::vector<LoadEnd>> ReadLoadEnds(const Reader& reader) {
   const std::optional<replay::Load>& newest = reader.state().load;
   if (!newest) return ends;
   const auto add = [&ends](const replay::Load& load) {
-    if (replay::HasNewWindow(load)) ends.push_back({load.number, load.window_end});
+    if (!replay::HasNewWindow(load)) return true;
+    ends.push_back({load.number, load.window_end,
+                    load.partial ? std::make_shared<replay::Load>(load) : nullptr});
     return true;
   };
   WL_TRY(reader.journal().ReadLoads(1, newest->number - 1, journal::Direction::kForward, add));
@@ -134,7 +138,8 @@ absl::StatusOr<std::vector<CoverageSpan>> ReadCoverageByLoad(const Reader& reade
     auto load = std::ranges::lower_bound(ends, rest.first_load, {}, &LoadEnd::number);
     for (; load != ends.end() && load->number < rest.last_load; ++load) {
       const Window window = {rest.window.begin, std::min(load->end, rest.window.end)};
-      if (window.empty()) continue;
+      if (window.empty() || (load->partial && replay::LeavesOut(*load->partial, rest.step)))
+        continue;
       if (filter.TakesWindow(window)) {
         spans.push_back({rest.step, window, rest.cover, load->number, load->number});
       }

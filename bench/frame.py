@@ -48,17 +48,17 @@ class Row:
 
 
 def measure(argv: Sequence[str | Path], cwd: Path | None = None,
-            env: Mapping[str, str] | None = None) -> Sample:
-    """Runs a program, which must succeed, and discards what it prints."""
+            env: Mapping[str, str] | None = None, expect: int = 0) -> Sample:
+    """Runs a program, which must exit with `expect`, and discards what it prints."""
     with tempfile.NamedTemporaryFile("r") as usage, tempfile.TemporaryFile() as log:
         # A child of this process would count Python's own memory in its peak; one of GNU time's
         # does not.
         began = time.perf_counter()
-        code = subprocess.call(["/usr/bin/time", "--format=%M", "--output", usage.name, *argv],
-                               cwd=cwd, env=env, stdin=subprocess.DEVNULL,
+        code = subprocess.call(["/usr/bin/time", "--quiet", "--format=%M", "--output", usage.name,
+                                *argv], cwd=cwd, env=env, stdin=subprocess.DEVNULL,
                                stdout=subprocess.DEVNULL, stderr=log)
         seconds = time.perf_counter() - began
-        if code != 0:
+        if code != expect:
             log.seek(0)
             raise RuntimeError(f"{argv} exited {code}:\n{log.read().decode()[-4000:]}")
         return Sample(seconds, int(usage.read()) / 1024)

@@ -25,7 +25,8 @@ struct Option {
   std::vector<std::string> choices;  // any letter case is taken; the value comes back as here
   bool required = false;
   bool repeated = false;
-  std::string bare;  // if set, the value may be left out, and is then this
+  bool several = false;  // with `repeated`: more than one value may follow the option
+  std::string bare;      // if set, the value may be left out, and is then this
 };
 
 // The options given, by their declared names. Every command also has --plan, --env, --state,

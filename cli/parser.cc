@@ -45,7 +45,7 @@ CLI::Option* Declare(CLI::App& app, const Option& option) {
   declared->type_name(positional ? "" : option.value)->required(option.required);
   if (option.repeated) {
     declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (positional) declared->expected(1, -1)->allow_extra_args();
+    if (positional || option.several) declared->expected(1, -1)->allow_extra_args();
   }
   if (!option.bare.empty()) declared->expected(0, 1)->default_str(option.bare);
   if (!option.choices.empty()) {

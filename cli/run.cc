@@ -21,8 +21,7 @@ Option DryRunOption() {
 
 // Each step's SQL is shown once, under its first window.
 std::string ForecastText(const engine::Forecast& forecast) {
-  if (forecast.attempts.empty()) return "Nothing to load.\n";
-  std::string text;
+  std::string text = forecast.attempts.empty() ? "Nothing to load.\n" : "";
   std::set<std::string> shown;
   std::int64_t load = 0;
   for (const engine::Forecast::Attempt& attempt : forecast.attempts) {
@@ -31,9 +30,11 @@ std::string ForecastText(const engine::Forecast& forecast) {
           fmt::format("load {} ({}) {}\n", load, attempt.kind, FormatWindow(attempt.load_window));
     }
     const bool own_window = attempt.window && *attempt.window != attempt.load_window;
-    text += fmt::format("  {}{}{}\n", attempt.step,
-                        own_window ? " " + FormatWindow(*attempt.window) : "",
-                        attempt.intent.empty() ? "" : " " + attempt.intent);
+    // A model's intent says why.
+    const bool says_why = attempt.intent.empty() && !attempt.why.empty();
+    text += fmt::format(
+        "  {}{}{}{}\n", attempt.step, own_window ? " " + FormatWindow(*attempt.window) : "",
+        attempt.intent.empty() ? "" : " " + attempt.intent, says_why ? " " + attempt.why : "");
     if (!shown.insert(attempt.step).second) continue;
     int number = 0;
     for (const auto& [place, sql] : forecast.sequences.at(attempt.step)) {
@@ -43,12 +44,17 @@ std::string ForecastText(const engine::Forecast& forecast) {
     }
   }
   if (forecast.cut) text += "… and more loads; `--until` shows fewer.\n";
+  if (!forecast.waits.empty()) text += "left waiting\n";
+  for (const engine::Forecast::Wait& wait : forecast.waits) {
+    text += fmt::format("  {}{} {}\n", wait.step,
+                        wait.watermark ? " at " + FormatTime(*wait.watermark) : "", wait.why);
+  }
   return audit::Printable(text);
 }
 
 audit::Table ForecastTable(const engine::Forecast& forecast) {
   audit::Table table{
-      .columns = {"load", "kind", "step", "window_begin", "window_end", "sql", "intent"}};
+      .columns = {"load", "kind", "step", "window_begin", "window_end", "sql", "intent", "why"}};
   for (const engine::Forecast::Attempt& attempt : forecast.attempts) {
     std::string sql;
     for (const auto& sequence : forecast.sequences.at(attempt.step)) {
@@ -57,7 +63,14 @@ audit::Table ForecastTable(const engine::Forecast& forecast) {
     const Window window = attempt.window.value_or(attempt.load_window);
     table.rows.push_back({attempt.load, attempt.kind, attempt.step, Instant{window.begin},
                           Instant{window.end}, audit::TextOrNull(sql),
-                          audit::TextOrNull(attempt.intent)});
+                          audit::TextOrNull(attempt.intent),
+                          attempt.why.empty() ? "has new time" : attempt.why});
+  }
+  for (const engine::Forecast::Wait& wait : forecast.waits) {
+    const audit::Cell none;
+    const audit::Cell watermark = wait.watermark ? audit::Cell(Instant{*wait.watermark}) : none;
+    table.rows.push_back(
+        {none, std::string("wait"), wait.step, watermark, watermark, none, none, wait.why});
   }
   return table;
 }
@@ -68,7 +81,8 @@ absl::Status RunLoads(const Arguments& arguments, bool prepare) {
   engine::RunOptions options{.mode = mode == "full"      ? plan::Mode::kFull
                                      : mode == "refresh" ? plan::Mode::kRefresh
                                                          : plan::Mode::kIncremental,
-                             .prepare = prepare};
+                             .prepare = prepare,
+                             .select = arguments.All("--select")};
   WL_ASSIGN(options.until, arguments.GetTime("--until", plan.timezone));
   const engine::Context context{plan, ProcessWorld(), engine::LocalActor()};
   if (arguments.Has("--dry-run")) {
@@ -90,10 +104,17 @@ Command RunCommand() {
           .details =
               "Safe to run at any time, and to kill at any moment.\n\n"
               "  windlass run\n"
-              "  windlass run --until 2005-06-01 --dry-run",
+              "  windlass run --until 2005-06-01 --dry-run\n"
+              "  windlass run --select model/sales+ 'fact/orders_*'",
           .options = {{.name = "--until",
                        .value = "TIME",
                        .help = "Load no further than this (default zone: the plan's timezone)"},
+                      {.name = "--select",
+                       .value = "ID…",
+                       .help = "Run only these steps: ids or patterns. ID+ adds those that depend "
+                               "on it, +ID those that it depends on",
+                       .repeated = true,
+                       .several = true},
                       ModeOption(),
                       DryRunOption(),
                       FormatOption()},

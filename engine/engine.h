@@ -45,7 +45,8 @@ struct Context {
 struct RunOptions {
   std::optional<Time> until;
   plan::Mode mode = plan::Mode::kIncremental;
-  bool prepare = false;  // in place of new windows, one load of the last three phases
+  bool prepare = false;             // in place of new windows, one load of the last three phases
+  std::vector<std::string> select;  // the words of `--select`; none stands for all steps
 };
 
 // Finishes an unfinished load, then loads up to the target.
@@ -60,12 +61,19 @@ struct Forecast {
     std::string step;
     std::optional<Window> window;  // as it would be bound
     std::string intent;            // what a model would do at its first attempt, and why
+    std::string why;               // it would run; empty if there simply is new time
+  };
+  struct Wait {
+    std::string step;
+    std::optional<Time> watermark;
+    std::string why;
   };
   struct Sequence {
     std::string place;
     std::string sql;
   };
   std::vector<Attempt> attempts;
+  std::vector<Wait> waits;  // the enabled steps that would be left short of the target
   std::map<std::string, std::vector<Sequence>> sequences;  // by step
   bool cut = false;  // more loads would follow than are worth listing
 };

@@ -55,7 +55,7 @@ std::string FailureText(const plan::Plan& plan, const replay::Load& load,
                         const replay::StepView& view, size_t completed) {
   const replay::StepState& step = *view.state;
   Diagnostic message = FailureOf(step, fmt::format("step `{}` failed in load {}, attempt {}",
-                                                   view.id, load.number, step.attempts));
+                                                   view.id, step.load, step.attempts));
   if (step.proposed) {
     message.safe = "whether this attempt committed is unknown; its receipt will settle that";
   } else {
@@ -65,7 +65,11 @@ std::string FailureText(const plan::Plan& plan, const replay::Load& load,
       message.safe += " and the watermark is still " + FormatTime(*view.watermark);
   }
   const bool restating = load.kind == replay::LoadKind::Restate;
-  if (completed > 0 && !restating) {
+  if (step.failing_since != 0 && load.closed && !restating) {
+    message.safe +=
+        fmt::format(";\nit has failed since {}, and only the steps that depend on it wait",
+                    FormatTime(step.failing_since / kSecond * kSecond));
+  } else if (completed > 0 && !restating) {
     message.safe +=
         fmt::format(";\n{} completed and will not run again", Counted(completed, "step"));
   }
@@ -91,6 +95,31 @@ std::string Joined(std::vector<std::string> messages) {
   return absl::StrJoin(messages, "\nerror: ");
 }
 
+absl::Status FailuresOf(const plan::Plan& plan, const replay::State& state,
+                        const std::vector<replay::StepView>& views, int exit_code) {
+  const size_t completed = std::ranges::count_if(views, [](const replay::StepView& view) {
+    return view.status == replay::StepStatus::Completed && view.attempts > 0;
+  });
+  std::vector<std::string> messages;
+  bool in_doubt = false;
+  for (const replay::StepView& view : views) {
+    if (view.status == replay::StepStatus::InDoubt) {
+      in_doubt = true;
+      messages.insert(messages.begin(), DoubtText(*view.state));
+    } else if (view.status == replay::StepStatus::Failed) {
+      messages.push_back(FailureText(plan, *state.load, view, completed));
+      if (view.state->failure) exit_code = std::max(exit_code, view.state->failure->exit_code);
+    }
+  }
+  if (messages.empty()) return absl::OkStatus();
+  if (in_doubt) exit_code = 3;
+  const auto error = exit_code == 2   ? BadInput
+                     : exit_code == 3 ? NeedsOperator
+                     : exit_code == 4 ? Busy
+                                      : Failed;
+  return error(Joined(std::move(messages)));
+}
+
 }  // namespace
 
 std::string Names(const std::vector<std::string>& ids) {
@@ -113,29 +142,33 @@ bool LacksAmendment(const Receipt& known, const Receipt& found) {
 }
 
 absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state) {
-  const std::vector<replay::StepView> views = replay::Describe(state);
-  const size_t completed = std::ranges::count_if(views, [](const replay::StepView& view) {
-    return view.status == replay::StepStatus::Completed && view.attempts > 0;
+  return FailuresOf(plan, state, replay::Describe(state), 1);
+}
+
+absl::Status StepsLeftFailed(const plan::Plan& plan, const replay::State& state,
+                             const replay::Goal& goal) {
+  const auto troubled = [](const replay::StepState& step) {
+    return step.failing_since != 0 || step.receipt.pending;
+  };
+  const bool loads = goal.kind == replay::Goal::Kind::kLoad;
+  if (goal.given_up.empty() && (!loads || std::ranges::none_of(state.steps, troubled)))
+    return absl::OkStatus();
+  std::vector<replay::StepView> views = replay::Describe(state);
+  bool awaits_operator = false;
+  std::erase_if(views, [&](const replay::StepView& view) {
+    if (goal.given_up.contains(view.id)) return false;
+    if (!loads || !goal.Selects(static_cast<int>(view.planned - state.outline->steps.data())))
+      return true;
+    if (view.status == replay::StepStatus::InDoubt) return false;
+    if (view.status != replay::StepStatus::Failed || view.state->failing_since == 0) return true;
+    awaits_operator = awaits_operator || plan.manual_resume;
+    // One that failed at work which it no longer has is tried again with its next window.
+    return !plan.manual_resume && view.state->tried_to == 0;
   });
-  std::vector<std::string> messages;
-  bool in_doubt = false;
-  int exit_code = 1;
-  for (const replay::StepView& view : views) {
-    if (view.status == replay::StepStatus::InDoubt) {
-      in_doubt = true;
-      messages.insert(messages.begin(), DoubtText(*view.state));
-    } else if (view.status == replay::StepStatus::Failed) {
-      messages.push_back(FailureText(plan, *state.load, view, completed));
-      if (view.state->failure) exit_code = std::max(exit_code, view.state->failure->exit_code);
-    }
-  }
-  if (messages.empty()) return absl::OkStatus();
-  if (in_doubt) exit_code = 3;
-  const auto error = exit_code == 2   ? BadInput
-                     : exit_code == 3 ? NeedsOperator
-                     : exit_code == 4 ? Busy
-                                      : Failed;
-  return error(Joined(std::move(messages)));
+  absl::Status failed = FailuresOf(plan, state, views, awaits_operator ? 3 : 1);
+  if (!failed.ok() || goal.given_up.empty()) return failed;
+  return Failed(fmt::format("{} did not run to the end; `windlass status` shows why",
+                            Names({goal.given_up.begin(), goal.given_up.end()})));
 }
 
 absl::Status StoppedBySignal(const replay::State& state) {

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "plan/plan.h"
+#include "replay/goal.h"
 #include "replay/settle.h"
 #include "replay/state.h"
 
@@ -23,6 +24,9 @@ bool LacksAmendment(const Receipt& known, const Receipt& found);
 
 // For the newest load, which has just failed: each failed step, and each in doubt.
 absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state);
+// For a goal that needs no further load: those of its steps that are failed or in doubt.
+absl::Status StepsLeftFailed(const plan::Plan& plan, const replay::State& state,
+                             const replay::Goal& goal);
 absl::Status StoppedBySignal(const replay::State& state);
 absl::Status StepsInDoubt(const replay::State& state, const std::vector<std::string>& ids);
 absl::Status HeldForOperator(const replay::State& state);

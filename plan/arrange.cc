@@ -243,7 +243,6 @@ class Arranger {
   bool AddWaits(size_t draft, Step& step) {
     for (const size_t awaited : links_[draft].awaited) {
       const Links& other = links_[awaited];
-      if (other.first < step.barrier) continue;  // an earlier stage
       const bool own_project = step.project >= 0 && drafts_[awaited].each_project;
       const int count = own_project ? 1 : Copies(awaited);
       if (!reading_.Spend(count * sizeof(int), step.line)) return false;

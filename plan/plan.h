@@ -80,6 +80,7 @@ struct Step {
   bool names_targets = false;                     // it has the key `targets`, even if that is empty
   std::optional<std::vector<std::string>> reads;  // as written
   Duration lookback = 0;
+  Duration align = 0;  // its own; 0 if it has none
   std::optional<Duration> timeout;
   std::shared_ptr<const Retry> retry;  // the plan's with the step's keys over it; never null
   bool idempotent = false;
@@ -115,6 +116,7 @@ struct Plan {
   Duration max_hold_back = kHour;
   int jobs = 1;
   bool manual_resume = false;
+  bool isolate = false;  // a failed step holds back only those that depend on it
   Retry retry;
   std::vector<std::string> follows;  // other plans, each as its Plan::name in this environment
 

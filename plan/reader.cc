@@ -220,6 +220,7 @@ void ReadSettings(Section& top, Reading& reading) {
   top.Set("max_window", plan.max_window);
   top.SetDuration("max_hold_back", plan.max_hold_back);
   top.Set("jobs", plan.jobs);
+  plan.isolate = top.Text("on_failure") == "isolate";
   plan.manual_resume = top.Text("resume") == "manual";
   if (const Value* table = top.Get("retry")) plan.retry = ReadRetry(*table, {}, reading);
   ReadFollows(top, reading);

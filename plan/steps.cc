@@ -82,6 +82,7 @@ Draft ReadStep(const Value& table, Phase phase, Places place,
   section.Set("idempotent", step.idempotent);
   section.Set("timeout", step.timeout);
   section.SetDuration("lookback", step.lookback);
+  section.SetDuration("align", step.align);
   section.Set("targets", step.targets);
   step.names_targets = section.Has("targets");
   if (section.Has("reads")) section.Set("reads", step.reads.emplace());

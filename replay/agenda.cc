@@ -1,6 +1,26 @@
 #include "replay/agenda.h"
 
+#include <algorithm>
+#include <limits>
+
 namespace windlass::replay {
+namespace {
+
+// The first time that a node has not loaded; for one without a watermark, the earliest of all.
+Time LacksFrom(const State& state, const Graph& graph, const Node& node) {
+  const Planned& planned = graph.PlannedOf(node);
+  return planned.kind == StepKind::Windowed ? WatermarkOf(planned, state.Of(node.id))
+                                            : std::numeric_limits<Time>::min();
+}
+
+// Work without a window is for the present, so any failure before it keeps it back.
+bool IsKeptFrom(const State& state, const Graph& graph, const Node& node, Time lacking) {
+  if (lacking == kNever) return false;
+  const Window window = graph.WindowOf(state, node);
+  return window.empty() || lacking < window.end;
+}
+
+}  // namespace
 
 void Agenda::Follow(const plan::Plan& plan, const State& state, Time now) {
   if (restaging() && state.Of(graph_->nodes()[restaging_].id).status == StepStatus::Running) {
@@ -36,47 +56,99 @@ void Agenda::Rebuild(const plan::Plan& plan, const State& state) {
   *this = Agenda();
   graph_.emplace(state);
   staging_.emplace(plan, state);
-  for (const int step : staging_->order()) {
-    for (const int before : staging_->RoleOf(step).waits) graph_->AddWait(step, before);
-  }
   if (const auto errors = staging_->ReviewPlan().errors; !errors.empty()) mistake_ = errors.front();
   revision_ = state.revision;
   const std::vector<Node>& nodes = graph_->nodes();
   done_.resize(nodes.size());
   waits_.resize(nodes.size());
+  isolates_ = plan.isolate && state.load->kind != LoadKind::Restate;
+  AddDependencies(state);
   for (int i = 0; i < std::ssize(nodes); ++i) {
     const bool free =
         !graph_->PlannedOf(nodes[i]).enabled || state.Of(nodes[i].id).status == StepStatus::Running;
-    waits_[i] = free ? 0 : nodes[i].waits + 1;
+    waits_[i] = free ? 0 : waits_[i] + 1;
     if (free) released_.push_back(i);
   }
   for (const int index : graph_->Behind(0)) Release(index);
+}
+
+void Agenda::AddDependencies(const State& state) {
+  const std::vector<Node>& nodes = graph_->nodes();
+  // Unless a step has `after`, the barriers alone keep the order.
+  const auto out_of_line = [this](const Node& node) {
+    return node.part == 0 && node.barrier < graph_->NodeOf(node.planned);
+  };
+  if (!isolates_ && std::ranges::none_of(nodes, out_of_line)) return;
+  // Where a failure stops the load, `after` is taken at its word about what cannot be seen.
+  const Dependencies dependencies(state, *graph_, {.presumed = isolates_, .staging = &*staging_});
+  waits_.resize(dependencies.size());
+  users_.resize(dependencies.size());
+  lacking_.assign(dependencies.size(), kNever);
+  for (const int vertex : dependencies.order()) {
+    waits_[vertex] = static_cast<int>(dependencies.NeedsOf(vertex).size());
+    for (const int need : dependencies.NeedsOf(vertex)) users_[need].push_back(vertex);
+  }
 }
 
 void Agenda::File(const State& state, int index) {
   const Node& node = graph_->nodes()[index];
   const StepState& step = state.Of(node.id);
   const bool here = step.load == state.load->number;
+  const bool in_doubt = IsInDoubt(graph_->PlannedOf(node), step);
   if (step.status == StepStatus::Running) {
     watched_.push_back(index);
     ++running_;
-  } else if (step.proposed || IsInDoubt(graph_->PlannedOf(node), step)) {
-    // Blocked until a settling or an operator, either of which rebuilds the agenda.
-  } else if (!graph_->IsDue(state, node)) {
-    Finish(index);
+  } else if (step.proposed) {
+    // Blocked until a settling, which rebuilds the agenda.
+  } else if (node.left_out || (!in_doubt && !graph_->IsDue(state, node))) {
+    const bool lacks = in_doubt || graph_->IsFailing(state, node);
+    Finish(index, lacks ? LacksFrom(state, *graph_, node) : kNever);
+  } else if (in_doubt ||
+             (here && step.status != StepStatus::Queued && step.status != StepStatus::Completed)) {
+    Fail(state, index);
+  } else if (isolates_ && IsKeptFrom(state, *graph_, node, lacking_[index])) {
+    Finish(index, LacksFrom(state, *graph_, node));
   } else if (here && step.status == StepStatus::Queued && step.retry_at != 0) {
     retrying_.emplace(step.retry_at, index);
-  } else if (!here || step.status == StepStatus::Queued || step.status == StepStatus::Completed) {
+  } else {
     ready_.insert(index);
   }
 }
 
-void Agenda::Finish(int index) {
+void Agenda::Drop(const State& state) {
+  const int index = watched_.back();
+  watched_.pop_back();
+  Fail(state, index);
+  Drain(state);
+}
+
+void Agenda::Fail(const State& state, int index) {
+  if (!isolates_) return;  // it blocks what waits for it, until the load is resumed
+  failed_.push_back(index);
+  Finish(index, LacksFrom(state, *graph_, graph_->nodes()[index]));
+}
+
+void Agenda::Finish(int index, Time lacks_from) {
   done_[index] = true;
   ++done_count_;
-  for (const int follower : graph_->nodes()[index].followers) Release(follower);
+  if (!users_.empty()) Pass(index, lacks_from);
   while (first_open_ < done_.size() && done_[first_open_]) {
     for (const int waiting : graph_->Behind(++first_open_)) Release(waiting);
+  }
+}
+
+void Agenda::Pass(int vertex, Time lacks_from) {
+  for (std::vector<std::pair<int, Time>> open = {{vertex, lacks_from}}; !open.empty();) {
+    const auto [done, lacks] = open.back();
+    open.pop_back();
+    for (const int user : users_[done]) {
+      lacking_[user] = std::min(lacking_[user], lacks);
+      if (user < std::ssize(done_)) {
+        Release(user);
+      } else if (--waits_[user] == 0) {
+        open.emplace_back(user, lacking_[user]);
+      }
+    }
   }
 }
 

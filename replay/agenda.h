@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "replay/staging.h"
 
@@ -28,10 +29,15 @@ class Agenda {
   size_t done() const { return done_count_; }
   bool all_done() const { return done_count_ == graph_->nodes().size(); }
 
+  // Whether a failed node holds back only those that depend on it, and all of them count as done.
+  bool isolates() const { return isolates_; }
+  // Those of them that have failed themselves, are in doubt, or could not start.
+  const std::vector<int>& failed() const { return failed_; }
+
   // The first node that can start now.
   std::optional<int> Pick();
   // The node just picked cannot start in this load after all.
-  void Drop() { watched_.pop_back(); }
+  void Drop(const State& state);
   // This step runs out of turn, to stage a window for the node just picked. Nothing else may start
   // while it does.
   void Restage(int index) { restaging_ = index; }
@@ -43,7 +49,11 @@ class Agenda {
   void Rebuild(const plan::Plan& plan, const State& state);
   // Files a node that waits for nothing under what it is doing.
   void File(const State& state, int index);
-  void Finish(int index);
+  void Fail(const State& state, int index);
+  // `lacks_from` is as in `lacking_`, for the node itself.
+  void Finish(int index, Time lacks_from);
+  void Pass(int vertex, Time lacks_from);
+  void AddDependencies(const State& state);
   void Release(int index);
   void Drain(const State& state);
 
@@ -52,7 +62,13 @@ class Agenda {
   std::optional<Refusal> mistake_;
   std::int64_t revision_ = 0;
 
-  std::vector<int> waits_;  // for each node: its barrier, and its `after`, while not done
+  bool isolates_ = false;
+  std::vector<int> failed_;
+
+  // By vertex of the Dependencies: its needs that are not done, and a node's barrier.
+  std::vector<int> waits_;
+  std::vector<std::vector<int>> users_;  // those that need it
+  std::vector<Time> lacking_;            // the first time that a failure has kept from its needs
   std::vector<bool> done_;
   size_t done_count_ = 0;
   size_t first_open_ = 0;

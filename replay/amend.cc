@@ -1,11 +1,15 @@
 #include "replay/amend.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
+#include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "replay/move.h"
 #include "replay/settle.h"
 #include "replay/view.h"
+#include "replay/window.h"
 
 namespace windlass::replay {
 namespace {
@@ -27,6 +31,58 @@ Receipt NoLongerPending(const StepState& step, std::int64_t token) {
   Receipt receipt = Moved(step, token);
   receipt.pending = false;
   return receipt;
+}
+
+// The window that the step failed to load in a load that was closed without it.
+std::optional<Window> OwedWindow(const Planned& planned, const StepState& step) {
+  const Window window{WatermarkOf(planned, step), step.tried_to};
+  if (!planned.enabled || step.tried_to == 0 || window.empty()) return std::nullopt;
+  return window;
+}
+
+void AddSkip(const Planned& planned, const StepState& own, const Load& load, Window window,
+             std::int64_t token, Amendment& amendment) {
+  amendment.steps.push_back(planned.id);
+  amendment.changes.push_back({planned.id, Skipped(own, load, window, token)});
+  if (planned.every_run || planned.timeless)
+    amendment.changes.back().receipt.gaps = own.receipt.gaps;
+}
+
+// Between loads: the failed steps skip their windows, and so do the steps that stand just behind
+// them, as in a load that is discarded.
+std::optional<Amendment> DiscardOwedWindows(const State& state, const DrawToken& token) {
+  const Graph graph(state);
+  const std::vector<Node>& nodes = graph.nodes();
+  std::map<std::pair<Time, Time>, std::vector<int>> owing;
+  for (int i = 0; i < std::ssize(nodes); ++i) {
+    const Planned& planned = graph.PlannedOf(nodes[i]);
+    const StepState& own = state.Of(nodes[i].id);
+    const std::optional<Window> owed = OwedWindow(planned, own);
+    if (owed && (own.failing_since != 0 || IsInDoubt(planned, own)))
+      owing[{owed->begin, owed->end}].push_back(i);
+  }
+  if (owing.empty()) return std::nullopt;
+  const Dependencies dependencies(state, graph, {});
+  Amendment amendment{.action = schemas::Action::Discard};
+  std::vector<bool> skips(nodes.size());
+  for (const auto& [bounds, failed] : owing) {
+    std::vector<bool> marked(nodes.size());
+    for (const int node : failed) marked[node] = true;
+    const std::vector<bool> downstream = dependencies.WithDownstream(marked);
+    const Load load{.number = state.Of(nodes[failed.front()].id).load};
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const Planned& planned = graph.PlannedOf(nodes[i]);
+      const StepState& own = state.Of(nodes[i].id);
+      const bool follows = downstream[i] && planned.kind == StepKind::Windowed &&
+                           !planned.timeless && !own.receipt.pending && !OwedWindow(planned, own) &&
+                           WatermarkOf(planned, own) == bounds.first &&
+                           LastBoundary(planned, bounds.second) == bounds.second;
+      if (skips[i] || (!marked[i] && !follows)) continue;
+      skips[i] = true;
+      AddSkip(planned, own, load, {bounds.first, bounds.second}, token(), amendment);
+    }
+  }
+  return amendment;
 }
 
 }  // namespace
@@ -97,7 +153,7 @@ OrRefusal<std::optional<Amendment>> Requeue(const State& state,
       return Refusal{.why = Why::kNotRequeueable, .step = view.id};
     }
     if (!NeedsRequeue(view.status) || (!named.empty() && !is_named)) continue;
-    if (!has_load && view.status != StepStatus::InDoubt) continue;
+    if (!has_load && view.status != StepStatus::InDoubt && view.state->failing_since == 0) continue;
     amendment.steps.push_back(view.id);
     if (view.status != StepStatus::InDoubt) continue;
     if (!is_named && new_doubt) return Refusal{.why = Why::kInDoubt, .steps = {view.id}};
@@ -123,6 +179,9 @@ OrRefusal<Amendment> Complete(const State& state, const std::string& name, const
   } else if (load != nullptr && graph.IsDue(state, node)) {
     if (state.overtaken) return Refusal{.why = Why::kOvertaken, .step = id};
     begun = Begun(own, *load, graph.WindowOf(state, node), token());
+  } else if (graph.IsFailing(state, node) &&
+             (OwedWindow(planned, own) || graph.IsOutdated(state, node))) {
+    begun = Begun(own, {.number = own.load}, OwedWindow(planned, own).value_or(Window()), token());
   } else if (planned.kind == StepKind::Setup && own.receipt.digest != planned.digest) {
     begun = Begun(own, {}, {}, token());
   } else {
@@ -136,17 +195,14 @@ OrRefusal<Amendment> Complete(const State& state, const std::string& name, const
 
 std::optional<Amendment> Discard(const State& state, const DrawToken& token) {
   const Load* load = LoadToFinish(state);
-  if (load == nullptr) return std::nullopt;
+  if (load == nullptr) return DiscardOwedWindows(state, token);
   const Graph graph(state);
   Amendment amendment{.action = schemas::Action::Discard};
   for (const Node& node : graph.nodes()) {
     const StepState& own = state.Of(node.id);
     if (!graph.IsDue(state, node)) continue;
     if (const Window window = graph.WindowOf(state, node); !window.empty()) {
-      amendment.steps.push_back(node.id);
-      amendment.changes.push_back({node.id, Skipped(own, *load, window, token())});
-      if (const Planned& planned = graph.PlannedOf(node); planned.every_run || planned.timeless)
-        amendment.changes.back().receipt.gaps = own.receipt.gaps;
+      AddSkip(graph.PlannedOf(node), own, *load, window, token(), amendment);
     } else if (own.receipt.pending) {
       amendment.changes.push_back({node.id, NoLongerPending(own, token())});
     }

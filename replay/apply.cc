@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "replay/coverage.h"
 #include "replay/graph.h"
 #include "replay/record.h"
+#include "replay/standing.h"
 
 namespace windlass::replay {
 namespace {
@@ -44,7 +46,18 @@ void MarkDurable(StepState& step) {
   step.durable_token = step.receipt.token;
 }
 
+void EndFailing(StepState& step) {
+  step.tried_to = 0;
+  step.failing_since = 0;
+}
+
 void SetReceipt(StepState& step, Receipt&& receipt) {
+  // To stage or restate an earlier window does not make up for one that it owes.
+  if (receipt.watermark != step.receipt.watermark ||
+      receipt.reset_counter != step.receipt.reset_counter ||
+      (receipt.commits > step.receipt.commits && step.tried_to == 0)) {
+    EndFailing(step);
+  }
   if (receipt.counter < step.receipt.counter || receipt.watermark < step.receipt.watermark) {
     TrimCoverage(step, receipt);
   }
@@ -130,6 +143,31 @@ bool ReturnedAhead(const State& state) {
   return false;
 }
 
+// A load that is closed and was not finished leaves its window owed by those that had begun it.
+void CarryOver(State& state) {
+  const Load& load = *state.load;
+  for (StepState& step : state.steps) {
+    if (step.load != load.number || step.status == StepStatus::Completed) continue;
+    const Planned* planned = FindPlanned(*state.outline, step.id);
+    if (HasNewWindow(load) && planned != nullptr && planned->kind == StepKind::Windowed &&
+        WatermarkOf(*planned, step) < load.window_end) {
+      step.tried_to = load.window_end;
+    }
+    if (step.status == StepStatus::Failed) step.failing_since = FailingSince(state, step);
+  }
+}
+
+// So that a step's coverage does not grow with the loads that were for other steps.
+void NotePassedOver(State& state) {
+  const Load& load = *state.load;
+  for (StepState& step : state.steps) {
+    if (GoesOnFrom(step, state.previous_window_load) &&
+        (step.coverage.back().end >= load.window_end || LeavesOut(load, step.id))) {
+      step.passed_over = load.number;
+    }
+  }
+}
+
 void EndLoad(State& state, LoadStatus status, bool closed, std::string_view note) {
   Load& load = *state.load;
   if (load.state == LoadStatus::Running || status == LoadStatus::Discarded) load.ended = state.time;
@@ -141,7 +179,13 @@ void EndLoad(State& state, LoadStatus status, bool closed, std::string_view note
     if (closed) MarkDurable(step);
     if (step.status == StepStatus::Queued && step.retry_at != 0) step.status = StepStatus::Failed;
   }
-  if (closed) state.overtaken = false;
+  if (!closed) return;
+  state.overtaken = false;
+  if (load.partial && HasNewWindow(load)) NotePassedOver(state);
+  if (load.kind != LoadKind::Restate && status != LoadStatus::Completed &&
+      status != LoadStatus::Discarded) {
+    CarryOver(state);
+  }
 }
 
 absl::Status On(State& state, const schemas::RunStarted& event) {
@@ -189,10 +233,16 @@ absl::Status On(State& state, const schemas::LoadOpened& event) {
   load.started = state.time;
   load.first_event = load.last_event = state.event;
   load.plan_event = state.plan_event;
-  if (event.steps() != nullptr) {
-    for (const auto* step : *event.steps()) load.steps.push_back(step->str());
-    std::ranges::sort(load.steps);
+  for (const auto& [stored, ids] :
+       {std::pair(event.steps(), &load.steps), std::pair(event.only(), &load.only),
+        std::pair(event.left_out(), &load.left_out)}) {
+    if (stored == nullptr) continue;
+    for (const auto* step : *stored) ids->push_back(step->str());
+    std::ranges::sort(*ids);
   }
+  load.partial = event.partial();
+  load.selected = event.selected();
+  load.unchecked = event.unchecked();
   load.restate_begin = event.restate_begin();
   load.restate_end = event.restate_end();
   for (const Planned& planned : state.outline->steps) {
@@ -382,8 +432,13 @@ void ApplyChange(State& state, const Amendment& amendment, const Amendment::Chan
     cover(Cover::ByHand);
     MarkCompleted(state, step);
   } else if (amendment.action == Action::Discard) {
-    JoinLoad(step, amendment.load);
-    if (step.status != StepStatus::Failed) step.status = StepStatus::Stopped;
+    if (amendment.load == 0) {
+      Queue(step);
+      step.failure.reset();
+    } else {
+      JoinLoad(step, amendment.load);
+      if (step.status != StepStatus::Failed) step.status = StepStatus::Stopped;
+    }
     if (change.receipt.watermark != step.receipt.watermark) cover(Cover::Skipped);
   } else if (amendment.action == Action::Reset) {
     Queue(step);

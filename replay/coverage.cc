@@ -4,11 +4,16 @@
 
 namespace windlass::replay {
 
+bool GoesOnFrom(const StepState& step, std::int64_t load) {
+  return !step.coverage.empty() &&
+         (step.coverage.back().last_load == load || (load != 0 && step.passed_over == load));
+}
+
 void AddCoverage(StepState& step, schemas::CoverageT span, std::int64_t previous_load) {
   if (span.end <= span.begin) return;
   if (!step.coverage.empty() && span.cover == schemas::Cover::Loaded) {
     schemas::CoverageT& last = step.coverage.back();
-    if (last.cover == span.cover && last.end == span.begin && last.last_load == previous_load) {
+    if (last.cover == span.cover && last.end == span.begin && GoesOnFrom(step, previous_load)) {
       last.end = span.end;
       last.last_load = span.last_load;
       return;

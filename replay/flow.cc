@@ -4,6 +4,12 @@
 
 namespace windlass::replay {
 
+bool NeedsWriters(Uses uses) {
+  const bool prunes =
+      (uses & (use::kDelete | use::kAdds | use::kEmpty | use::kEmptyProject)) == use::kDelete;
+  return (uses & use::kNeeds) != 0 || prunes;
+}
+
 Flow::Flow(const State& state)
     : outline_(state.outline),
       writes_(outline_->steps.size()),
@@ -23,9 +29,7 @@ Flow::Flow(const State& state)
     const Effects& effects = *effects_.emplace_back(&state.EffectsOf(planned.id));
     for (const auto& [name, uses] : effects.tables) {
       if ((uses & use::kWrites) != 0) writes(tables_[name]);
-      const bool prunes =
-          (uses & (use::kDelete | use::kAdds | use::kEmpty | use::kEmptyProject)) == use::kDelete;
-      if ((uses & use::kNeeds) != 0 || prunes) reads(tables_[name]);
+      if (NeedsWriters(uses)) reads(tables_[name]);
     }
     if (!reads_[step].empty()) reads(unknown_writes_);
     if (effects.writes_unknown) writes(unknown_writes_);

@@ -12,6 +12,9 @@
 
 namespace windlass::replay {
 
+// Whether a step that uses a table so depends on those that write it.
+bool NeedsWriters(Uses uses);
+
 // A picture of one state's plan and effects; the state outlives it. Steps are indexes into the
 // outline, disabled ones included.
 //

@@ -4,11 +4,14 @@
 #include <map>
 #include <ranges>
 
+#include "replay/dependencies.h"
+#include "replay/window.h"
+
 namespace windlass::replay {
 namespace {
 
 bool IsLeftOut(const Load& load, const Node& node) {
-  return !load.steps.empty() && !std::ranges::binary_search(load.steps, node.id);
+  return node.left_out || (!load.steps.empty() && !std::ranges::binary_search(load.steps, node.id));
 }
 
 }  // namespace
@@ -16,6 +19,11 @@ bool IsLeftOut(const Load& load, const Node& node) {
 bool HasNewWindow(const Load& load) {
   return (load.kind == LoadKind::Regular || load.kind == LoadKind::CatchUp) &&
          load.window_begin < load.window_end;
+}
+
+bool LeavesOut(const Load& load, const std::string& id) {
+  return std::ranges::binary_search(load.left_out, id) ||
+         (!load.only.empty() && !std::ranges::binary_search(load.only, id));
 }
 
 bool IsSound(const Outline& outline) {
@@ -46,29 +54,62 @@ bool IsInDoubt(const Planned& planned, const StepState& step) {
 Graph::Graph(const State& state) : outline_(state.outline) {
   const std::vector<Planned>& steps = outline_->steps;
   const int count = static_cast<int>(steps.size());
-  const int first_virtual = static_cast<int>(
+  first_virtual_ = static_cast<int>(
       std::ranges::find(steps, StepKind::VirtualCube, &Planned::kind) - steps.begin());
   nodes_.reserve(count);
-  for (int i = 0; i < first_virtual; ++i) {
+  for (int i = 0; i < first_virtual_; ++i) {
     nodes_.push_back({.id = steps[i].id, .planned = i, .barrier = steps[i].barrier});
   }
   AddPartitions(state);
-  const int partitions = static_cast<int>(nodes_.size()) - first_virtual;
-  for (int i = first_virtual; i < count; ++i) {
-    const int barrier = std::max(steps[i].barrier, first_virtual) + partitions;
+  partitions_ = static_cast<int>(nodes_.size()) - first_virtual_;
+  for (int i = first_virtual_; i < count; ++i) {
+    const int barrier = std::max(steps[i].barrier, first_virtual_) + partitions_;
     nodes_.push_back({.id = steps[i].id, .planned = i, .barrier = barrier});
   }
-  const auto node_of = [&](int index) {
-    return index < first_virtual ? index : index + partitions;
-  };
   for (int i = 0; i < count; ++i) {
     for (const int before : steps[i].after) {
-      nodes_[node_of(before)].followers.push_back(node_of(i));
-      ++nodes_[node_of(i)].waits;
+      nodes_[NodeOf(before)].followers.push_back(NodeOf(i));
     }
   }
   behind_.resize(nodes_.size() + 1);
   for (int i = 0; i < std::ssize(nodes_); ++i) behind_[nodes_[i].barrier].push_back(i);
+  if (state.load && state.load->kind <= LoadKind::CatchUp) FindLeftOut(state);
+}
+
+// The plan, and what is known of its effects, may have changed since the load's steps were chosen.
+// So the rule is applied again here.
+void Graph::FindLeftOut(const State& state) {
+  const Load& load = *state.load;
+  const Time end = load.window_end;
+  const auto watermark = [&](const Node& node) {
+    const Planned& planned = PlannedOf(node);
+    return planned.kind == StepKind::Windowed ? WatermarkOf(planned, state.Of(node.id)) : kNever;
+  };
+  bool any_behind = false;
+  for (Node& node : nodes_) {
+    const Planned& planned = PlannedOf(node);
+    if (!planned.enabled || (!load.partial && planned.align == 0)) continue;
+    // A step that is named has a window that was fixed before it had this `align`.
+    const bool off_boundary =
+        load.only.empty() && LastBoundary(planned, end) != end && watermark(node) < end;
+    node.left_out = off_boundary || LeavesOut(load, planned.id) ||
+                    (node.part != 0 && std::ranges::binary_search(load.left_out, node.id));
+    any_behind = any_behind || (node.left_out && !load.closed && watermark(node) < end);
+  }
+  if (!any_behind) return;
+  const std::vector<Reach> reach = Dependencies(state, *this, {}).Spread([&](int index, Time most) {
+    const Node& node = nodes_[index];
+    return node.left_out || most < end ? watermark(node) : kNever;
+  });
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    if (reach[i].to < end) nodes_[i].left_out = true;
+  }
+}
+
+bool Graph::IsFailing(const State& state, const Node& node) const {
+  const Planned& planned = PlannedOf(node);
+  return planned.enabled && state.Of(node.id).failing_since != 0 &&
+         (planned.kind == StepKind::Windowed || IsOutdated(state, node));
 }
 
 void Graph::AddPartitions(const State& state) {
@@ -122,7 +163,7 @@ bool Graph::IsOutdated(const State& state, const Node& node) const {
 
 bool Graph::IsDue(const State& state, const Node& node) const {
   const Planned& planned = PlannedOf(node);
-  if (!planned.enabled) return false;
+  if (!planned.enabled || node.left_out) return false;
   if (planned.kind == StepKind::Setup) return IsOutdated(state, node);
   const Load& load = *state.load;
   const bool done_here = state.Of(node.id).completed_event > load.first_event;
@@ -134,7 +175,9 @@ bool Graph::IsDue(const State& state, const Node& node) const {
            (planned.model && IsModelOutdated(state, planned));
   }
   if (planned.kind == StepKind::Windowed) return planned.phase == "procedure" && !done_here;
-  return !done_here || IsOutdated(state, node);
+  // A run may have many partial loads, of which some change nothing.
+  const bool in_each_load = !load.partial || load.mode != schemas::Mode::Incremental;
+  return (in_each_load && !done_here) || IsOutdated(state, node);
 }
 
 Window Graph::WindowOf(const State& state, const Node& node) const {
@@ -151,12 +194,6 @@ Window Graph::WindowOf(const State& state, const Node& node) const {
   }
   return {std::max(load.window_begin, RestatedUpTo(step, load.restate_begin)),
           std::min(load.window_end, watermark)};
-}
-
-void Graph::AddWait(int waiting, int before) {
-  if (before < nodes_[waiting].barrier) return;
-  nodes_[before].followers.push_back(waiting);
-  ++nodes_[waiting].waits;
 }
 
 std::vector<bool> Graph::Dependants(std::vector<int> seeds) const {

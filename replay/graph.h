@@ -14,6 +14,9 @@ namespace windlass::replay {
 // Whether the load moves watermarks: a regular or catch-up load whose window is not empty.
 bool HasNewWindow(const Load& load);
 
+// Whether the load's own lists leave the step out altogether.
+bool LeavesOut(const Load& load, const std::string& id);
+
 // Whether every index in the outline is in range.
 bool IsSound(const Outline& outline);
 
@@ -29,10 +32,10 @@ struct Node {
   std::string id;
   int planned = 0;  // index into the outline; for a partition, its cube's
   int part = 0;
-  // It waits for the nodes before `barrier`, and for `waits` others.
-  int barrier = 0;
-  int waits = 0;
+  int barrier = 0;             // it waits for the nodes before this one, and for its Dependencies
   std::vector<int> followers;  // those that name it in `after`
+  // It does nothing in the newest load: that leaves it out, or it may not load that far.
+  bool left_out = false;
 };
 
 // A picture of one state, good until State::revision changes.
@@ -42,6 +45,10 @@ class Graph {
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Planned& PlannedOf(const Node& node) const { return outline_->steps[node.planned]; }
+  // The node of the step at this index of the outline.
+  int NodeOf(int planned) const {
+    return planned < first_virtual_ ? planned : planned + partitions_;
+  }
   // The nodes whose barrier is `index`, for 0 <= index <= nodes().size().
   const std::vector<int>& Behind(size_t index) const { return behind_[index]; }
 
@@ -54,20 +61,23 @@ class Graph {
   // or a report older than its facts or its definition.
   bool IsOutdated(const State& state, const Node& node) const;
 
-  // Has the step at `waiting` wait for the one at `before`. Both have a watermark.
-  void AddWait(int waiting, int before);
+  // Whether it failed in a load that was closed without it, and has not made up for that.
+  bool IsFailing(const State& state, const Node& node) const;
 
   // Marks the enabled nodes that wait for any of `seeds`, directly or not.
   std::vector<bool> Dependants(std::vector<int> seeds) const;
 
  private:
   void AddPartitions(const State& state);
+  void FindLeftOut(const State& state);
   // Its definition has changed; or it is timeless, and a step that it waits for has run since.
   bool IsModelOutdated(const State& state, const Planned& planned) const;
 
   std::shared_ptr<const Outline> outline_;
   std::vector<Node> nodes_;
   std::vector<std::vector<int>> behind_;
+  int first_virtual_ = 0;
+  int partitions_ = 0;
   std::int64_t newest_definition_ = 0;  // the event at which a cube was last defined
 };
 

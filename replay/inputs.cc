@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "replay/graph.h"
+
 namespace windlass::replay {
 
 std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
@@ -17,7 +19,7 @@ std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
     if (!step.has_watermark()) continue;
     const Receipt& receipt = state.Of(step.id).receipt;
     const Time watermark = receipt.watermark.value_or(step.start);
-    const bool loads = step.enabled && watermark < window.end;
+    const bool loads = step.enabled && watermark < window.end && !LeavesOut(*state.load, step.id);
     const bool lacks =
         std::ranges::any_of(receipt.gaps, overlaps) || (!step.enabled && watermark < window.end);
     if (!lacks && (!loads || lacking.empty())) continue;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/service.h"
+#include "replay/cast.h"
 #include "replay/window.h"
 
 namespace windlass::replay {
@@ -90,14 +92,14 @@ Decision Continue(const plan::Plan& plan, const State& state, const Moment& mome
   if (agenda.running() >= plan.jobs || agenda.restaging()) return decision::Wait{};
   while (const auto node = agenda.Pick()) {
     if (auto decision = StartOrStage(state, moment, agenda, *node)) return *std::move(decision);
-    agenda.Drop();
+    agenda.Drop(state);
   }
   if (agenda.running() > 0 || agenda.next_retry()) {
     return decision::Wait{agenda.next_retry().value_or(kNever)};
   }
-  schemas::LoadEndedT end =
-      End(load, agenda.all_done() ? LoadStatus::Completed : LoadStatus::Failed);
-  if (load.kind == LoadKind::Restate) end.closed = true;
+  const bool completed = agenda.all_done() && agenda.failed().empty();
+  schemas::LoadEndedT end = End(load, completed ? LoadStatus::Completed : LoadStatus::Failed);
+  if (load.kind == LoadKind::Restate || agenda.all_done()) end.closed = true;
   return end;
 }
 
@@ -160,6 +162,27 @@ void ServeReaders(const plan::Plan& plan, const State& state, const Moment& mome
   }
 }
 
+// Whether a load that ends at `end` leaves its steps behind another.
+bool IsCatchingUp(const State& state, Time end) {
+  return std::ranges::any_of(state.outline->steps, [&](const Planned& planned) {
+    return planned.enabled && state.Of(planned.id).receipt.watermark >= end;
+  });
+}
+
+Decision OpenPartialLoad(const plan::Plan& plan, const State& state, const Goal& goal,
+                         const Moment& moment) {
+  schemas::LoadOpenedT opened = Open(state, goal, LoadKind::Regular, {});
+  if (!Casting(plan, state, goal, StagingRecordsOf(moment)).Choose(opened)) return decision::Done{};
+  const bool behind =
+      opened.window_begin < opened.window_end && IsCatchingUp(state, opened.window_end);
+  if (behind && goal.caught_up_some && opened.window_begin < goal.first_target &&
+      moment.now >= goal.renew_at) {
+    return decision::FindTarget{};
+  }
+  if (goal.recovered) opened.kind = LoadKind::CatchUp;
+  return opened;
+}
+
 Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal,
                   const Moment& moment) {
   Levels levels;
@@ -184,6 +207,7 @@ Decision OpenLoad(const plan::Plan& plan, const State& state, const Goal& goal,
     return Open(state, goal, LoadKind::Prepare, {begin, begin});
   }
   if (!goal.target) return decision::FindTarget{};
+  if (StepsGoApart(plan, state, goal)) return OpenPartialLoad(plan, state, goal, moment);
 
   Time end = begin;
   Time pending_end = kNever;
@@ -240,11 +264,23 @@ Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, cons
   if (held && load->state != LoadStatus::Failed)
     return End(*load, LoadStatus::Failed, "interrupted");
   decision::AskOperator ask;
-  for (const Planned& planned : state.outline->steps) {
-    if (IsInDoubt(planned, state.Of(planned.id))) ask.in_doubt.push_back(planned.id);
+  for (int step = 0; step < std::ssize(state.outline->steps); ++step) {
+    const Planned& planned = state.outline->steps[step];
+    if (goal.Selects(step) && IsInDoubt(planned, state.Of(planned.id)))
+      ask.in_doubt.push_back(planned.id);
   }
-  if (held || !ask.in_doubt.empty()) return ask;
+  const bool isolates = plan.isolate && goal.kind == Goal::Kind::kLoad;
+  if (held || (!ask.in_doubt.empty() && !isolates)) return ask;
 
+  // A followed plan may have been reset or restored since the load was opened.
+  const bool follows = load != nullptr && !plan.follows.empty() && load->kind != LoadKind::Prepare;
+  if (follows && goal.kind == Goal::Kind::kLoad && !goal.target) return decision::FindTarget{};
+  if (load != nullptr &&
+      (!goal.selected.empty() || load->unchecked || (follows && goal.target < load->window_end))) {
+    schemas::LoadEndedT end = End(*load, load->state, "later loads take over; no time is skipped");
+    end.closed = true;
+    return end;
+  }
   if (load != nullptr) {
     schemas::LoadResumedT event;
     event.load = load->number;
@@ -253,6 +289,40 @@ Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, cons
   }
   return goal.kind == Goal::Kind::kRestate ? OpenRestate(plan, state, goal)
                                            : OpenLoad(plan, state, goal, moment);
+}
+
+void NoteTarget(const plan::Plan& plan, Time target, Time now, bool renewable, Goal& goal) {
+  if (!goal.target) goal.first_target = target;
+  goal.target = target;
+  goal.caught_up_some = false;
+  if (!plan.isolate || !renewable) return;
+  const plan::Service* service = plan.service.get();
+  if (service != nullptr && service->cron) {
+    goal.renew_at = service->cron->Next(now, plan.timezone);
+  } else {
+    goal.renew_at = now + (service != nullptr ? service->every : std::nullopt).value_or(kMinute);
+  }
+}
+
+void NoteOpened(const State& state, Goal& goal) {
+  const Load& load = *state.load;
+  goal.opened = true;
+  if (!HasNewWindow(load)) {
+    goal.idled = true;
+  } else if (load.partial && load.window_begin < goal.first_target &&
+             IsCatchingUp(state, load.window_end)) {
+    goal.caught_up_some = true;
+  }
+}
+
+void NoteEnded(const State& state, const Agenda& agenda, Goal& goal) {
+  if (state.load->state != LoadStatus::Failed || !state.load->closed) return;
+  for (const int node : agenda.failed()) goal.given_up.insert(agenda.graph().nodes()[node].id);
+  // A step that staged a window again for its reader was not due itself.
+  for (const StepState& step : state.steps) {
+    if (step.load == state.load->number && step.status == StepStatus::Failed)
+      goal.given_up.insert(step.id);
+  }
 }
 
 bool IsRetryable(const plan::Retry& policy, std::string_view code) {

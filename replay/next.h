@@ -8,22 +8,11 @@
 
 #include "plan/plan.h"
 #include "replay/agenda.h"
+#include "replay/goal.h"
 #include "replay/staged.h"
 #include "replay/state.h"
 
 namespace windlass::replay {
-
-// What this process was asked for, and how far it has come.
-struct Goal {
-  enum class Kind { kLoad, kPrepare, kRestate };
-  Kind kind = Kind::kLoad;
-  schemas::Mode mode = schemas::Mode::Incremental;
-  std::optional<Time> target;      // for kLoad, once FindTarget has been answered
-  std::vector<std::string> steps;  // for kRestate, with `range`
-  Window range;
-  bool recovered = false;  // it has resumed a load
-  bool opened = false;     // it has opened one
-};
 
 struct Moment {
   Time now = 0;
@@ -63,9 +52,15 @@ using Decision =
                  decision::AskOperator, decision::Refuse, decision::Done>;
 
 // `state` has recorded `plan`. A normal run and a recovery take the same path. A caller whose own
-// load has failed stops asking, or it would be told to resume it.
+// load has failed, and is not closed, stops asking, or it would be told to resume it.
 Decision Next(const plan::Plan& plan, const State& state, const Goal& goal, const Moment& moment,
               Agenda& agenda);
+
+// Bring the goal up to date once the caller has its target, has journaled the opening of a load, or
+// has journaled the end of one that it ran. `renewable` is false where the target is to stay.
+void NoteTarget(const plan::Plan& plan, Time target, Time now, bool renewable, Goal& goal);
+void NoteOpened(const State& state, Goal& goal);
+void NoteEnded(const State& state, const Agenda& agenda, Goal& goal);
 
 // Whether the policy lists the error's code, or its SQLSTATE class.
 bool IsRetryable(const plan::Retry& policy, std::string_view code);

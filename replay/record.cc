@@ -26,6 +26,8 @@ std::unique_ptr<Planned> PackStep(const plan::Plan& plan, const plan::Step& step
   planned->idempotent = step.idempotent;
   planned->rerun = step.rerun_on_change;
   planned->lookback = step.lookback;
+  planned->align = step.align;
+  if (step.align != 0) planned->zone = plan.timezone;
   if (step.retry != nullptr) planned->retries = step.retry->retries;
   planned->source = step.traits().source;
   if (step.into() != nullptr) planned->into = Redact(step.into()->table);
@@ -54,6 +56,7 @@ void PackSettings(const plan::Plan& plan, schemas::PlanRecordedT& recorded) {
   add("align", FormatDuration(plan.align));
   if (plan.max_window) add("max_window", FormatDuration(*plan.max_window));
   add("jobs", std::to_string(plan.jobs));
+  if (plan.isolate) add("on_failure", "isolate");
   add("resume", plan.manual_resume ? "manual" : "auto");
   if (plan.service != nullptr && plan.service->stale_after) {
     // Exact, since the audit judges by it.
@@ -186,6 +189,7 @@ schemas::PlanRecordedT Pack(const plan::Plan& plan) {
   Sha256 hasher;
   for (const plan::Project& project : plan.projects) recorded.projects.push_back(project.name);
   for (const plan::Step& step : plan.steps) recorded.steps.push_back(PackStep(plan, step, hasher));
+  recorded.isolate = plan.isolate;
   PackSettings(plan, recorded);
   flatbuffers::FlatBufferBuilder builder;
   recorded.digest = Hex(hasher.Add(Encode(builder, 0, 0, recorded)).Finish());
@@ -194,7 +198,8 @@ schemas::PlanRecordedT Pack(const plan::Plan& plan) {
 
 Outline Unpack(const schemas::PlanRecorded& stored) {
   Outline outline{.digest = std::string(Text(stored.digest())),
-                  .projects = UnpackTexts(stored.projects())};
+                  .projects = UnpackTexts(stored.projects()),
+                  .isolate = stored.isolate()};
   if (stored.steps() == nullptr) return outline;
   outline.steps.reserve(stored.steps()->size());
   for (const auto* step : *stored.steps()) {

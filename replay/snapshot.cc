@@ -41,6 +41,9 @@ schemas::StepSnapshotT SnapshotOf(const StepState& step) {
   stored.completed_event = step.completed_event;
   stored.cut_short = step.cut_short;
   stored.sat_out = step.sat_out;
+  stored.tried_to = step.tried_to;
+  stored.failing_since = step.failing_since;
+  stored.passed_over = step.passed_over;
   stored.warning = step.warning;
   for (const auto& span : step.coverage) {
     stored.coverage.push_back(std::make_unique<schemas::CoverageT>(span));
@@ -68,6 +71,9 @@ void RestoreStep(const schemas::StepSnapshot& stored, StepState& step) {
   step.completed_event = stored.completed_event();
   step.cut_short = stored.cut_short();
   step.sat_out = stored.sat_out();
+  step.tried_to = stored.tried_to();
+  step.failing_since = stored.failing_since();
+  step.passed_over = stored.passed_over();
   step.warning = Text(stored.warning());
   if (stored.coverage() == nullptr) return;
   for (const auto* span : *stored.coverage()) span->UnPackTo(&step.coverage.emplace_back());
@@ -82,6 +88,7 @@ std::string EncodeSnapshot(const State& state) {
   stored.binding = std::make_unique<schemas::WarehouseBoundT>(state.binding);
   stored.plan = std::make_unique<schemas::PlanRecordedT>();
   stored.plan->digest = state.outline->digest;
+  stored.plan->isolate = state.outline->isolate;
   stored.plan->projects = state.outline->projects;
   for (const Planned& step : state.outline->steps) {
     stored.plan->steps.push_back(std::make_unique<Planned>(step));

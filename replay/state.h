@@ -61,6 +61,12 @@ struct StepState {
   bool cut_short = false;
   std::int64_t sat_out = 0;  // the newest load that was opened while it was disabled
 
+  // Set where a load is closed without it: the end of the window that it still owes, and since when
+  // it has failed. Both are 0 once it has made up for that.
+  Time tried_to = 0;
+  Time failing_since = 0;
+  std::int64_t passed_over = 0;  // see GoesOnFrom in coverage.h
+
   std::vector<schemas::CoverageT> coverage;  // since the last reset, oldest first
 };
 
@@ -84,6 +90,7 @@ struct Amendment {
 struct Outline {
   std::string digest;
   std::vector<std::string> projects;
+  bool isolate = false;
   std::vector<Planned> steps;  // as plan::Plan::steps, index for index
   std::vector<int> by_id;      // their indexes, sorted by id
 };

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "replay/graph.h"
+#include "replay/standing.h"
 
 namespace windlass::replay {
 namespace {
@@ -12,6 +13,7 @@ StepStatus OwnStatus(const State& state, const Graph& graph, const Node& node) {
   const StepState& step = state.Of(node.id);
   if (!planned.enabled) return StepStatus::Disabled;
   if (IsInDoubt(planned, step)) return StepStatus::InDoubt;
+  if (step.status == StepStatus::Failed && graph.IsFailing(state, node)) return step.status;
   if (!state.load) return step.receipt.commits > 0 ? StepStatus::Completed : StepStatus::Queued;
   const bool unfinished_here = step.load == state.load->number &&
                                step.status != StepStatus::Completed &&
@@ -29,6 +31,16 @@ StepStatus OwnStatus(const State& state, const Graph& graph, const Node& node) {
   if (restated || !graph.IsDue(state, node)) return StepStatus::Completed;
   if (!unfinished_here) return StepStatus::Queued;
   return step.status == StepStatus::InDoubt ? StepStatus::Interrupted : step.status;
+}
+
+// A step that the newest load had nothing for is completed only if it is not behind.
+StepStatus StatusBy(const Standing& standing, const StepView& view) {
+  if (!standing.behind ||
+      (view.status != StepStatus::Completed && view.status != StepStatus::Queued))
+    return view.status;
+  const bool stopped = standing.root == Lag::kFailed || standing.root == Lag::kInDoubt;
+  if (standing.why == Lag::kHeldBack && stopped) return StepStatus::Stopped;
+  return view.attempts > 0 ? view.status : StepStatus::Queued;
 }
 
 template <typename Enum, size_t kCount>
@@ -58,6 +70,11 @@ std::vector<StepView> Describe(const State& state) {
       failed.push_back(static_cast<int>(views.size()));
     }
     views.push_back(std::move(view));
+  }
+  if (state.outline->isolate || (state.load && state.load->partial)) {
+    const std::vector<Standing> standings = Standings(state);
+    for (size_t i = 0; i < views.size(); ++i) views[i].status = StatusBy(standings[i], views[i]);
+    return views;
   }
   const std::vector<bool> stopped = graph.Dependants(std::move(failed));
   for (size_t i = 0; i < views.size(); ++i) {

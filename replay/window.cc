@@ -3,6 +3,7 @@
 #include <absl/time/time.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/status.h"
 
@@ -87,12 +88,45 @@ std::optional<Window> RepeatedSpan(const plan::Plan& plan, Time time) {
   return std::nullopt;
 }
 
+Time LastBoundary(const schemas::PlannedStepT& step, Time time) {
+  if (step.align == 0) return time;
+  // A journal may name a zone that this machine lacks, and then this is UTC.
+  absl::TimeZone zone;
+  absl::LoadTimeZone(step.zone, &zone);
+  // Across a clock change, the first rounding may land beside a boundary.
+  for (Time before = kNever; std::exchange(before, time) != time;) {
+    time = std::min(time, RoundDown(time, step.align, zone));
+  }
+  return time;
+}
+
+Time LastBoundary(const plan::Plan& plan, Pace pace, Time time) {
+  for (Time before = kNever; std::exchange(before, time) != time;) {
+    for (const auto* step : pace) time = OutOfRepeatedHour(plan, LastBoundary(*step, time));
+  }
+  return time;
+}
+
+Time PacedEnd(const plan::Plan& plan, Pace pace, Time begin, Time level, Time limit) {
+  const Time end = LoadEnd(plan, begin, level, limit);
+  if (pace.empty()) return end > begin ? end : limit;
+  const Duration stride = std::max<Duration>(pace.front()->align / 2, 1);
+  for (Time time = end; time < limit; time += stride) {
+    if (const Time boundary = LastBoundary(plan, pace, time); boundary > begin) return boundary;
+  }
+  return limit;
+}
+
+Time OutOfRepeatedHour(const plan::Plan& plan, Time time) {
+  // Two zones' repeated hours may overlap.
+  while (const auto span = RepeatedSpan(plan, time)) time = span->begin;
+  return time;
+}
+
 Time LoadEnd(const plan::Plan& plan, Time begin, Time level, Time limit) {
   const Time wanted = std::min({limit, level, LongestEnd(plan, begin)});
   if (wanted <= begin) return begin;
-  // Two zones' repeated hours may overlap, hence the loops.
-  Time end = wanted;
-  while (const auto span = RepeatedSpan(plan, end)) end = span->begin;
+  Time end = OutOfRepeatedHour(plan, wanted);
   if (end > begin) return end;
   end = wanted;
   while (const auto span = RepeatedSpan(plan, end)) end = span->end;

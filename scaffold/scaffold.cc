@@ -232,9 +232,10 @@ absl::StatusOr<std::string> Scaffold(const ScaffoldOptions& options, const Watch
   const bool here = folder == plan::AbsolutePath("", "");
   const std::string name = folder.substr(folder.rfind('/') + 1);
   const std::string yesterday = FormatTime(WallTime() - kDay);
-  std::string text = fmt::format("name = {}\nstart = {}  # where the first window begins\n",
-                                 TomlString(plan::IsName(name) ? name : "loads"),
-                                 yesterday.substr(0, yesterday.find('T')));
+  std::string text = fmt::format(
+      "name = {}\nstart = {}  # where the first window begins\n"
+      "on_failure = \"isolate\"  # a failed step holds back only those that depend on it\n",
+      TomlString(plan::IsName(name) ? name : "loads"), yesterday.substr(0, yesterday.find('T')));
 
   GivenUrl warehouse{
       .database = {.url = "sqlite:" + plan::AbsolutePath(folder, "warehouse.db")},

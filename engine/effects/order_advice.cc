@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/hint.h"
+#include "replay/graph.h"
 #include "sql/effects/comparisons.h"
 #include "sql/url.h"
 
@@ -92,8 +93,8 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
         continue;
       }
       const auto writer = std::ranges::find_if(found->second, [&, &table = name](int step) {
-        return MayShareRows(reader, plan.steps[step]) && staging.WriteOf(step, table) == nullptr &&
-               !WaitsFor(*state.outline, index, step);
+        return step > index && MayShareRows(reader, plan.steps[step]) &&
+               staging.WriteOf(step, table) == nullptr && !WaitsFor(*state.outline, index, step);
       });
       if (writer == found->second.end() || !SelectsByWindow(plan, reader, name)) continue;
       warnings.push_back(fmt::format(
@@ -123,7 +124,7 @@ std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& 
     const Effects& effects = state.EffectsOf(reader.id);
     const Window window{watermark_of(reader), state.load->window_end};
     if (!LoadsWindows(reader) || window.empty() || effects.binds_window ||
-        !staging.RoleOf(index).sources.empty()) {
+        replay::LeavesOut(*state.load, reader.id) || !staging.RoleOf(index).sources.empty()) {
       continue;
     }
     const auto has_passed = [&](int step) {

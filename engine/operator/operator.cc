@@ -89,8 +89,11 @@ absl::StatusOr<std::string> Discard(const Context& context, bool confirmed) {
     const auto amendment = replay::Discard(state, invocation.tokens());
     if (!amendment) return "Nothing to discard: no load is unfinished.\n";
     std::string answer = fmt::format(
-        "{} load {} {}.\n", confirmed ? "Discarded" : "Would discard", state.load->number,
-        FormatWindow({state.load->window_begin, state.load->window_end}));
+        "{} {}.\n", confirmed ? "Discarded" : "Would discard",
+        replay::LoadToFinish(state) == nullptr
+            ? "the windows of the failed steps"
+            : fmt::format("load {} {}", state.load->number,
+                          FormatWindow({state.load->window_begin, state.load->window_end})));
     for (const replay::Amendment::Change& change : amendment->changes) {
       const Receipt& before = state.Of(change.step).receipt;
       answer +=

@@ -9,6 +9,7 @@
 #include "engine/effects/order_advice.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
+#include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "replay/inputs.h"
 #include "replay/restate.h"
@@ -73,7 +74,14 @@ bool WarnOfLoadingBehind(const replay::State& state) {
       behind.push_back(nodes[i].id);
     }
   }
-  const std::vector<bool> waits = graph.Dependants(std::move(seeds));
+  std::vector<bool> waits(nodes.size());
+  if (load.partial) {
+    for (const int seed : seeds) waits[seed] = true;
+    waits = replay::Dependencies(state, graph, {}).WithDownstream(std::move(waits));
+    for (const int seed : seeds) waits[seed] = false;
+  } else {
+    waits = graph.Dependants(std::move(seeds));
+  }
   std::vector<std::string> passed;
   for (size_t i = 0; i < nodes.size(); ++i) {
     // A timeless step runs again by itself.

@@ -69,6 +69,9 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   const bool again = own.load == current.number;
   number_ = again ? own.attempts + 1 : 1;
   retries_ = again ? own.retries : 0;
+  // Each run is a retry of a step that has failed before, and the others do not wait for more.
+  if (plan.isolate && own.failing_since != 0 && current.kind != replay::LoadKind::Restate)
+    retries_ += step.retry->retries;
 
   const Window span = restage ? restage->window : graph.WindowOf(state, node);
   before_ = own.receipt;
@@ -87,9 +90,9 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   bindings = BindingsOf(plan, step, window, mode);
   window.begin -= step.lookback;
   other_writers = step.phase == plan::Phase::kModel && HasOtherWriters(plan, state, step);
-  end_of_window = [this](Time begin, Time limit) {
-    const Time end = replay::LoadEnd(plan, begin, kNever, limit);
-    return end > begin ? end : limit;
+  end_of_window = [this, outline = state.outline](Time begin, Time limit) {
+    const replay::Planned* planned = &outline->steps[index_];
+    return replay::PacedEnd(plan, {&planned, planned->align != 0 ? 1U : 0U}, begin, kNever, limit);
   };
   if (graph.PlannedOf(node).every_run) read_up_to = replay::ReadUpTo(state, index_);
   if (!step.atomic()) {
@@ -108,6 +111,11 @@ void Attempt::Stage(std::vector<database::ReceiptMove> moves, std::vector<std::s
   staging_tables_ = std::move(tables);
 }
 
+void Attempt::Doom(absl::Status error) {
+  doom_ = std::move(error);
+  retries_ = step.retry->retries;
+}
+
 absl::Status Attempt::Start() {
   schemas::AttemptStartedT event;
   event.step = id_;
@@ -122,7 +130,9 @@ absl::Status Attempt::Start() {
 void Attempt::Run() {
   // Before anything can commit, the journal's disk holds this start or the load's token.
   if (!(uses_load_token_ ? recorder_.SyncIfDue() : recorder_.Sync()).ok()) return;
-  const Outcome outcome = step.atomic() ? RunAtomic() : RunOutside();
+  const Outcome outcome = !doom_.ok()     ? Outcome{Move::RolledBack, doom_}
+                          : step.atomic() ? RunAtomic()
+                                          : RunOutside();
   preparation.reset();
   if (outcome.error.ok() && on_durable) TellDurable();
   on_durable = nullptr;  // and with it what the loader has kept for it

@@ -44,6 +44,9 @@ class Attempt final : public loaders::Attempt {
     return std::span(moves_).subspan(1, staged_ ? moves_.size() - 1 : 0);
   }
 
+  // Before Run: it fails with this error, does nothing, and is not retried.
+  void Doom(absl::Status error);
+
   // Journals the start.
   absl::Status Start();
   // Does the work and journals the outcome; any thread may call it. If the journal fails, it rolls
@@ -89,6 +92,7 @@ class Attempt final : public loaders::Attempt {
   int number_ = 0;
   int retries_ = 0;
   bool uses_load_token_ = false;
+  absl::Status doom_;
 
   Receipt before_;
   Receipt pending_;  // outside a transaction

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "engine/effects/run_guard.h"
 #include "engine/messages.h"
@@ -8,6 +9,7 @@
 #include "engine/run/model_advice.h"
 #include "engine/run/run.h"
 #include "engine/run/target.h"
+#include "replay/cast.h"
 #include "replay/move.h"
 #include "replay/view.h"
 #include "replay/window.h"
@@ -19,7 +21,12 @@ namespace {
 class Forecaster {
  public:
   Forecaster(Invocation& invocation, const Loaders& loaders, replay::Goal goal)
-      : invocation_(invocation), loaders_(loaders), goal_(std::move(goal)) {}
+      : invocation_(invocation), loaders_(loaders), goal_(std::move(goal)) {
+    for (const replay::StepState& step : invocation.state().steps) {
+      front_ = std::max(front_, step.receipt.watermark.value_or(front_));
+    }
+    goal_.began = invocation.state().event;
+  }
 
   absl::StatusOr<Forecast> Run(Time start, std::optional<Time> until, bool connected) {
     constexpr size_t kMostAttempts = 100'000;
@@ -42,7 +49,8 @@ class Forecaster {
         forecast_.cut = forecast_.attempts.size() >= kMostAttempts;
         if (forecast_.cut) break;
         WL_TRY(recorder.Record(*opened));
-        if (!std::exchange(goal_.opened, true)) WarnOfLoadingBehind(state);
+        if (!goal_.opened) WarnOfLoadingBehind(state);
+        replay::NoteOpened(state, goal_);
         WarnOfMissingInputs(plan, state, warned_);
       } else if (const auto* resumed = std::get_if<schemas::LoadResumedT>(&next)) {
         goal_.recovered = true;
@@ -51,18 +59,20 @@ class Forecaster {
         const bool own = state.load->state == replay::LoadStatus::Running;
         WL_TRY(recorder.Record(*ended));
         if (own && !ended->closed) break;
+        if (own) replay::NoteEnded(state, agenda_, goal_);
       } else if (std::holds_alternative<decision::Reset>(next)) {
         WL_TRY(CarryOutReset(invocation_));
       } else if (std::holds_alternative<decision::FindTarget>(next)) {
         goal_.target = replay::Target(plan, start, until);
         if (!connected) continue;
-        WL_ASSIGN(const Target target, FindTarget(invocation_, start, until));
+        WL_ASSIGN(const Target target, FindTarget(invocation_, goal_, start, until));
         goal_.target = target.time;
       } else if (const auto* ask = std::get_if<decision::AskOperator>(&next)) {
         return ask->in_doubt.empty() ? HeldForOperator(state) : StepsInDoubt(state, ask->in_doubt);
       } else if (const auto* refuse = std::get_if<decision::Refuse>(&next)) {
         return Refused(plan, state, refuse->refusal);
       } else {
+        NoteWaits();
         break;
       }
     }
@@ -70,6 +80,42 @@ class Forecaster {
   }
 
  private:
+  void NoteWaits() {
+    if (!goal_.target) return;
+    const plan::Plan& plan = invocation_.context().plan;
+    const replay::State& state = invocation_.state();
+    if (!replay::StepsGoApart(plan, state, goal_)) return;
+    for (const auto& [step, standing] :
+         replay::Casting(plan, state, goal_, invocation_.staging()).Waits()) {
+      forecast_.waits.push_back(
+          {plan.steps[step].id, standing.reachable, replay::Explain(standing)});
+    }
+  }
+
+  // Why the node is about to run, unless it is only that there is new time.
+  std::string ReasonToRun(const replay::decision::Start& start, Window window) const {
+    const replay::State& state = invocation_.state();
+    const replay::Node& node = agenda_.graph().nodes()[start.node];
+    const replay::Planned& planned = agenda_.graph().PlannedOf(node);
+    const replay::StepState& own = state.Of(node.id);
+    if (start.restage) {
+      return fmt::format("stages this window again for `{}`",
+                         state.outline->steps[start.restage->reader].id);
+    }
+    if (own.failure || own.tried_to != 0) return "is tried again";
+    if (!window.empty()) {
+      const bool behind =
+          state.load->partial && window.begin < front_ && planned.align == 0 && !planned.timeless;
+      return behind ? "catches up" : "";
+    }
+    if (own.receipt.commits == 0) return "has never run";
+    if (planned.every_run) return "runs in every run";
+    if (state.load->kind == replay::LoadKind::Prepare) return "is run by `prepare`";
+    if (own.receipt.digest != planned.digest) return "has changed";
+    return state.load->mode == schemas::Mode::Incremental ? "follows the steps before it"
+                                                          : "is asked for by `--mode`";
+  }
+
   absl::Status Pretend(const replay::decision::Start& start) {
     const replay::Node& node = agenda_.graph().nodes()[start.node];
     const replay::State& state = invocation_.state();
@@ -84,6 +130,7 @@ class Forecaster {
                           .kind = std::string(goal_.opened ? replay::Name(load.kind) : "recovery"),
                           .load_window = {load.window_begin, load.window_end},
                           .step = node.id});
+    attempt.why = ReasonToRun(start, window);
     if (step.has_watermark()) attempt.window = {window.begin - step.lookback, window.end};
     if (auto [entry, added] = forecast_.sequences.try_emplace(node.id); added && node.part == 0) {
       attempt.intent = loaders_[node.planned]->OutlookFrom(own.receipt.position).intent;
@@ -114,6 +161,7 @@ class Forecaster {
   Invocation& invocation_;
   const Loaders& loaders_;
   replay::Goal goal_;
+  Time front_ = std::numeric_limits<Time>::min();  // the highest watermark before the run
   replay::Agenda agenda_;
   Forecast forecast_;
   std::set<std::string> warned_;
@@ -139,7 +187,8 @@ absl::Status AssumeNothingCommitted(Invocation& invocation) {
 
 absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& options) {
   const Time start = context.world.Now();
-  WL_ASSIGN(const replay::Goal goal, GoalOf(options, start));
+  WL_ASSIGN(replay::Goal goal, GoalOf(options, start));
+  WL_ASSIGN(const auto selection, SelectionOf(context.plan, options));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
   Forecast forecast;
   WL_TRY(Invocation::With(context, "run", true, [&](Invocation& invocation) {
@@ -153,6 +202,7 @@ absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& option
     WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
     if (settled.ok()) WL_TRY(ReviewModels(invocation));
     WarnOfOldRows(context.plan, invocation.state(), loaders);
+    if (selection) goal.selected = replay::SelectedSteps(invocation.state(), *selection);
     WL_ASSIGN(forecast,
               Forecaster(invocation, loaders, goal).Run(start, options.until, settled.ok()));
     return absl::OkStatus();

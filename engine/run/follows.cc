@@ -124,6 +124,12 @@ absl::StatusOr<std::optional<Time>> FollowPlans(Invocation& invocation, Time saf
   const plan::Plan& plan = invocation.context().plan;
   absl::StatusOr<schemas::FollowedT> followed = FindFollowed(invocation);
   if (!followed.ok()) return Unreachable(plan.warehouse, followed.status());
+  // That plan may not have waited for the disk, and a crash must not take back what was just read.
+  if (followed->watermark) {
+    const absl::Status flushed = invocation.Flush();
+    if (IsJournalFailure(flushed)) return flushed;
+    if (!flushed.ok()) return Unreachable(plan.warehouse, flushed);
+  }
   const std::optional<Time> lowered = replay::UntilFollowed(plan, *followed, until);
   if (followed->watermark &&
       replay::Target(plan, safe, lowered) == replay::Target(plan, safe, until)) {

@@ -6,6 +6,7 @@
 #include "engine/messages.h"
 #include "engine/operator/reset.h"
 #include "engine/run/advice.h"
+#include "engine/run/run.h"
 #include "engine/run/target.h"
 #include "replay/appender.h"
 #include "replay/view.h"
@@ -27,7 +28,7 @@ Runner::Runner(Invocation& invocation, const Loaders& loaders)
     : invocation_(invocation),
       context_(invocation.context()),
       recorder_(invocation.recorder()),
-      loaders_(loaders),
+      loaders_(&loaders),
       reconnect_(context_.plan.retry),
       slots_(context_.plan.jobs),
       workers_(context_.world.MakeWorkers(context_.plan.jobs)) {
@@ -36,6 +37,7 @@ Runner::Runner(Invocation& invocation, const Loaders& loaders)
 
 absl::Status Runner::Pursue(replay::Goal goal, Time run_start, std::optional<Time> until) {
   goal_ = std::move(goal);
+  goal_.began = invocation_.state().event;
   run_start_ = run_start;
   until_ = until;
   Ending ending;
@@ -127,9 +129,18 @@ Runner::Ending Runner::Do(const decision::Reset& /*decision*/) {
 }
 
 Runner::Ending Runner::Do(const decision::FindTarget& /*decision*/) {
-  auto target = FindTarget(invocation_, run_start_, until_);
+  if (goal_.target) {
+    // A mirror's loader does its work only once.
+    absl::StatusOr<Loaders> renewed = MakeLoaders(context_);
+    if (!renewed.ok()) return renewed.status();
+    renewed_loaders_ = *std::move(renewed);
+    loaders_ = &renewed_loaders_;
+    run_start_ = context_.world.Now();
+  }
+  auto target = FindTarget(invocation_, goal_, run_start_, until_);
   if (target.ok()) {
-    goal_.target = target->time;
+    replay::NoteTarget(context_.plan, target->time, context_.world.Now(), !until_, goal_);
+    sources_down_ = std::move(target->sources_down);
     held_too_long_ = target->held_too_long;
   } else if (!invocation_.warehouse().alive() && ++setbacks_ <= context_.plan.retry.retries) {
     settled_ = false;
@@ -168,8 +179,9 @@ Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
     event.host = context_.actor.host;
     event.reason = context_.actor.reason;
   }
-  goal_.opened = true;
+  event.unchecked = !sources_down_.empty();
   if (absl::Status recorded = RecordWithNewToken(event); !recorded.ok()) return recorded;
+  replay::NoteOpened(invocation_.state(), goal_);
   log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
             FormatWindow({event.window_begin, event.window_end}));
   if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(invocation_.state());
@@ -188,7 +200,7 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
   {
     const auto hold = recorder_.Hold();
     attempt = std::make_unique<Attempt>(context_, recorder_, invocation_.effects(), agenda_.graph(),
-                                        node, loaders_[node.planned].get(), job,
+                                        node, (*loaders_)[node.planned].get(), job,
                                         one_writer ? &turn_ : nullptr, decision.restage);
     if (attempt->step.has_watermark()) {
       const replay::Staged staged(agenda_.staging(), invocation_.state(), invocation_.staging());
@@ -203,6 +215,10 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
         if (!source.guessed) attempt->staging_table = agenda_.staging().tables()[source.table].name;
       }
     }
+  }
+  if (const auto down = sources_down_.find(attempt->step.traits().source);
+      down != sources_down_.end()) {
+    attempt->Doom(down->second);
   }
   if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);
   if (absl::Status started = attempt->Start(); !started.ok()) return started;
@@ -249,6 +265,11 @@ Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
   setbacks_ = 0;
   if (absl::Status recorded = recorder_.Record(event); !recorded.ok()) return recorded;
   if (!own) return std::nullopt;
+  if (event.state == LoadStatus::Failed && event.closed && agenda_.isolates()) {
+    replay::NoteEnded(state, agenda_, goal_);
+    log::Info("Load {} has failed in part; the other steps go on", event.load);
+    return std::nullopt;
+  }
   switch (event.state) {
     case LoadStatus::Completed:
       // From its start, a recovered load's time would be mostly the wait for this run.
@@ -286,6 +307,8 @@ Runner::Ending Runner::Do(const decision::Done& /*decision*/) {
   if (!goal_.opened && !goal_.recovered && goal_.target) {
     log::Info("Nothing to load up to {}", FormatTime(*goal_.target));
   }
+  WarnOfHeldSelection(context_.plan, invocation_.state(), goal_, invocation_.staging());
+  WL_TRY(StepsLeftFailed(context_.plan, invocation_.state(), goal_));
   return held_too_long_;
 }
 

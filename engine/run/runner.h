@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,8 +22,8 @@ class Runner {
   // Asks `invocation` for one set of connections for each job, so make it before settling.
   Runner(Invocation& invocation, const Loaders& loaders);
 
-  // Runs loads after settling, until the goal is reached or one fails. `run_start` and `until`
-  // give a kLoad goal its target.
+  // Runs loads after settling, until the goal is reached or a failure stops them. `run_start` and
+  // `until` give a kLoad goal its target.
   absl::Status Pursue(replay::Goal goal, Time run_start = 0, std::optional<Time> until = {});
 
  private:
@@ -58,7 +59,8 @@ class Runner {
   Invocation& invocation_;
   const Context& context_;
   Recorder& recorder_;
-  const Loaders& loaders_;
+  const Loaders* loaders_;
+  Loaders renewed_loaders_;
 
   RunGuard guard_{invocation_};
   replay::Goal goal_;
@@ -67,6 +69,7 @@ class Runner {
   Time resumed_at_ = 0;  // when this run took up an unfinished load
   std::optional<Time> until_;
   absl::Status held_too_long_;
+  std::map<std::string, absl::Status, std::less<>> sources_down_;
   bool settled_ = true;
   plan::Retry reconnect_;  // the most patient policy of those who lost their connection
   int setbacks_ = 0;       // connections lost outside attempts, since a load last ended

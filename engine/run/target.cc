@@ -1,7 +1,7 @@
 #include "engine/run/target.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "engine/messages.h"
 #include "engine/run/follows.h"
@@ -19,18 +19,23 @@ bool HoldsBack(const plan::Database& database) {
                              });
 }
 
-std::set<std::string> SourcesInUse(const plan::Plan& plan) {
-  std::set<std::string> names;
-  for (const plan::Step& step : plan.steps) {
+// The sources of the goal's steps, and for each whether one of those has failed before.
+std::map<std::string, bool> SourcesInUse(const plan::Plan& plan, const replay::State& state,
+                                         const replay::Goal& goal) {
+  std::map<std::string, bool> sources;
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const plan::Step& step = plan.steps[index];
     const std::string_view source = step.traits().source;
-    if (step.enabled && !source.empty()) names.emplace(source);
+    if (!step.enabled || source.empty() || !goal.Selects(index)) continue;
+    const bool failing = state.Of(step.id).failing_since != 0;
+    sources[std::string(source)] |= failing;
   }
-  return names;
+  return sources;
 }
 
 }  // namespace
 
-absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
+absl::StatusOr<Target> FindTarget(Invocation& invocation, const replay::Goal& goal, Time run_start,
                                   std::optional<Time> until) {
   const Context& context = invocation.context();
   const plan::Plan& plan = context.plan;
@@ -52,20 +57,29 @@ absl::StatusOr<Target> FindTarget(Invocation& invocation, Time run_start,
     const absl::Status seen = look(plan.warehouse, invocation.warehouse());
     if (!seen.ok()) return Unreachable(plan.warehouse, seen);
   }
-  for (const std::string& name : SourcesInUse(plan)) {
+  Target target;
+  for (const auto& in_use : SourcesInUse(plan, invocation.state(), goal)) {
+    const std::string& name = in_use.first;
     const plan::Database& source = plan.sources.at(name);
     if (!HoldsBack(source)) continue;
+    // To wait for it again in each run would make the other steps late.
+    const plan::Retry policy =
+        plan.isolate && in_use.second ? plan::Retry{.retries = 0} : plan.retry;
     const absl::Status seen =
-        WithRetries(context.world, plan.retry, fmt::format("the source `{}`", name), [&] {
+        WithRetries(context.world, policy, fmt::format("the source `{}`", name), [&] {
           WL_ASSIGN(auto* connection,
                     invocation.jobs().front().Source(context, name, Watch{&context.world.stop}));
           return look(source, *connection);
         });
-    if (!seen.ok()) return Unreachable(source, seen);
+    if (seen.ok()) continue;
+    if (!plan.isolate || absl::IsCancelled(seen)) return Unreachable(source, seen);
+    target.sources_down.emplace(
+        name,
+        Reworded(seen, fmt::format("the source `{}` cannot be used: {}", name, MessageOf(seen))));
   }
 
   WL_ASSIGN(until, FollowPlans(invocation, safe, until));
-  Target target{.time = replay::Target(plan, safe, until)};
+  target.time = replay::Target(plan, safe, until);
   std::optional<schemas::HeldBackT> held = replay::HoldBack(plan, run_start, until, safe);
   if (!held) return target;
   held->database = held_in;

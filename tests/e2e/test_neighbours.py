@@ -121,10 +121,9 @@ def test_a_cube_follows_changes_that_leave_no_trace(shop, way):
 def test_a_reader_that_does_not_wait_for_its_rows_is_warned_of(shop):
     load = fact("load", sql=APPEND)
     copy = f"INSERT INTO other SELECT id, ts FROM sales WHERE {IN_WINDOW}"
-    for steps in [fact("copy", sql=copy), load], [load, fact("copy", sql=copy, after=[])]:
-        shop.plan(*steps)
-        assert "does not wait for `fact/load`" in shop.call("check").stderr
-    shop.plan(load, fact("between", sql="SELECT 1"), fact("copy", sql=copy, after=["between"]))
+    shop.plan(fact("copy", sql=copy), load)
+    assert "does not wait for `fact/load`" in shop.call("check").stderr
+    shop.plan(load, fact("copy", sql=copy, after=[]))
     assert "warning" not in shop.run(2).stderr
 
 

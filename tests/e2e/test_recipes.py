@@ -42,6 +42,16 @@ def test_a_folder_of_files(project):
     assert loaded.rows("SELECT id, amount FROM sales ORDER BY id") == [(1, 5), (2, 7.5)]
 
 
+def test_a_daily_step(project):
+    warehouse = SqliteDatabase(project.folder / "warehouse.db")
+    warehouse.execute("CREATE TABLE incoming (id integer, at timestamp)")
+    warehouse.insert("incoming", [(1, "2024-01-01 08:00:00"), (2, "2024-01-01 22:59:00"),
+                                  (3, "2024-01-01 23:01:00")])
+    follow(project, "A daily step")
+    assert warehouse.column("SELECT id FROM orders") == [1, 2, 3]
+    assert warehouse.column("SELECT orders FROM closings") == [2]
+
+
 def test_a_program(project, sqlite_warehouse):
     """The program here only notes the arguments that dbt would get."""
     project.write("bin/dbt", '#!/bin/sh\nprintf "%s\\n" "$@" > arguments\n').chmod(0o755)

@@ -78,11 +78,12 @@ std::string StatementOf(Change::Kind kind, int table, std::int64_t value) {
   return fmt::format("{} {} {}", static_cast<int>(kind), table, value);
 }
 
-SimulatedConnection::SimulatedConnection(Process& process, const Watch& watch)
+SimulatedConnection::SimulatedConnection(Process& process, const Watch& watch, std::string plan)
     : process_(process),
       universe_(process.universe()),
       backend_(universe_.warehouse.Accept()),
-      stop_(watch.stop) {}
+      stop_(watch.stop),
+      plan_(std::move(plan)) {}
 
 SimulatedConnection::~SimulatedConnection() {
   if (process_.dead()) Sever().IgnoreError();
@@ -159,7 +160,10 @@ absl::StatusOr<std::int64_t> SimulatedConnection::Execute(std::string_view sql,
   WL_TRY(Call("execute", true));
   if (!backend_->open) Violation("a statement ran outside the transaction of its receipt");
   if (!sql.starts_with("TRUNCATE ") && !sql.starts_with("DELETE FROM ")) {
-    backend_->open->changes.push_back(Parse(sql, bindings));
+    const Change change = Parse(sql, bindings);
+    if (universe_.broken.contains(change.table))
+      return With(Failed("the feed is down"), Detail::kCode, "40P01");
+    backend_->open->changes.push_back(change);
     return 1;
   }
   for (const int table : TablesIn(sql)) {
@@ -177,6 +181,15 @@ absl::StatusOr<database::Rows> SimulatedConnection::Query(std::string_view sql,
     return database::Rows();
   // No step here is a model, so `forget` finds none of their tables.
   if (sql.starts_with("SELECT target FROM windlass_models ")) return database::Rows();
+  if (sql == "SELECT plan, roster FROM windlass_plans") {
+    WL_TRY(Call("read the rosters"));
+    database::Rows rosters;
+    for (const auto& [other, steps] : universe_.warehouse.contents().of_others) {
+      rosters.values.push_back({other, fmt::format("{0}\t{2}\n{1}\t{2}\n", kOthersSteps[0],
+                                                   kOthersSteps[1], kPlanStart)});
+    }
+    return rosters;
+  }
   constexpr std::string_view kAnyRow = "SELECT 1 FROM ";
   if (!sql.starts_with(kAnyRow))
     Violation(fmt::format("the engine ran a query of its own: {}", sql));
@@ -193,6 +206,10 @@ absl::Status SimulatedConnection::Validate(std::string_view /*sql*/, const Bindi
 
 absl::StatusOr<database::OpenTransactions> SimulatedConnection::ReadOpenTransactions() {
   WL_TRY(Call("read open transactions"));
+  if (plan_.empty()) {
+    universe_.source_asked = std::max(universe_.source_asked, process_.errand()->latest_clock);
+    return database::OpenTransactions();
+  }
   return database::OpenTransactions{.oldest_start = universe_.open_since, .oldest = "a client"};
 }
 
@@ -207,13 +224,22 @@ absl::StatusOr<std::string> SimulatedConnection::Install(const std::string& new_
 absl::StatusOr<database::Receipts> SimulatedConnection::Read(bool lock) {
   WL_TRY(Call(lock ? "lock and read receipts" : "read receipts"));
   if (lock) WL_TRY(Await([this] { return universe_.warehouse.locks.empty(); }));
-  return universe_.warehouse.contents().receipts;
+  const Contents& contents = universe_.warehouse.contents();
+  if (plan_ == process_.errand()->plan->name) return contents.receipts;
+  database::Receipts others{.warehouse = contents.receipts.warehouse};
+  if (const auto found = contents.of_others.find(plan_); found != contents.of_others.end()) {
+    for (const auto& [step, watermark] : found->second) {
+      others.by_step[step] = {.counter = 1, .commits = 1, .watermark = watermark};
+    }
+  }
+  return others;
 }
 
 absl::Status SimulatedConnection::Begin(std::span<const database::ReceiptMove> moves,
                                         database::Durability durability) {
   WL_TRY(Call("begin", true));
   WL_CHECK(!backend_->open);
+  if (plan_ != process_.errand()->plan->name) Violation("a plan wrote the receipts of " + plan_);
   const absl::Status taken = TakeReceipts(
       universe_, *backend_, {process_.errand(), durability, {moves.begin(), moves.end()}});
   return process_.dead() || absl::IsUnavailable(taken) ? Sever() : taken;

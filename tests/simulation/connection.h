@@ -14,7 +14,8 @@ std::string StatementOf(Change::Kind kind, int table, std::int64_t value = 0);
 
 class SimulatedConnection final : public database::Connection, database::ReceiptStore {
  public:
-  SimulatedConnection(Process& process, const Watch& watch);
+  // It is for the receipts of `plan`, or without one it leads to the source.
+  SimulatedConnection(Process& process, const Watch& watch, std::string plan);
   ~SimulatedConnection() override;
 
   const Backend& backend() const { return *backend_; }
@@ -59,6 +60,7 @@ class SimulatedConnection final : public database::Connection, database::Receipt
   Universe& universe_;
   const std::shared_ptr<Backend> backend_;
   const std::atomic<bool>* stop_;
+  const std::string plan_;
   SimulatedTables tables_;
   bool alive_ = true;
   // A whole transaction, COMMIT included, that is on its way to the server.

@@ -1,8 +1,12 @@
 #include "tests/simulation/history.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <fstream>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "journal/chain.h"
 #include "journal/format.h"
@@ -19,6 +23,7 @@ class History {
 
   void Play() {
     for (int episodes = 2 + dice_.Below(5); episodes > 0; --episodes) {
+      if (universe_.author.varies_pace()) ChangeSurroundings();
       RunAndAnswer();
       if (universe_.restores == 0 && dice_.OneIn(12)) person_.Verify(AnyHost());
       if (dice_.OneIn(edit_rate_)) EditPlan();
@@ -45,6 +50,15 @@ class History {
  private:
   Host& AnyHost() { return universe_.hosts[two_hosts_ ? dice_.Below(2) : 0]; }
 
+  void ChangeSurroundings() {
+    if (!dice_.OneIn(4)) universe_.RunOtherPlans();
+    if (dice_.OneIn(3)) universe_.broken.clear();
+    if (dice_.OneIn(4)) universe_.broken.insert(dice_.Below(universe_.author.drafts().size()));
+    if (dice_.OneIn(4)) universe_.source_down = !universe_.source_down;
+    WL_TRACE("! broken: [{}]{}", fmt::join(universe_.broken, ","),
+             universe_.source_down ? ", and the source" : "");
+  }
+
   void RunAndAnswer() {
     Host& host = AnyHost();
     engine::RunOptions options;
@@ -64,7 +78,8 @@ class History {
         rival_runs = false;
       });
     }
-    const absl::Status outcome = person_.Run(host, options);
+    const bool selects = universe_.author.varies_pace() && dice_.OneIn(5);
+    const absl::Status outcome = selects ? person_.RunSome(host) : person_.Run(host, options);
     universe_.scheduler.Await([&] { return !rival_runs; });
     // Else the next run comes at once, and meets the sessions that this one left behind.
     if (ExitCode(outcome) == 3 || dice_.OneIn(2)) person_.Answer(host, outcome);
@@ -113,6 +128,55 @@ class History {
     }
   }
 
+  // Nothing but its own rows can hold such a step back.
+  bool StandsAlone(const plan::Step& step) const {
+    const Draft& draft = universe_.author.drafts()[DraftOf(step.id)];
+    return step.enabled && (draft.work == Work::kInsert || draft.work == Work::kUpsert) &&
+           draft.after.empty() && draft.reads < 0;
+  }
+
+  // Whether the step has come as far as a run at `began` should take it.
+  bool HasReachedTarget(const plan::Step& step, Time began) const {
+    const plan::Plan& plan = *universe_.author.plan();
+    const auto aligned = [](const plan::Step& other) { return other.enabled && other.align != 0; };
+    const Duration align = StandsAlone(step)                          ? step.align
+                           : std::ranges::any_of(plan.steps, aligned) ? kLongestAlign
+                                                                      : 0;
+    const Time target = (began - plan.lag) / plan.align * plan.align;
+    return WatermarkOf(universe_, DraftOf(step.id)) >=
+           (align == 0 ? target : target / align * align);
+  }
+
+  // One step stays broken: it costs one attempt a run, over one window, and the others go on.
+  void RunWithOneBroken(Host& host) {
+    const auto plan = universe_.author.plan();
+    const plan::Step& broken = dice_.Pick(plan->steps);
+    const int draft = DraftOf(broken.id);
+    if (!plan->isolate || plan->manual_resume || !StandsAlone(broken)) return;
+    WL_TRACE("! only {} is broken", broken.id);
+    universe_.broken = {draft};
+    std::optional<Window> failed_in;
+    for (int runs = 0; runs < 3; ++runs) {
+      universe_.scheduler.Sleep(kLongestAlign);
+      universe_.attempts.clear();
+      const Time began = universe_.Clock(host);
+      const absl::Status outcome = person_.Run(host);
+      if (ExitCode(outcome) == 3) break;
+      for (const plan::Step& step : plan->steps) {
+        if (&step != &broken && StandsAlone(step) && !HasReachedTarget(step, began))
+          Violation(step.id + " was held up by " + broken.id);
+      }
+      const std::vector<Window>& tried = universe_.attempts[draft];
+      if (outcome.ok() && (failed_in || !tried.empty()))
+        Violation("a failed step was not reported");
+      if (failed_in && tried != std::vector{*failed_in})
+        Violation(broken.id + " was not tried once, over the window that it had failed in");
+      if (failed_in) ++counts["runs beside a step that stays failed"];
+      if (!tried.empty()) failed_in = tried.back();
+    }
+    universe_.broken.clear();
+  }
+
   // Once the faults stop, and with no more help than each exit 3 asks for, the load finishes.
   void Finish() {
     universe_.scheduler.Drain();
@@ -120,6 +184,17 @@ class History {
     person_.Calm();
     universe_.open_since.reset();
     Host& host = AnyHost();
+    if (universe_.author.varies_pace()) {
+      universe_.broken.clear();
+      universe_.source_down = false;
+      universe_.RunOtherPlans(true);
+      // A failed step's window may lie ahead of a clock that went back.
+      while (!universe_.load_ends.empty() &&
+             universe_.Clock(host) < *universe_.load_ends.rbegin() + 20 * kSecond) {
+        universe_.scheduler.Sleep(10 * kSecond);
+      }
+      RunWithOneBroken(host);
+    }
     const Time began = universe_.Clock(host);
     constexpr int kMostRuns = 8;
     bool may_fail = universe_.author.plan()->manual_resume;
@@ -139,9 +214,8 @@ class History {
     for (const plan::Step& step : plan.steps) {
       if (!step.enabled) continue;
       CheckTiling(universe_, step.id);
-      const int draft = DraftOf(step.id);
       const bool done = step.has_watermark()
-                            ? WatermarkOf(universe_, draft) > began - plan.lag - plan.align
+                            ? HasReachedTarget(step, began)
                             : universe_.warehouse.contents().ReceiptOf(step.id).commits > 0;
       if (!done) Violation(step.id + " has not caught up");
     }

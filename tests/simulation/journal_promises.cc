@@ -3,6 +3,7 @@
 #include <flatbuffers/minireflect.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "journal/journal.h"
 #include "replay/snapshot.h"
@@ -28,6 +29,8 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   }
   if (load.number <= before.number) Violation("a load's number was used twice");
   if (load.kind > schemas::LoadKind::CatchUp || load.window.empty()) return;
+  // A step that failed is tried over the same window.
+  if (load.partial && universe.load_ends.contains(load.window.end)) return;
   // So is one that waits in a staging table.
   for (const auto& [number, table] : universe.warehouse.contents().tables) {
     if (table.staged == load.window && UnreadBy(universe, *errand.plan, number) >= 0) return;
@@ -46,7 +49,10 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
     Violation(fmt::format("the window {} ends past the target", Show(load.window)));
   }
   const auto windowed = [](const plan::Step& step) { return step.enabled && step.has_watermark(); };
-  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever) &&
+  const auto aligned = [](const plan::Step& step) { return step.enabled && step.align != 0; };
+  const bool at_boundary =
+      load.window.end % (kLongestAlign / 2) == 0 && std::ranges::any_of(plan.steps, aligned);
+  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever) && !at_boundary &&
       std::ranges::any_of(plan.steps, windowed)) {
     Violation(fmt::format("the window {} is longer than `max_window`", Show(load.window)));
   }
@@ -71,6 +77,43 @@ bool ReaderWaits(const Universe& universe, const plan::Plan& plan, Window window
   });
 }
 
+void NoteCast(const schemas::LoadOpened& opened, LoadMark& load) {
+  load.partial = opened.partial();
+  load.unchecked = opened.unchecked();
+  if (load.partial) ++counts["partial loads"];
+  for (const auto& [ids, drafts] :
+       {std::pair(opened.only(), &load.only), std::pair(opened.left_out(), &load.left_out)}) {
+    if (ids == nullptr) continue;
+    for (const auto* id : *ids) {
+      const bool partition =
+          id->str().starts_with("cube/") && std::ranges::count(id->str(), '/') > 1;
+      if (!partition) drafts->insert(DraftOf(id->str()));
+    }
+  }
+}
+
+// Whether there is a reason to close the load unfinished.
+bool MayBeClosed(const Universe& universe, const Errand& errand, const LoadMark& load,
+                 const schemas::LoadEnded& ended) {
+  const bool isolated = errand.plan->isolate && ended.state() == schemas::LoadStatus::Failed;
+  if (isolated) ++counts["loads that failed in part"];
+  return isolated || errand.selects || load.unchecked || !errand.plan->follows.empty() ||
+         ReaderWaits(universe, *errand.plan, load.window);
+}
+
+// The end of the window that an operator is about to load by hand.
+Time EndDoneByHand(const Universe& universe, const Errand& errand, const LoadMark& load,
+                   const schemas::AmendmentStarted& amendment) {
+  if (!universe.author.varies_pace() || errand.by_hand < 0) return load.window.end;
+  // It may be owed from a load that was closed.
+  const Time end = amendment.changes()->Get(0)->receipt()->window_end();
+  if (universe.author.drafts()[errand.by_hand].windowed() && !universe.load_ends.contains(end) &&
+      end > WatermarkOf(universe, errand.by_hand)) {
+    Violation("`complete` takes a step to a time at which no load has ended");
+  }
+  return end;
+}
+
 void CheckCompletion(const Universe& universe, const Errand& errand, const LoadMark& load) {
   if (errand.restores != universe.restores) return;
   const Warehouse& warehouse = universe.warehouse;
@@ -80,7 +123,10 @@ void CheckCompletion(const Universe& universe, const Errand& errand, const LoadM
     }
   }
   if (load.kind > schemas::LoadKind::CatchUp) return;
+  // An edit may give a step an `align`, or a dependency on one that the load leaves out.
+  if (load.plan != errand.plan && GoesApart(errand)) return;
   for (const plan::Step& step : errand.plan->steps) {
+    if (load.LeavesOut(DraftOf(step.id))) continue;
     if (!load.readers.empty() && std::ranges::count(load.readers, DraftOf(step.id)) == 0) continue;
     if (step.enabled && step.has_watermark() &&
         WatermarkOf(universe, DraftOf(step.id)) < load.window.end && !load.window.empty()) {
@@ -173,7 +219,9 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
       for (const auto* step : *opened->steps()) load.readers.push_back(DraftOf(step->str()));
       ++counts["loads that serve readers first"];
     }
+    NoteCast(*opened, load);
     CheckOpening(universe, errand, marks.back(), load);
+    universe.load_ends.insert(load.window.end);
     ++counts["loads"];
   } else if (const auto* started = event.body_as_AttemptStarted()) {
     const bool windowed = started->window_end() != 0;
@@ -185,6 +233,8 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
       return entry.first.second.starts_with(prefix);
     });
     errand.attempted[started->step()->str()] = started->receipt()->token();
+    universe.attempts[DraftOf(started->step()->str())].push_back(
+        {started->window_begin(), started->window_end()});
     ++counts["attempts"];
     return;
   } else if (const auto* attempt = event.body_as_AttemptEnded()) {
@@ -203,8 +253,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     ++counts["loads resumed"];
   } else if (const auto* ended = event.body_as_LoadEnded()) {
     const bool completed = ended->state() == schemas::LoadStatus::Completed;
-    if (!completed && !(ended->closed() && ReaderWaits(universe, *errand.plan, load.window)))
-      return;
+    if (!completed && !(ended->closed() && MayBeClosed(universe, errand, load, *ended))) return;
     if (completed) CheckCompletion(universe, errand, load);
     load.over = true;
   } else if (const auto* settled = event.body_as_ReceiptSettled()) {
@@ -225,7 +274,8 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
   } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
     using schemas::Action;
     const Action action = amendment->action();
-    if (action == Action::Complete) errand.completed_to = load.window.end;
+    if (action == Action::Complete)
+      errand.completed_to = EndDoneByHand(universe, errand, load, *amendment);
     load.released |= action == Action::Requeue || action == Action::Complete;
     load.over |= action == Action::Discard || action == Action::Reset ||
                  action == Action::AskReset || action == Action::Reconcile;

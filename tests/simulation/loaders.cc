@@ -36,7 +36,7 @@ class StatementLoader : public SimulatedLoader {
  public:
   using SimulatedLoader::SimulatedLoader;
 
-  bool Plain() const override { return draft_.plain; }
+  bool Plain() const override { return draft_.plain && !draft_.copies; }
 
   std::vector<loaders::Sequence> Sequences() const override {
     using Kind = Change::Kind;
@@ -52,6 +52,9 @@ class StatementLoader : public SimulatedLoader {
   }
 
   absl::Status Run(loaders::Attempt& attempt) const override {
+    if (draft_.copies && universe_.source_down) {
+      return With(Failed("the source is down"), Detail::kCode, "08006");
+    }
     for (const loaders::Sequence& sequence : Sequences()) {
       WL_TRY(attempt.warehouse.Execute(sequence.sql, attempt.bindings).status());
       WL_TRY(attempt.Ran({.sql = sequence.sql, .rows = 1}));
@@ -144,7 +147,8 @@ class CommandLoader final : public SimulatedLoader {
 
     const Fault fault = process_.Spend(universe_.dice.Between(1, 2000) * kMillisecond);
     const bool cut_short = process_.stop || fault == Fault::kLostConnection;
-    const bool failed = fault == Fault::kFatalError || fault == Fault::kRetryableError;
+    const bool failed = fault == Fault::kFatalError || fault == Fault::kRetryableError ||
+                        universe_.broken.contains(index_);
     execution.backend = nullptr;
 
     execution.effective = cut_short ? universe_.dice.OneIn(2) : !failed;

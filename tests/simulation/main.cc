@@ -40,6 +40,7 @@ bool ReachedEverything() {
                            "full disks",
                            "journals set aside",
                            "loads resumed",
+                           "loads that failed in part",
                            "loads that serve readers first",
                            "lost commits found",
                            "power cuts that lost events",
@@ -50,10 +51,16 @@ bool ReachedEverything() {
                            "reset",
                            "restate",
                            "retryable errors",
+                           "runs beside a step that stays failed",
+                           "runs beside another environment",
+                           "runs of some steps",
                            "signals",
+                           "sources found down",
                            "steps restated downstream",
                            "steps that a reset left alone",
                            "warehouses restored",
+                           "windows behind a followed plan",
+                           "windows of steps with their own align",
                            "windows staged again"}) {
     if (counts.contains(name)) continue;
     fmt::print(stderr, "never reached: {}\n", name);

@@ -1,8 +1,10 @@
 #include "tests/simulation/operator.h"
 
 #include <absl/strings/match.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/verify/verify.h"
 #include "replay/view.h"
@@ -87,6 +89,7 @@ void CheckDownstream(const Universe& universe, int restated, Window range) {
 
 absl::Status Operator::Give(Errand errand, const Command& command) {
   errand.plan = universe_.author.plan();
+  errand.drafts = universe_.author.drafts();
   errand.upheavals = universe_.upheavals;
   errand.restores = universe_.restores;
   errand.crashes = universe_.crashes;
@@ -102,16 +105,47 @@ absl::Status Operator::Give(Errand errand, const Command& command) {
   ++counts[given.command];
   if (given.command == "run" && !process.met_fault() && !universe_.Disturbed(given) &&
       given.crashes == universe_.crashes) {
-    CheckReports(universe_);
+    if (!given.selects) CheckReports(universe_);
     if (const auto state = ReadState(*given.host)) CheckAgreement(universe_, *state);
   }
   return status;
 }
 
 absl::Status Operator::Run(Host& host, const engine::RunOptions& options) {
-  absl::Status status = Give({.command = options.prepare ? "prepare" : "run",
-                              .host = &host,
-                              .until = options.until.value_or(kNever)},
+  return RunAs({.command = options.prepare ? "prepare" : "run",
+                .host = &host,
+                .until = options.until.value_or(kNever)},
+               options);
+}
+
+absl::Status Operator::RunSome(Host& host) {
+  const auto plan = universe_.author.plan();
+  Errand errand{.command = "run", .host = &host, .selects = true};
+  for (const plan::Step& step : plan->steps) errand.unselected.insert(DraftOf(step.id));
+  engine::RunOptions options;
+  for (const plan::Step& step : plan->steps) {
+    if (!step.enabled || !dice_.OneIn(3)) continue;
+    const bool upstream = dice_.OneIn(5);
+    const bool downstream = dice_.OneIn(5);
+    options.select.push_back(
+        fmt::format("{}{}{}", upstream ? "+" : "", step.id, downstream ? "+" : ""));
+    for (const plan::Step& other : plan->steps) {
+      // A cube is defined before the dimensions that it needs.
+      const bool reports = universe_.author.drafts()[DraftOf(other.id)].report();
+      if (&other == &step || (upstream && (&other < &step || reports)) ||
+          (downstream && (&other > &step || reports))) {
+        errand.unselected.erase(DraftOf(other.id));
+      }
+    }
+  }
+  if (options.select.empty()) return Run(host);
+  ++counts["runs of some steps"];
+  WL_TRACE("  # --select {}", fmt::join(options.select, " "));
+  return RunAs(std::move(errand), options);
+}
+
+absl::Status Operator::RunAs(Errand errand, const engine::RunOptions& options) {
+  absl::Status status = Give(std::move(errand),
                              [&](const Context& context) { return engine::Run(context, options); });
   // The plan was edited after a reset was asked for, and the operator must decide anew.
   if (absl::StrContains(status.message(), "windlass forget reset"))
@@ -241,16 +275,17 @@ void Operator::DealWithLoad(Host& host) {
            !universe_.warehouse.contents().ReceiptOf(view.id).pending;
   };
   if (!calm_ && std::ranges::any_of(troubled, outdated)) return;
-  const replay::Load* load = state->unfinished();
+  const auto failing = [](const replay::StepView& view) { return view.state->failing_since != 0; };
+  const bool open = state->unfinished() != nullptr || std::ranges::any_of(troubled, failing);
   const int choice = calm_ ? 0 : dice_.Below(5);
 
-  if (choice == 4 && load != nullptr) {
+  if (choice == 4 && open) {
     const bool confirmed = !dice_.OneIn(5);
     if (confirmed) Excuse(universe_, -1);
     Give({.command = confirmed ? "discard" : "discard (preview)", .host = &host},
          [=](const Context& context) { return engine::Discard(context, confirmed).status(); })
         .IgnoreError();
-  } else if (choice == 3 && load != nullptr && !troubled.empty()) {
+  } else if (choice == 3 && open && !troubled.empty()) {
     const replay::StepView& view = dice_.Pick(troubled);
     Give({.command = "complete",
           .host = &host,

@@ -17,6 +17,8 @@ class Operator {
   void Calm() { calm_ = true; }
 
   absl::Status Run(Host& host, const engine::RunOptions& options = {});
+  // A run with `--select`, if any step is enabled.
+  absl::Status RunSome(Host& host);
   // Deals with the outcome of a run, as far as faults allow.
   void Answer(Host& host, const absl::Status& outcome);
   void Restate(Host& host);
@@ -29,6 +31,7 @@ class Operator {
   // Runs the command as a process of its own.
   absl::Status Give(Errand errand, const Command& command);
 
+  absl::Status RunAs(Errand errand, const engine::RunOptions& options);
   void Reconcile(Host& host);
   void NameTargetsIfAsked(const absl::Status& outcome);
   void ResetStaging(Host& host, const absl::Status& outcome);

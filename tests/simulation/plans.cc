@@ -19,19 +19,23 @@ int RankOf(const Draft& draft) {
                                             : static_cast<int>(draft.phase);
 }
 
+std::string RowsOf(const Draft& draft) {
+  return fmt::format("SELECT * FROM {} WHERE t >= :window_begin AND t < :window_end",
+                     draft.reads < 0 ? "source" : fmt::format("t{}", draft.reads));
+}
+
 // SQL from which the engine can tell the draft's effects. The simulated loaders do not run it.
 std::string SqlOf(const Draft& draft, int index) {
-  constexpr std::string_view kRows =
-      "SELECT * FROM source WHERE t >= :window_begin AND t < :window_end";
+  const std::string rows = RowsOf(draft);
   switch (draft.work) {
     case Work::kInsert:
-      return fmt::format("INSERT INTO t{} {}", index, kRows);
+      return fmt::format("INSERT INTO t{} {}", index, rows);
     case Work::kUpsert:
       return fmt::format("INSERT INTO t{} {} ON CONFLICT (id) DO UPDATE SET t = excluded.t", index,
-                         kRows);
+                         rows);
     case Work::kStage:
       return fmt::format("DELETE FROM t{0}; INSERT INTO t{0} {2}; INSERT INTO t{1} {2}",
-                         draft.staging, index, kRows);
+                         draft.staging, index, rows);
     case Work::kUnstage:
       return fmt::format("INSERT INTO t{} SELECT * FROM t{}", index, draft.staging);
     default:
@@ -46,6 +50,8 @@ void TracePlan(const plan::Plan& plan, const std::vector<Draft>& drafts) {
            FormatDuration(plan.max_window.value_or(0)), FormatDuration(plan.align),
            FormatDuration(plan.lag), plan.manual_resume ? " manual" : "",
            plan.warehouse.async_commit ? " async_commit" : "");
+  WL_TRACE("  name={} on_failure={} follows=[{}]", plan.name, plan.isolate ? "isolate" : "stop",
+           fmt::join(plan.follows, ","));
   for (const plan::Step& step : plan.steps) {
     const Draft& draft = drafts[DraftOf(step.id)];
     WL_TRACE("  {}: {} start={} barrier={} after=[{}] was=[{}]{}{}{}{}{}{}", step.id,
@@ -54,6 +60,10 @@ void TracePlan(const plan::Plan& plan, const std::vector<Draft>& drafts) {
              draft.clears ? " clear" : "", draft.lookback > 0 ? " lookback" : "",
              draft.idempotent ? " idempotent" : "", step.enabled ? "" : " DISABLED",
              draft.staging != 0 ? fmt::format(" t{} from s{}", draft.staging, draft.source) : "");
+    if (draft.align != 0 || draft.reads >= 0 || draft.copies) {
+      WL_TRACE("    align={} reads={}{}", draft.align / kSecond, draft.reads,
+               draft.copies ? " source=app" : "");
+    }
   }
 }
 
@@ -76,6 +86,13 @@ Author::Author(Dice& dice, bool sqlite) : dice_(dice), sqlite_(sqlite) {
   settings_.warehouse.name = "warehouse";
   settings_.warehouse.url = sqlite ? "sqlite:simulated" : "postgresql://simulated";
   settings_.warehouse.shown_url = settings_.warehouse.url;
+  if (varies_pace_) {
+    settings_.sources["app"] = {.name = "app", .url = "postgresql://app"};
+    if (dice_.OneIn(3)) settings_.environment = "dev";
+    const std::string suffix = settings_.environment.empty() ? "" : "/dev";
+    settings_.name += suffix;
+    if (dice_.OneIn(3)) settings_.follows = {"upstream" + suffix};
+  }
   ChooseSettings();
   Add(Work::kInsert);
   for (int more = dice_.Below(5); more > 0; --more) AddAny();
@@ -93,6 +110,19 @@ void Author::ChooseSettings() {
   settings_.warehouse.async_commit = !dice_.OneIn(4);
   settings_.retry.retries = dice_.Among({0, 1, 3});
   settings_.retry.interval = kSecond;
+  settings_.isolate = varies_pace_ && !dice_.OneIn(3);
+}
+
+void Author::VaryPace(Draft& draft) {
+  if (dice_.OneIn(6)) draft.align = dice_.Among({kLongestAlign / 2, kLongestAlign});
+  if (draft.work == Work::kCommand || draft.work == Work::kUnstage) return;
+  const int other = dice_.Below(drafts_.size() + 1);
+  if (other < std::ssize(drafts_) && drafts_[other].windowed() &&
+      drafts_[other].phase <= draft.phase) {
+    draft.reads = other;
+  } else {
+    draft.copies = draft.work == Work::kInsert && dice_.OneIn(3);
+  }
 }
 
 void Author::AddAny() {
@@ -159,15 +189,19 @@ void Author::Add(Work work) {
   draft.has_after = !draft.report() && !dice_.OneIn(3);
   if (draft.has_after && work != Work::kStage && work != Work::kUnstage) {
     for (int other = 0; other < std::ssize(drafts_); ++other) {
-      if (drafts_[other].phase == draft.phase && dice_.OneIn(3)) draft.after.push_back(other);
+      const plan::Phase phase = drafts_[other].phase;
+      if (phase == draft.phase ? dice_.OneIn(3) : phase < draft.phase && dice_.OneIn(8))
+        draft.after.push_back(other);
     }
   }
+  if (varies_pace_ && draft.windowed()) VaryPace(draft);
   drafts_.push_back(draft);
 }
 
 void Author::Edit() {
   const int index = dice_.Below(drafts_.size());
-  const int edit = dice_.Below(8);
+  const int edit = dice_.Below(varies_pace_ ? 9 : 8);
+  edited_ = true;
   Draft& draft = drafts_[index];
   if (edit < 3) {
     if (edit < 2) draft.enabled = !draft.enabled;
@@ -187,6 +221,9 @@ void Author::Edit() {
     ++draft.version;
   } else if (edit == 5) {
     ChooseSettings();
+  } else if (edit == 8 && draft.windowed()) {
+    draft.align = dice_.Among({Duration{0}, kLongestAlign / 2, kLongestAlign});
+    draft.realigned = true;
   } else {
     AddAny();
   }
@@ -243,6 +280,10 @@ plan::Step Author::Write(int index) const {
     step.action = std::make_shared<const plan::Cube>(plan::Cube{.fact = text, .pass = draft.pass});
   } else if (draft.work == Work::kVirtualCube) {
     step.action = plan::VirtualCube{.by = {text}};
+  } else if (draft.copies) {
+    step.action = plan::Copy{.query = {.text = fmt::format("{} -- {}", RowsOf(draft), text)},
+                             .source = "app",
+                             .into = {.table = fmt::format("t{}", index)}};
   } else {
     step.action =
         plan::Sql{.scripts = {{.text = fmt::format("{} -- {}", SqlOf(draft, index), text)}}};
@@ -256,6 +297,7 @@ plan::Step Author::Write(int index) const {
     step.targets.push_back(fmt::format("t{}", draft.staging));
   if (draft.work == Work::kCommand && draft.names_reads) step.reads.emplace();
   step.lookback = draft.lookback;
+  step.align = draft.align;
   step.idempotent = draft.idempotent;
   step.rerun_on_change = draft.rerun;
   return step;

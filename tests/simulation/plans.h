@@ -13,6 +13,9 @@ namespace windlass::simulation {
 
 inline constexpr Time kPlanStart = 1000 * kSecond;
 
+// Every step's own `align` divides this.
+inline constexpr Duration kLongestAlign = 60 * kSecond;
+
 // Staging tables are numbered from here on, and all others by their draft.
 inline constexpr int kFirstStagingTable = 1000;
 
@@ -36,11 +39,15 @@ struct Draft {
   bool plain = false;
   bool clears = false;
   Duration lookback = 0;
+  Duration align = 0;
+  bool realigned = false;  // by an edit
+  int reads = -1;          // an earlier draft, from whose table it selects its window
+  bool copies = false;     // its rows come from the source `app`
   bool idempotent = false;
   bool rerun = false;
   int pass = 0;
   bool has_after = false;
-  std::vector<int> after;  // drafts of its phase
+  std::vector<int> after;  // earlier drafts
   int staging = 0;         // for kStage and kUnstage, the number of the staging table
   int source = -1;         // for kUnstage, the draft that stages for it
   // For a command: whether the plan says what it reads, and what it writes.
@@ -68,6 +75,10 @@ class Author {
   const std::shared_ptr<const plan::Plan>& plan() const { return plan_; }
   std::string IdOf(int draft) const { return IdOf(draft, drafts_[draft].renames); }
 
+  // Whether its plans use what lets steps go at different paces.
+  bool varies_pace() const { return varies_pace_; }
+  bool edited() const { return edited_; }
+
   // Makes one random edit.
   void Edit();
   // Adds every `was` that a rename left out, and says whether there was one.
@@ -80,6 +91,7 @@ class Author {
  private:
   std::string IdOf(int draft, int renames) const;
   void Add(Work work);
+  void VaryPace(Draft& draft);
   void AddAny();
   void AddStaging();
   void AddReader(int source);
@@ -89,6 +101,8 @@ class Author {
 
   Dice& dice_;
   const bool sqlite_;
+  const bool varies_pace_ = dice_.OneIn(2);
+  bool edited_ = false;
   std::vector<Draft> drafts_;
   plan::Plan settings_;  // without steps
   std::shared_ptr<const plan::Plan> plan_;

@@ -204,14 +204,16 @@ absl::StatusOr<std::string> Process::SetAside(const std::string& /*folder*/) {
 }
 
 absl::StatusOr<std::unique_ptr<database::Connection>> Process::Connect(
-    const database::Settings& /*settings*/, const Watch& watch) {
+    const database::Settings& settings, const Watch& watch) {
   const Fault fault = Spend(universe_.dice.Between(1, 100) * kMillisecond);
   if (fault == Fault::kLostConnection) Note("refused connections");
-  if (dead_ || fault == Fault::kLostConnection) {
+  const bool to_source = settings.role == database::Role::kSource;
+  if (to_source && universe_.source_down) ++counts["sources found down"];
+  if (dead_ || fault == Fault::kLostConnection || (to_source && universe_.source_down)) {
     return With(absl::UnavailableError("connection refused"), Detail::kCode, "08001");
   }
   WL_TRACE("    {}: connect", name());
-  return std::make_unique<SimulatedConnection>(*this, watch);
+  return std::make_unique<SimulatedConnection>(*this, watch, to_source ? "" : settings.plan);
 }
 
 absl::StatusOr<std::unique_ptr<loaders::Loader>> Process::MakeLoader(const plan::Plan& /*plan*/,

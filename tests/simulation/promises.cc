@@ -34,6 +34,51 @@ void CheckPartitionsDone(const Universe& universe, const plan::Step& waiting, in
   }
 }
 
+// The one rule, from what the drafts really do.
+bool DependsOn(const Universe& universe, const Errand& errand, int draft, int earlier) {
+  const Draft& own = universe.author.drafts()[draft];
+  const Draft& other = universe.author.drafts()[earlier];
+  if (std::ranges::count(own.after, earlier) > 0 || own.source == earlier) return true;
+  const Draft& as_run = errand.drafts[draft];
+  const bool writes_seen = errand.drafts[earlier].names_targets;
+  if (own.reads == earlier && writes_seen) return true;
+  const bool presumed = other.phase == plan::Phase::kSetup ||
+                        (own.work == Work::kCommand && !as_run.names_reads) ||
+                        (!writes_seen && (own.reads >= 0 || own.source >= 0));
+  // Within a load that a failure stops, `after` is taken at its word about what cannot be seen.
+  return presumed && (errand.plan->isolate || !own.has_after || other.phase != own.phase ||
+                      errand.host->marks.back().LeavesOut(earlier));
+}
+
+// For time that `draft` is about to load for the first time.
+void CheckNewTime(const Universe& universe, const Errand& errand, int draft, Time end) {
+  const Draft& own = universe.author.drafts()[draft];
+  const LoadMark& load = errand.host->marks.back();
+  const bool staged_for_it = own.work == Work::kUnstage;
+  if (own.align != 0 && !own.realigned) {
+    ++counts["windows of steps with their own align"];
+    if (end % own.align != 0 && !(staged_for_it && universe.author.edited()))
+      Violation(fmt::format("step s{} ended a window off its boundaries", draft));
+  }
+  if (own.copies && (load.partial || load.unchecked) && load.plan == errand.plan &&
+      end > universe.source_asked)
+    Violation(fmt::format("step s{} loaded time that its source has not vouched for", draft));
+
+  // A restore may take from the followed plan a window that is staged, or that a command has begun.
+  const bool begun = staged_for_it || own.work == Work::kCommand;
+  if (errand.restores != universe.restores || (universe.restores > 0 && begun)) return;
+  const Watermarks& others = universe.warehouse.contents().of_others;
+  for (const std::string& other : errand.plan->follows) {
+    if (!others.contains(other)) Violation("a plan went ahead of one that has never run");
+    ++counts["windows behind a followed plan"];
+    for (const std::string_view name : kOthersSteps) {
+      const auto step = others.at(other).find(std::string(name));
+      if (end > (step == others.at(other).end() ? kPlanStart : step->second))
+        Violation(fmt::format("step s{} went ahead of {} of {}", draft, name, other));
+    }
+  }
+}
+
 // `end` is that of the window in which `draft`, or its partition `part`, is about to take effect.
 // A reader that is `served_first` goes ahead of steps that stand before it only by their order.
 void CheckWaits(const Universe& universe, const Errand& errand, int draft, int part, Time end,
@@ -44,13 +89,20 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
   const auto& steps = errand.plan->steps;
   // Others' commits make reports stale at any moment, and edited plans are others' business.
   const bool alone = !universe.Disturbed(errand) && errand.plan == universe.author.plan();
+  if (errand.unselected.contains(draft)) Violation(step->id + " ran, and was not selected");
+  const Draft& own = universe.author.drafts()[draft];
+  if (own.windowed() && end > WatermarkOf(universe, draft))
+    CheckNewTime(universe, errand, draft, end);
+  const bool apart = GoesApart(errand);
   for (int index = 0; index < std::ssize(steps); ++index) {
     const int other = DraftOf(steps[index].id);
     const Draft& before = universe.author.drafts()[other];
     const bool waits = part > 0 ? before.work != Work::kVirtualCube
                                 : index < step->barrier || std::ranges::count(step->after, index);
-    if (!waits || !steps[index].enabled) continue;
-    if (served_first && before.windowed() && std::ranges::count(step->after, index) == 0) continue;
+    const bool depends = part == 0 && &steps[index] < step && !before.report() &&
+                         DependsOn(universe, errand, draft, other);
+    const bool in_order = waits && !apart && !(served_first && before.windowed());
+    if (!steps[index].enabled || (!depends && !in_order)) continue;
     bool done = true;
     if (before.windowed()) {
       done = WatermarkOf(universe, other) >= end;
@@ -62,7 +114,7 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
     }
     if (!done) Violation(fmt::format("{} ran before {}", step->id, steps[index].id));
   }
-  const Draft& own = universe.author.drafts()[draft];
+  if (apart) return;
   if (alone && part > 0) CheckPartitionsDone(universe, *step, own.pass);
   if (alone && own.work == Work::kVirtualCube) CheckPartitionsDone(universe, *step, INT32_MAX);
 }
@@ -160,6 +212,13 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
     }
   }
   return -1;
+}
+
+bool GoesApart(const Errand& errand) {
+  const LoadMark& load = errand.host->marks.back();
+  const auto aligned = [](const plan::Step& step) { return step.align != 0; };
+  return errand.plan->isolate || load.partial || (load.plan != nullptr && load.plan->isolate) ||
+         std::ranges::any_of(errand.plan->steps, aligned);
 }
 
 void CheckBeforeSending(const Transaction& transaction) {

@@ -18,10 +18,13 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging);
 
 // The receipts that a COMMIT would store are in the journal, and on disk.
 void CheckBeforeSending(const Transaction& transaction);
-// Counters only grow, only `discard` makes gaps, a step comes after those that it waits for, a
+// Counters only grow, only `discard` makes gaps, a step comes after those that it waits for or
+// depends on, new time is within `align`, `follows` and `--select`, a
 // staging table holds exactly its reader's window and keeps it until that is read, a reset takes
 // the steps that depend on it, and a setup step runs once.
 void CheckBeforeCommit(const Universe& universe, const Transaction& transaction);
+// Whether order alone may have no say in the errand's newest load.
+bool GoesApart(const Errand& errand);
 // From its start to its watermark, the step's rows and gaps cover every moment once.
 void CheckTiling(Universe& universe, const std::string& step);
 // All before it is durable, and it runs neither beside nor, without an operator's word, after

@@ -12,8 +12,9 @@ namespace windlass::simulation {
 class SimulatedTables final : public database::Tables {
  public:
   absl::StatusOr<std::optional<database::Table>> Describe(std::string_view written) override {
-    if (!written.starts_with('t') || !std::ranges::all_of(written.substr(1), IsDecimalDigit))
-      return std::nullopt;
+    const bool of_draft =
+        written.starts_with('t') && std::ranges::all_of(written.substr(1), IsDecimalDigit);
+    if (!of_draft && written != "windlass_plans") return std::nullopt;
     return database::Table{.name = std::string(written), .sql = std::string(written)};
   }
 

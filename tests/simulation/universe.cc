@@ -89,6 +89,33 @@ void Universe::CutPower(Host& host) {
   disk.Keep(kept);
 }
 
+void Universe::RunOtherPlans(bool all) {
+  const plan::Plan& plan = *author.plan();
+  Transaction transaction;
+  if (!all) transaction.durability = database::Durability::kLater;
+  const Time now = Clock(hosts[0]);
+  const Watermarks& before = warehouse.contents().of_others;
+  for (const std::string& other : plan.follows) {
+    std::map<std::string, Time>& steps = transaction.of_others[other];
+    for (const std::string_view name : kOthersSteps) {
+      if (!all && dice.OneIn(6)) continue;
+      const std::string step(name);
+      const Time watermark = all ? now + kDay : now - dice.Between(0, 60) * kSecond;
+      const bool known = before.contains(other) && before.at(other).contains(step);
+      steps[step] = std::max(watermark, known ? before.at(other).at(step) : kPlanStart);
+      WL_TRACE("! {} of {} is at {}", step, other, steps[step] / kSecond);
+    }
+  }
+  if (!plan.environment.empty()) {
+    ++counts["runs beside another environment"];
+    for (const std::string_view step : kOthersSteps) {
+      transaction.of_others["upstream"][std::string(step)] = now + kDay;
+    }
+    for (const plan::Step& step : plan.steps) transaction.of_others["simulated"][step.id] = now;
+  }
+  if (!transaction.of_others.empty()) warehouse.Commit(std::move(transaction));
+}
+
 void Universe::Commit(Transaction transaction) {
   if (transaction.errand->by_hand >= 0 && transaction.errand->completed_to)
     AddWorkByHand(*this, transaction);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "schemas/journal_generated.h"
@@ -49,6 +50,14 @@ struct LoadMark {
   std::shared_ptr<const plan::Plan> plan;  // when it was opened
   std::int64_t token = 0;
   std::vector<int> readers;  // if it is no restate, and takes only these drafts
+  bool partial = false;
+  bool unchecked = false;
+  std::set<int> only;  // the drafts in its two lists, partitions aside
+  std::set<int> left_out;
+
+  bool LeavesOut(int draft) const {
+    return left_out.contains(draft) || (!only.empty() && !only.contains(draft));
+  }
 };
 
 struct Host {
@@ -64,8 +73,11 @@ struct Host {
 struct Errand {
   std::string_view command;
   std::shared_ptr<const plan::Plan> plan;
+  std::vector<Draft> drafts;  // as that plan has them
   Host* host = nullptr;
   Time until = kNever;
+  std::set<int> unselected;  // the drafts that its `--select` cannot mean
+  bool selects = false;
   mutable Time latest_clock = 0;
   // The counts of these before it.
   std::int64_t restores = 0;
@@ -84,6 +96,9 @@ struct Errand {
   mutable std::map<std::string, std::int64_t> attempted;
   mutable std::set<std::pair<std::string, std::int64_t>> committed;
 };
+
+// The steps of each other plan in the warehouse.
+inline constexpr std::array<std::string_view, 2> kOthersSteps = {"fact/first", "fact/second"};
 
 // One run of a command step.
 struct Execution {
@@ -115,6 +130,9 @@ struct Universe {
   void Restore(size_t commits);
   // Loses any tail of the writes that are not synced.
   void CutPower(Host& host);
+  // The followed plan loads some, or with `all` as far as anyone will ask. Where the plan is in an
+  // environment, so do both plans in the default one.
+  void RunOtherPlans(bool all = false);
   // Checks the transaction against the promises, and commits it.
   void Commit(Transaction transaction);
 
@@ -142,6 +160,12 @@ struct Universe {
   std::int64_t upheavals = 0;  // commits and restores
   std::int64_t restores = 0;
   std::int64_t crashes = 0;
+  std::set<int> broken;  // these drafts fail in every attempt
+  bool source_down = false;
+  Time source_asked = 0;     // the last time that the source vouched for
+  std::set<Time> load_ends;  // of all loads so far, in any journal
+  // By draft: the windows of its attempts, since they were last cleared.
+  std::map<int, std::vector<Window>> attempts;
   bool reset_asked = false;
   // No journal has had to adopt a receipt, or to rewind to one.
   bool one_account = true;

@@ -26,6 +26,10 @@ void InsertRows(std::vector<Span>& rows, Span span) {
 void Contents::Apply(const Transaction& transaction) {
   if (receipts.warehouse.empty()) receipts.warehouse = transaction.new_id;
   if (transaction.head) receipts.heads[transaction.head->journal] = *transaction.head;
+  for (const auto& [plan, steps] : transaction.of_others) {
+    of_others[plan];
+    for (const auto& [step, watermark] : steps) of_others[plan][step] = watermark;
+  }
   for (const database::ReceiptMove& move : transaction.moves) {
     if (move.to.exists()) {
       receipts.by_step[move.step] = move.to;

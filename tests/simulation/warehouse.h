@@ -57,6 +57,9 @@ struct Change {
   bool served_first = false;
 };
 
+// By plan, and then by step.
+using Watermarks = std::map<std::string, std::map<std::string, Time>>;
+
 struct Transaction {
   std::shared_ptr<const Errand> errand;
   database::Durability durability = database::Durability::kNow;
@@ -64,10 +67,12 @@ struct Transaction {
   std::vector<Change> changes;
   std::optional<database::ChainHead> head;
   std::string new_id;
+  Watermarks of_others;  // if it is another plan's, and then it has no errand
 };
 
 struct Contents {
   database::Receipts receipts;
+  Watermarks of_others;  // of the other plans and environments that have run
   std::map<int, Table> tables;
   std::int64_t facts = 0;  // how often any rows have changed
 

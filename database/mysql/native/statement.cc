@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/time/time.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

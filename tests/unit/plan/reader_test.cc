@@ -85,7 +85,7 @@ TEST(Reader, AfterStaysInTheProjectWhereBothStepsHaveOne) {
                          SqlStep("fact", "b", "each_project = true\nafter = ['a']") +
                          SqlStep("fact", "c", "after = ['b']"));
   for (size_t i = 1; i < plan.steps.size(); ++i) EXPECT_EQ(plan.steps[i].barrier, 1);
-  EXPECT_THAT(plan.steps[2].after, IsEmpty());
+  EXPECT_THAT(plan.steps[2].after, ElementsAre(0));
   EXPECT_THAT(plan.steps[4].after, ElementsAre(2));
   EXPECT_THAT(plan.steps[5].after, ElementsAre(3, 4));
 }

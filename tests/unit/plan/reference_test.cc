@@ -238,9 +238,9 @@ TEST(Reference, ThePageListsEveryKeyAndLimit) {
 
 // Everything that the keys with a default can change.
 std::string Settings(const Plan& plan) {
-  std::string text =
-      fmt::format("{} {} {} {} {} {} {} {}", plan.state, plan.timezone, plan.lag, plan.align,
-                  plan.max_hold_back, plan.jobs, plan.manual_resume, plan.service->listen);
+  std::string text = fmt::format("{} {} {} {} {} {} {} {} {}", plan.state, plan.timezone, plan.lag,
+                                 plan.align, plan.max_hold_back, plan.jobs, plan.manual_resume,
+                                 plan.isolate, plan.service->listen);
   const Database& db = plan.warehouse;
   text += fmt::format("{} {} {} {} {} {} {} {}", db.url, db.timezone, db.time_format, db.hold_back,
                       db.connect_timeout, db.network_timeout, db.lock_timeout, db.async_commit);

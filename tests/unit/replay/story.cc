@@ -8,7 +8,9 @@
 #include "replay/attempt.h"
 #include "replay/move.h"
 #include "replay/record.h"
+#include "replay/selection.h"
 #include "replay/snapshot.h"
+#include "replay/standing.h"
 #include "replay/view.h"
 
 namespace windlass::replay {
@@ -33,6 +35,7 @@ void AddStep(plan::Plan& plan, const std::string& id, const std::vector<std::str
   };
   for (const std::string& trait : traits) {
     if (trait == "clear") step.clear.push_back({.text = "clear"});
+    if (trait.starts_with("align=")) step.align = ParseDuration(trait.substr(6)).value_or(0);
     if (trait == "off") step.enabled = false;
     if (trait == "command") step.action = plan::Command{{"true"}};
     if (trait == "idempotent") step.idempotent = true;
@@ -71,6 +74,7 @@ void Story::SetPlan(const std::vector<std::string>& words) {
     if (word.starts_with("jobs=")) plan_.jobs = std::stoi(value);
     if (word.starts_with("max_window=")) plan_.max_window = ParseDuration(value);
     if (word.starts_with("align=")) plan_.align = ParseDuration(value).value_or(0);
+    if (word == "on_failure=isolate") plan_.isolate = true;
     if (word == "resume=manual") plan_.manual_resume = true;
     if (word.find('/') == std::string::npos) continue;
     const std::vector<std::string> parts = absl::StrSplit(word, ':');
@@ -122,9 +126,14 @@ std::string Story::StartCommand(bool reconciles) {
   return text;
 }
 
-std::string Story::StartRun(const std::string& target) {
-  goal_ = {.target = ParseTime(target)};
+std::string Story::StartRun(const std::vector<std::string>& words) {
   const std::string text = StartCommand(false);
+  goal_ = {.target = ParseTime(words.front()), .began = state_.event};
+  if (words.size() > 1) {
+    const OrRefusal<Selection> matched = MatchSteps(plan_, {words.begin() + 1, words.end()});
+    if (const auto* refusal = std::get_if<Refusal>(&matched)) return text + Show(*refusal);
+    goal_.selected = SelectedSteps(state_, std::get<Selection>(matched));
+  }
   const std::optional<Refusal> rename = refused_ ? std::nullopt : GuardRenames(plan_, state_);
   return text + (rename ? Show(*rename) : "");
 }
@@ -186,8 +195,8 @@ std::string Story::Decide() {
   }
   if (auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
     opened->token = ++token_;
-    goal_.opened = true;
     Record(*opened);
+    NoteOpened(state_, goal_);
     synced_ = state_;
     return fmt::format("open load={} {} window={}\n", opened->load, Name(opened->kind),
                        Days({opened->window_begin, opened->window_end}));
@@ -201,8 +210,10 @@ std::string Story::Decide() {
                        Days({state_.load->window_begin, state_.load->window_end}));
   }
   if (const auto* ended = std::get_if<schemas::LoadEndedT>(&next)) {
-    stopped_ = !ended->closed && state_.load->state == LoadStatus::Running;
+    const bool own = state_.load->state == LoadStatus::Running;
+    stopped_ = !ended->closed && own;
     Record(*ended);
+    if (own) NoteEnded(state_, agenda_, goal_);
     return fmt::format("end load={} {}\n", ended->load, Name(ended->state));
   }
   stopped_ = true;
@@ -272,6 +283,17 @@ std::string Story::Status() const {
   return text;
 }
 
+std::string Story::Behind() const {
+  std::string text;
+  const std::vector<StepView> views = Describe(state_);
+  const std::vector<Standing> standings = Standings(state_);
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (standings[i].why == Lag::kNone) continue;
+    text += fmt::format("{} {}\n", views[i].id, Explain(standings[i]));
+  }
+  return text.empty() ? "none\n" : text;
+}
+
 std::string Story::Play(const std::string& line) {
   std::vector<std::string> words = absl::StrSplit(line, ' ', absl::SkipEmpty());
   const std::string command = words.front();
@@ -280,12 +302,13 @@ std::string Story::Play(const std::string& line) {
     return "";
   }
   if (auto answer = Operate(command, {words.begin() + 1, words.end()})) return *answer;
+  if (command == "run") return StartRun({words.begin() + 1, words.end()});
   words.resize(3);
   if (command == "error") return EndWithError(words[1], words[2]);
-  if (command == "run") return StartRun(words[1]);
   if (command == "next") return Decide();
   if (command == "advance") return Advance(words[1]);
   if (command == "status") return Status();
+  if (command == "behind") return Behind();
   if (command == "commit") {
     Commit(words[1], words[2].empty() ? 0 : std::stoi(words[2]));
   } else if (command == "fail") {

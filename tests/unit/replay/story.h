@@ -1,12 +1,14 @@
 // Plays a recovery story, written as plain text, through Apply and Next.
 //
-//   plan [KEY=VALUE…] STEP…   jobs, max_window, align, resume;
+//   plan [KEY=VALUE…] STEP…   jobs, max_window, align, resume, on_failure;
 //                             a STEP is an id, then any of :off,
-//                             :command, :idempotent, :was=ID, :after=ID,…; `name{2}` is name0 and
+//                             :align=1d, :command, :idempotent, :was=ID,
+//                              :after=ID,…; `name{2}` is name0 and
 //                             name1. Each step has one retry. Its effects are unknown, or given by
 //                             :reads=T, :adds=T, :upserts=T, :stages=T, :logs=T (T is no target).
 //                             :clear gives it a `clear`
-//   run TARGET                a process starts, and settles the journal against the warehouse
+//   run TARGET [WORD…]        a process starts, and settles the journal against the warehouse. The
+//                             words are those of `--select`
 //   next                      journals one decision
 //   advance [STEP]            journals decisions and commits attempts, up to the start of STEP
 //   commit STEP [PARTS]       the running attempt commits
@@ -23,6 +25,7 @@
 //   power-cut                 the journal loses the attempts that used the load's token
 //   lose-journal
 //   status                    the steps' states
+//   behind                    the steps that are not level with the foremost one, and why
 //
 // What a block of commands prints stands under a line of four dashes, up to an empty line.
 #pragma once
@@ -76,12 +79,13 @@ class Story {
   std::string Amend(Amendment amendment);
   std::string EndWithError(const std::string& id, const std::string& error);
   void SetPlan(const std::vector<std::string>& words);
-  std::string StartRun(const std::string& target);
+  std::string StartRun(const std::vector<std::string>& words);
   // Sets `started_`, and `stopped_` once there is nothing to go on with.
   std::string Decide();
   std::string Advance(const std::string& until);
   void Commit(const std::string& id, int parts);
   std::string Status() const;
+  std::string Behind() const;
 
   plan::Plan plan_;
   State state_;

@@ -1,0 +1,160 @@
+#include "replay/dependencies.h"
+
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "replay/flow.h"
+#include "replay/staging.h"
+
+namespace windlass::replay {
+namespace {
+
+// The nodes in the plan's order, but each behind those in its `after`.
+std::vector<int> AfterOrder(const std::vector<std::vector<int>>& after) {
+  std::vector<int> order;
+  std::vector<bool> seen(after.size());
+  std::vector<std::pair<int, size_t>> path;  // a node, and how many of its `after` are placed
+  for (int first = 0; first < std::ssize(after); ++first) {
+    if (!seen[first]) path.emplace_back(first, 0);
+    while (!path.empty()) {
+      const auto [node, placed] = path.back();
+      seen[node] = true;
+      if (placed == after[node].size()) {
+        order.push_back(node);
+        path.pop_back();
+        continue;
+      }
+      ++path.back().second;
+      if (const int before = after[node][placed]; !seen[before]) path.emplace_back(before, 0);
+    }
+  }
+  return order;
+}
+
+// For each node, the enabled ones that the plan or its staging tables have it wait for.
+std::vector<std::vector<int>> NamedNeeds(const Graph& graph, const Staging* staging) {
+  const std::vector<Node>& nodes = graph.nodes();
+  std::vector<std::vector<int>> needs(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto add = [&](int planned) {
+      const int node = graph.NodeOf(planned);
+      if (graph.PlannedOf(nodes[node]).enabled) needs[i].push_back(node);
+    };
+    if (nodes[i].part != 0) {
+      add(nodes[i].planned);
+      continue;
+    }
+    for (const int before : graph.PlannedOf(nodes[i]).after) add(before);
+    if (staging == nullptr) continue;
+    for (const int before : staging->RoleOf(nodes[i].planned).waits) add(before);
+  }
+  return needs;
+}
+
+// Vertices that stand for the nodes so far; -1 while there are none.
+struct TableUsers {
+  int writers = -1;
+  int readers = -1;
+};
+
+}  // namespace
+
+Dependencies::Dependencies(const State& state, const Graph& graph, Options options)
+    : nodes_(static_cast<int>(graph.nodes().size())), needs_(NamedNeeds(graph, options.staging)) {
+  std::unordered_map<std::string_view, TableUsers> tables;
+  int all = -1;
+  int setups = -1;
+  int unknown_writers = -1;
+  for (const int node : AfterOrder(needs_)) {
+    const Planned& planned = graph.PlannedOf(graph.nodes()[node]);
+    if (!planned.enabled) continue;
+    const Effects& effects = state.EffectsOf(planned.id);
+    const auto need = [&](int vertex) {
+      if (vertex >= 0) needs_[node].push_back(vertex);
+    };
+    order_.push_back(node);
+    bool needs_a_table = false;
+    for (const auto& [name, uses] : effects.tables) {
+      TableUsers& users = tables[name];
+      if (NeedsWriters(uses)) {
+        need(users.writers);
+        needs_a_table = true;
+      }
+      if ((uses & (use::kDelete | use::kEmpty)) != 0 && (uses & use::kAdds) == 0 &&
+          (uses & use::kView) == 0 && planned.kind == StepKind::Windowed) {
+        need(users.readers);
+      }
+      if ((uses & use::kWrites) != 0) Join(users.writers, node);
+      if ((uses & use::kRead) != 0) Join(users.readers, node);
+    }
+    if (!options.presumed) continue;
+    need(effects.reads_unknown ? all : setups);
+    if (needs_a_table) need(unknown_writers);
+    Join(all, node);
+    if (planned.kind == StepKind::Setup) Join(setups, node);
+    if (effects.writes_unknown) Join(unknown_writers, node);
+  }
+}
+
+void Dependencies::Join(int& group, int node) {
+  if (group < 0) {
+    group = node;
+    return;
+  }
+  needs_.push_back({group, node});
+  group = size() - 1;
+  order_.push_back(group);
+}
+
+std::vector<bool> Dependencies::WithDownstream(std::vector<bool> marked) const {
+  marked.resize(size());
+  for (const int vertex : order_) {
+    for (const int need : needs_[vertex]) marked[vertex] = marked[vertex] || marked[need];
+  }
+  marked.resize(nodes_);
+  return marked;
+}
+
+std::vector<bool> Dependencies::WithUpstream(std::vector<bool> marked) const {
+  marked.resize(size());
+  for (auto vertex = order_.rbegin(); vertex != order_.rend(); ++vertex) {
+    if (!marked[*vertex]) continue;
+    for (const int need : needs_[*vertex]) marked[need] = true;
+  }
+  marked.resize(nodes_);
+  return marked;
+}
+
+std::vector<Reach> Dependencies::Spread(const Rule& rule, const Ties& ties) const {
+  std::vector<Reach> reach(size());
+  // Each pass only lowers them, and one is enough without ties.
+  for (bool lowered = true; std::exchange(lowered, false);) {
+    for (const int vertex : order_) {
+      Reach most;
+      const auto bound = [&](const std::vector<int>& others) {
+        for (const int other : others) {
+          if (reach[other].to >= most.to) continue;
+          most = reach[other];
+          if (IsNode(other)) most.by = other;
+        }
+      };
+      bound(needs_[vertex]);
+      if (!IsNode(vertex)) {
+        reach[vertex] = most;
+        continue;
+      }
+      if (const auto tied = ties.find(vertex); tied != ties.end()) bound(tied->second);
+      const Time alone = rule(vertex, kNever);
+      if (most.to != kNever) most.to = rule(vertex, most.to);
+      if (most.to >= alone) most = {.to = alone, .cause = vertex};
+      if (most.to >= reach[vertex].to) continue;
+      reach[vertex] = most;
+      lowered = !ties.empty();
+    }
+  }
+  reach.resize(nodes_);
+  return reach;
+}
+
+}  // namespace windlass::replay

@@ -1,0 +1,424 @@
+"""Steps that do not wait for each other: `on_failure = "isolate"`, `align` and `--select`."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from harness import SqliteDatabase, wait_for
+from harness.service import Service
+from models import IN_WINDOW, Models
+
+START = datetime(2020, 1, 1)
+ISOLATE = 'on_failure = "isolate"\n'
+
+
+def hour(number):
+    return (START + timedelta(hours=number)).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def as_hour(text):
+    return (datetime.fromisoformat(text[:19]) - START) / timedelta(hours=1)
+
+
+def fact(name, source="arrivals", keys=""):
+    """A step that fills the table of its own name, and fails while `broken` lists it."""
+    return f"""
+        [[fact]]
+        name = "{name}"
+        sql = "INSERT INTO {name} SELECT * FROM {source} WHERE {IN_WINDOW}"
+        checks = "SELECT * FROM broken WHERE name = '{name}'"
+        targets = ["{name}"]
+        """ + keys + "\n"
+
+
+def staging_pair(reader_keys=""):
+    return [f"""
+        [[fact]]
+        name = "stage"
+        sql = "DELETE FROM staged; INSERT INTO staged SELECT * FROM arrivals WHERE {IN_WINDOW}"
+        """, """
+        [[fact]]
+        name = "b"
+        sql = "INSERT INTO b SELECT * FROM staged"
+        checks = "SELECT * FROM broken WHERE name = 'b'"
+        """ + reader_keys]
+
+
+class Feeds:
+    """`arrivals` has a row in the middle of each of 100 hours."""
+
+    def __init__(self, project, warehouse):
+        self.project = project
+        self.warehouse = warehouse
+        time = "text" if warehouse.kind == "sqlite" else "timestamptz"
+        for table in ("arrivals", "staged", "a", "b", "c"):
+            warehouse.execute(f"CREATE TABLE {table} (id integer, ts {time})")
+        warehouse.execute("CREATE TABLE broken (name text)")
+        warehouse.insert("arrivals", [(n, hour(n + 0.5)) for n in range(100)])
+
+    def write(self, *steps, top=ISOLATE):
+        self.project.plan(self.warehouse, *steps, top=top)
+
+    def run(self, until, *options, expect=0):
+        return self.project.run("run", "--until", hour(until), *options, expect=expect)
+
+    def fail(self, *names):
+        self.warehouse.execute("DELETE FROM broken")
+        for name in names:
+            self.warehouse.execute(f"INSERT INTO broken VALUES ('{name}')")
+
+    def assert_loaded(self, **hours):
+        for table, end in hours.items():
+            assert self.warehouse.column(f"SELECT id FROM {table} ORDER BY id") == list(range(end))
+
+    def attempts(self):
+        return [(event["step"], as_hour(event["window_begin"]), as_hour(event["window_end"]))
+                for event in self.project.events()
+                if event["type"] == "attempt_started" and event.get("window_end")]
+
+    def windows(self, name):
+        return [(begin, end) for step, begin, end in self.attempts() if step == f"fact/{name}"]
+
+
+@pytest.fixture
+def feeds(project, sqlite_warehouse):
+    return Feeds(project, sqlite_warehouse)
+
+
+def test_a_source_is_down_for_fifty_runs(project, postgres_warehouse, new_postgres, new_database):
+    server = new_postgres()
+    vendor, app = server.create_database(), new_database("sqlite")
+    vendor.execute("CREATE TABLE prices (id integer, ts timestamptz)")
+    vendor.insert("prices", [(n, hour(n + 0.5) + "Z") for n in range(100)])
+    app.execute("CREATE TABLE users (id integer PRIMARY KEY, visits integer)")
+    feeds = Feeds(project, postgres_warehouse)
+    project.write("models/priced.sql", "SELECT count(*) AS n FROM a JOIN b USING (id)")
+    project.write("models/visits.sql", "SELECT sum(visits) AS n FROM users")
+    feeds.write(
+        f'[sources.vendor]\nurl = "{vendor.url}"\n[sources.app]\nurl = "{app.url}"',
+        '[[mirror]]\nname = "app"\nsource = "app"',
+        f'[[fact]]\nname = "a"\nsource = "vendor"\ninto = "a"\n'
+        f'query = "SELECT * FROM prices WHERE {IN_WINDOW}"',
+        fact("b"), fact("c", "a"),
+        '[[model]]\nfile = "models/*.sql"\nmaterialize = "table"',
+        top=ISOLATE + 'max_window = "10h"\nretry = { retries = 1, interval = "10ms" }')
+    feeds.run(1)
+
+    server.stop()
+    sizes = []
+    for now in range(2, 52):
+        app.execute(f"INSERT INTO users VALUES ({now}, 1)")
+        stderr = feeds.run(now, expect=1).stderr
+        assert "the source `vendor` cannot be used" in stderr
+        assert now == 2 or "warning" not in stderr
+        feeds.assert_loaded(a=1, b=now, c=1)
+        assert postgres_warehouse.value("SELECT n FROM visits") == now - 1
+        if now in (11, 21, 41, 51):
+            sizes.append(len(project.events()))
+    assert sizes[1] - sizes[0] == sizes[3] - sizes[2]
+    assert feeds.windows("a") == [(0, 1)] + [(1, 2)] * 50
+    assert project.states() == {
+        "mirror/app": "completed", "fact/a": "failed", "fact/b": "completed", "fact/c": "stopped",
+        "model/priced": "stopped", "model/visits": "completed"}
+
+    server.start()
+    before = len(feeds.attempts())
+    feeds.run(52)
+    assert [attempt for attempt in feeds.attempts()[before:]
+            if attempt[0] in ("fact/a", "fact/b")] == [
+        ("fact/a", 1, 2), ("fact/b", 51, 52), *(("fact/a", n, n + 10) for n in range(2, 52, 10))]
+    feeds.assert_loaded(a=52, b=52, c=52)
+    assert postgres_warehouse.value("SELECT n FROM priced") == 52
+    assert postgres_warehouse.rows("SELECT * FROM users ORDER BY id") == app.rows(
+        "SELECT * FROM users ORDER BY id")
+    assert set(project.states().values()) == {"completed"}
+    project.run("verify")
+
+
+def test_by_default_a_failure_stops_all_and_isolate_can_be_turned_on_after_it(feeds):
+    steps = [fact("a"), fact("b"), fact("c", "a")]
+    feeds.write(*steps, top="")
+    feeds.fail("a")
+    feeds.run(1, expect=1)
+    feeds.run(2, expect=1)
+    feeds.assert_loaded(a=0, b=0, c=0)
+    feeds.write(*steps)
+    feeds.run(3, expect=1)
+    feeds.assert_loaded(a=0, b=3, c=0)
+    feeds.write(*steps, top="")
+    feeds.fail()
+    feeds.run(4)
+    feeds.assert_loaded(a=4, b=4, c=4)
+    assert feeds.windows("a")[:4] == [(0, 1)] * 4
+
+
+def test_after_holds_a_step_back_across_phases(feeds):
+    feeds.write(fact("a").replace("[[fact]]", "[[configuration]]"),
+                fact("b", keys='after = ["a"]'), fact("c"))
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.assert_loaded(a=0, b=0, c=2)
+
+
+@pytest.mark.parametrize("top", ["", ISOLATE])
+def test_a_reader_waits_for_its_writer_whatever_after_says(feeds, top):
+    feeds.write(fact("a"), fact("b", "a", "after = []"), top=top + "jobs = 2")
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.fail()
+    feeds.run(3)
+    feeds.assert_loaded(a=3, b=3)
+
+
+def test_a_step_that_prunes_a_table_waits_for_its_readers(feeds):
+    feeds.write(fact("a"), fact("b", "a"),
+                '[[fact]]\nname = "prune"\nsql = "DELETE FROM a WHERE ts < :window_end"')
+    feeds.fail("b")
+    feeds.run(2, expect=1)
+    feeds.run(3, expect=1)
+    feeds.fail()
+    feeds.run(4)
+    feeds.assert_loaded(a=0, b=4)
+
+
+@pytest.mark.parametrize("lose_journal", [False, True])
+def test_a_staged_window_waits_for_its_failed_reader(feeds, lose_journal):
+    feeds.write(*staging_pair(), fact("c"))
+    feeds.fail("b")
+    for now in (1, 2, 3):
+        feeds.run(now, expect=1)
+        if lose_journal:
+            feeds.project.state.rename(feeds.project.folder / f"lost{now}")
+    feeds.assert_loaded(staged=1, b=0, c=3)
+    feeds.fail()
+    feeds.run(4)
+    feeds.assert_loaded(b=4, c=4)
+
+
+def test_a_failed_step_can_be_discarded_or_completed(feeds):
+    feeds.write(fact("a"), fact("b"), fact("c", "a"))
+    feeds.fail("a")
+    feeds.run(1, expect=1)
+    feeds.run(2, expect=1)
+    feeds.warehouse.execute("INSERT INTO a SELECT * FROM arrivals WHERE id = 0")
+    feeds.project.run("complete", "fact/a", "--reason", "by hand")
+    feeds.run(2, expect=1)
+    feeds.assert_loaded(a=1, b=2, c=1)
+    assert "fact/c skips" in feeds.project.run("discard", "--yes").stdout
+    feeds.fail()
+    feeds.run(3)
+    for name in "ac":
+        assert feeds.warehouse.column(f"SELECT id FROM {name} ORDER BY id") == [0, 2]
+    feeds.project.run("restate", "fact/a", "--from", hour(1), "--to", hour(2), "--downstream")
+    feeds.assert_loaded(a=3, b=3, c=3)
+
+
+def test_a_failed_step_can_be_reset_alone(feeds):
+    feeds.write(fact("a"), fact("b"), fact("c", "a"))
+    feeds.run(1)
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.project.run("reset", "fact/a", "--yes")
+    feeds.fail()
+    feeds.run(3)
+    feeds.assert_loaded(a=3, b=3, c=3)
+    assert feeds.windows("b") == [(0, 1), (1, 2), (2, 3)]
+
+
+def test_with_manual_resume_only_the_failed_step_waits_for_an_operator(feeds):
+    feeds.write(fact("a"), fact("b"), top=ISOLATE + 'resume = "manual"')
+    feeds.fail("a")
+    feeds.run(1, expect=1)
+    feeds.fail()
+    assert "windlass requeue" in feeds.run(2, expect=3).stderr
+    feeds.assert_loaded(a=0, b=2)
+    feeds.project.run("requeue")
+    feeds.run(3)
+    feeds.assert_loaded(a=3, b=3)
+
+
+def test_a_command_in_doubt_holds_back_only_what_depends_on_it(feeds):
+    feeds.write("""
+        [[fact]]
+        name = "send"
+        command = 'echo $WINDLASS_KEY >> keys; test -e mended || sleep 60'
+        timeout = "500ms"
+        reads = []
+        targets = []
+        """, fact("a", keys='after = ["send"]'), fact("b"))
+    feeds.run(1, expect=3)
+    assert "in doubt" in feeds.run(2, expect=3).stderr
+    feeds.assert_loaded(a=0, b=2)
+    feeds.project.write("mended", "")
+    feeds.project.run("requeue", "fact/send")
+    feeds.run(3)
+    feeds.assert_loaded(a=3, b=3)
+    first, again, *_ = (feeds.project.folder / "keys").read_text().split()
+    assert first == again
+
+
+def test_only_the_cube_of_a_failed_step_waits(feeds):
+    def cube(name):
+        return f"""
+            [[cube]]
+            name = "{name}_cube"
+            fact = "{name}"
+            by = ["id"]
+            measures = {{ n = "count(*)" }}
+            """
+
+    feeds.write(fact("a"), fact("b"), cube("a"), cube("b"))
+    feeds.run(1)
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.run(3, expect=1)
+    states = feeds.project.states()
+    assert (states["cube/a_cube"], states["cube/b_cube"]) == ("stopped", "completed")
+    assert feeds.warehouse.value("SELECT sum(n) FROM b_cube") == 3
+    feeds.fail()
+    feeds.run(3)
+    assert feeds.warehouse.value("SELECT sum(n) FROM a_cube") == 3
+
+
+def test_the_others_stay_fresh_while_a_step_catches_up_under_serve(project, sqlite_warehouse):
+    app = SqliteDatabase(project.folder / "app.db")
+    app.execute("CREATE TABLE users (id integer PRIMARY KEY)")
+    start = (datetime.now(timezone.utc) - timedelta(hours=500)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    project.plan(sqlite_warehouse, f'[sources.app]\nurl = "{app.url}"',
+                 '[[mirror]]\nname = "app"\nsource = "app"', f"""
+        [[fact]]
+        name = "slow"
+        start = {start}
+        command = "echo >> windows; sleep 0.2"
+        idempotent = true
+        reads = []
+        targets = []
+        """, '[schedule]\nevery = "200ms"', start=now,
+                 top=ISOLATE + 'lag = "0s"\nalign = "100ms"\nmax_window = "1h"')
+    Service(project)
+    windows = project.folder / "windows"
+    wait_for(windows.exists, "the first window")
+    for user in (1, 2):
+        app.execute(f"INSERT INTO users VALUES ({user})")
+        wait_for(lambda n=user: sqlite_warehouse.value("SELECT count(*) FROM users") == n, "a row")
+    assert len(windows.read_text()) < 500
+
+
+@pytest.mark.parametrize("top", ["", ISOLATE])
+def test_a_daily_step_holds_back_only_what_depends_on_it(feeds, top):
+    feeds.write(fact("a", keys='align = "1d"'), fact("b"), fact("c", "a"),
+                top=top + 'max_window = "12h"')
+    assert "warning" not in feeds.run(13).stderr
+    feeds.assert_loaded(a=0, b=13, c=0)
+    assert "warning" not in feeds.run(50).stderr
+    feeds.assert_loaded(a=48, b=50, c=48)
+    assert feeds.windows("a") == [(0, 24), (24, 48)]
+    assert max(end - begin for begin, end in feeds.windows("b") + feeds.windows("c")) == 12
+    assert "Nothing to load" in feeds.run(50).stderr
+    feeds.project.run("verify")
+
+
+def test_a_daily_step_keeps_to_the_plans_days_across_a_clock_change(feeds):
+    feeds.project.plan(feeds.warehouse, fact("a", keys='align = "1d"'), fact("b"),
+                       top='timezone = "Europe/Berlin"\nmax_window = "1h"',
+                       start="2020-10-23T22:00:00Z")
+    feeds.project.run("run", "--until", "2020-10-26 05:00")
+    assert [end - begin for begin, end in feeds.windows("a")] == [24, 25]
+
+
+def test_a_staging_step_keeps_pace_with_its_daily_reader(feeds):
+    feeds.write(*staging_pair('align = "1d"'), fact("c"), top='max_window = "6h"')
+    for now in (5, 30, 50):
+        feeds.run(now)
+    feeds.assert_loaded(b=48, c=50)
+    assert feeds.windows("stage") == [(0, 24), (24, 48)]
+
+
+def test_a_daily_model_is_built_once_a_day(project, sqlite_warehouse):
+    models = Models(project, sqlite_warehouse)
+    models.arrive((1, 0, 10), (2, 1, 20))
+    models.put("daily", "SELECT count(*) AS n FROM events", "table", 'align = "1d"')
+    models.run()
+    models.command("run", "--until", hour(47))
+    assert (len(models.rows("events")), models.rows("daily")) == (2, [(1,)])
+    models.run()
+    assert models.rows("daily") == [(2,)]
+
+
+def test_select_runs_only_those_steps_and_the_rest_catch_up(feeds):
+    feeds.write(fact("a"), fact("b"), fact("c", "a"), top="")
+    stderr = feeds.run(1, "--select", "fact/b", "c").stderr
+    assert "`fact/c` is held back" in stderr and "`fact/a`, which is not selected" in stderr
+    feeds.assert_loaded(a=0, b=1, c=0)
+    assert feeds.project.states()["fact/a"] == "queued"
+    assert "warning" not in feeds.run(2, "--select", "+fact/c").stderr
+    feeds.assert_loaded(a=2, b=1, c=2)
+    feeds.run(3, "--select", "fact/a+")
+    feeds.assert_loaded(a=3, b=1, c=3)
+    feeds.run(4, "--select", "fact/[ab]")
+    feeds.assert_loaded(a=4, b=4, c=3)
+    feeds.run(5)
+    feeds.assert_loaded(a=5, b=5, c=5)
+
+
+def test_select_refuses_what_matches_no_enabled_step(feeds):
+    feeds.write(fact("a"), fact("b", keys="enabled = false"))
+    for word, message in [("fact/aa", "matches no step"), ("model/*+", "matches no step"),
+                          ("+", "matches no step"), ("b", "`fact/b`, which is disabled")]:
+        assert message in feeds.run(1, "--select", "fact/a", word, expect=2).stderr
+    feeds.assert_loaded(a=0)
+
+
+def test_select_goes_round_a_failed_load_whose_window_is_kept(feeds):
+    feeds.write(fact("a"), fact("b"), top="")
+    feeds.fail("a")
+    feeds.run(1, expect=1)
+    feeds.run(2, "--select", "b")
+    feeds.assert_loaded(a=0, b=2)
+    assert feeds.project.states()["fact/a"] == "failed"
+    feeds.fail()
+    feeds.run(3)
+    feeds.assert_loaded(a=3, b=3)
+    assert feeds.windows("a")[:2] == [(0, 1), (0, 1)]
+
+
+def test_a_selected_staging_step_stages_one_window(feeds):
+    feeds.write(*staging_pair(), top='max_window = "1h"')
+    assert "`fact/b`, which is not selected" in feeds.run(3, "--select", "stage").stderr
+    feeds.assert_loaded(staged=1, b=0)
+    feeds.run(3)
+    feeds.assert_loaded(b=3)
+
+
+def test_select_rebuilds_one_changed_model(project, sqlite_warehouse):
+    models = Models(project, sqlite_warehouse)
+    models.arrive((1, 0, 10), (2, 1, 20))
+    models.put("total", "SELECT sum(v) AS v FROM events", "table")
+    models.put("twice", "SELECT 2 * v AS v FROM total", "table")
+    models.run()
+    models.put("total", "SELECT sum(v) + 1 AS v FROM events")
+    models.put("fresh", "SELECT v FROM total", "table")
+    models.run(1, "--select", "model/total", "model/fresh")
+    assert [models.rows(name) for name in ("total", "fresh", "twice")] == [
+        [(11,)], [(11,)], [(20,)]]
+    models.run(0)
+    assert models.rows("twice") == [(62,)]
+
+
+def test_a_dry_run_says_why_each_step_would_run_or_wait(feeds):
+    feeds.write(fact("a"), fact("b", keys='align = "1d"'), fact("c", "b"))
+    feeds.fail("a")
+    feeds.run(1, expect=1)
+    rows = feeds.project.json("run", "--dry-run", "--until", hour(2))
+    assert [(row["step"], row["why"]) for row in rows] == [
+        ("fact/a", "is tried again"), ("fact/a", "has new time"),
+        ("fact/b", "waits for its next `align` boundary"),
+        ("fact/c", "waits for `fact/b`, which waits for its next `align` boundary")]
+    text = feeds.run(30, "--dry-run", "--select", "c").stdout
+    assert "fact/c at 2020-01-01T00:00:00Z waits for `fact/b`, which is not selected" in text
+
+
+def test_init_writes_isolate(project):
+    project.run("init")
+    assert 'on_failure = "isolate"' in (project.folder / "windlass.toml").read_text()
