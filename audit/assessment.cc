@@ -43,17 +43,28 @@ class Assessor {
       gaps_ += step.gaps;
       if (step.state == StepStatus::InDoubt) doubted_.push_back(&step);
       if (IsFailing(step, status_)) failing_.push_back(&step);
+      if (step.standing.behind) behind_.push_back(&step);
+      if (step.standing.why == replay::Lag::kBoundary) ++resting_;
     }
   }
 
   Assessment Decide() && {
     FindRunProblem();
     FindStaleData();
-    if (!result_.unloaded.empty() && status_.load) {
+    if (status_.apart) result_.behind = ListBehind(status_);
+    if (Isolated()) AddIsolatedSteps();
+    NoteIsolation();
+    if (Isolated()) {
+      ExplainIsolated();
+    } else if (!result_.unloaded.empty() && status_.load) {
       Explain(fmt::format("`{}` has loaded nothing yet.", result_.unloaded));
     } else if (result_.loaded_to && status_.load) {
       Explain(fmt::format("Every step has loaded up to {}{}.", Moment(*result_.loaded_to),
                           gaps_ > 0 ? ", apart from " + Counted(gaps_, "gap") : ""));
+      if (resting_ > 0) {
+        Explain(fmt::format("That leaves out {} that {} for the next `align` boundary.",
+                            Counted(resting_, "step"), resting_ == 1 ? "waits" : "wait"));
+      }
     }
     ChooseHeadline();
     if (running_) DescribeWork();
@@ -73,7 +84,8 @@ class Assessor {
                       (!last || last->ended < load_->ended);
     const bool unreleased = load_ != nullptr && evidence_.manual_resume && !load_->released &&
                             load_->kind != replay::LoadKind::Restate;
-    result_.held = !running_ && !status_.reset_asked && (unreleased || !doubted_.empty());
+    result_.held = !running_ && !status_.reset_asked &&
+                   (unreleased || (!doubted_.empty() && !status_.isolate));
     result_.open = status_.holder.has_value();
     const bool failed = last && last->exit_code != 0 && last->exit_code != kExitBusy;
     const bool paused = failed && !is_own && WasSignalled(*last);
@@ -104,6 +116,84 @@ class Assessor {
     }
   }
 
+  // Whether some steps fail, and loads go on without them.
+  bool Isolated() const {
+    return status_.isolate && !result_.held &&
+           std::ranges::any_of(failing_, [](const StepStanding* step) {
+             return step->failing_since != 0 || step->state == StepStatus::InDoubt;
+           });
+  }
+
+  // They are a problem also after a run that left them out, and exited 0.
+  void AddIsolatedSteps() {
+    const bool awaits = !doubted_.empty() || evidence_.manual_resume;
+    if (!result_.run) {
+      result_.run = {awaits ? On::kOperator : On::kFailure, IsolatedHeadline()};
+    }
+    result_.run->steps.clear();
+    for (const StepStanding* step : failing_) {
+      if (step->failing_since != 0 || DescribeRetry(*step).empty())
+        result_.run->steps.push_back(step->id);
+    }
+    if (result_.run->load == 0 && status_.load) result_.run->load = status_.load->number;
+  }
+
+  // While a mended step catches up, its failure is still the last run's word.
+  void NoteIsolation() {
+    if (!status_.isolate || !result_.run || result_.held) return;
+    Problem& run = *result_.run;
+    run.isolated = true;
+    run.other_cause = run.message != IsolatedHeadline() &&
+                      std::ranges::none_of(status_.steps, [&run](const StepStanding& step) {
+                        return run.message.find(step.id) != std::string::npos;
+                      });
+    if (!result_.stale) return;
+    const bool progressing = running_ && now_ - load_->started <= *evidence_.stale_after;
+    result_.stale_by_run = (result_.open && (progressing || !running_)) ||
+                           std::ranges::all_of(status_.steps, [this](const StepStanding& step) {
+                             return !IsStale(step, evidence_, now_) ||
+                                    step.standing.root == replay::Lag::kFailed ||
+                                    step.standing.root == replay::Lag::kInDoubt;
+                           });
+  }
+
+  std::string IsolatedHeadline() const {
+    if (!doubted_.empty()) {
+      return fmt::format("{} {} in doubt", Named(doubted_), doubted_.size() == 1 ? "is" : "are");
+    }
+    return fmt::format("{} {} failing", Named(failing_), failing_.size() == 1 ? "is" : "are");
+  }
+
+  void ExplainIsolated() {
+    Time since = now_;
+    for (const StepStanding* step : failing_) {
+      if (step->failing_since != 0) since = std::min(since, step->failing_since);
+      if (step->standing.since != 0 && step->state == StepStatus::InDoubt)
+        since = std::min(since, step->standing.since);
+    }
+    Explain(fmt::format("It began at {}, {} ago.", Moment(since), Age(now_ - since)));
+    ExplainStopped();
+    std::optional<Time> others;
+    for (const StepStanding& step : status_.steps) {
+      if (step.standing.why != replay::Lag::kNone || IsFailing(step, status_) || step.unloaded)
+        continue;
+      if (const auto to = LoadedTo(step)) others = std::min(*to, others.value_or(kNever));
+    }
+    if (others)
+      Explain(fmt::format("The others go on, and have loaded up to {}.", Moment(*others)));
+  }
+
+  void JudgeIsolated() {
+    if (!RunIsAboutSteps() && result_.run->message != IsolatedHeadline()) NoteLastRun();
+    std::string advice = "Remove the cause. Each run tries again, and then catches up.";
+    if (!doubted_.empty()) {
+      advice = DoubtAdvice() + " Only what depends on the step waits.";
+    } else if (evidence_.manual_resume) {
+      advice = "Remove the cause. `windlass requeue` then lets the next run try again.";
+    }
+    Say(Tone::kBad, IsolatedHeadline(), std::move(advice));
+  }
+
   std::string HeldMessage() const {
     if (doubted_.empty()) {
       return fmt::format("load {} is unfinished, and the plan says `resume = \"manual\"`\n{}",
@@ -118,18 +208,21 @@ class Assessor {
       return fmt::format("{} `windlass requeue` lets it go on. Nothing runs until then.",
                          failing_.empty() ? "Find out why it stopped." : "Remove the cause.");
     }
+    return DoubtAdvice() + " Nothing runs until then.";
+  }
+
+  std::string DoubtAdvice() const {
     const std::string& id = doubted_.front()->id;
-    return fmt::format(
-        "Find out whether the step did its work. If it did, `{}`; if not, `{}`. Nothing runs "
-        "until then.",
-        Hint({"complete", id, "--reason", "TEXT"}), Hint({"requeue", id}));
+    return fmt::format("Find out whether the step did its work. If it did, `{}`; if not, `{}`.",
+                       Hint({"complete", id, "--reason", "TEXT"}), Hint({"requeue", id}));
   }
 
   void FindStaleData() {
     for (const StepStanding& step : status_.steps) {
       const std::optional<Time> loaded_to = LoadedTo(step);
       if (!loaded_to) continue;
-      if (*loaded_to < result_.loaded_to.value_or(kNever)) {
+      if (step.standing.why != replay::Lag::kBoundary &&
+          *loaded_to < result_.loaded_to.value_or(kNever)) {
         result_.loaded_to = loaded_to;
         result_.unloaded = step.unloaded ? step.id : "";
       }
@@ -146,13 +239,16 @@ class Assessor {
             "the data is stale: `{}` {} {}, {} ago, and `stale_after` is {}", laggard_->id,
             laggard_->unloaded ? "has loaded nothing, and starts at" : "is loaded up to",
             FormatTime(loaded_to), Age(now_ - loaded_to), FormatDuration(*evidence_.stale_after))};
+    if (laggard_->standing.behind) result_.stale->message += "\nIt " + DescribeStanding(*laggard_);
     if (!status_.followed.plan.empty()) {
       result_.stale->message += "\n" + DescribeFollowed(status_.followed);
     }
   }
 
   void ChooseHeadline() {
-    if (running_) {
+    if (Isolated()) {
+      JudgeIsolated();
+    } else if (running_) {
       failing_.empty() ? JudgeRunning() : JudgeFailingRun();
     } else if (result_.held) {
       JudgeHeld();
@@ -244,6 +340,10 @@ class Assessor {
     } else if (gaps_ > 0) {
       Say(Tone::kWarn, fmt::format("The data has {}", Counted(gaps_, "gap")),
           "A discarded load skipped them. Coverage lists each, with the command that fills it.");
+    } else if (status_.apart && !behind_.empty()) {
+      Say(Tone::kWarn,
+          fmt::format("{} {} behind", Named(behind_), behind_.size() == 1 ? "is" : "are"),
+          running_ ? "" : Start() + " It catches up.");
     } else if (Discarded()) {
       Say(Tone::kWarn, fmt::format("Load {} was discarded", load.number), Start());
     } else if (load.state == LoadStatus::Failed || load.state == LoadStatus::Interrupted) {
@@ -367,6 +467,8 @@ class Assessor {
   const bool running_;
   std::vector<const StepStanding*> doubted_;
   std::vector<const StepStanding*> failing_;  // with those in doubt
+  std::vector<const StepStanding*> behind_;
+  std::int64_t resting_ = 0;  // steps that only wait for a boundary
   std::int64_t gaps_ = 0;
   const StepStanding* laggard_ = nullptr;  // a stale step with the lowest watermark
   Assessment result_;
@@ -393,7 +495,7 @@ Assessment Assess(const absl::Status& error) {
 }
 
 bool IsFailing(const StepStanding& step, const Status& status) {
-  if (step.state == StepStatus::InDoubt) return true;
+  if (step.state == StepStatus::InDoubt || step.failing_since != 0) return true;
   if (!status.load || status.load->state == LoadStatus::Discarded) return false;
   return step.state == StepStatus::Failed || step.streak || !DescribeRetry(step).empty();
 }
@@ -406,7 +508,9 @@ std::optional<Time> LoadedTo(const StepStanding& step) {
 
 bool IsStale(const StepStanding& step, const Evidence& evidence, Time now) {
   const std::optional<Time> loaded_to = LoadedTo(step);
-  return loaded_to && evidence.stale_after && now - *loaded_to > *evidence.stale_after;
+  return loaded_to && evidence.stale_after &&
+         *loaded_to <
+             std::min(now - *evidence.stale_after, step.standing.reachable.value_or(kNever));
 }
 
 std::string DescribeFollowed(const schemas::FollowedT& followed) {

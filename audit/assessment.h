@@ -34,7 +34,7 @@ struct Circumstances {
 
 // All that a verdict rests on.
 struct Evidence {
-  Status status;
+  Status status;  // each step's `reachable` is for `stale_after` ago
   Circumstances circumstances;
   // The plan's, else those of the last plan that the journal recorded.
   std::optional<Duration> stale_after;
@@ -45,7 +45,7 @@ struct Evidence {
 
 // Without `streaks` it takes no longer after a night of failures. The verdict then has less to say
 // of them, and the same `run`, `stale` and `open`.
-absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circumstances,
+absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circumstances, Time now,
                                 bool streaks = true);
 
 // Something that someone should know. It is news when its `on` changes, or `steps` gains one.
@@ -54,6 +54,9 @@ struct Problem {
   std::string message;  // its first line is a headline
   std::int64_t load = 0;
   std::vector<std::string> steps;
+  // Loads go on without `steps`, so each begins and ends by itself; so does any `other_cause`.
+  bool isolated = false;
+  bool other_cause = false;
 };
 
 enum class Tone : std::uint8_t { kGood, kBusy, kIdle, kWarn, kBad };
@@ -68,12 +71,16 @@ struct Assessment {
   std::optional<Problem> run;  // a failure, or a need for an operator
   std::optional<Problem> stale;
   std::optional<Problem> warning;  // steps have committed although their checks failed
+  bool stale_by_run = false;  // `run` accounts for all that is stale, which is then no further news
   // The journal does not yet show how the last try turns out: one is under way, or was cut short
   // and will be resumed.
   bool open = false;
-  bool held = false;              // a run would load nothing until an operator has decided
-  std::optional<Time> loaded_to;  // the lowest watermark of the enabled steps
-  std::string unloaded;           // the step that has it, if that has loaded nothing yet
+  bool held = false;  // a run would load nothing until an operator has decided
+  // The lowest watermark of the enabled steps, but for those that only wait for a boundary.
+  std::optional<Time> loaded_to;
+  std::string unloaded;  // the step that has it, if that has loaded nothing yet
+
+  std::string behind;  // as ListBehind, where steps go apart; else empty
 
   // For people. The tone is kWarn or kBad unless well(). Backquotes in `why` and `advice` mark
   // code.
@@ -97,6 +104,7 @@ Assessment Assess(const absl::Status& error);
 bool IsFailing(const StepStanding& step, const Status& status);
 // How far the step has loaded; nothing if it is disabled or has no watermark.
 std::optional<Time> LoadedTo(const StepStanding& step);
+// Whether it lacks time that it could have loaded `stale_after` ago.
 bool IsStale(const StepStanding& step, const Evidence& evidence, Time now);
 // A sentence on the followed plan that keeps the target back; else nothing.
 std::string DescribeFollowed(const schemas::FollowedT& followed);

@@ -107,8 +107,8 @@ absl::StatusOr<std::vector<LoadEnd>> ReadLoadEnds(const Reader& reader) {
 }  // namespace
 
 std::string_view Name(Cover cover) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"loaded", "restated", "unverified", "gap", "adopted"});
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"loaded", "restated", "unverified", "gap", "adopted", "behind"});
   return kNames[static_cast<size_t>(cover)];
 }
 
@@ -127,6 +127,26 @@ std::vector<CoverageSpan> ReadCoverage(const Reader& reader, const Filter& filte
   for (const replay::Planned& planned : state.outline->steps) add(planned.id);
   for (const replay::StepState& step : state.steps) add(step.id);
   SortEachStep(spans);
+  return spans;
+}
+
+std::vector<CoverageSpan> ReadBehind(const Status& status, const Filter& filter) {
+  Time front = status.load ? status.load->window_end : 0;
+  for (const StepStanding& step : status.steps) {
+    if (step.watermark && !step.unloaded && step.state != replay::StepStatus::Disabled) {
+      front = std::max(front, *step.watermark);
+    }
+  }
+  std::vector<CoverageSpan> spans;
+  for (const StepStanding& step : status.steps) {
+    if (!step.standing.behind || !step.watermark) continue;
+    const Window window{*step.watermark, front};
+    if (window.empty() || !filter.TakesStep(step.id) || !filter.TakesWindow(window)) continue;
+    spans.push_back({.step = step.id,
+                     .window = window,
+                     .cover = Cover::kBehind,
+                     .reason = DescribeStanding(step)});
+  }
   return spans;
 }
 

@@ -8,6 +8,7 @@
 
 #include "audit/filter.h"
 #include "audit/reader.h"
+#include "audit/status.h"
 
 namespace windlass::audit {
 
@@ -17,6 +18,7 @@ enum class Cover {
   kUnverified,  // `complete`: on an operator's word
   kGap,         // `discard` skipped it, and no `restate` has filled it
   kAdopted,     // known from the receipt alone
+  kBehind,      // other steps have loaded it, and this one has yet to; only from ReadBehind
 };
 std::string_view Name(Cover cover);
 
@@ -35,7 +37,11 @@ struct CoverageSpan {
 // this does not grow with history. The filter's states are names of covers.
 std::vector<CoverageSpan> ReadCoverage(const Reader& reader, const Filter& filter = {});
 
-// The same with a span for each load, which reads the index of loads.
+// For each step that is behind, the time from its watermark to the foremost one. `reason` says why,
+// and since when.
+std::vector<CoverageSpan> ReadBehind(const Status& status, const Filter& filter = {});
+
+// ReadCoverage with a span for each load, which reads the index of loads.
 absl::StatusOr<std::vector<CoverageSpan>> ReadCoverageByLoad(const Reader& reader,
                                                              const Filter& filter = {});
 

@@ -5,15 +5,9 @@
 
 namespace windlass::audit {
 
-absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circumstances,
+absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circumstances, Time now,
                                 bool streaks) {
-  Evidence evidence{.status = ReadStatus(reader), .circumstances = circumstances};
-  if (streaks) WL_TRY(AddStreaks(reader, evidence.status));
-  for (StepStanding& step : evidence.status.steps) {
-    const auto retained = circumstances.retained_log_bytes.find(step.id);
-    if (retained != circumstances.retained_log_bytes.end())
-      step.retained_log_bytes = retained->second;
-  }
+  Evidence evidence{.circumstances = circumstances};
   if (circumstances.plan) {
     evidence.stale_after = circumstances.plan->service->stale_after;
     evidence.manual_resume = circumstances.plan->manual_resume;
@@ -23,6 +17,13 @@ absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circu
       if (name == "stale_after") evidence.stale_after = ParseDuration(value);
       if (name == "resume") evidence.manual_resume = value == "manual";
     }
+  }
+  evidence.status = ReadStatus(reader, {}, now - evidence.stale_after.value_or(0));
+  if (streaks) WL_TRY(AddStreaks(reader, evidence.status));
+  for (StepStanding& step : evidence.status.steps) {
+    const auto retained = circumstances.retained_log_bytes.find(step.id);
+    if (retained != circumstances.retained_log_bytes.end())
+      step.retained_log_bytes = retained->second;
   }
   const std::optional<replay::Load>& newest = evidence.status.load;
   if (newest && newest->state == replay::LoadStatus::Running) {

@@ -1,6 +1,7 @@
 #include "audit/render.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include "base/words.h"
 #include "replay/view.h"
@@ -18,9 +19,10 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
   Table table{{"id", "state", "watermark", "attempts", "sequence", "error"}};
   const bool full = format != Format::kTable;
   if (full) {
-    table.columns.insert(table.columns.end(), {"error_code", "error_place", "retry_at",
-                                               "last_successful", "failing_since", "first_error",
-                                               "instant", "retained_log_bytes", "warning"});
+    table.columns.insert(
+        table.columns.end(),
+        {"error_code", "error_place", "retry_at", "last_successful", "failing_since", "first_error",
+         "instant", "retained_log_bytes", "warning", "behind", "behind_since", "why", "waits_for"});
   }
   for (const StepStanding& step : steps) {
     const schemas::FailureT failure =
@@ -35,7 +37,10 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
          TimeOrNull(step.last_successful), step.streak ? Instant{step.streak->since} : Cell(),
          step.streak ? step.streak->first.cause : Cell(), TimeOrNull(step.instant),
          step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell(),
-         TextOrNull(step.warning)});
+         TextOrNull(step.warning), step.standing.behind,
+         step.standing.behind && step.standing.since != 0 ? Instant{step.standing.since} : Cell(),
+         TextOrNull(std::string(replay::Name(step.standing.why))),
+         TextOrNull(step.standing.cause == step.id ? "" : step.standing.cause)});
   }
   return table;
 }
@@ -112,6 +117,15 @@ std::string DescribeRetained(std::int64_t bytes) {
                      much ? megabytes / 1000 : megabytes, much ? "GB" : "MB");
 }
 
+std::string BehindText(const Status& status) {
+  const std::string lines = ListBehind(status);
+  return lines.empty() ? lines
+                       : "behind:\n  " +
+                             absl::StrReplaceAll(Printable(lines.substr(0, lines.size() - 1)),
+                                                 {{"\n", "\n  "}}) +
+                             "\n";
+}
+
 std::string RenderStatus(const Status& status, const Assessment& verdict, Format format) {
   if (format == Format::kJson) return StatusJson(status, verdict);
   std::string text;
@@ -129,6 +143,7 @@ std::string RenderStatus(const Status& status, const Assessment& verdict, Format
           step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
     }
     if (!status.followed.plan.empty()) text += Printable(DescribeFollowed(status.followed)) + "\n";
+    if (status.apart) text += BehindText(status);
     text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }
   return text + Render(StepTable(status.steps, format), format);

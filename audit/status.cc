@@ -2,6 +2,9 @@
 
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
+
+#include "audit/html/words.h"
 #include "replay/view.h"
 
 namespace windlass::audit {
@@ -46,6 +49,23 @@ ReportObject ObjectOf(const replay::StepView& view) {
   return object;
 }
 
+// In a load that takes all its steps to the front, none is behind for not having run yet.
+void ExcuseTurns(const replay::State& state, const std::vector<replay::StepView>& views,
+                 std::vector<replay::Standing>& standings) {
+  const replay::Load* load = state.unfinished();
+  if (load == nullptr || std::ranges::any_of(views, [load](const replay::StepView& view) {
+        return view.planned->enabled && view.state->receipt.watermark > load->window_end;
+      })) {
+    return;
+  }
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (standings[i].why == replay::Lag::kCatchingUp && views[i].watermark >= load->window_begin &&
+        views[i].state->failing_since == 0) {
+      standings[i] = {.reachable = standings[i].reachable};
+    }
+  }
+}
+
 template <typename Predicate>
 std::vector<ReportObject> ObjectsWhere(const Reader& reader, const Filter& filter,
                                        const Predicate& wanted) {
@@ -64,14 +84,19 @@ std::optional<Time> InstantOf(const Receipt& receipt) {
   return ParseTime(NoteField(receipt, "instant"));
 }
 
-Status ReadStatus(const Reader& reader, const Filter& filter) {
+Status ReadStatus(const Reader& reader, const Filter& filter, std::optional<Time> up_to) {
   const replay::State& state = reader.state();
   Status status{.load = state.load,
                 .last_run = state.last_run,
                 .holder = reader.holder(),
                 .reset_asked = state.Of(replay::kResetId).receipt.exists(),
+                .apart = state.outline->isolate || (state.load && state.load->partial),
+                .isolate = state.outline->isolate,
                 .followed = state.followed};
-  for (const replay::StepView& view : replay::Describe(state)) {
+  const std::vector<replay::StepView> views = replay::Describe(state);
+  std::vector<replay::Standing> standings = replay::Standings(state, up_to);
+  ExcuseTurns(state, views, standings);
+  for (const replay::StepView& view : views) {
     if (!filter.TakesStep(view.id) || !filter.TakesState(replay::Name(view.status))) continue;
     StepStanding step{.id = view.id,
                       .state = view.status,
@@ -84,8 +109,12 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
                       .gaps = std::ssize(view.state->receipt.gaps),
                       .warning = view.state->warning};
     step.unloaded = view.watermark && !view.state->receipt.watermark;
+    step.standing = std::move(standings[&view - views.data()]);
+    if (view.status != StepStatus::Completed && view.status != StepStatus::Disabled) {
+      step.failing_since = view.state->failing_since;
+    }
     if (view.planned->every_run) step.instant = InstantOf(view.state->receipt);
-    if (view.attempts > 0 || view.status == StepStatus::InDoubt) {
+    if (view.attempts > 0 || view.status == StepStatus::InDoubt || step.failing_since != 0) {
       step.sequence = view.state->sequence;
       if (view.status != StepStatus::Completed) step.failure = view.state->failure;
       if (view.status == StepStatus::Queued) step.retry_at = UnlessZero(view.state->retry_at);
@@ -93,6 +122,25 @@ Status ReadStatus(const Reader& reader, const Filter& filter) {
     status.steps.push_back(std::move(step));
   }
   return status;
+}
+
+std::string DescribeStanding(const StepStanding& step) {
+  const replay::Standing& standing = step.standing;
+  std::string words = replay::Explain(standing);
+  if (!standing.behind || standing.since == 0) return words;
+  return fmt::format("{}; behind since {}", words, html::Moment(standing.since));
+}
+
+std::string ListBehind(const Status& status) {
+  constexpr std::int64_t kMostListed = 20;
+  std::string lines;
+  std::int64_t count = 0;
+  for (const StepStanding& step : status.steps) {
+    if (!step.standing.behind || ++count > kMostListed) continue;
+    lines += fmt::format("`{}` {}\n", step.id, DescribeStanding(step));
+  }
+  if (count > kMostListed) lines += fmt::format("and {} more\n", count - kMostListed);
+  return lines;
 }
 
 std::vector<ReportObject> ReadDimensions(const Reader& reader, const Filter& filter) {

@@ -8,6 +8,7 @@
 
 #include "audit/filter.h"
 #include "audit/reader.h"
+#include "replay/standing.h"
 #include "replay/state.h"
 
 namespace windlass::audit {
@@ -18,7 +19,8 @@ struct Streak {
   std::int64_t count = 0;
   schemas::FailureT first;
   schemas::FailureT last;
-  bool cut = false;  // it began further back than was read
+  bool cut = false;          // it began further back than was read
+  bool since_known = false;  // all the same
 };
 
 struct StepStanding {
@@ -40,6 +42,10 @@ struct StepStanding {
   std::optional<Time> instant;
   std::optional<std::int64_t> retained_log_bytes;  // only from Gather
   bool unloaded = false;                           // its `watermark` is only its start
+  // Since when it has failed in loads that were closed without it; else 0.
+  Time failing_since = 0;
+  // Why it is behind the other steps. One that only awaits its turn in a load is not.
+  replay::Standing standing;
 };
 
 struct Status {
@@ -48,14 +54,23 @@ struct Status {
   std::optional<schemas::RunT> last_run;
   std::optional<std::string> holder;  // of the lock
   bool reset_asked = false;           // the next run starts afresh
-  schemas::FollowedT followed;        // the plan that kept the last run's target back, if any
+  // Steps may stand at different times with no load unfinished, as after `run --select`.
+  bool apart = false;
+  bool isolate = false;         // the plan's `on_failure`
+  schemas::FollowedT followed;  // the plan that kept the last run's target back, if any
 };
 
 // When a mirror's source was as its tables are; nothing for any other step.
 std::optional<Time> InstantOf(const Receipt& receipt);
 
-// Takes the filter's steps and states.
-Status ReadStatus(const Reader& reader, const Filter& filter = {});
+// Takes the filter's steps and states. `up_to` is as for replay::Standings.
+Status ReadStatus(const Reader& reader, const Filter& filter = {}, std::optional<Time> up_to = {});
+
+// "waits for `fact/feed`, which has failed; behind since 2005-05-25 10:00:00"; empty if it is not
+// behind and waits for nothing.
+std::string DescribeStanding(const StepStanding& step);
+// A line for each of the first few steps that are behind.
+std::string ListBehind(const Status& status);
 
 // Adds the streaks of the steps that were tried and have not succeeded. It reads nothing if there
 // is no sign of one, and else the newest load and a bounded part of those before it.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <ranges>
 
@@ -12,9 +13,12 @@ using replay::StepStatus;
 
 // Of the loads before the newest.
 constexpr journal::EventNumber kMostStreakEvents = 50'000;
+// Where each such step knows since when it fails, and only its first error is sought.
+constexpr journal::EventNumber kMostIsolatedEvents = 2'000;
 
 bool MayHaveStreak(const StepStanding& step, const Status& status) {
   if (step.state == StepStatus::Completed || step.state == StepStatus::Disabled) return false;
+  if (step.failing_since != 0) return true;
   if (step.state != StepStatus::Running) return step.attempts > 0 || step.failure.has_value();
   return step.attempts > 1 || (status.last_run && status.last_run->exit_code != 0);
 }
@@ -43,8 +47,16 @@ absl::Status AddStreaks(const Reader& reader, Status& status) {
     std::erase_if(open, [&load](const auto& entry) {
       return load->closed && entry.second->last_successful >= load->ended;
     });
-    if (open.empty() || load->state == replay::LoadStatus::Completed) break;
-    if (status.load->first_event - load->last_event > kMostStreakEvents) {
+    std::erase_if(open, [&load](const auto& entry) {
+      const Time since = entry.second->failing_since;
+      return since == 0 ? load->state == replay::LoadStatus::Completed
+                        : load->closed && load->ended < since;
+    });
+    if (open.empty()) break;
+    const bool isolated = std::ranges::all_of(
+        open, [](const auto& entry) { return entry.second->failing_since != 0; });
+    if (status.load->first_event - load->last_event >
+        (isolated ? kMostIsolatedEvents : kMostStreakEvents)) {
       for (const auto& [id, step] : open) {
         if (step->streak) step->streak->cut = true;
       }
@@ -56,6 +68,14 @@ absl::Status AddStreaks(const Reader& reader, Status& status) {
       if (found != open.end() && !ExtendStreak(*found->second, attempt)) open.erase(found);
     }
     number = load->number - 1;
+  }
+  for (StepStanding& step : status.steps) {
+    if (step.failing_since == 0 || (!step.streak && !step.failure)) continue;
+    if (!step.streak)
+      step.streak = {.count = 1, .first = *step.failure, .last = *step.failure, .cut = true};
+    step.streak->since =
+        step.streak->cut ? step.failing_since : std::min(step.streak->since, step.failing_since);
+    step.streak->since_known = true;
   }
   return absl::OkStatus();
 }

@@ -51,8 +51,9 @@ absl::Status ShowStatus(const Arguments& arguments) {
       circumstances.retained_log_bytes =
           engine::RetainedLogBytes(*circumstances.plan, reader.state());
     }
-    WL_ASSIGN(auto evidence, audit::Gather(reader, circumstances));
-    const audit::Assessment verdict = audit::Assess(evidence, as_of.value_or(WallTime()));
+    const Time now = as_of.value_or(WallTime());
+    WL_ASSIGN(auto evidence, audit::Gather(reader, circumstances, now));
+    const audit::Assessment verdict = audit::Assess(evidence, now);
     std::erase_if(evidence.status.steps, [&filter](const audit::StepStanding& step) {
       return !filter.TakesStep(step.id) || !filter.TakesState(replay::Name(step.state));
     });

@@ -1,5 +1,6 @@
 #include "server/alerts.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -138,6 +139,25 @@ void Enqueue(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target
                            {"text", text}});
 }
 
+// Stands beside the steps of an isolated problem, for a failure that is not theirs.
+constexpr const char* kOtherCause = "other cause";
+
+// The recovery of a part of what was `told`, while `problem` goes on with the rest.
+std::optional<Problem> PartMended(const std::set<std::string>& told,
+                                  const std::set<std::string>& news, const Problem& problem) {
+  Problem mended{.on = On::kRecovery, .load = problem.load};
+  for (const std::string& item : told) {
+    if (item.find('/') != std::string::npos && !news.contains(item)) mended.steps.push_back(item);
+  }
+  if (mended.steps.empty() && (!told.contains(kOtherCause) || problem.other_cause))
+    return std::nullopt;
+  mended.message =
+      fmt::format("recovered in part: {}\nstill failing: {}",
+                  mended.steps.empty() ? "runs go on again" : absl::StrJoin(mended.steps, ", "),
+                  absl::StrJoin(problem.steps, ", "));
+  return mended;
+}
+
 void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
           const Findings& findings, Time now) {
   const bool troubled = !mailbox.told.empty();
@@ -149,10 +169,16 @@ void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
     } else if (only_recovery || target.on.contains(problem->on)) {
       std::set<std::string> news(problem->steps.begin(), problem->steps.end());
       news.emplace(EventName(problem->on));
-      if (!std::ranges::includes(mailbox.told[subject], news)) {
-        mailbox.told[subject] = std::move(news);
-        Enqueue(mailbox, plan, target, *problem, now);
-      }
+      if (problem->other_cause) news.emplace(kOtherCause);
+      std::set<std::string>& told = mailbox.told[subject];
+      const bool is_news = !std::ranges::includes(told, news);
+      const std::optional<Problem> mended =
+          problem->isolated && !problem->steps.empty() && !only_recovery
+              ? PartMended(told, news, *problem)
+              : std::nullopt;
+      if (mended) Enqueue(mailbox, plan, target, *mended, now);
+      if (is_news) Enqueue(mailbox, plan, target, *problem, now);
+      if (is_news || mended) told = std::move(news);
     }
   }
   if (troubled && mailbox.told.empty()) {

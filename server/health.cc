@@ -29,15 +29,19 @@ bool QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outc
 audit::Assessment HealthOf(const absl::StatusOr<audit::Reader>& reader, const Situation& situation,
                            Time now) {
   if (!reader.ok()) return audit::Assess(reader.status());
-  const auto evidence = audit::Gather(*reader, situation, /*streaks=*/false);
+  const auto evidence = audit::Gather(*reader, situation, now, /*streaks=*/false);
   return evidence.ok() ? audit::Assess(*evidence, now) : audit::Assess(evidence.status());
 }
 
 Findings FindingsOf(const audit::Assessment& health, const Situation& situation, Time now) {
   Findings findings;
   if (!health.open) findings["run"] = health.run;
+  if (!health.open && health.run && !health.behind.empty()) {
+    findings["run"]->message += "\nThese steps are behind:\n" + health.behind;
+  }
   const bool age_known = health.loaded_to || !health.run;
-  if (age_known && (!health.stale || now >= situation.grace)) findings["stale"] = health.stale;
+  if (age_known && !health.stale_by_run && (!health.stale || now >= situation.grace))
+    findings["stale"] = health.stale;
   if (health.loaded_to) findings["checks"] = health.warning;
   // Whoever gets this far without a service has read the plan.
   findings["plan"] = std::nullopt;

@@ -49,13 +49,35 @@ class Families {
   std::vector<prometheus::MetricFamily> families_;
 };
 
+void AddBehind(Families& out, const audit::Evidence& evidence, const replay::Outline& outline,
+               Time now) {
+  for (const audit::StepStanding& step : evidence.status.steps) {
+    if (step.state == replay::StepStatus::Disabled || PlannedStep(outline, step.id) != step.id)
+      continue;
+    const Labels labels = {{"step", step.id}};
+    const replay::Standing& standing = step.standing;
+    out.Add("step_behind", "Whether the step is behind the others.", standing.behind, labels);
+    if (step.watermark && evidence.stale_after) {
+      out.Add("step_stale", "Whether the step's data is stale.",
+              audit::IsStale(step, evidence, now), labels);
+    }
+    if (!standing.behind || standing.since == 0) continue;
+    out.Add("step_behind_since_timestamp_seconds", "Since when the step is behind, and why.",
+            Seconds(standing.since),
+            {{"cause", standing.cause},
+             labels.front(),
+             {"why", std::string(replay::Name(standing.why))}});
+  }
+}
+
 void AddService(Families& out, const audit::Reader& reader, const Situation& situation, Time now) {
   const replay::State& state = reader.state();
   out.Add("info", "The plan and the release.", 1,
           {{"plan", situation.plan->name}, {"version", std::string(Version())}});
-  const auto evidence = audit::Gather(reader, situation, /*streaks=*/false);
+  const auto evidence = audit::Gather(reader, situation, now, /*streaks=*/false);
   out.Add("healthy", "Whether /healthz answers 200.",
           evidence.ok() && audit::Assess(*evidence, now).well());
+  if (evidence.ok()) AddBehind(out, *evidence, *state.outline, now);
   out.Add("plan_valid", "Whether the plan on disk is the one in force.",
           situation.plan_error.empty());
   out.Add("running", "Whether a run or an operator's command holds the lock.",

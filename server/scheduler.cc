@@ -99,7 +99,8 @@ absl::Status Scheduler::RunOnce(const engine::Actor& actor) {
   });
   watcher_.Observe();
   if (fatal) return outcome;
-  if (outcome.ok()) WL_TRY(PruneIfDue(*plan));
+  if (outcome.ok() || (plan->isolate && kind == Schedule::Outcome::kSettled))
+    WL_TRY(PruneIfDue(*plan));
 
   const std::lock_guard lock(mutex_);
   busy_ = false;
@@ -130,7 +131,8 @@ Schedule::Outcome Scheduler::Classify(const absl::Status& outcome) {
   if (ExitCode(outcome) == 4) return Schedule::Outcome::kLocked;
   if (ExitCode(outcome) != 1) return Schedule::Outcome::kSettled;
   bool outage = IsOutage(DetailOf(outcome, Detail::kCode));
-  if (const auto reader = watcher_.Look(); reader.ok()) {
+  // A step that is isolated must not take the others off their schedule.
+  if (const auto reader = watcher_.Look(); reader.ok() && !reader->state().outline->isolate) {
     for (const audit::StepStanding& step :
          audit::ReadStatus(*reader, {.states = {"failed"}}).steps) {
       outage = outage || (step.failure && IsOutage(step.failure->code));

@@ -46,6 +46,13 @@ absl::Status CheckFormIsCurrent(const Request& request, const replay::State& sta
   WL_ASSIGN(const std::int64_t doubt, NumberIn(request, "doubt", 0));
   if (load == 0) return absl::OkStatus();
   const replay::StepState& step = state.Of(request.Parameter("step"));
+  // Loads go on beside a step that is isolated, so its forms are about its failure.
+  if (const std::string since = request.Parameter("since");
+      !since.empty() && request.path != "/discard") {
+    if (since == std::to_string(step.failing_since) && !step.receipt.pending)
+      return absl::OkStatus();
+    return Busy("the step has run again since that page was shown; nothing was done");
+  }
   const Receipt& receipt = step.receipt;
   // A doubt can outlast its load, as when the journal was lost.
   const bool doubted = request.path != "/discard" && receipt.pending && receipt.load == load;
@@ -86,7 +93,7 @@ absl::StatusOr<Shown> Show(const Request& request, html::Visit visit, const Situ
     return Shown{title, *std::move(content)};
   };
   if (request.path == "/") {
-    WL_ASSIGN(const audit::Evidence evidence, audit::Gather(visit.reader, situation));
+    WL_ASSIGN(const audit::Evidence evidence, audit::Gather(visit.reader, situation, visit.now));
     const audit::Assessment verdict = audit::Assess(evidence, visit.now);
     return titled(verdict.headline, html::Overview(visit, evidence, verdict));
   }
@@ -197,10 +204,11 @@ Response Site::Route(const Exchange& exchange) {
   return {200, *text, "text/plain; version=0.0.4; charset=utf-8"};
 }
 
-// Anyone may ask, so the answer is one word.
+// Anyone may ask, so the answer is one word. Whoever may read the page also learns what is behind.
 Response Site::Healthz(const Exchange& exchange) {
   const audit::Assessment verdict = HealthOf(watcher_.Look(), exchange.situation, exchange.now);
-  return {verdict.well() ? 200 : 503, fmt::format("{}\n", verdict.health())};
+  return {verdict.well() ? 200 : 503,
+          fmt::format("{}\n{}", verdict.health(), exchange.may_read() ? verdict.behind : "")};
 }
 
 Response Site::Post(const Exchange& exchange) {

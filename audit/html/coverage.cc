@@ -65,11 +65,13 @@ List DoubtfulValues(const Visit& visit, const PlanVersion& planned,
         command = FillingCommand(staging, std::move(steps.mapped()), span->window);
       }
     }
-    rows.emplace_back(Merged(
-        StepValues(span->step, Name(span->cover)),
-        {{"window", Span(span->window)},
-         {"who", Who(span->user, span->host) + (span->reason.empty() ? "" : ": " + span->reason)},
-         {"command", command}}));
+    rows.emplace_back(Merged(StepValues(span->step, Name(span->cover)),
+                             {{"window", Span(span->window)},
+                              {"who", span->cover == Cover::kBehind
+                                          ? Unquoted(span->reason)
+                                          : Who(span->user, span->host) +
+                                                (span->reason.empty() ? "" : ": " + span->reason)},
+                              {"command", command}}));
   }
   std::ranges::reverse(rows);
   return rows;
@@ -79,7 +81,7 @@ Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
   Window own = spans.front().window;
   std::int64_t gaps = 0;
   for (const CoverageSpan& span : spans) {
-    own.end = std::max(own.end, span.window.end);
+    if (span.cover != Cover::kBehind) own.end = std::max(own.end, span.window.end);
     gaps += span.cover == Cover::kGap ? 1 : 0;
   }
   List bars;
@@ -105,13 +107,31 @@ Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
   return Merged(
       StepValues(spans.front().step, ""),
       {{"bars", bars},
-       {"summary", (gaps > 0 ? Counted(gaps, "gap") + ", to " : "to ") + Moment(own.end)}});
+       {"summary", spans.front().cover == Cover::kBehind
+                       ? "nothing yet"
+                       : (gaps > 0 ? Counted(gaps, "gap") + ", to " : "to ") + Moment(own.end)}});
+}
+
+// Each step's spans together, in running order; steps that have left the plan come last.
+std::vector<CoverageSpan> InLanes(const Status& status, std::vector<CoverageSpan> spans,
+                                  const std::vector<CoverageSpan>& behind) {
+  if (behind.empty()) return spans;
+  spans.insert(spans.end(), behind.begin(), behind.end());
+  std::map<std::string_view, size_t> places;
+  for (const StepStanding& step : status.steps) places.emplace(step.id, places.size());
+  std::ranges::stable_sort(spans, {}, [&places](const CoverageSpan& span) {
+    const auto found = places.find(span.step);
+    return found == places.end() ? places.size() : found->second;
+  });
+  return spans;
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> Coverage(const Visit& visit) {
-  const std::vector<CoverageSpan> all = ReadCoverage(visit.reader);
+  const Status status = ReadStatus(visit.reader);
+  const std::vector<CoverageSpan> behind = ReadBehind(status);
+  const std::vector<CoverageSpan> all = InLanes(status, ReadCoverage(visit.reader), behind);
   Window whole{kNever, std::numeric_limits<Time>::min()};
   std::int64_t gaps = 0;
   std::vector<std::span<const CoverageSpan>> kept;
@@ -138,8 +158,13 @@ absl::StatusOr<std::string> Coverage(const Visit& visit) {
                      std::span(doubtful).first(std::min(doubtful.size(), StepsShown(visit))), all);
   return RenderFor(
       visit, "coverage",
-      {{"tone", gaps > 0 ? "bad" : "good"},
-       {"headline", gaps > 0 ? Counted(gaps, "gap") : "no gaps"},
+      {{"tone", gaps > 0         ? "bad"
+                : behind.empty() ? "good"
+                                 : "warn"},
+       {"headline", gaps > 0 ? Counted(gaps, "gap")
+                    : behind.empty()
+                        ? "no gaps"
+                        : "no gaps, " + Counted(std::ssize(behind), "step") + " behind"},
        {"drawn", !lanes.empty()},
        {"lanes", lanes},
        {"axis_begin", all.empty() ? "" : Moment(whole.begin)},

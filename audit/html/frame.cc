@@ -37,7 +37,7 @@ const std::string& Script() { return Embedded("page.js"); }
 
 absl::StatusOr<std::string> Report(const Reader& reader, const Circumstances& circumstances,
                                    Time now) {
-  WL_ASSIGN(const Evidence evidence, Gather(reader, circumstances));
+  WL_ASSIGN(const Evidence evidence, Gather(reader, circumstances, now));
   Results results;
   const Visit visit{.reader = reader,
                     .results = results,

@@ -75,13 +75,40 @@ absl::StatusOr<List> TileValues(const Visit& visit, const Evidence& evidence,
   add("Steps completed",
       fmt::format("{} of {}", Count(counts[StepStatus::Completed]),
                   Count(std::ssize(status.steps) - counts[StepStatus::Disabled])),
-      others.empty() ? "in the newest load" : others);
+      !others.empty() ? others
+      : status.apart  ? "or not due"
+                      : "in the newest load");
   if (verdict.held) {
     add("Next run", "on hold", "until an operator decides");
   } else if (evidence.circumstances.serving) {
     tiles.push_back(NextRunTile(evidence.circumstances, visit.now));
   }
   return tiles;
+}
+
+// For the steps that are behind, or wait for a boundary, where a failed load does not tell of them.
+Data BehindValues(const Visit& visit, const Status& status) {
+  constexpr std::int64_t kMostRows = 10;
+  std::vector<const StepStanding*> steps;
+  for (const StepStanding& step : status.steps) {
+    if (step.standing.why != replay::Lag::kNone) steps.push_back(&step);
+  }
+  if (!status.apart || steps.empty()) return false;
+  std::ranges::stable_partition(steps,
+                                [](const StepStanding* step) { return step->standing.behind; });
+  List rows;
+  for (const StepStanding* step :
+       std::span(steps).first(std::min<size_t>(steps.size(), kMostRows))) {
+    const replay::Standing& standing = step->standing;
+    rows.emplace_back(Merged(
+        StepValues(step->id, standing.behind ? "behind" : "idle"),
+        {{"state_name", standing.behind ? "behind" : "not due"},
+         {"why", Unquoted(replay::Explain(standing))},
+         {"since", standing.behind && standing.since != 0 ? Ago(standing.since, visit.now) : "–"},
+         {"loaded", step->watermark && !step->unloaded ? Moment(*step->watermark) : "–"}}));
+  }
+  const std::int64_t more = std::ssize(steps) - kMostRows;
+  return Object{{"rows", rows}, {"more", more > 0 ? Counted(more, "more step") : ""}};
 }
 
 // A grid has thousands of cells, which a template takes ten times as long to write. `key` is
@@ -157,6 +184,7 @@ absl::StatusOr<std::string> Overview(const Visit& visit, const Evidence& evidenc
   values.emplace("verdict", VerdictValues(visit, verdict));
   WL_ASSIGN(const List tiles, TileValues(visit, evidence, verdict));
   values.emplace("tiles", tiles);
+  values.emplace("behind", BehindValues(visit, status));
   WL_ASSIGN(Data grid, GridValues(visit, status));
   values.emplace("grid", std::move(grid));
   return RenderFor(visit, "overview", std::move(values));

@@ -38,6 +38,9 @@ absl::StatusOr<Object> CardValues(const Visit& visit, const StepStanding& step,
   } else if (step.watermark && !discard.is_false()) {
     window = {*step.watermark, status.load->window_end};
   }
+  const bool isolated = !doubted && step.failing_since != 0;
+  if (isolated && step.watermark) window = {*step.watermark, known.tried_to};
+  const std::string since = isolated ? std::to_string(step.failing_since) : "";
   std::string now = DescribeRetry(step);
   if (step.retry_at) {
     now += fmt::format(" starts in {}", Age(*step.retry_at - visit.now));
@@ -52,23 +55,24 @@ absl::StatusOr<Object> CardValues(const Visit& visit, const StepStanding& step,
   // The card keeps its anchor from one failure to the next, so what is typed into it stays. Each
   // doubt needs a look of its own, and gets a new card.
   const std::string doubt = doubted ? std::to_string(known.receipt.counter) : "";
-  return Merged(
-      StepValues(step.id, doubted || !failure ? replay::Name(step.state) : "failed"),
-      {{"anchor", fmt::format("{}-{}{}", load, Encoded(step.id), doubted ? "-" + doubt : "")},
-       {"load", load},
-       {"doubt", doubt},
-       {"attempt", known.attempts == 0 ? "" : std::to_string(known.attempts)},
-       {"when", known.ended == 0 ? "" : Moment(known.ended)},
-       {"failure", FailureValues(failure, definition)},
-       {"streak", StreakValues(visit, step)},
-       {"now", now},
-       {"window", window.empty() ? "" : Span(window)},
-       {"definition", doubted && (!failure || failure->sql.empty()) ? definition : ""},
-       {"definition_label", definition.starts_with("command = ") ? "Command" : "Step"},
-       {"discard", discard},
-       {"trying", status.holder && status.load &&
-                      status.load->state == replay::LoadStatus::Running && !now.empty()},
-       {"may_mend", visit.may_act && (doubted || !discard.is_false())}});
+  return Merged(StepValues(step.id, doubted || !failure ? replay::Name(step.state) : "failed"),
+                {{"anchor", fmt::format("{}-{}{}", isolated ? since : load, Encoded(step.id),
+                                        doubted ? "-" + doubt : "")},
+                 {"load", load},
+                 {"doubt", doubt},
+                 {"since", since},
+                 {"attempt", known.attempts == 0 ? "" : std::to_string(known.attempts)},
+                 {"when", known.ended == 0 ? "" : Moment(known.ended)},
+                 {"failure", FailureValues(failure, definition)},
+                 {"streak", StreakValues(visit, step)},
+                 {"now", now},
+                 {"window", window.empty() ? "" : Span(window)},
+                 {"definition", doubted && (!failure || failure->sql.empty()) ? definition : ""},
+                 {"definition_label", definition.starts_with("command = ") ? "Command" : "Step"},
+                 {"discard", isolated ? false : discard},
+                 {"trying", status.holder && status.load &&
+                                status.load->state == replay::LoadStatus::Running && !now.empty()},
+                 {"may_mend", visit.may_act && (doubted || isolated || !discard.is_false())}});
 }
 
 }  // namespace
@@ -101,9 +105,11 @@ Data StreakValues(const Visit& visit, const StepStanding& step) {
   if (!step.streak || step.streak->count < 2) return false;
   const Streak& streak = *step.streak;
   return Object{
-      {"since", fmt::format("{}{}, {}{}", streak.cut ? "before " : "", Ago(streak.since, visit.now),
-                            streak.cut ? "over " : "", Counted(streak.count, "failed attempt"))},
-      {"first_label", streak.cut ? "Error then" : "First error"},
+      {"since", fmt::format("{}{}, {}{}", streak.cut && !streak.since_known ? "before " : "",
+                            Ago(streak.since, visit.now), streak.cut ? "over " : "",
+                            Counted(streak.count, "failed attempt"))},
+      {"first_label",
+       streak.cut ? (streak.since_known ? "Earlier error" : "Error then") : "First error"},
       {"first", streak.first.cause == streak.last.cause
                     ? "the same"
                     : Shorten(streak.first.cause, kLongestFirstError)}};

@@ -116,6 +116,10 @@ absl::StatusOr<Object> StandingValues(const Visit& visit, const std::string& id,
                                                                       Moment(*step.watermark)
                                                                 : Ago(*step.watermark, visit.now)));
   }
+  if (step.standing.why != replay::Lag::kNone && step.standing.why != replay::Lag::kFailed) {
+    facts.push_back(Fact(step.standing.behind ? "Behind" : "Not due",
+                         "It " + Unquoted(DescribeStanding(step))));
+  }
   if (!step.warning.empty()) facts.push_back(Fact("Failed checks", step.warning));
   WL_ASSIGN(const std::string definition, DefinitionOf(visit.reader, id));
   return Merged(StepValues(id, replay::Name(step.state)),

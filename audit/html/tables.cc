@@ -16,9 +16,9 @@ using TableUsers = std::vector<replay::TableLineage::Step>;
 
 absl::StatusOr<TableMap> MapOf(const Visit& visit) {
   // The plan is not owned.
-  WL_ASSIGN(
-      const Evidence evidence,
-      Gather(visit.reader, {.plan = {std::shared_ptr<void>(), visit.plan}}, /*streaks=*/false));
+  WL_ASSIGN(const Evidence evidence,
+            Gather(visit.reader, {.plan = {std::shared_ptr<void>(), visit.plan}}, visit.now,
+                   /*streaks=*/false));
   return TableMap(visit.reader, evidence, visit.now);
 }
 

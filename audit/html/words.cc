@@ -64,6 +64,11 @@ std::string Encoded(std::string_view text) {
   return encoded;
 }
 
+std::string Unquoted(std::string text) {
+  std::erase(text, '`');
+  return text;
+}
+
 std::string StateName(std::string_view state) {
   if (state == "retried") return "completed";
   std::string name(state);

@@ -19,6 +19,8 @@ std::string Ago(Time time, Time now);  // "2005-05-25 10:00:00 (3h ago)"
 std::string Share(std::int64_t part, std::int64_t whole);
 // For the value of a URL's parameter.
 std::string Encoded(std::string_view text);
+// Without the backquotes that mark names.
+std::string Unquoted(std::string text);
 // "in_doubt" gives "in doubt".
 std::string StateName(std::string_view state);
 

@@ -65,7 +65,7 @@ class Service:
         self.process.wait_until(lambda: self.metrics().get(name, 0) >= at_least, name)
 
     def wait_for_health(self, word: str) -> None:
-        self.process.wait_until(lambda: self.get("/healthz").text == f"{word}\n", word)
+        self.process.wait_until(lambda: self.get("/healthz").text.split()[0] == word, word)
 
 
 def self_signed(folder: Path) -> ssl.SSLContext:

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "audit/slowdown.h"
@@ -9,6 +10,7 @@
 namespace windlass::audit {
 namespace {
 
+using replay::Lag;
 using replay::LoadStatus;
 using replay::StepStatus;
 
@@ -83,6 +85,28 @@ std::vector<Situation> Situations() {
   const Change failed = Unfinished(LoadStatus::Failed, StepStatus::Failed);
   const Change killed = Unfinished(LoadStatus::Interrupted, StepStatus::Queued);
   const Change said_b = Exited(1, "step `fact/b` failed");
+  const Change apart = [](Evidence& e) { e.status.apart = true; };
+  const Change isolated = [](Evidence& e) {
+    e.status.apart = e.status.isolate = true;
+    SecondStep(e).state = StepStatus::Failed;
+    SecondStep(e).failing_since = kNow - 7 * kDay;
+    SecondStep(e).watermark = kNow - 7 * kDay;
+    SecondStep(e).standing = {.why = Lag::kFailed, .behind = true, .root = Lag::kFailed};
+  };
+  const Change doubted = [](Evidence& e) { SecondStep(e).state = StepStatus::InDoubt; };
+  // The last midnight is 12 hours ago.
+  const Change daily = [](Evidence& e) {
+    SecondStep(e).standing = {.why = Lag::kBoundary, .reachable = kNow - 12 * kHour};
+  };
+  const Change left_out = [](Evidence& e) {
+    SecondStep(e).standing = {.why = Lag::kNotSelected, .behind = true};
+  };
+  const auto follows = [](bool has_run) -> Change {
+    return [=](Evidence& e) {
+      e.status.followed.plan = "up";
+      if (has_run) e.status.followed.watermark = kNow - kMinute;
+    };
+  };
   using enum Tone;
   return {
       {"calm", {}, "ok", kGood, "The data is fresh"},
@@ -163,6 +187,25 @@ std::vector<Situation> Situations() {
        "operator",
        kBad,
        "Loading has stopped until you decide"},
+      {"isolated", {isolated, said_b}, "failure", kBad, "fact/b is failing"},
+      {"isolated, after a run that left it out", {isolated}, "failure", kBad, "fact/b is failing"},
+      {"isolated, and tried again",
+       {isolated, said_b, running},
+       "failure",
+       kBad,
+       "fact/b is failing"},
+      {"isolated, manual", {isolated, manual}, "operator", kBad, "fact/b is failing"},
+      {"isolated, in doubt", {isolated, doubted}, "operator", kBad, "fact/b is in doubt"},
+      {"daily, at noon", {apart, daily, Aged(12 * kHour)}, "ok", kGood, "The data is fresh"},
+      {"daily, without a limit",
+       {apart, daily, Aged(12 * kHour), no_limit},
+       "ok",
+       kGood,
+       "The data is less than an hour old"},
+      {"daily, a day late", {apart, daily, Aged(36 * kHour)}, "stale", kWarn, "The data is stale"},
+      {"not selected", {apart, left_out}, "ok", kWarn, "fact/b is behind"},
+      {"following", {follows(true)}, "ok", kGood, "The data is fresh"},
+      {"following nothing", {follows(false)}, "ok", kWarn, "Loading waits for the plan up"},
       {"locked out", {Exited(4, "another windlass is at work")}, "ok", kGood, "The data is fresh"}};
 }
 
@@ -195,6 +238,16 @@ TEST(Assess, NeverLooksCalmerThanItsHealth) {
       EXPECT_EQ(Assess(evidence, kNow).health(), verdict.health());
     }
   }
+}
+
+TEST(Assess, StaleDataIsNewsUnlessAnIsolatedFailureAccountsForIt) {
+  const std::vector<Situation> situations = Situations();
+  const auto isolated =
+      std::ranges::find(situations, std::string_view("isolated"), &Situation::name);
+  Evidence evidence = Calm();
+  for (const Change& change : isolated->changes) change(evidence);
+  EXPECT_TRUE(Assess(evidence, kNow).stale_by_run);
+  EXPECT_FALSE(Assess(evidence, kNow + kDay).stale_by_run);
 }
 
 TEST(Assess, AMirrorIsNoFresherThanItsCopy) {
