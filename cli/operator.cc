@@ -138,10 +138,11 @@ Command AcceptCommand() {
           .summary = "Let steps go on into their tables as they are",
           .details = "For a step whose table has changed or is missing, or whose receipt is lost.",
           .options = {{.name = "STEP", .help = "The steps", .required = true, .repeated = true},
+                      ForceOption(),
                       ReasonOption(),
                       NeedlessYesOption()},
           .run = Operating([](const engine::Context& context, const Arguments& arguments) {
-            return engine::Accept(context, arguments.All("STEP"));
+            return engine::Accept(context, arguments.All("STEP"), arguments.Has("--force"));
           })};
 }
 

@@ -81,12 +81,16 @@ absl::StatusOr<std::string> KeyNumber(const Warehouse& warehouse, const database
       "name another `processing_key`, or remove it so that every load refreshes the cube");
 }
 
-// The name of a dimension or cube of the plan that the fact reads, if any.
-std::string ReportBeneath(const plan::Plan& plan, const Source& source) {
-  for (const plan::Step& step : plan.steps) {
+// The name of a dimension or cube, of any plan, that the fact reads; else empty.
+absl::StatusOr<std::string> ReportBeneath(Warehouse& warehouse, const Source& source) {
+  for (const plan::Step& step : warehouse.plan().steps) {
     if (step.phase >= plan::Phase::kDimension && Contains(source.reads, sql::BareName(step.name))) {
       return step.name;
     }
+  }
+  WL_ASSIGN(const std::vector<Report> reports, AllReports(warehouse));
+  for (const Report& report : reports) {
+    if (Contains(source.reads, sql::BareName(report.name()))) return report.name();
   }
   return "";
 }
@@ -94,7 +98,8 @@ std::string ReportBeneath(const plan::Plan& plan, const Source& source) {
 absl::Status ResolveKeys(Warehouse& warehouse, const plan::Cube& cube, const Source& source,
                          Build& build) {
   // The highest key is fixed before a dimension or cube beneath is processed, so keys are no use.
-  if (const std::string beneath = ReportBeneath(warehouse.plan(), source); !beneath.empty()) {
+  WL_ASSIGN(const std::string beneath, ReportBeneath(warehouse, source));
+  if (!beneath.empty()) {
     build.unmergeable = fmt::format("it reads `{}`, which is itself prepared", beneath);
     return absl::OkStatus();
   }

@@ -158,7 +158,9 @@ absl::Status RecordingRewrites(loaders::Attempt& attempt, const sql::Catalog& ca
     for (TriggerTrace& trace : traces) WL_TRY(trace.Finish(by));
     // A change of columns gives old rows other values, and leaves no trace in them.
     Effects altered;
-    for (const std::string& table : may.With(use::kAlter)) altered.tables[table] = use::kAlter;
+    for (const Effects* known : {&may, &done}) {
+      for (const std::string& table : known->With(use::kAlter)) altered.tables[table] = use::kAlter;
+    }
     WL_ASSIGN(const std::vector<Report> untraced, CubesWithin(warehouse, catalog, altered));
     WL_TRY(NotifyAll(warehouse, untraced, by, "NULL"));
     WL_ASSIGN(std::vector<Report> cubes, CubesWithin(warehouse, catalog, done));

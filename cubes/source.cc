@@ -1,8 +1,12 @@
 #include "cubes/source.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/sha256.h"
+#include "database/witness.h"
+#include "sql/effects/finder.h"
 #include "sql/effects/mentions.h"
 
 namespace windlass::cubes {
@@ -37,6 +41,35 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
   }
 }
 
+// Notes the users' functions that `queries` call, and the tables that these read.
+absl::Status ScanCalls(Warehouse& warehouse, const Strings& queries, Source& source) {
+  std::set<std::string> called;
+  for (const std::string& query : queries) {
+    for (const sql::Mention& mention :
+         sql::FindMentions(warehouse.dialect(), query, sql::Text::kStatement, {}).list) {
+      if (mention.kind == sql::Mention::Kind::kFunction) called.insert(mention.name.name);
+    }
+  }
+  database::Witness* witness = warehouse.connection().witness();
+  if (called.empty() || witness == nullptr) return absl::OkStatus();
+  WL_ASSIGN(const auto catalog, witness->ReadCatalog({}));
+  const Bindings no_vars;
+  sql::EffectsFinder finder(*catalog, no_vars);
+  for (const std::string& name : called) {
+    for (const sql::Code& routine : catalog->Routines(name)) {
+      if (routine.hidden) continue;  // such as an extension's
+      source.structure += routine.text;
+      finder.AddScript(fmt::format("SELECT {}()", sql::QuoteName(warehouse.dialect(), name)));
+    }
+  }
+  const Effects effects = std::move(finder).Finish().effects;
+  if (effects.tables.empty() && !effects.reads_unknown) return absl::OkStatus();
+  source.plain = false;
+  source.unsteady = "a function that reads tables";
+  for (const auto& [table, uses] : effects.tables) source.reads.push_back(sql::BareName(table));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<bool> IsDistributed(Warehouse& warehouse, const database::Table& table) {
   const sql::CubeSql::Catalog& catalog = warehouse.fragments().catalog;
   if (catalog.is_distributed.empty()) return false;
@@ -56,7 +89,9 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
   if (!table) return std::optional<Source>();
   Source source{.table = *std::move(table)};
   std::vector<database::Table> names = {source.table};
+  Strings queries;
   for (const std::string& expression : expressions) {
+    queries.push_back("SELECT " + expression);
     if (!Contains(sql::WordsOf(warehouse.dialect(), expression), "select")) continue;
     ScanQuery(warehouse.dialect(), "SELECT " + expression, names, source);
     source.plain = false;
@@ -76,8 +111,10 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
       source.structure += relation[2];
       source.identity += relation[3] + " ";
       ScanQuery(warehouse.dialect(), relation[2], names, source);
+      queries.push_back(relation[2]);
     }
   }
+  WL_TRY(ScanCalls(warehouse, queries, source));
   source.reads.push_back(Lower(source.table.name));
   std::ranges::sort(source.reads);
   source.reads.erase(std::unique(source.reads.begin(), source.reads.end()), source.reads.end());

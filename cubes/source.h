@@ -10,8 +10,8 @@ namespace windlass::cubes {
 
 struct Source {
   database::Table table;
-  // In lower case and without schemas: itself, and all that it reads through views, subqueries and
-  // inheritance. It may name too much, never too little, though it cannot see into functions.
+  // In lower case and without schemas: itself, and all that it reads through views, subqueries,
+  // inheritance and the functions that windlass can read. It may name too much.
   Strings reads;
   // It is made of ordinary tables on this server, so changes to its rows can be traced.
   bool plain = true;

@@ -30,6 +30,9 @@ class Witness {
   virtual absl::StatusOr<Effects> Finish(const sql::Catalog& catalog) = 0;
 
   virtual void Cancel() = 0;
+
+  // In the open transaction: sees to it that no later table gets the identity of one that exists.
+  virtual absl::Status ReserveIdentities() { return absl::OkStatus(); }
 };
 
 }  // namespace windlass::database

@@ -98,7 +98,9 @@ struct ResetOptions {
 };
 absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
                                   const ResetOptions& options = {});
-absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps);
+// `force` lets a step without a receipt append to tables that hold rows.
+absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps,
+                                   bool force = false);
 // Only a step that has made something outside its receipt, such as a mirror, needs `confirmed`.
 absl::StatusOr<std::string> Forget(const Context& context, const std::string& step,
                                    bool confirmed = true);

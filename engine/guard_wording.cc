@@ -133,7 +133,7 @@ std::optional<Wording> StagingWording(const plan::Plan& plan, const replay::Stat
                       other, step, Hint({"forget", other}))));
     case Why::kNotStaged:
       return ForOperator(Words(
-          fmt::format("`{}` needs {} in the staging table `{}`, which holds other rows", step,
+          fmt::format("`{}` needs {} in the staging table `{}`, which no longer holds it", step,
                       window, table),
           fmt::format("`{}` cannot stage that window again: it loads files, or it also writes "
                       "where a second run would add to the first",
@@ -161,13 +161,23 @@ std::optional<Wording> StagingWording(const plan::Plan& plan, const replay::Stat
           fmt::format(
               "once it has those rows, run `{}`",
               Hint({"restate", step, "--from", FormatTime(refusal.window.begin), "--downstream"})));
+    case Why::kClearsOthersRows:
+      return Words(fmt::format("`{}` deletes the rows of `{}` in `{}`", step, other, table),
+                   "it deletes by the window alone, and that step does not load them again",
+                   "have the DELETE name the rows that it may take, as `AND origin = 'shop'` does");
+    case Why::kLookbackDoubles:
+      return Words(
+          fmt::format("the `lookback` of `{}` adds rows to `{}` again in each load", step, table),
+          "it has no `clear` that deletes the window's rows there",
+          "have `clear` delete them, or take `lookback` out");
     case Why::kNotRefilled:
     case Why::kMaybeNotRefilled:
       return Words(
           fmt::format("`{}` would load the rows in the staging table `{}` a second time", other,
                       table),
           refusal.why == Why::kNotRefilled
-              ? fmt::format("they have not changed since `{}` failed", step)
+              ? fmt::format("it still has rows that have not changed, or hardly, since `{}` failed",
+                            step)
               : fmt::format("nothing shows whether they are the window of `{}`, or an older one",
                             step),
           "fill the table with this window's rows alone, or empty it; then run the command "
@@ -254,6 +264,19 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
                    fmt::format("name both: `{}`;\nor, to go on without those rows and restate it "
                                "again later, see that `{}` has a `clear`",
                                RestateHint({other, step}, refusal.window), step));
+    case Why::kRestateClearsOthers:
+      return Words(
+          fmt::format("to restate `{}` deletes the rows of `{}` in `{}`", step, other,
+                      First(refusal.tables)),
+          "it deletes by the window alone",
+          fmt::format("have the DELETE take only its own rows;\nor, if that step comes later, name "
+                      "both: `{}`;\nor, if those rows may go, add `--force`",
+                      RestateHint({step, other}, refusal.window)));
+    case Why::kStaleAfterRange:
+      return Words(fmt::format("`{}` stays stale after {}", step, to),
+                   "its later windows build on earlier ones, and without `clear` they cannot run "
+                   "again",
+                   fmt::format("load it afresh: `{}`", Hint({"reset", step})));
     case Why::kHalfRestated:
       return Words(
           fmt::format("the tables of `{}` may hold older versions of some rows", step),
@@ -281,8 +304,10 @@ std::optional<Wording> ResetWording(const plan::Plan& plan, const replay::State&
                    fmt::format("windlass cannot see what these steps write, and they name no "
                                "`targets`: {}",
                                Names(refusal.steps)),
-                   "give each the line `targets = [\"table\", …]`, or `targets = []` if it writes "
-                   "no table;\nor add `--force`");
+                   fmt::format("give `{}` the line `targets = []` if it writes no table, as a "
+                               "notification does not;\nor the line `targets = [\"table\", …]`, "
+                               "with the tables that a reset must empty;\nor add `--force`",
+                               step));
     case Why::kEmptiesOthersRows:
       return Words(deletes, holds, fmt::format("name `{}` too, so that it loads them again", step));
     case Why::kEmptiesSetupRows:

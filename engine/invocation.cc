@@ -5,7 +5,6 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
-#include "engine/operator/other_plans.h"
 
 namespace windlass::engine {
 namespace {
@@ -128,7 +127,6 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(Connect());
   WL_ASSIGN(database::Receipts found, ReadReceipts());
   staging_ = replay::TakeStagingRecords(found.by_step);
-  WL_TRY(DoubtSharedStaging(warehouse(), context_.plan.name, staging_));
   const bool same = replay::IsSameWarehouse(state(), found.warehouse);
   if (const auto other = replay::GuardWarehouse(state(), found.warehouse); other && !review) {
     refusal_ = Refused(context_.plan, state(), *other);
@@ -159,7 +157,8 @@ absl::Status Invocation::SettleOnce(const Review& review) {
   WL_TRY(RecordFindings(std::move(findings)));
   WL_TRY(Bind(found.warehouse));
   const bool installed = !recorder_.previewing() || (!found.warehouse.empty() && !found.outdated);
-  return effects_.Load(warehouse(), installed);
+  WL_TRY(effects_.Load(warehouse(), installed));
+  return effects_.DoubtStaging(warehouse(), staging_);
 }
 
 absl::Status Invocation::Bind(const std::string& warehouse_id) {

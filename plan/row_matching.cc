@@ -8,6 +8,7 @@
 #include <string>
 
 #include "sql/effects/mentions.h"
+#include "sql/names.h"
 
 namespace windlass::plan {
 namespace {
@@ -36,6 +37,35 @@ Texts FiltersIn(StatementTokens tokens) {
     if (value && !tokens[at - 1].Is("select")) filters.insert(absl::AsciiStrToLower(ToAbsl(text)));
   }
   return filters;
+}
+
+std::string LowerName(const sql::Token& token) {
+  return absl::AsciiStrToLower(token.parameter() ? std::string(token.text) : sql::NameIn(token));
+}
+
+// The columns and vars by which a DELETE picks among the other table's rows. Its key is left out,
+// if it has the same name on both sides.
+Texts PickedBy(StatementTokens tokens, const Texts& tables) {
+  std::map<std::string, int> uses;
+  Texts names;
+  bool inside = false;
+  for (size_t at = 1; at < tokens.size(); ++at) {
+    const sql::Token& token = tokens[at];
+    inside = inside || token.IsAny({"select", "using", "join"});
+    const std::string name = LowerName(token);
+    const bool owner = at + 1 < tokens.size() && tokens[at + 1].IsAny({".", "("});
+    const bool alias = tokens[at - 1].Is("as") || tables.contains(LowerName(tokens[at - 1]));
+    if (name.empty() || owner || alias || tables.contains(name) ||
+        absl::ascii_isdigit(name.front()) || token.text.starts_with('\'') ||
+        token.IsAny({"select", "distinct", "using", "join", "on", "as", "from", "where", "and",
+                     "in", "exists", "between"})) {
+      continue;
+    }
+    ++uses[name];
+    if (inside) names.insert(name);
+  }
+  std::erase_if(names, [&uses](const std::string& name) { return uses[name] > 1; });
+  return names;
 }
 
 // Takes a step's statements in order.
@@ -83,6 +113,7 @@ class RowMatcher {
     bool changed = false;   // by an UPDATE or a DELETE
     Texts deleted_by;       // the tables whose rows a DELETE has looked for in it
     Texts delete_filters;
+    Texts delete_names;  // as PickedBy
   };
 
   void Write(StatementTokens tokens, Uses uses, bool reads_it, const Texts& origins, Table& table) {
@@ -104,6 +135,12 @@ class RowMatcher {
     } else if (table.deleted_by.empty() || FiltersIn(tokens).empty()) {
       table.deleted_by.insert(origins.begin(), origins.end());
       table.delete_filters = FiltersIn(tokens);
+      Texts known;
+      for (const auto& [name, unused] : tables_) known.insert(name);
+      // What went into a temporary table on the way is not followed.
+      const bool direct = std::ranges::none_of(
+          origins, [this](const std::string& name) { return tables_.at(name).fresh; });
+      table.delete_names = direct ? PickedBy(tokens, known) : Texts();
     }
   }
 
@@ -115,7 +152,10 @@ class RowMatcher {
     const auto deleted_by = [&table](const std::string& name) {
       return table.deleted_by.contains(name);
     };
+    Texts names;
+    for (const sql::Token& token : tokens) names.insert(LowerName(token));
     const bool made_room = std::ranges::any_of(origins, deleted_by) &&
+                           std::ranges::includes(names, table.delete_names) &&
                            std::ranges::includes(FiltersIn(tokens), table.delete_filters);
     found_.inserts_missing = found_.inserts_missing || missing;
     table.appended = table.appended || (!missing && !made_room);

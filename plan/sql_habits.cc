@@ -116,6 +116,7 @@ SqlHabits HabitsOf(const Plan& plan, const Step& step) {
   for (const SqlTokens& tokens : statements) {
     note_bounds(tokens);
     habits.adds_up = habits.adds_up || sql::AddsToOwnValue(tokens);
+    habits.skips_conflicts = habits.skips_conflicts || HasWord(tokens, {"conflict", "ignore"});
     habits.keyless = habits.keyless || tokens[0].Is("replace") || HasWord(tokens, {"duplicate"}) ||
                      (tokens[0].Is("insert") && tokens[1].Is("or"));
   }

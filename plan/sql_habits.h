@@ -28,6 +28,7 @@ struct SqlHabits {
   // It upserts without naming a key, as `INSERT OR REPLACE` does. Without a unique index, that
   // adds.
   bool keyless = false;
+  bool skips_conflicts = false;  // ON CONFLICT, or IGNORE
 };
 SqlHabits HabitsOf(const Plan& plan, const Step& step);
 

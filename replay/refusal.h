@@ -38,6 +38,9 @@ enum class Why : std::uint8_t {
   kMissingInput,        // `step` loads `window`, which `steps` lacks; this may be any table
   kNotRefilled,         // `step` is said to be done, but `steps` would find the old rows
   kMaybeNotRefilled,    // the same, for all that is known
+  // Deletes by the window. Each names its one table in `tables`.
+  kClearsOthersRows,  // `step` deletes those of `steps`, which does not load them again
+  kLookbackDoubles,   // `step`
   // `restate`, of `step` over `window`.
   kNoWindows,
   kDisabled,
@@ -53,9 +56,11 @@ enum class Why : std::uint8_t {
   kNeedsClear,
   kKeyedStopsEarly,
   kGapUnderNewerRows,
-  kClearMisses,   // `tables`
-  kFeederHasGap,  // `steps` has skipped `window`
-  kHalfRestated,  // `window` is done
+  kClearMisses,          // `tables`
+  kFeederHasGap,         // `steps` has skipped `window`
+  kHalfRestated,         // `window` is done
+  kRestateClearsOthers,  // the rows of `steps`, in `tables`
+  kStaleAfterRange,      // its later windows rest on the restated ones
   // `reset`.
   kNoWindowsToReset,         // `step`
   kRowsElsewhere,            // `steps` add rows outside the targets, the first of them to `tables`

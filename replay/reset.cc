@@ -111,6 +111,7 @@ class Resetter {
     }
     for (Refusal* refusal : {&elsewhere, &unknown}) {
       if (refusal->steps.empty()) continue;
+      refusal->step = refusal->steps.front();
       if (auto refused = UnlessForced(std::move(*refusal))) return refused;
     }
     return std::nullopt;
@@ -143,7 +144,7 @@ class Resetter {
                           .tables = {*table}};
         if (setup) refusal = UnlessForced(*std::move(refusal));
       } else if (!setup && WritesUnnamedTables(state_, step)) {
-        refusal = UnlessForced({.why = Why::kUnknownWrites, .steps = {step.id}});
+        refusal = UnlessForced({.why = Why::kUnknownWrites, .step = step.id, .steps = {step.id}});
       }
       if (refusal) return refusal;
     }
@@ -152,8 +153,9 @@ class Resetter {
       if (const auto table = SharedTable(id, -1)) {
         return Refusal{.why = Why::kEmptiesGoneStepsRows, .step = id, .tables = {*table}};
       }
-      if (state_.EffectsOf(id).writes_unknown) {
-        reset_.warnings.push_back({.why = Why::kEmptiesGoneStepsRows, .step = id});
+      if (!state_.EffectsOf(id).writes_unknown) continue;
+      if (auto refusal = UnlessForced({.why = Why::kEmptiesGoneStepsRows, .step = id})) {
+        return refusal;
       }
     }
     return std::nullopt;

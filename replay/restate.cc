@@ -1,11 +1,13 @@
 #include "replay/restate.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
+#include "replay/clears.h"
 #include "replay/flow.h"
 #include "replay/move.h"
 #include "replay/rebuilding.h"
@@ -61,13 +63,15 @@ class Restater {
         staging_(plan, state),
         staged_(staging_, state, warehouse.staging),
         flow_(state),
-        chosen_(plan.steps.size()) {}
+        chosen_(plan.steps.size()),
+        carries_(plan.steps.size()) {}
 
   OrRefusal<Restatement> Decide(const DrawToken& token) && {
     if (auto refusal = ChooseSteps()) return *refusal;
     if (auto refusal = CheckNothingUnfinished()) return *refusal;
     if (auto refusal = ChooseRange()) return *refusal;
     if (request_.downstream) AddDownstream();
+    FollowRunningTotals();
     restart_ = request_.restart ||
                std::ranges::all_of(steps_, [this](int step) { return HasMovedOn(step); });
     for (const int step : steps_) {
@@ -76,7 +80,9 @@ class Restater {
         if (auto refusal = (this->*check)(step)) return *refusal;
       }
       if (auto refusal = staged_.Overwrites(step)) return *refusal;
+      WarnOfDisabledFeeders(step);
     }
+    if (auto refusal = CheckNothingCleared()) return *refusal;
     for (const int step : Stale()) answer_.stale.push_back(plan_.steps[step].id);
     SetGoals();
     SetProgress(token);
@@ -114,7 +120,7 @@ class Restater {
   Time EndOf(int step) const {
     if (range_.end >= WatermarkAt(step)) return range_.end;
     const plan::Clearing clearing = plan::ClearingOf(plan_, plan_.steps[step]);
-    const bool goes_on = clearing.open_ended ||
+    const bool goes_on = clearing.open_ended || carries_[step] ||
                          (clearing.only_first && range_.begin <= plan_.steps[step].start) ||
                          LaterWindowsWin(state_, staging_, step);
     return goes_on ? WatermarkAt(step) : range_.end;
@@ -176,10 +182,12 @@ class Restater {
   // Marks the steps whose rows the `clear` of this one deletes, also by a trigger or a foreign key.
   void MarkCleared(int step, std::vector<bool>& marked) const {
     const plan::Step& own = plan_.steps[step];
+    for (const RowsOf& rows : ClearedWith(staging_, flow_, step)) {
+      if (rows.step > step) marked[rows.step] = true;
+    }
     if (own.clear.empty()) return;
-    const bool unfiltered = plan::ClearingOf(plan_, own).unfiltered;
     for (const auto& [table, uses] : flow_.EffectsOf(step).tables) {
-      if ((uses & use::kDelete) == 0 || ((uses & use::kAdds) != 0 && !unfiltered) ||
+      if ((uses & (use::kDelete | use::kAdds)) != use::kDelete ||
           staging_.WriteOf(step, table) != nullptr) {
         continue;
       }
@@ -227,6 +235,68 @@ class Restater {
         if (!source.guessed && Stages(source.step)) Choose(source.step);
       }
     }
+  }
+
+  // A step that reads earlier windows has carried the range's rows into all its later ones, and
+  // from there into the steps that depend on it.
+  void FollowRunningTotals() {
+    std::vector<int> totals;
+    std::ranges::copy_if(steps_, std::back_inserter(totals), [this](int step) {
+      return range_.end < WatermarkAt(step) &&
+             plan::SelectingOf(plan_, plan_.steps[step]).looks_back;
+    });
+    std::vector<bool> marked = flow_.Downstream(totals);
+    for (const int step : totals) marked[step] = true;
+    for (const int step : steps_) {
+      const plan::Step& planned = plan_.steps[step];
+      if (!marked[step] || EndOf(step) >= WatermarkAt(step) ||
+          !staging_.RoleOf(step).readers.empty()) {
+        continue;
+      }
+      carries_[step] =
+          !planned.clear.empty() || planned.idempotent || !planned.traits().builds.empty();
+      if (!carries_[step]) answer_.warnings.push_back(About(step, Why::kStaleAfterRange));
+    }
+  }
+
+  // The steps whose rows a restated one deletes with its own must load them again.
+  std::optional<Refusal> CheckNothingCleared() {
+    for (const int step : steps_) {
+      for (const auto& [other, table] : ClearedWith(staging_, flow_, step)) {
+        const Window lost{std::max(BeginOf(step), plan_.steps[other].start),
+                          std::min(EndOf(step), WatermarkAt(other))};
+        // Those of an earlier step were deleted when this one first loaded the window.
+        const bool before = other < step && !IsGap(ReceiptAt(step), range_);
+        if (before || lost.empty() || IsGap(ReceiptAt(other), lost) ||
+            (chosen_[other] && other > step && BeginOf(other) <= lost.begin &&
+             EndOf(other) >= lost.end)) {
+          continue;
+        }
+        Refusal refusal = About(step, Why::kRestateClearsOthers);
+        refusal.steps = {plan_.steps[other].id};
+        refusal.tables = {table};
+        refusal.window.end = EndOf(step);
+        if (!request_.force) return refusal;
+        answer_.warnings.push_back(std::move(refusal));
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Whether an earlier step of this restate makes room for all the rows of this one.
+  bool IsClearedByAnother(int index) const {
+    std::vector<std::string> tables = Doubled(index);
+    if (tables.empty() || flow_.EffectsOf(index).writes_unknown) return false;
+    for (const int step : steps_) {
+      if (step >= index || EndOf(step) < EndOf(index)) continue;
+      // A kill may have come between the two, in the first step's last window.
+      if (BeginOf(step) > BeginOf(index) && ReceiptAt(step).window.begin != BeginOf(index))
+        continue;
+      for (const RowsOf& rows : ClearedWith(staging_, flow_, step)) {
+        if (rows.step == index) std::erase(tables, rows.table);
+      }
+    }
+    return tables.empty();
   }
 
   bool Stages(int step) const {
@@ -345,7 +415,9 @@ class Restater {
                           (!effects.With(use::kUpsert | use::kEmpty).empty() ||
                            rest.end > range_.end || !staging_.RoleOf(index).writes.empty());
     const bool by_file = step.into() != nullptr && !step.into()->file_column.empty();
-    if (HasKey(step) || by_file || replaces || request_.force) return std::nullopt;
+    if (HasKey(step) || by_file || replaces || request_.force || IsClearedByAnother(index)) {
+      return std::nullopt;
+    }
     if (fills_gap) refusal.why = Why::kGapUnderNewerRows;
     return refusal;
   }
@@ -377,6 +449,33 @@ class Restater {
       answer_.warnings.push_back(std::move(refusal));
     }
     return std::nullopt;
+  }
+
+  // As a load does, it says when a step reads time that a disabled step has not loaded.
+  void WarnOfDisabledFeeders(int index) {
+    const Window rest{BeginOf(index), EndOf(index)};
+    const auto overlaps = [rest](Window gap) {
+      return gap.begin < rest.end && rest.begin < gap.end;
+    };
+    for (const auto& [table, uses] : flow_.EffectsOf(index).tables) {
+      if ((uses & (use::kRead | use::kAdds)) != use::kRead) continue;
+      for (const int feeder : flow_.Of(table).writers) {
+        const plan::Step& other = plan_.steps[feeder];
+        if (feeder >= index || other.enabled || !other.has_watermark() ||
+            OfTwoProjects(plan_.steps[index], other) ||
+            (flow_.EffectsOf(feeder).Of(table) & use::kAdds) == 0 ||
+            (WatermarkAt(feeder) >= rest.end &&
+             std::ranges::none_of(ReceiptAt(feeder).gaps, overlaps))) {
+          continue;
+        }
+        answer_.warnings.push_back({.why = Why::kMissingInput,
+                                    .step = plan_.steps[index].id,
+                                    .steps = {other.id},
+                                    .tables = {table},
+                                    .window = rest});
+        return;
+      }
+    }
   }
 
   void SetGoals() {
@@ -421,6 +520,7 @@ class Restater {
 
   std::vector<int> steps_;
   std::vector<bool> chosen_;
+  std::vector<bool> carries_;  // it goes on to its watermark for the sake of a running total
   std::set<int> named_;
   std::vector<int> gapped_;  // the steps that have gaps
   Window range_;

@@ -12,14 +12,6 @@ namespace {
 
 constexpr std::string_view kRecordPrefix = "staged/";
 
-// Of the step that last emptied `table`, or with `step` of that step's rows in it.
-std::string RecordId(std::string_view table, std::string_view step = {}) {
-  constexpr size_t kLongest = 160;  // so that it fits the receipts' key in every database
-  std::string name = step.empty() ? std::string(table) : fmt::format("{}/{}", table, step);
-  if (name.size() > kLongest) name = HexSha256(name);
-  return fmt::format("{}{}", kRecordPrefix, name);
-}
-
 // The part of `window` that the step has rows for. It is empty if the step starts later.
 Window FromStart(const plan::Step& step, Window window) {
   return {std::min(std::max(window.begin, step.start), window.end), window.end};
@@ -43,6 +35,13 @@ bool EmptiedBySetup(const State& state, const StepState& own, std::string_view t
 }
 
 }  // namespace
+
+std::string RecordId(std::string_view table, std::string_view step) {
+  constexpr size_t kLongest = 160;  // so that it fits the receipts' key in every database
+  std::string name = step.empty() ? std::string(table) : fmt::format("{}/{}", table, step);
+  if (name.size() > kLongest) name = HexSha256(name);
+  return fmt::format("{}{}", kRecordPrefix, name);
+}
 
 StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts) {
   StagingRecords records;
@@ -180,7 +179,7 @@ bool Staged::IsStale(const Stage& source, Window window) const {
     return source.kind == Stage::Kind::kAdds && !nothing && !StepAt(source.emptier).enabled;
   }
   // Beside the rows of other steps, it is enough that it has left none of its own.
-  return source.empties() || (StateAt(source.step).receipt.watermark && !nothing);
+  return source.empties() || !nothing;
 }
 
 Staged::Obstacle Staged::Refill(int reader, const Stage& source, Window window) const {
@@ -329,8 +328,7 @@ std::vector<std::string> Staged::TablesToRefill(int step) const {
   return tables;
 }
 
-std::optional<Refusal> Staged::CheckRefilledByHand(int step, const std::string& digest) const {
-  if (digest.empty()) return std::nullopt;
+std::optional<Refusal> Staged::CheckRefilledByHand(int step, bool old_rows) const {
   const StepState& own = StateAt(step);
   bool known = own.failure && !own.failure->staged.empty();
   for (const Stage& stage : staging_.RoleOf(step).writes) {
@@ -339,11 +337,32 @@ std::optional<Refusal> Staged::CheckRefilledByHand(int step, const std::string& 
                         staging_.RoleOf(other).writes.empty());
     }
   }
-  if (known && own.failure->staged != digest) return std::nullopt;
+  if (known && !old_rows) return std::nullopt;
   return Refusal{.why = known ? Why::kNotRefilled : Why::kMaybeNotRefilled,
                  .step = StepAt(step).id,
                  .steps = {StepAt(staging_.RoleOf(step).readers.front()).id},
                  .tables = TablesToRefill(step)};
+}
+
+std::map<std::string, std::string> Staged::Awaited() const {
+  std::map<std::string, std::string> awaited;
+  for (const int reader : staging_.order()) {
+    if (!StepAt(reader).enabled) continue;
+    for (const Stage& source : staging_.RoleOf(reader).sources) {
+      const Receipt* record = source.empties() ? TableRecord(source.table) : OwnRecord(source);
+      if (record == nullptr || HeldBy(source).what != Held::What::kWindow ||
+          (record->window.end <= WatermarkAt(reader) &&
+           record->load <= StateAt(reader).receipt.load)) {
+        continue;
+      }
+      // Where that costs nothing else, a window that may have been empty is simply staged again.
+      if (record->parts == kHeldRows || (record->parts == 0 && staging_.RestagesAlone(source))) {
+        const std::string& table = staging_.tables()[source.table].name;
+        awaited[RecordId(table, source.empties() ? "" : record->note)] = table;
+      }
+    }
+  }
+  return awaited;
 }
 
 std::optional<Staged::Readers> Staged::ReadersToServeFirst(Window next) const {
@@ -411,7 +430,8 @@ std::vector<Refusal> Staged::StaleReads() const {
     if (!StepAt(reader).enabled || !StepAt(reader).has_watermark()) continue;
     std::optional<Refusal> stale = LeftBehind(reader);
     for (const Stage& source : staging_.RoleOf(reader).sources) {
-      const bool off = !StepAt(source.step).enabled && StateAt(source.step).receipt.watermark &&
+      const bool off = !StepAt(source.step).enabled &&
+                       (StateAt(source.step).receipt.watermark || !source.empties()) &&
                        HeldBy(source).what != Held::What::kNothing;
       if (source.guessed && !staging_.CanRestage(source.step) &&
           StateAt(source.step).receipt.window.begin > WatermarkAt(reader)) {

@@ -22,6 +22,13 @@ namespace windlass::replay {
 // journal does not keep them: settling reads them anew.
 using StagingRecords = std::map<std::string, Receipt>;
 
+// A record's `parts`. With 0, nobody looked whether the table held rows once the step was done.
+inline constexpr std::int32_t kHeldRows = 1;
+inline constexpr std::int32_t kFilledByHand = 2;
+
+// Of the step that last emptied `table`, or with `step` of that step's rows in it.
+std::string RecordId(std::string_view table, std::string_view step = {});
+
 // Removes the staging records from the warehouse's receipts, and returns them.
 StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts);
 
@@ -69,9 +76,13 @@ class Staged {
 
   // The tables whose old rows would reach a reader if `step` were only said to be done.
   std::vector<std::string> TablesToRefill(int step) const;
-  // For `complete`: refuses unless those tables are empty, or have changed since the step failed.
-  // `digest` is that of their rows now, and empty if they have none.
-  std::optional<Refusal> CheckRefilledByHand(int step, const std::string& digest) const;
+  // For `complete`, if those tables hold rows: refuses unless they are other rows than the step's
+  // failure left there. `old_rows` says that some of those are still found.
+  std::optional<Refusal> CheckRefilledByHand(int step, bool old_rows) const;
+
+  // The records that a reader may yet go by, and that are not to be believed if their table is
+  // empty. Each id has that table.
+  std::map<std::string, std::string> Awaited() const;
 
   // Readers whose unread window a load over `next` would cut or overwrite, and that can have it
   // now.

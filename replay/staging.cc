@@ -242,6 +242,7 @@ void Staging::Write(int step, Uses uses, Filling& filling) {
     return;  // its rows pile up
   }
   stage.emptier = filling.emptier;
+  if (stage.kind == Stage::Kind::kAdds) tables_[filling.table].added_to = true;
   role.writes.push_back(stage);
   if (stage.kind == Stage::Kind::kEmpties) return;
 
@@ -300,6 +301,11 @@ bool Staging::CanRestage(int step) const {
     return !stage->empties() || (uses & use::kRead) == 0 ||
            std::ranges::count(RoleOf(step).sources, stage->table, &Stage::table) > 0;
   });
+}
+
+bool Staging::RestagesAlone(const Stage& stage) const {
+  return !tables_[stage.table].added_to && RoleOf(stage.step).sources.empty() &&
+         CanRestage(stage.step);
 }
 
 bool Staging::BearsOtherRows(int reader) const {

@@ -43,6 +43,7 @@ class Staging {
   struct Table {
     std::string name;
     bool shared = false;     // more than one step empties it
+    bool added_to = false;   // a step leaves it to another to empty it
     std::vector<int> steps;  // those that use it, in running order
   };
   struct Role {
@@ -69,6 +70,8 @@ class Staging {
 
   // Whether the step can run again over a window that it has loaded, and only replaces rows then.
   bool CanRestage(int step) const;
+  // Whether it can do that for this table without any other step.
+  bool RestagesAlone(const Stage& stage) const;
   // Whether the reader may be right although it finds rows of other windows too: it selects by
   // its window, upserts, or keeps nothing.
   bool BearsOtherRows(int reader) const;

@@ -78,8 +78,14 @@ class SchemaReader {
 
   absl::Status ReadRelations() {
     by_name_.clear();
-    WL_ASSIGN(const Texts tables, Select("table_name", "tables", "table_schema"));
-    for (const auto& row : tables) by_name_[row[0]] = &catalog_.Add(schema_, row[0]);
+    // The server's own number of a table needs the PROCESS privilege.
+    WL_ASSIGN(const Texts tables,
+              Select("table_name, unix_timestamp(create_time)", "tables", "table_schema"));
+    for (const auto& row : tables) {
+      sql::Relation& table = catalog_.Add(schema_, row[0]);
+      table.identity = row[1];
+      by_name_[row[0]] = &table;
+    }
     WL_ASSIGN(const Texts views, Select("table_name, view_definition", "views", "table_schema"));
     for (const auto& row : views) {
       if (!by_name_.contains(row[0])) continue;

@@ -5,7 +5,6 @@
 
 #include <map>
 
-#include "base/sha256.h"
 #include "sql/effects/finder.h"
 #include "sql/scanner.h"
 
@@ -84,10 +83,8 @@ class AuthorizerWitness final : public Witness {
       }
       if (FormatScalar(row[3]) == "0") relation->kind = sql::Relation::Kind::kElsewhere;
       relation->replaces = ReplacesOnConflict(dialect, create);
-      // A table has no number of its own. One that is made again gets another place, unless it was
-      // the last; then its definition may tell.
-      constexpr size_t kDigits = 8;
-      relation->identity = FormatScalar(row[4]) + ":" + HexSha256(create).substr(0, kDigits);
+      // A table has no number of its own, but one that is made again gets another place.
+      relation->identity = FormatScalar(row[4]);
     }
     return catalog;
   }
@@ -116,6 +113,17 @@ class AuthorizerWitness final : public Witness {
   }
 
   void Cancel() override { sqlite3_set_authorizer(handle_(), nullptr, nullptr); }
+
+  // Only the last place in the schema is ever given out again, so an empty index takes that.
+  absl::Status ReserveIdentities() override {
+    WL_ASSIGN(const Rows last,
+              connection_.Query("SELECT name FROM main.sqlite_master ORDER BY rowid DESC", {}, 1));
+    if (FormatScalar(last.values.at(0)[0]) == "windlass_last") return absl::OkStatus();
+    WL_TRY(connection_.Query("DROP INDEX IF EXISTS main.windlass_last", {}, 1).status());
+    return connection_
+        .Query("CREATE INDEX main.windlass_last ON windlass_effects (step) WHERE 0", {}, 1)
+        .status();
+  }
 
  private:
   // A virtual table keeps its rows in tables named after it.

@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/words.h"
@@ -67,6 +68,22 @@ class ComparedColumn {
     }
     return {fmt::format("text ({})", column->type),
             "make it a time in the comparison, with `CAST`"};
+  }
+
+  Grain GrainOfValues() {
+    if (!connection_.dialect().abilities().loose_types) {
+      const auto table = connection_.tables().Describe(table_);
+      const database::Column* column = table.ok() && *table ? (*table)->Find(name_) : nullptr;
+      if (column == nullptr) return Grain::kUnknown;
+      return column->kind == database::Kind::kDate ? Grain::kDates : Grain::kTimes;
+    }
+    const auto rows = connection_.Query(
+        fmt::format("SELECT t.{0} FROM {1} t WHERE t.{0} IS NOT NULL LIMIT 1", column_, table_), {},
+        1);
+    if (!rows.ok() || rows->values.empty()) return Grain::kUnknown;
+    const std::string text = FormatScalar(rows->values[0][0]);
+    const bool date = text.size() == std::string_view("2024-01-31").size() && text[4] == '-';
+    return date ? Grain::kDates : Grain::kTimes;
   }
 
   // 0 also where they cannot be counted.
@@ -156,6 +173,22 @@ class ComparedColumn {
 };
 
 }  // namespace
+
+Grain GrainOf(database::Connection& connection, std::span<const plan::Script> scripts,
+              const Bindings& vars) {
+  const plan::Database any;
+  Grain grain = Grain::kUnknown;
+  for (const plan::Script& script : scripts) {
+    for (const sql::Statement& statement :
+         sql::Split(connection.dialect(), script.text).value_or(std::vector<sql::Statement>())) {
+      for (const sql::BoundComparison& comparison :
+           sql::FindBoundComparisons(connection.dialect(), statement.sql, vars)) {
+        grain = std::max(grain, ComparedColumn(any, connection, comparison).GrainOfValues());
+      }
+    }
+  }
+  return grain;
+}
 
 void BoundsAdvisor::Look(const plan::Step& step, Depth depth, std::vector<std::string>& warnings) {
   const plan::Traits traits = step.traits();

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@
 #include "plan/plan.h"
 
 namespace windlass::engine {
+
+// What the columns hold that `scripts` compare with a bound as it stands. It is kDates if any holds
+// dates, and kUnknown if there is none or it cannot be read.
+enum class Grain : std::uint8_t { kUnknown, kTimes, kDates };
+Grain GrainOf(database::Connection& connection, std::span<const plan::Script> scripts,
+              const Bindings& vars);
 
 class BoundsAdvisor {
  public:

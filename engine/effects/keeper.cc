@@ -1,6 +1,7 @@
 #include "engine/effects/keeper.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cubes/rewrites.h"
 #include "database/tables.h"
@@ -66,8 +67,10 @@ absl::Status NoteUnkeyed(const plan::Plan& plan, database::Connection& warehouse
 absl::Status EffectsKeeper::Load(database::Connection& warehouse, bool installed) {
   witnessed_ = warehouse.witness() != nullptr;
   installed_ = installed && witnessed_;
+  ++loads_;
   unplanned_.clear();
   if (installed_) {
+    WL_TRY(staging_.Start(warehouse, plan_.name));
     WL_ASSIGN(unplanned_, ReadEffectsRecords(warehouse, plan_.name));
   }
   has_records_ = !unplanned_.empty();
@@ -82,7 +85,15 @@ absl::Status EffectsKeeper::Load(database::Connection& warehouse, bool installed
     steps_[i].stored = !record.empty();
     if (steps_[i].stored) steps_[i].record = std::move(record.mapped());
   }
-  return Refresh(warehouse);
+  WL_TRY(Refresh(warehouse));
+  if (installed_) staging_.Follow(replay::Staging(plan_, recorder_.state()));
+  return absl::OkStatus();
+}
+
+absl::Status EffectsKeeper::DoubtStaging(database::Connection& warehouse,
+                                         replay::StagingRecords& records) const {
+  return installed_ ? staging_.Doubt(warehouse, plan_, recorder_.state(), records)
+                    : absl::OkStatus();
 }
 
 absl::Status EffectsKeeper::Refresh(database::Connection& warehouse) {
@@ -172,7 +183,7 @@ void EffectsKeeper::Combine(int step) {
   const Receipt& receipt = recorder_.state().Of(plan_.steps[step].id).receipt;
   const bool reset = own.record.reset_counter != receipt.reset_counter;
   // Its receipt is lost, and this is all that tells a reset of its rows.
-  const bool lost = own.record.loaded && !receipt.watermark && receipt.reset_counter == 0;
+  const bool lost = own.record.ran() && !receipt.watermark && receipt.reset_counter == 0;
   for (auto& [name, uses] : own.best.tables) {
     uses = (uses & ~use::kFilled) | (reset ? 0 : own.record.seen.Of(name) & use::kFilled);
     if (lost && (uses & (use::kAdds | use::kUpdate)) != 0) uses |= use::kFilled;
@@ -188,25 +199,55 @@ absl::Status EffectsKeeper::Journal() {
       event.steps.push_back(replay::Pack(id, steps_[i].best));
   }
   for (const auto& [id, record] : unplanned_) {
-    if (!state.effects.contains(id) && record.loaded)
+    if (!state.effects.contains(id) && record.ran() && !record.forgotten)
       event.steps.push_back(replay::Pack(id, record.seen));
   }
-  return event.steps.empty() ? absl::OkStatus() : recorder_.Record(event);
+  if (event.steps.empty()) return absl::OkStatus();
+  WL_TRY(recorder_.Record(event));
+  if (installed_) staging_.Follow(replay::Staging(plan_, state));
+  return absl::OkStatus();
 }
 
 bool EffectsKeeper::Watches(int step) const { return steps_[step].found.indirect || stale_; }
 
-bool EffectsKeeper::NeedsRun(int step) const {
+bool EffectsKeeper::Traces(int step) const {
   return witnessed_ && plan_.steps[step].phase < plan::Phase::kDimension &&
          (Watches(step) || steps_[step].best.Rewrites());
 }
 
+// Whether only its receipt would show that its next commit has put rows into its tables.
+bool EffectsKeeper::IsUnrecorded(int step) const {
+  const plan::Step& planned = plan_.steps[step];
+  return installed_ && !steps_[step].record.loaded && planned.has_watermark() && planned.atomic() &&
+         !KeepsOwnTables(planned.traits());
+}
+
+bool EffectsKeeper::NeedsRun(int step) const {
+  return Traces(step) || IsUnrecorded(step) || staging_.Concerns(step);
+}
+
+// In the step's transaction, so that its record tells a deleted receipt from a lost commit.
+absl::Status EffectsKeeper::NoteBegun(int step, loaders::Attempt& attempt) const {
+  if (!IsUnrecorded(step) || attempt.window.end <= attempt.step.start) return absl::OkStatus();
+  EffectsRecord record = steps_[step].record;
+  record.begun = true;
+  const StepRecord row(attempt.step.id, &record);
+  return WriteEffectsRecords(attempt.warehouse, plan_.name, {&row, 1});
+}
+
 absl::Status EffectsKeeper::Run(int step, bool first, const loaders::Loader& loader,
                                 loaders::Attempt& attempt) {
-  if (!NeedsRun(step)) return loader.Run(attempt);
-  const Effects may = steps_[step].best;
-  return cubes::RecordingRewrites(attempt, *catalog_, may,
-                                  [&] { return Watch(step, first, loader, attempt); });
+  if (Traces(step)) {
+    const Effects may = steps_[step].best;
+    WL_TRY(cubes::RecordingRewrites(attempt, *catalog_, may,
+                                    [&] { return Watch(step, first, loader, attempt); }));
+  } else {
+    WL_TRY(loader.Run(attempt));
+  }
+  WL_TRY(NoteBegun(step, attempt));
+  absl::Status staged = staging_.AfterWork(step, attempt);
+  if (staged.ok() || attempt.step.atomic()) return staged;
+  return loaders::InDoubt(std::move(staged));
 }
 
 // Returns what the attempt may have done.
@@ -292,6 +333,8 @@ void EffectsKeeper::Update(int step) {
     set(record.reset_counter, receipt.reset_counter);
   }
   set(record.loaded, receipt.watermark.has_value());
+  set(record.begun, false);
+  set(record.forgotten, false);
   set(record.seen.binds_window, own.best.binds_window);
   set(record.seen.writes_unknown, own.best.writes_unknown);
   for (const auto& [name, uses] : own.best.tables) {
@@ -354,6 +397,7 @@ absl::Status EffectsKeeper::Save(database::Connection& warehouse) {
     stale_ = stale;
   }
   std::vector<StepRecord> records;
+  bool identities = false;
   for (int i = 0; i < std::ssize(steps_); ++i) {
     Step& own = steps_[i];
     if (std::exchange(own.committed, false)) Update(i);
@@ -361,10 +405,12 @@ absl::Status EffectsKeeper::Save(database::Connection& warehouse) {
     if (!own.dirty) continue;
     Combine(i);
     records.emplace_back(plan_.steps[i].id, &own.record);
+    identities = identities || !own.record.identities.empty();
   }
   if (!records.empty() && installed_ && !recorder_.previewing()) {
     absl::Status status = warehouse.Begin(database::Durability::kLater);
     if (status.ok()) status = WriteEffectsRecords(warehouse, plan_.name, records);
+    if (status.ok() && identities) status = warehouse.witness()->ReserveIdentities();
     if (status.ok()) status = warehouse.Commit();
     if (!status.ok()) warehouse.Rollback();
     WL_TRY(status);

@@ -12,6 +12,7 @@
 
 #include "engine/effects/environments.h"
 #include "engine/effects/records.h"
+#include "engine/effects/staging_watch.h"
 #include "engine/recorder.h"
 #include "loaders/loader.h"
 #include "sql/effects/finder.h"
@@ -43,7 +44,11 @@ class EffectsKeeper {
   absl::Status Refresh(database::Connection& warehouse);
   // Has the plan's cubes run again if another plan has committed since they last did.
   absl::Status FollowOtherPlans(database::Connection& warehouse);
-  // Whether a step may have changed the catalog since then.
+  // As StagingWatch::Doubt. Call it after Load.
+  absl::Status DoubtStaging(database::Connection& warehouse, replay::StagingRecords& records) const;
+  // How often Load was called, which every settling does.
+  int loads() const { return loads_; }
+  // Whether a step may have changed the catalog since the last Refresh.
   bool stale() const { return stale_; }
   // Whether so much time has passed that a Refresh costs next to nothing beside it.
   bool old() const;
@@ -71,6 +76,8 @@ class EffectsKeeper {
   absl::Status Save(database::Connection& warehouse);
 
   std::vector<Step>& steps() { return steps_; }
+  // The records of steps that the plan lacks.
+  const std::map<std::string, EffectsRecord>& unplanned() const { return unplanned_; }
   bool has_records() const { return has_records_; }
   const sql::Catalog& catalog() const { return *catalog_; }
   // Null for a name of Effects::tables that the catalog lacks.
@@ -83,6 +90,9 @@ class EffectsKeeper {
   void Combine(int step);
   absl::Status Journal();
   bool Watches(int step) const;
+  bool Traces(int step) const;
+  bool IsUnrecorded(int step) const;
+  absl::Status NoteBegun(int step, loaders::Attempt& attempt) const;
   absl::StatusOr<Effects> Watch(int step, bool first, const loaders::Loader& loader,
                                 loaders::Attempt& attempt);
 
@@ -91,6 +101,8 @@ class EffectsKeeper {
   bool witnessed_ = false;
   bool installed_ = false;
   bool has_records_ = false;
+  int loads_ = 0;
+  StagingWatch staging_;
   std::vector<Step> steps_;
   std::map<std::string, EffectsRecord> unplanned_;
   std::shared_ptr<const sql::Catalog> catalog_;

@@ -18,7 +18,8 @@ std::string EffectsTable(database::Connection& warehouse) {
 // Fields with tabs between: four for the step, then three for each table. See docs/format.md.
 std::string EncodeEffects(const EffectsRecord& record) {
   const int flags = (record.watched ? 1 : 0) | (record.loaded ? 2 : 0) |
-                    (record.seen.binds_window ? 4 : 0) | (record.seen.writes_unknown ? 8 : 0);
+                    (record.seen.binds_window ? 4 : 0) | (record.seen.writes_unknown ? 8 : 0) |
+                    (record.begun ? 16 : 0) | (record.forgotten ? 32 : 0);
   std::string text = fmt::format("1\t{}\t{}\t{}", record.digest, flags, record.reset_counter);
   for (const auto& [name, uses] : record.seen.tables) {
     const auto identity = record.identities.find(name);
@@ -41,6 +42,8 @@ std::optional<EffectsRecord> DecodeEffects(const std::string& text) {
   record.loaded = (flags & 2U) != 0;
   record.seen.binds_window = (flags & 4U) != 0;
   record.seen.writes_unknown = (flags & 8U) != 0;
+  record.begun = (flags & 16U) != 0;
+  record.forgotten = (flags & 32U) != 0;
   for (size_t i = 4; i < fields.size(); i += 3) {
     std::string name;
     Uses uses = 0;

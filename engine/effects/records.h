@@ -14,7 +14,8 @@
 namespace windlass::engine {
 
 struct EffectsRecord {
-  // As DigestWithNames; `seen` adds up while it stays. For a cube, how far other plans had come.
+  // As DigestWithNames; `seen` adds up while it stays. For a cube, how far other plans had come;
+  // for a forgotten step, its last watermark.
   std::string digest;
   // The step's writes, and the reads that only the database saw.
   Effects seen;
@@ -22,8 +23,11 @@ struct EffectsRecord {
   std::map<std::string, std::string> identities;
   bool watched = false;            // the database has seen what it does
   bool loaded = false;             // it has loaded a window
+  bool begun = false;              // its first window has committed, and `loaded` is yet to be set
+  bool forgotten = false;          // `forget` has dropped its receipt
   std::int64_t reset_counter = 0;  // of its receipt, when that was last looked at
 
+  bool ran() const { return loaded || begun; }
   bool operator==(const EffectsRecord&) const = default;
 };
 

@@ -9,20 +9,6 @@
 #include "sql/url.h"
 
 namespace windlass::engine {
-namespace {
-
-bool IsSetupDue(const replay::State& state) {
-  const auto is_setup = [](const replay::Planned& step) {
-    return step.kind == replay::StepKind::Setup;
-  };
-  if (std::ranges::none_of(state.outline->steps, is_setup)) return false;
-  const replay::Graph graph(state);
-  return std::ranges::any_of(graph.nodes(), [&](const replay::Node& node) {
-    return is_setup(graph.PlannedOf(node)) && graph.IsOutdated(state, node);
-  });
-}
-
-}  // namespace
 
 absl::StatusOr<bool> RunGuard::Before(const replay::Decision& next, const replay::Goal& goal,
                                       const replay::Agenda& agenda) {
@@ -36,6 +22,7 @@ absl::StatusOr<bool> RunGuard::Before(const replay::Decision& next, const replay
   }
   const std::int64_t revision = invocation_.state().revision;
   if (const auto* start = std::get_if<decision::Start>(&next)) {
+    WL_TRY(CheckReceipts());
     const replay::Graph& graph = agenda.graph();
     if (graph.PlannedOf(graph.nodes()[start->node]).kind == replay::StepKind::Setup) {
       tables_checked_ = false;
@@ -47,22 +34,31 @@ absl::StatusOr<bool> RunGuard::Before(const replay::Decision& next, const replay
     WL_TRY(invocation_.effects().Save(invocation_.warehouse()));
   } else if (std::holds_alternative<decision::Reset>(next)) {
     tables_checked_ = false;
-  } else if (std::holds_alternative<schemas::LoadOpenedT>(next) ||
-             std::holds_alternative<schemas::LoadResumedT>(next)) {
+  } else if (const auto* opened = std::get_if<schemas::LoadOpenedT>(&next)) {
     WL_TRY(BeforeLoad(goal, true));
+    WL_TRY(days_.Before(goal, {opened->window_begin, opened->window_end}, opened->steps));
+  } else if (std::holds_alternative<schemas::LoadResumedT>(next)) {
+    WL_TRY(BeforeLoad(goal, true));
+    const replay::Load& load = *invocation_.state().load;
+    WL_TRY(days_.Before(goal, {load.window_begin, load.window_end}, load.steps));
   } else if (std::holds_alternative<decision::Done>(next)) {
     WL_TRY(BeforeLoad(goal, false));
   }
   return invocation_.state().revision != revision;
 }
 
+absl::Status RunGuard::CheckReceipts() {
+  EffectsKeeper& keeper = invocation_.effects();
+  if (receipts_checked_ == keeper.loads()) return absl::OkStatus();
+  WL_TRY(GuardReceipts(invocation_));
+  if (receipts_checked_ == 0) WL_TRY(keeper.FollowOtherPlans(invocation_.warehouse()));
+  receipts_checked_ = keeper.loads();
+  return absl::OkStatus();
+}
+
 absl::Status RunGuard::BeforeLoad(const replay::Goal& goal, bool more_work) {
   EffectsKeeper& keeper = invocation_.effects();
-  if (!receipts_checked_) {
-    WL_TRY(GuardReceipts(invocation_));
-    WL_TRY(keeper.FollowOtherPlans(invocation_.warehouse()));
-  }
-  receipts_checked_ = true;
+  WL_TRY(CheckReceipts());
   if (more_work && (keeper.stale() || keeper.old())) tables_checked_ = false;
   // A setup step may make, fill or rename the tables.
   return tables_checked_ || IsSetupDue(invocation_.state()) ? absl::OkStatus() : CheckTables(goal);

@@ -1,6 +1,7 @@
 // Keeps the steps' effects fresh while loads run, and applies the rules that rest on their records.
 #pragma once
 
+#include "engine/effects/day_guard.h"
 #include "engine/invocation.h"
 #include "replay/next.h"
 
@@ -17,12 +18,14 @@ class RunGuard {
 
  private:
   absl::Status BeforeLoad(const replay::Goal& goal, bool more_work);
+  absl::Status CheckReceipts();
   absl::Status CheckTables(const replay::Goal& goal);
   void WarnOfBounds();
 
   Invocation& invocation_;
+  DayGuard days_{invocation_};
   bool begun_ = false;
-  bool receipts_checked_ = false;
+  int receipts_checked_ = 0;  // as EffectsKeeper::loads
   bool tables_checked_ = false;
   bool bounds_checked_ = false;
 };

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/hint.h"
@@ -13,11 +14,17 @@
 #include "engine/refusals.h"
 #include "plan/sql_habits.h"
 #include "replay/amend.h"
+#include "replay/clears.h"
+#include "replay/graph.h"
+#include "replay/reset.h"
 
 namespace windlass::engine {
 namespace {
 
 using TableNames = std::vector<std::string>;
+
+// Stands before the identity of a table that was found missing, or made anew and empty.
+constexpr std::string_view kLostTable = "lost ";
 
 // `discard` moves a watermark too, over a gap.
 bool HasLoadedTime(const plan::Step& step, const Receipt& receipt) {
@@ -97,8 +104,13 @@ class TableGuard {
       if (now == nullptr && named) return fmt::format("its table `{}` is missing", table);
       if (now == nullptr) continue;
       // Where a new table cannot be told from the old, an empty one that no step deletes from is.
-      const bool same = now->identity == identity;
-      if (same && (!keeper_.catalog().identities_repeat || shrunk_.contains(table))) continue;
+      const bool repeats = keeper_.catalog().identities_repeat;
+      const bool same = now->identity == identity ||
+                        (!repeats && fmt::format("{}{}", kLostTable, now->identity) == identity);
+      if (same && (!repeats || shrunk_.contains(table))) continue;
+      if (!same && identity.starts_with(kLostTable)) {
+        return fmt::format("its table `{}` was made anew while the step did not run", table);
+      }
       WL_ASSIGN(const bool holds, keeper_.HoldsRows(warehouse_, table));
       if (holds) continue;
       return fmt::format("its table `{}` has been {}, and is empty", table,
@@ -127,6 +139,30 @@ class TableGuard {
     if (own.dirty || accepted) keeper_.MarkDirty(index);
     const bool loaded = HasLoadedTime(plan_.steps[index], receipt);
     return look && loaded ? keeper_.NoteFilled(warehouse_, index) : absl::OkStatus();
+  }
+
+  // For a step that does not run now. Another may fill its table, and hide that the rows are gone.
+  absl::Status RememberLosses(int index) {
+    EffectsKeeper::Step& own = keeper_.steps()[index];
+    for (auto& [table, identity] : own.record.identities) {
+      const sql::Relation* now = keeper_.Find(table);
+      if (just_emptied_.contains(table) && !emptied_.contains(table)) {
+        WL_TRY(WarnIfEmptied(plan_.steps[index], table));
+      }
+      if (emptied_.contains(table) || identity.starts_with(kLostTable) ||
+          (now != nullptr && now->identity == identity &&
+           (!keeper_.catalog().identities_repeat || shrunk_.contains(table)))) {
+        continue;
+      }
+      const absl::StatusOr<bool> holds = keeper_.HoldsRows(warehouse_, table);
+      if (!holds.ok() && (!warehouse_.alive() || absl::IsCancelled(holds.status()))) {
+        return holds.status();
+      }
+      if (holds.value_or(true)) continue;
+      identity.insert(0, kLostTable);
+      keeper_.MarkDirty(index);
+    }
+    return absl::OkStatus();
   }
 
  private:
@@ -210,12 +246,91 @@ absl::StatusOr<bool> HasOnlyHeads(Invocation& invocation) {
       found.heads, [&state](const auto& head) { return head.first != state.binding.journal; });
 }
 
+// The tables that hold rows, and to which the step would add what it has loaded before.
+absl::StatusOr<TableNames> TablesAtRisk(Invocation& invocation, int step) {
+  const replay::State& state = invocation.state();
+  const replay::Staging staging(invocation.context().plan, state);
+  WarehouseQuestions questions(invocation);
+  TableNames tables = replay::TablesThatDouble(staging, state, step);
+  std::erase_if(tables, std::not_fn(questions.warehouse().holds_rows));
+  WL_TRY(questions.status());
+  return tables;
+}
+
+absl::Status GuardForgotten(Invocation& invocation) {
+  const plan::Plan& plan = invocation.context().plan;
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
+    const plan::Step& step = plan.steps[i];
+    const EffectsRecord& record = invocation.effects().steps()[i].record;
+    if (!step.enabled || !record.forgotten || invocation.state().Of(step.id).receipt.exists() ||
+        ParseTime(record.digest) <= step.start) {
+      continue;
+    }
+    WL_ASSIGN(TableNames tables, TablesAtRisk(invocation, i));
+    std::erase_if(tables, [&](const auto& table) { return !record.identities.contains(table); });
+    if (tables.empty()) continue;
+    return NeedsOperator(Diagnostic{
+        .headline =
+            fmt::format("`{}` was forgotten, and would load its rows a second time", step.id),
+        .place = fmt::format("{}:{}", plan.file, step.line),
+        .cause = fmt::format("it had loaded {} up to {}", Names(tables), record.digest),
+        .safe = "nothing was loaded",
+        .next = fmt::format("give it the line `start = {}`, to go on from there;\n"
+                            "or `{}` to empty its tables and load them again;\n"
+                            "or delete its old rows, and run `{}`",
+                            record.digest, HintWithSteps("reset", {step.id}, true),
+                            HintWithSteps("accept", {step.id, "--force"}, false))}
+                             .Text());
+  }
+  return absl::OkStatus();
+}
+
+// `accept` lets a step without a receipt load from its start, which must not double its rows.
+absl::Status GuardAccepting(Invocation& invocation, const std::set<std::string>& accepted) {
+  if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  const plan::Plan& plan = invocation.context().plan;
+  WL_ASSIGN(const bool only_heads, HasOnlyHeads(invocation));
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
+    const plan::Step& step = plan.steps[i];
+    if (!accepted.contains(step.id) || invocation.state().Of(step.id).receipt.exists() ||
+        !(only_heads || invocation.effects().steps()[i].record.ran())) {
+      continue;
+    }
+    WL_ASSIGN(const TableNames tables, TablesAtRisk(invocation, i));
+    if (tables.empty() && !replay::WritesUnnamedTables(invocation.state(), step)) continue;
+    return BadInput(Diagnostic{
+        .headline = fmt::format("`{}` would load its rows a second time", step.id),
+        .place = fmt::format("{}:{}", plan.file, step.line),
+        .cause = fmt::format("it has no receipt, so it loads from its start, and {}",
+                             tables.empty() ? "nothing shows what it writes"
+                                            : "it adds to the rows in " + Names(tables)),
+        .safe = "nothing was changed",
+        .next = fmt::format("`{}` empties its tables and loads them again;\nor, if they hold none "
+                            "of its rows from its `start` on, add `--force`",
+                            HintWithSteps("reset", {step.id}, true))}
+                        .Text());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+bool IsSetupDue(const replay::State& state) {
+  const auto is_setup = [](const replay::Planned& step) {
+    return step.kind == replay::StepKind::Setup;
+  };
+  if (std::ranges::none_of(state.outline->steps, is_setup)) return false;
+  const replay::Graph graph(state);
+  return std::ranges::any_of(graph.nodes(), [&](const replay::Node& node) {
+    return is_setup(graph.PlannedOf(node)) && graph.IsOutdated(state, node);
+  });
+}
 
 absl::Status GuardReceipts(Invocation& invocation) {
   if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
   const plan::Plan& plan = invocation.context().plan;
   EffectsKeeper& keeper = invocation.effects();
+  WL_TRY(GuardForgotten(invocation));
   WL_ASSIGN(const bool only_heads, HasOnlyHeads(invocation));
   std::vector<std::string> lost;
   std::set<std::string> full;
@@ -223,8 +338,8 @@ absl::Status GuardReceipts(Invocation& invocation) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     const EffectsKeeper::Step& own = keeper.steps()[i];
-    if (!step.enabled || !step.has_watermark() || !(only_heads || own.record.loaded) ||
-        invocation.state().Of(step.id).highest_counter > 0) {
+    if (!step.enabled || !step.has_watermark() || !(only_heads || own.record.ran()) ||
+        own.record.forgotten || invocation.state().Of(step.id).receipt.exists()) {
       continue;
     }
     lost.push_back(step.id);
@@ -245,7 +360,7 @@ absl::Status GuardReceipts(Invocation& invocation) {
   return NeedsOperator(Diagnostic{
       .headline = fmt::format("the warehouse has lost the receipts of {}", Names(lost)),
       .cause = fmt::format(
-          "it shows that the plan has loaded before, and no journal says how far; loading from "
+          "it shows that the plan has loaded before, and nothing says how far; loading from "
           "the start would {}",
           full.empty() ? "do that work again"
                        : "add to the rows in " + Names({full.begin(), full.end()})),
@@ -253,7 +368,7 @@ absl::Status GuardReceipts(Invocation& invocation) {
       .next =
           fmt::format("restore `windlass_receipts` from a backup;\nor `windlass reset --yes` to "
                       "empty the tables and load them again;\nor `{}` to load from the start "
-                      "into the tables as they are",
+                      "into the tables as they are, which is right for steps with `key`",
                       HintWithSteps("accept", lost, false))}
                            .Text());
 }
@@ -269,7 +384,10 @@ absl::Status GuardTables(Invocation& invocation, const GuardedSteps& steps) {
     const plan::Step& step = plan.steps[i];
     const bool accepted = steps.accepted.contains(step.id);
     if (!step.has_watermark()) continue;
-    if (!accepted && !(step.enabled && (steps.all || steps.only.contains(step.id)))) continue;
+    if (!accepted && !(step.enabled && (steps.all || steps.only.contains(step.id)))) {
+      WL_TRY(guard.RememberLosses(i));
+      continue;
+    }
     WL_ASSIGN(const std::string fault, accepted ? std::string() : guard.Fault(i));
     if (fault.empty()) {
       sound.push_back(i);
@@ -299,7 +417,8 @@ absl::Status GuardTables(Invocation& invocation, const GuardedSteps& steps) {
                            .Text());
 }
 
-absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps) {
+absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std::string>& steps,
+                                   bool force) {
   std::vector<std::string> ids;
   for (const plan::Step& step : context.plan.steps) {
     if (step.has_watermark()) ids.push_back(step.id);
@@ -313,6 +432,7 @@ absl::StatusOr<std::string> Accept(const Context& context, const std::vector<std
       context, "accept", false, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
         WL_TRY(invocation.Settle());
         WL_TRY(invocation.FollowRenames(true));
+        if (!force) WL_TRY(GuardAccepting(invocation, guarded.accepted));
         std::string answer;
         for (const std::string& id : guarded.accepted) {
           const std::optional<Time> watermark = invocation.state().Of(id).receipt.watermark;

@@ -9,8 +9,8 @@
 
 namespace windlass::engine {
 
-// NeedsOperator if the warehouse shows that steps have loaded, and neither a receipt nor the
-// journal says how far. Call it before anything runs, setup steps included.
+// NeedsOperator if the warehouse shows that steps have loaded, and their receipts are lost or were
+// forgotten. Call it after each settling, before anything runs, setup steps included.
 absl::Status GuardReceipts(Invocation& invocation);
 
 struct GuardedSteps {
@@ -18,6 +18,9 @@ struct GuardedSteps {
   std::set<std::string> only;      // unless `all`
   std::set<std::string> accepted;  // these take their tables as they are
 };
+
+// Whether a setup step has yet to run, which may make, fill or rename tables.
+bool IsSetupDue(const replay::State& state);
 
 // NeedsOperator if a step has loaded rows into a table that is now missing, or is another that is
 // empty. Else stores the steps' present tables. Call it once the setup steps have run.

@@ -19,14 +19,23 @@ absl::StatusOr<replay::StagingRecords> StagedByHand(Invocation& invocation,
   const int step = staging.Find(done.step);
   // Work that was cut short has written its records already.
   if (step < 0 || state.Of(done.step).receipt.pending) return replay::StagingRecords();
+  Remains remains = Remains::kNoRows;
   if (!force) {
-    const auto digest = DigestOfRows(invocation.warehouse(), staged.TablesToRefill(step));
-    if (!digest.ok()) return Unreachable(plan.warehouse, digest.status());
-    if (const auto refusal = staged.CheckRefilledByHand(step, *digest)) {
+    const std::optional<schemas::FailureT>& failure = state.Of(done.step).failure;
+    const auto found = FindRemains(invocation.warehouse(), staged.TablesToRefill(step),
+                                   failure ? failure->staged : "");
+    if (!found.ok()) return Unreachable(plan.warehouse, found.status());
+    remains = *found;
+  }
+  if (remains != Remains::kNoRows) {
+    if (const auto refusal = staged.CheckRefilledByHand(step, remains == Remains::kOldRows)) {
       return Refused(plan, state, *refusal);
     }
   }
-  return staged.RecordsAfter(step, done.receipt);
+  replay::StagingRecords records = staged.RecordsAfter(step, done.receipt);
+  // The operator's word stands, even for an empty table.
+  for (auto& [id, record] : records) record.parts = replay::kFilledByHand;
+  return records;
 }
 
 }  // namespace

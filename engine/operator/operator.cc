@@ -5,6 +5,7 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
+#include "engine/operator/forgotten.h"
 #include "engine/operator/mirrors.h"
 #include "engine/operator/reset.h"
 #include "loaders/upkeep.h"
@@ -131,10 +132,15 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     WL_TRY(WarnOfForgetting(invocation, id, replay::FindUnmatched(context.plan, state).steps));
     replay::StagingRecords records;
     for (const std::string& record : replay::RecordsOf(invocation.staging(), id)) records[record];
-    WL_TRY(invocation.Amend(
-        amendment,
-        [&](database::Connection& warehouse) { return ForgetRecords(context.plan, id, warehouse); },
-        records));
+    const std::optional<EffectsRecord> left =
+        mirror ? std::nullopt : RecordOfForgotten(invocation, id);
+    const auto forget = [&](database::Connection& warehouse) {
+      WL_TRY(ForgetRecords(context.plan, id, warehouse));
+      if (!left) return absl::OkStatus();
+      const StepRecord row(id, &*left);
+      return WriteEffectsRecords(warehouse, context.plan.name, {&row, 1});
+    };
+    WL_TRY(invocation.Amend(amendment, forget, records));
     if (id == replay::kResetId) return "The reset is called off.\n";
     const replay::Identity identity = replay::Identify(*state.outline, id);
     return fmt::format("Forgot `{}`{}.\n{}", id,

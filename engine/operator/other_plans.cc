@@ -95,19 +95,4 @@ absl::Status GuardOtherPlans(Invocation& invocation, const replay::Reset& reset,
   return absl::OkStatus();
 }
 
-absl::Status DoubtSharedStaging(database::Connection& warehouse, const std::string& plan,
-                                replay::StagingRecords& records) {
-  if (records.empty() || warehouse.witness() == nullptr) return absl::OkStatus();
-  WL_ASSIGN(const database::Rows rows,
-            warehouse.Query(fmt::format("SELECT step FROM {} WHERE plan <> :plan AND step LIKE "
-                                        "'staged/%'",
-                                        warehouse.receipts().Qualified("windlass_receipts")),
-                            {{"plan", plan}}, database::Connection::kAllRows));
-  for (const std::vector<Scalar>& row : rows.values) {
-    const auto own = records.find(FormatScalar(row[0]));
-    if (own != records.end()) own->second.commits = 0;
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace windlass::engine

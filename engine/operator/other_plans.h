@@ -10,9 +10,4 @@ namespace windlass::engine {
 // a warning. It also warns where the warehouse does not know a step's tables.
 absl::Status GuardOtherPlans(Invocation& invocation, const replay::Reset& reset, bool force);
 
-// Nothing shows which plan was the last to fill a staging table that two plans use. So this takes
-// back what `records` say that such a table holds, and a reader that is behind has it staged again.
-absl::Status DoubtSharedStaging(database::Connection& warehouse, const std::string& plan,
-                                replay::StagingRecords& records);
-
 }  // namespace windlass::engine

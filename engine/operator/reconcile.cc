@@ -4,6 +4,7 @@
 #include "engine/operator/mirrors.h"
 #include "engine/operator/operator.h"
 #include "engine/operator/reset.h"
+#include "engine/operator/rewound_rows.h"
 #include "replay/reset.h"
 
 namespace windlass::engine {
@@ -43,6 +44,16 @@ absl::Status CheckTargetsEmpty(Invocation& invocation,
       .next = "restore `windlass_receipts` with the data; or empty those tables and run `windlass "
               "reconcile --yes`;\nor, if all the rows left in them are other steps', add `--force`"}
                            .Text());
+}
+
+// Their records would otherwise stop the next run, as those of steps whose receipts are lost.
+absl::Status LetStartAgain(Invocation& invocation, const std::vector<int>& steps) {
+  if (steps.empty() || invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  for (const int step : steps) invocation.effects().Update(step);
+  absl::Status saved = invocation.effects().Save(invocation.warehouse());
+  if (saved.ok()) saved = invocation.Flush();
+  if (saved.ok() || IsJournalFailure(saved)) return saved;
+  return Unreachable(invocation.context().plan.warehouse, saved);
 }
 
 std::string FindingLine(const replay::State& state, const replay::Finding& finding) {
@@ -85,14 +96,19 @@ absl::StatusOr<std::string> Reconcile(const Context& context, bool confirmed, bo
       context, "reconcile", !confirmed, [&](Invocation& invocation) -> absl::StatusOr<std::string> {
         const std::string bound = invocation.state().binding.warehouse;
         std::string lines;
+        std::vector<int> restarted;
         WL_TRY(invocation.Settle(
             context.plan.retry, [&](const std::vector<replay::Finding>& findings) {
               for (const replay::Finding& finding : findings) {
                 lines += fmt::format("  {}: {}\n", finding.step,
                                      FindingLine(invocation.state(), finding));
               }
-              return force ? absl::OkStatus() : CheckTargetsEmpty(invocation, findings);
+              restarted = replay::RewoundToStart(context.plan, invocation.state(), findings);
+              if (force) return absl::OkStatus();
+              WL_TRY(CheckTargetsEmpty(invocation, findings));
+              return GuardRewoundRows(invocation, findings);
             }));
+        WL_TRY(LetStartAgain(invocation, restarted));
         if (!bound.empty() && bound != invocation.state().binding.warehouse) {
           lines += "  the journal now belongs to this warehouse\n";
         }

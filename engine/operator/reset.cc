@@ -7,6 +7,7 @@
 
 #include "engine/actions.h"
 #include "engine/messages.h"
+#include "engine/operator/forgotten.h"
 #include "engine/operator/operator.h"
 #include "engine/operator/other_plans.h"
 #include "engine/refusals.h"
@@ -97,11 +98,57 @@ absl::Status GuardCascades(Invocation& invocation, const replay::Reset& reset) {
   return absl::OkStatus();
 }
 
+// Refuses, short of `force`, if emptying the targets deletes or changes rows of a table that the
+// reset's steps do not fill again, whoever has put them there.
+absl::Status GuardBystanders(Invocation& invocation, const replay::Reset& reset, bool force) {
+  if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
+  const plan::Plan& plan = invocation.context().plan;
+  sql::EffectsFinder finder(invocation.effects().catalog(), plan.vars);
+  std::set<std::string> refilled;
+  for (const int step : reset.steps) {
+    for (const std::string& table : plan.steps[step].targets) {
+      // TRUNCATE fires other triggers than DELETE does, and follows no foreign key.
+      const std::string together = invocation.warehouse().dialect().EmptyTogether({&table, 1});
+      together.empty() ? finder.AddTable(table, use::kDelete) : finder.AddScript(together);
+    }
+    for (std::string& table : invocation.state()
+                                  .EffectsOf(plan.steps[step].id)
+                                  .With(use::kAdds | use::kUpdate | use::kTarget | use::kPart)) {
+      refilled.insert(std::move(table));
+    }
+  }
+  WarehouseQuestions questions(invocation);
+  const Effects reached = std::move(finder).Finish().effects;
+  for (const auto& [table, uses] : reached.tables) {
+    if ((uses & (use::kDelete | use::kEmpty | use::kUpdate)) == 0 || (uses & use::kView) != 0 ||
+        refilled.contains(table) || !questions.warehouse().holds_rows(table)) {
+      continue;
+    }
+    WL_TRY(questions.status());
+    const std::string loss = fmt::format("the reset would also {} rows of `{}`",
+                                         (uses & use::kUpdate) != 0 ? "change" : "delete", table);
+    if (force) {
+      log::Warning("{}, by a foreign key or a trigger", loss);
+      continue;
+    }
+    return BadInput(Diagnostic{.headline = loss,
+                               .cause = "a foreign key or a trigger leads there from a table that "
+                                        "it empties, and no step of the reset loads them again",
+                               .safe = "nothing was emptied",
+                               .next = "`restate` the steps instead;\nor, if those rows may go, "
+                                       "add `--force`"}
+                        .Text());
+  }
+  return questions.status();
+}
+
 // The checks that need the warehouse's catalog and records.
 absl::Status GuardReset(Invocation& invocation, const replay::Reset& reset, bool force) {
   WL_TRY(invocation.effects().GuardEnvironments(invocation.context(), invocation.warehouse(),
                                                 &reset.steps));
   WL_TRY(GuardCascades(invocation, reset));
+  WL_TRY(GuardBystanders(invocation, reset, force));
+  WL_TRY(GuardForgottenRows(invocation, reset, force));
   return GuardOtherPlans(invocation, reset, force);
 }
 
@@ -178,6 +225,7 @@ absl::Status CarryOutReset(Invocation& invocation) {
   return invocation.Amend(
       reset->amendment,
       [&](database::Connection& warehouse) {
+        WL_TRY(DropForgottenRows(invocation, *reset));
         return ResetTables(PlanOfReset(context.plan, *reset), warehouse);
       },
       reset->records);

@@ -19,8 +19,8 @@ void AnnounceRestate(const Invocation& invocation, const replay::Restatement& re
   }
   if (restatement.goals.size() > 1) {
     log::Warning(
-        "{} will go on past {} to the watermark: its windows replace or clear each other's rows, "
-        "so the newest must be written last",
+        "{} will go on past {} to the watermark: its later windows replace, clear or build on "
+        "the rows of earlier ones, so they must run again too",
         Names(restatement.goals[1].steps), FormatTime(range.end));
   }
   for (const replay::Refusal& warning : restatement.warnings) {
@@ -29,8 +29,10 @@ void AnnounceRestate(const Invocation& invocation, const replay::Restatement& re
   if (!restatement.stale.empty()) {
     std::vector<std::string> command = {"restate"};
     command.insert(command.end(), restatement.stale.begin(), restatement.stale.end());
-    command.insert(command.end(), {"--from", FormatTime(range.begin), "--to", FormatTime(range.end),
-                                   "--downstream"});
+    command.insert(command.end(), {"--from", FormatTime(range.begin)});
+    if (restatement.goals.size() == 1)
+      command.insert(command.end(), {"--to", FormatTime(range.end)});
+    command.emplace_back("--downstream");
     log::Warning(
         "these steps depend on the restated rows, and will be stale: `{}`. To restate them "
         "afterwards, enable any that is disabled, and run `{}`",

@@ -9,6 +9,7 @@
 #include "engine/effects/order_advice.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
+#include "replay/clears.h"
 #include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "replay/inputs.h"
@@ -19,8 +20,12 @@ namespace windlass::engine {
 absl::Status RefuseBadStaging(const plan::Plan& plan, const replay::State& state) {
   constexpr size_t kMostShown = 10;
   std::vector<std::string> messages;
-  for (const replay::Refusal& error : replay::Staging(plan, state).ReviewPlan().errors) {
-    if (messages.size() < kMostShown) messages.push_back(MessageOf(Refused(plan, state, error)));
+  const replay::Staging staging(plan, state);
+  for (const std::vector<replay::Refusal>& errors :
+       {staging.ReviewPlan().errors, replay::ReviewClears(staging, state).errors}) {
+    for (const replay::Refusal& error : errors) {
+      if (messages.size() < kMostShown) messages.push_back(MessageOf(Refused(plan, state, error)));
+    }
   }
   return messages.empty() ? absl::OkStatus() : BadInput(absl::StrJoin(messages, "\nerror: "));
 }
@@ -31,7 +36,7 @@ std::vector<std::string> StagingWarnings(const plan::Plan& plan, const replay::S
   std::vector<std::string> warnings = UnawaitedInputs(staging, state);
   for (const std::vector<replay::Refusal>& found :
        {staging.ReviewPlan().warnings, replay::Staged(staging, state, records).StaleReads(),
-        replay::HalfRestated(plan, state)}) {
+        replay::ReviewClears(staging, state).warnings, replay::HalfRestated(plan, state)}) {
     for (const replay::Refusal& warning : found) warnings.push_back(Warned(plan, state, warning));
   }
   return warnings;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/words.h"
+#include "engine/effects/table_guard.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
 #include "engine/world.h"
@@ -50,6 +51,7 @@ class WarehouseCheck {
     const replay::StagingRecords records = replay::TakeStagingRecords(receipts->by_step);
     WL_TRY(CheckReceipts(receipts->by_step));
     CheckStaging(receipts->by_step, records);
+    if (has_catalog_ && !backup_ && !HasFault(found_.observations)) WL_TRY(CheckTables());
     if (has_head) {
       WL_TRY(CheckHead(head->second));
     } else if (found_.anchor_due != 0) {
@@ -71,12 +73,13 @@ class WarehouseCheck {
     found_.observations.push_back({std::move(check), rating, std::move(detail)});
   }
 
-  absl::StatusOr<database::Receipts> ReadReceipts() const {
+  absl::StatusOr<database::Receipts> ReadReceipts() {
     const plan::Plan& plan = context_.plan;
     WL_ASSIGN(const auto warehouse,
               context_.world.Connect(
                   loaders::SettingsOf(plan, plan.warehouse, database::Role::kInspector),
                   Watch{&context_.world.stop}));
+    has_catalog_ = warehouse->witness() != nullptr;
     return warehouse->receipts().Read(/*lock=*/false);
   }
 
@@ -158,6 +161,33 @@ class WarehouseCheck {
     }
   }
 
+  // Asks what the next run would ask, in a preview.
+  absl::Status CheckTables() {
+    absl::Status refusal;
+    bool asked = false;
+    WL_TRY(Invocation::With(context_, "verify", true, [&](Invocation& invocation) {
+      const absl::Status settled = invocation.Settle({.retries = 0});
+      // What stops the settling is for the check of the receipts to say.
+      if (!settled.ok()) return ExitCode(settled) == 3 ? absl::OkStatus() : settled;
+      WL_TRY(invocation.FollowRenames(false));
+      if (invocation.state().Of(replay::kResetId).receipt.exists()) return absl::OkStatus();
+      refusal = GuardReceipts(invocation);
+      asked = !IsSetupDue(invocation.state());
+      if (refusal.ok() && asked) refusal = GuardTables(invocation, {});
+      return absl::OkStatus();
+    }));
+    if (ExitCode(refusal) == 3) {
+      // A command that is still at work may be about to make the table.
+      Add("tables", state_.command.empty() ? Rating::kFault : Rating::kNote,
+          FirstLine(MessageOf(refusal)));
+    } else if (!refusal.ok()) {
+      return Unreachable(context_.plan.warehouse, refusal);
+    } else if (asked) {
+      Add("tables", Rating::kOk, "every step that has loaded still has its receipt and its tables");
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status CheckHead(const database::ChainHead& head) {
     // A head is in the journal before it is in the warehouse, but maybe not in what was inspected.
     std::unique_ptr<journal::Journal> newer;
@@ -199,6 +229,7 @@ class WarehouseCheck {
   const journal::Journal& journal_;
   Inspection& found_;
   replay::State& state_;
+  bool has_catalog_ = false;
   bool backup_ = false;
   bool outrun_backup_ = false;
 };

@@ -16,7 +16,7 @@ namespace windlass::engine {
 struct Observation {
   enum class Result : std::uint8_t { kOk, kNote, kFault };
 
-  // "chain", "snapshots", "index", "tiling", "receipts", "staging", "restate" or "anchor"
+  // "chain", "snapshots", "index", "tiling", "receipts", "staging", "restate", "tables" or "anchor"
   std::string check;
   Result result = Result::kOk;
   std::string detail;

@@ -219,14 +219,18 @@ def test_changes_of_table_that_lose_nothing_go_on(shop):
 @EVERY_KIND
 @pytest.mark.parametrize("loss, way_on, ids", [
     ("DROP TABLE windlass_receipts", "reset", [0, 1]),
-    ("DELETE FROM windlass_receipts; DELETE FROM windlass_effects", "accept", [0, 0, 1, 1])])
+    ("DELETE FROM windlass_receipts; DELETE FROM windlass_effects", "accept", [0, 1])])
 def test_lost_receipts_stop_the_run(shop, loss, way_on, ids):
     shop.plan(loading("sales", "copy"))
     shop.run(2)
     shutil.rmtree(shop.project.state)
     shop.warehouse.execute(loss)
     shop.run(2, expect=3)
-    shop.follow(shop.run(2, expect=3), way_on)
+    said = shop.run(2, expect=3)
+    if way_on == "accept":
+        shop.project.run("accept", "load", expect=2)
+        shop.plan(fact(query=ORDERS, into="sales", key=["id"]))
+    shop.follow(said, way_on)
     shop.run(2)
     assert shop.ids("sales") == ids
 

@@ -14,6 +14,10 @@ APPENDS = {
     "cancels before": f"{CANCEL}; {APPEND}",
     "deletes some of its source's rows":
         f"DELETE FROM sales WHERE id IN (SELECT id FROM orders WHERE id = 99); {APPEND}",
+    "deletes by another column":
+        f"DELETE FROM sales WHERE id IN (SELECT cancels FROM orders WHERE {IN_WINDOW}); {APPEND}",
+    "deletes by a flag":
+        f"DELETE FROM sales WHERE id IN (SELECT id FROM orders WHERE voided); {APPEND}",
     "tests for null, and updates":
         f"{APPEND} AND NULLIF(id, id) IS NULL;"
         "UPDATE sales SET ts = (SELECT ts FROM orders WHERE orders.id = sales.id)",
@@ -33,7 +37,8 @@ ADD_ONE = "INSERT INTO total VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET n = to
 def shop(ledger):
     made = Shop(ledger)
     made.warehouse.execute("CREATE TABLE total (id integer PRIMARY KEY, n integer);"
-                           "INSERT INTO total VALUES (1, 0)")
+                           "INSERT INTO total VALUES (1, 0); ALTER TABLE orders ADD cancels int;"
+                           "ALTER TABLE orders ADD voided boolean")
     return made
 
 
@@ -110,13 +115,3 @@ def test_a_clear_of_the_first_window_is_restated_only_whole(shop):
     assert "`sales` a second time" in shop.restate("load", begin=1, expect=2).stderr
     shop.restate("load", begin=0, end=2)
     shop.assert_loaded(4)
-
-
-@pytest.mark.parametrize("own_rows, stale", [("", True), (" AND id % 2 = 0", False)])
-def test_a_step_whose_rows_are_cleared_by_another_is_named_as_stale(shop, own_rows, stale):
-    shop.plan(fact("even", sql=f"{APPEND} AND id % 2 = 0",
-                   clear=f"DELETE FROM sales WHERE {IN_WINDOW}{own_rows}"),
-              fact("odd", sql=f"{APPEND} AND id % 2 = 1"))
-    shop.run(4)
-    assert ("stale: `fact/odd`" in shop.restate("even", begin=0).stderr) == stale
-    assert shop.ids() == ([0, 2] if stale else [0, 1, 2, 3])

@@ -208,6 +208,7 @@ def test_a_step_that_reads_a_disabled_steps_table_is_warned_of(shop):
     total = fact("total", sql=f"INSERT INTO other SELECT id, ts FROM sales WHERE {IN_WINDOW}")
     shop.plan(fact("copy", query=ORDERS, into="sales", enabled=False), total)
     assert f"windlass restate fact/total --from {day(0)}" in shop.run(2).stderr
+    assert "without the rows of `fact/copy`" in shop.restate("total", "--force", begin=1).stderr
 
 
 def test_verify_finds_a_staging_record_that_is_ahead_of_its_step(shop):
@@ -215,3 +216,16 @@ def test_verify_finds_a_staging_record_that_is_ahead_of_its_step(shop):
     shop.assert_loaded(2)
     shop.warehouse.execute("UPDATE windlass_receipts SET commits = 9 WHERE step = 'staged/staged'")
     assert "`staged/staged` is ahead" in shop.call("verify", expect=3).stdout
+
+
+@pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
+def test_a_reset_leaves_no_rows_of_a_disabled_staging_step_to_its_reader(shop):
+    own = {"clear": "DELETE FROM staged WHERE id % 2 = :rest",
+           "sql": f"INSERT INTO staged {PROJECT_ORDERS}"}
+    projects = [project("even"), project("odd")]
+    shop.plan(*projects, entry("metadata", name="stage", **own), reader())
+    shop.run(3)
+    shop.plan(*projects, entry("metadata", name="stage", enabled=False, **own), reader())
+    shop.call("reset", "--yes")
+    assert "would read old rows" in shop.run(3, expect=3).stderr
+    assert shop.ids() == []

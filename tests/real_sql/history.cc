@@ -243,8 +243,11 @@ class History : private User {
   // The way on from this is a reset, which a table that two plans fill does not allow.
   void LoseReceipts() {
     if (SharesTable()) return;
-    // In an unfinished load, this would look like a crash that has lost commits with their rows.
-    Finish();
+    if (dice.OneIn(2)) {
+      Finish();
+    } else {
+      Run(0, true, true);  // which may leave its load unfinished
+    }
     if (!warehouse.Has("windlass_receipts")) return;
     warehouse.Execute("DELETE FROM windlass_receipts WHERE plan = 'main'");
     ++counts["receipts lost"];

@@ -1,6 +1,7 @@
 // real_sql [--seed FIRST] [--histories COUNT] [--postgres URL] [--trace] [--keep-going]:
 // see docs/testing.md.
 #include <absl/strings/numbers.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -124,6 +125,8 @@ int main(int argc, char** argv) {
         argv[0]);
     return 2;
   }
+  // Its count of bytes takes a lock for every allocation.
+  WL_CHECK(sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) == SQLITE_OK);
   // In memory, so that SQLite's syncs cost nothing.
   Place place{.folder = "/dev/shm/windlass-XXXXXX", .postgres_url = options->postgres_url};
   WL_CHECK(mkdtemp(place.folder.data()) != nullptr);

@@ -56,6 +56,7 @@ void User::LetTimePass() {
 Outcome User::Do(int plan, const Words& words, bool may_kill) {
   const int kill_rate = may_kill ? dice.Among({0, 0, 15, 60}) : 0;
   Outcome outcome = hosts[plan].Do(words, kill_rate);
+  warehouse.ForgetReceipts();
   oracle.Hear(outcome);
   if (plan == 0) level = outcome.ok() && words[0] == "run";
   return outcome;

@@ -49,6 +49,7 @@ database::Connection& Warehouse::ConnectionOf(int plan) {
 
 void Warehouse::Execute(const std::string& sql) {
   Trace("> {};", sql);
+  ForgetReceipts();
   Must(ConnectionOf(0).Execute(sql, {}), sql);
 }
 
@@ -86,9 +87,9 @@ void Warehouse::WriteFile(const std::string& folder, const std::string& text) {
 }
 
 Receipt Warehouse::ReceiptOf(const Step& step) {
-  if (!Has("windlass_receipts")) return {};
-  return Must(ConnectionOf(step.plan).receipts().Read(true), "reading the receipts")
-      .by_step[step.id];
+  std::optional<database::Receipts>& known = receipts_[step.plan];
+  if (!known) known = Must(ConnectionOf(step.plan).receipts().Read(true), "reading the receipts");
+  return known->by_step[step.id];
 }
 
 }  // namespace windlass::real_sql

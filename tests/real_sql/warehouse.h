@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -40,6 +41,8 @@ class Warehouse {
 
   // Empty for a step that has none.
   Receipt ReceiptOf(const Step& step);
+  // Call it after each command, which may have moved them.
+  void ForgetReceipts() { receipts_ = {}; }
   Time WatermarkOf(const Step& step) { return ReceiptOf(step).watermark.value_or(kStart); }
 
  private:
@@ -48,6 +51,7 @@ class Warehouse {
   const std::string folder_;
   std::string url_;
   std::array<std::unique_ptr<database::Connection>, 2> connections_;  // by plan
+  std::array<std::optional<database::Receipts>, 2> receipts_;         // likewise, as last read
   std::unique_ptr<database::Connection> shop_;
   std::set<std::string> made_;
   int files_ = 0;
