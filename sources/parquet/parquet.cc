@@ -9,6 +9,7 @@
 #include "base/secrets.h"
 #include "database/duckdb/in_memory.h"
 #include "sources/limits.h"
+#include "sources/parquet/checksums.h"
 #include "sources/parquet/schema.h"
 
 namespace windlass::sources {
@@ -37,6 +38,9 @@ class ParquetRows final : public FileRows, public database::duckdb::Selectable {
     if (schema->size() > kMostColumns) {
       return RefuseFile(file_, fmt::format("it has more than {} columns", kMostColumns), "");
     }
+    const absl::StatusOr<std::string> damage = FindDamagedPage(*engine_, file_);
+    if (!damage.ok()) return Explain(damage.status());
+    if (!damage->empty()) return RefuseFile(file_, *damage, kGetWhole);
     const auto wanted = [only](const TopColumn& column) { return only->Find(column.name); };
     if (only != nullptr && std::ranges::none_of(*schema, wanted)) only = nullptr;
     std::vector<std::string> places;
