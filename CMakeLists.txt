@@ -22,6 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/linking.cmake)
 include(cmake/folder.cmake)
 
 foreach(folder base sql schemas journal plan replay database sources loaders

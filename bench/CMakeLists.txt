@@ -6,5 +6,5 @@ windlass_warnings(add_history)
 
 add_executable(journal_benchmark journal_benchmark.cc)
 target_link_libraries(journal_benchmark PRIVATE windlass_journal windlass_replay
-                      RocksDB::rocksdb-shared benchmark::benchmark)
+                      windlass_rocksdb benchmark::benchmark)
 windlass_warnings(journal_benchmark)

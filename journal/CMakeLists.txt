@@ -1,1 +1,1 @@
-windlass_folder(journal USES base schemas LIBRARIES RocksDB::rocksdb-shared Threads::Threads)
+windlass_folder(journal USES base schemas LIBRARIES windlass_rocksdb Threads::Threads)

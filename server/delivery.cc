@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
-#include <curl/curl.h>
 
 #include <cstdlib>
 #include <memory>
@@ -12,6 +11,7 @@
 #include "base/secrets.h"
 #include "base/version.h"
 #include "base/watch.h"
+#include "server/libcurl.h"
 
 namespace windlass::server {
 namespace {
@@ -21,7 +21,7 @@ absl::Status GaveUp(const plan::Alert& target, const Watch& watch) {
                             : "no answer within " + FormatDuration(target.timeout));
 }
 
-template <auto kFree>
+template <auto& kFree>
 struct CurlFree {
   template <typename T>
   void operator()(T* handle) const {
@@ -43,6 +43,7 @@ absl::Status WebhookError(CURLcode code) {
 }
 
 absl::Status CallWebhook(const plan::Alert& target, const std::string& alert, const Watch& watch) {
+  WL_TRY(libcurl.Load());
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::unique_ptr<curl_slist, CurlFree<curl_slist_free_all>> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"));

@@ -18,7 +18,7 @@ endfunction()
 
 windlass_test(base unit/base windlass_base)
 
-windlass_test(journal unit/journal windlass_journal RocksDB::rocksdb-shared)
+windlass_test(journal unit/journal windlass_journal windlass_rocksdb)
 
 windlass_test(plan unit/plan windlass_plan nlohmann_json::nlohmann_json)
 
@@ -38,7 +38,7 @@ windlass_test(server unit/server windlass_server)
 
 add_subdirectory(simulation)
 add_subdirectory(real_sql)
-windlass_test(sweep sweep windlass_engine RocksDB::rocksdb-shared)
+windlass_test(sweep sweep windlass_engine windlass_rocksdb)
 
 # Other projects and presets build these. Naming them here gives tools/lint their compiler flags.
 file(GLOB elsewhere CONFIGURE_DEPENDS fuzz/*.cc library/*.cc ${PROJECT_SOURCE_DIR}/examples/*/*.cc)

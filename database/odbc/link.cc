@@ -39,6 +39,7 @@ absl::Status Diagnose(SQLSMALLINT type, SQLHANDLE handle, bool mysql_family) {
 }
 
 absl::StatusOr<std::unique_ptr<Dialled>> DialDriver(const Settings& settings) {
+  WL_TRY(libodbc.Load());
   auto dialled = std::make_unique<Dialled>();
   SQLHANDLE raw = nullptr;
   if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_ENV, nullptr, &raw))) {
@@ -184,7 +185,8 @@ bool Link::Cancel(const Watch& limit) {
   if (mysql_family()) return Transport::Cancel(limit);
   // A driver may cancel on a second connection, and wait for the server there too.
   const Sockets before = OpenSockets();
-  const std::future<SQLRETURN> asked = std::async(std::launch::async, SQLCancel, running_);
+  const std::future<SQLRETURN> asked =
+      std::async(std::launch::async, [running = running_] { return SQLCancel(running); });
   if (asked.wait_for(std::chrono::microseconds(limit.deadline - SteadyTime())) ==
       std::future_status::ready) {
     return true;

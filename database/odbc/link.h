@@ -1,15 +1,13 @@
 // An open ODBC connection: statements, values and errors.
 #pragma once
 
-#include <sql.h>
-#include <sqlext.h>
-
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "database/mysql/transport.h"
+#include "database/odbc/libodbc.h"
 #include "database/odbc/sockets.h"
 #include "sql/dialects/dialects.h"
 

@@ -1,8 +1,6 @@
 // An open, non-blocking libpq connection: requests, waiting and errors.
 #pragma once
 
-#include <libpq-fe.h>
-
 #include <functional>
 #include <memory>
 #include <optional>

@@ -1,9 +1,8 @@
 // PostgreSQL's errors, as Connection describes them.
 #pragma once
 
-#include <libpq-fe.h>
-
 #include "base/status.h"
+#include "database/postgres/libpq.h"
 #include "sql/binding.h"
 
 namespace windlass::database::postgres {

@@ -148,6 +148,7 @@ int KeepaliveSeconds(const Settings& settings) {
 
 absl::StatusOr<Handle> Dial(const Settings& settings, const Watch& watch, const Host* only,
                             bool replication) {
+  WL_TRY(libpq.Load());
   WL_TRY(RegisterPasswords(settings));
   const std::string interval = std::to_string(KeepaliveSeconds(settings));
   // No tcp_user_timeout: it would cut off a server too busy with one statement to read the next.

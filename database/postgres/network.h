@@ -2,13 +2,12 @@
 // None of it can hang.
 #pragma once
 
-#include <libpq-fe.h>
-
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "database/connection.h"
+#include "database/postgres/libpq.h"
 
 namespace windlass::database::postgres {
 

@@ -156,7 +156,7 @@ def test_the_package(tmp_path, project):
     package = output(ROOT / "tools" / "package", BUILD).strip()
     assert "groff-message" not in output("lintian", "--fail-on", "error", package)
     depends = output("dpkg-deb", "--field", package, "Depends")
-    assert "librocksdb" in depends and "-dev" not in depends
+    assert "libsqlite3" in depends and "libpq5" in depends and "-dev" not in depends
     output("dpkg-deb", "--extract", package, tmp_path / "root")
     assert list((tmp_path / "root/lib/systemd/system").glob("windlass*.service"))
     for command in ("init", "run"):

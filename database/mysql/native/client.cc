@@ -53,6 +53,7 @@ void SetOptions(MYSQL* handle, const Address& address, unsigned timeout) {
 }
 
 absl::StatusOr<Handle> Open(const Address& address, Duration timeout) {
+  WL_TRY(libmariadb.Load());
   static const bool kStarted = mysql_library_init(0, nullptr, nullptr) == 0;
   Handle handle(kStarted ? mysql_init(nullptr) : nullptr);
   if (handle == nullptr) return Failed("libmariadb cannot start");
@@ -224,8 +225,8 @@ absl::StatusOr<std::int64_t> Client::SendText(const std::string& sql, Rows* rows
     if (mysql_real_query(handle(), sql.data(), sql.size()) != 0) return;
     // A procedure's error may come after its first result.
     do {
-      const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(
-          mysql_use_result(handle()), &mysql_free_result);
+      const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_use_result(handle()),
+                                                                    mysql_free_result);
       const auto found = result ? ReadTextRows(result.get(), std::exchange(rows, nullptr), max_rows)
                                 : static_cast<std::int64_t>(mysql_affected_rows(handle()));
       if (count < 0) count = found;

@@ -1,11 +1,10 @@
 // MariaDB and MySQL through libmariadb.
 #pragma once
 
-#include <mysql.h>
-
 #include <memory>
 
 #include "database/mysql/native/address.h"
+#include "database/mysql/native/libmariadb.h"
 #include "database/mysql/transport.h"
 
 namespace windlass::database::mysql {
