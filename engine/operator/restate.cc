@@ -65,6 +65,7 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
     AnnounceRestate(invocation, restatement);
     if (restatement.progress) WL_TRY(invocation.Amend(*restatement.progress));
     for (const replay::Goal& goal : restatement.goals) WL_TRY(runner.Pursue(goal));
+    runner.progress().LogSummary();
     const replay::Goal& goal = restatement.goals.front();
     if (const auto ending = replay::EndRestate(state, goal.steps, invocation.tokens())) {
       WL_TRY(invocation.Amend(*ending));

@@ -293,12 +293,12 @@ absl::Status Attempt::End(const Outcome& outcome) {
     if (!warnings.empty()) log::Warning("`{}` has committed, although {}", id_, event.warning);
     event.sets_position = position != before_.position;
     if (event.sets_position) event.position = position;
-    // A terminal has the progress line instead.
-    const log::Level level = log::ShowsProgress() ? log::Level::kDebug : log::Level::kInfo;
+    effort_ = Effort{rows_, SteadyTime() - began_};
+    const log::Level level = hushed_ ? log::Level::kDebug : log::Level::kInfo;
     if (log::Enabled(level)) {
       const std::string rows = rows_.Text();
       log::Write(level, fmt::format("{}: {} in {}", id_, rows.empty() ? "done" : rows,
-                                    FormatDuration(SteadyTime() - began_)));
+                                    FormatDuration(effort_->time)));
     }
   } else if (event.state == StepStatus::Queued && event.retry_at == 0) {
     log::Warning("someone else has moved the receipt of `{}`; settling again", id_);

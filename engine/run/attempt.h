@@ -10,6 +10,7 @@
 #include "engine/connections.h"
 #include "engine/effects/keeper.h"
 #include "engine/recorder.h"
+#include "engine/run/progress.h"
 #include "loaders/loader.h"
 #include "replay/graph.h"
 #include "replay/row_counts.h"
@@ -46,6 +47,8 @@ class Attempt final : public loaders::Attempt {
 
   // Before Run: it fails with this error, does nothing, and is not retried.
   void Doom(absl::Status error);
+  // Before Run: its success is logged only in the detailed log.
+  void Hush() { hushed_ = true; }
 
   // Journals the start.
   absl::Status Start();
@@ -56,6 +59,8 @@ class Attempt final : public loaders::Attempt {
   const std::string& id() const { return id_; }
   // Whether the job's connection was lost, or the receipt was not as expected.
   bool unsettled() const { return unsettled_; }
+  // Absent unless it has completed.
+  const std::optional<Effort>& effort() const { return effort_; }
 
   absl::StatusOr<database::Connection*> Source(const std::string& name) override;
   absl::Status Ran(const loaders::SequenceReport& report) override;
@@ -110,6 +115,8 @@ class Attempt final : public loaders::Attempt {
   Time sequence_began_ = 0;
   Time progress_logged_ = 0;
   bool unsettled_ = false;
+  bool hushed_ = false;
+  std::optional<Effort> effort_;
 };
 
 }  // namespace windlass::engine

@@ -84,6 +84,7 @@ absl::Status Run(const Context& context, const RunOptions& options) {
         if (selection) goal.selected = replay::SelectedSteps(invocation.state(), *selection);
         absl::Status status = runner.Pursue(goal, start, options.until);
         WarnOfOldRows(context.plan, invocation.state(), loaders);
+        runner.progress().LogSummary();
         return status;
       });
 }

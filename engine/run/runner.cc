@@ -97,6 +97,7 @@ int Runner::Reap() {
       if (settled_ || own.retries > reconnect_.retries) reconnect_ = own;
       settled_ = false;
     }
+    if (const auto& effort = slot.attempt->effort()) progress_.AddStep(slot.attempt->id(), *effort);
     invocation_.NoteStaged(slot.attempt->staged());
     slot.attempt.reset();
   }
@@ -168,6 +169,7 @@ Runner::Ending Runner::Do(schemas::LoadResumedT event) {
             FormatWindow({state.load->window_begin, state.load->window_end}),
             first == views.end() ? "with no step left" : "from step " + first->id);
   goal_.recovered = true;
+  progress_.BeginLoad({state.load->window_begin, state.load->window_end}, goal_.target);
   WarnOfMissingInputs(context_.plan, state, warned_of_inputs_);
   resumed_at_ = context_.world.Now();
   return IfError(RecordWithNewToken(event));
@@ -182,6 +184,7 @@ Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
   event.unchecked = !sources_down_.empty();
   if (absl::Status recorded = RecordWithNewToken(event); !recorded.ok()) return recorded;
   replay::NoteOpened(invocation_.state(), goal_);
+  progress_.BeginLoad({event.window_begin, event.window_end}, goal_.target);
   log::Info("Load {} ({}) {}", event.load, replay::Name(event.kind),
             FormatWindow({event.window_begin, event.window_end}));
   if (!warned_behind_) warned_behind_ = WarnOfLoadingBehind(invocation_.state());
@@ -220,6 +223,8 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
       down != sources_down_.end()) {
     attempt->Doom(down->second);
   }
+  // A terminal has the progress line instead.
+  if (log::ShowsProgress() || progress_.long_catch_up()) attempt->Hush();
   if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);
   if (absl::Status started = attempt->Start(); !started.ok()) return started;
   if (log::ShowsProgress()) {
@@ -273,10 +278,10 @@ Runner::Ending Runner::Do(const schemas::LoadEndedT& event) {
   switch (event.state) {
     case LoadStatus::Completed:
       // From its start, a recovered load's time would be mostly the wait for this run.
-      log::Info("Load {} completed in {}{}", event.load,
+      log::Info("Load {} completed in {}{}{}", event.load,
                 FormatDuration(state.load->ended -
                                (state.load->recoveries > 0 ? resumed_at_ : state.load->started)),
-                state.load->recoveries > 0 ? " of recovery" : "");
+                state.load->recoveries > 0 ? " of recovery" : "", progress_.EndLoad());
       return std::nullopt;
     case LoadStatus::Discarded:
       log::Warning("load {} is closed: {}", event.load, event.note);

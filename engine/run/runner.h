@@ -25,6 +25,8 @@ class Runner {
   // Runs loads after settling, until the goal is reached or a failure stops them. `run_start` and
   // `until` give a kLoad goal its target.
   absl::Status Pursue(replay::Goal goal, Time run_start = 0, std::optional<Time> until = {});
+  // Of all the goals so far.
+  const RunProgress& progress() const { return progress_; }
 
  private:
   struct Slot {
@@ -65,6 +67,7 @@ class Runner {
   RunGuard guard_{invocation_};
   replay::Goal goal_;
   replay::Agenda agenda_;
+  RunProgress progress_;
   Time run_start_ = 0;
   Time resumed_at_ = 0;  // when this run took up an unfinished load
   std::optional<Time> until_;

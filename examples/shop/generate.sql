@@ -1,6 +1,9 @@
--- Makes the source, shop.db: two stores' customers, and their 300,000 orders of the year 2024.
+-- Makes the source, shop.db: 50 products, two stores' customers, and their 300,000 orders of 2024.
+CREATE TABLE products (id integer PRIMARY KEY, name text);
 CREATE TABLE customers (id integer PRIMARY KEY, store integer, name text, updated_at text);
 CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer, placed_at text, cents integer);
+
+INSERT INTO products SELECT value, 'Product ' || value FROM generate_series(1, 50);
 
 INSERT INTO customers
 SELECT value, value % 2 + 1, 'Customer ' || value, datetime('2024-01-01', (value * 4) || ' hours')

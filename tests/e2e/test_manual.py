@@ -28,7 +28,9 @@ def test_demo(tmp_path):
     assert demo.returncode == 0, demo.stdout + demo.stderr
     assert re.search("kill -9.*interrupted.*Recovering.*catch-up.*totals are equal", demo.stdout,
                      re.DOTALL)
-    assert sum(map(int, re.findall(r"^\d\|(\d+)\|", demo.stdout, re.MULTILINE))) == 2 * 300_000
+    assert sum(map(int, re.findall(r"\d\|(\d+)\|", demo.stdout))) == 2 * 300_000
+    assert "3 deleted" in demo.stdout and re.search(r"warehouse: .* 47\n", demo.stdout)
+    assert len(demo.stdout.splitlines()) <= 40
 
 
 def test_tutorial(project, shell):
