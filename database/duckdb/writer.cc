@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/secrets.h"
-#include "database/duckdb/in_memory.h"
 #include "database/duckdb/stage.h"
 #include "database/duckdb/types.h"
+#include "database/file_engine.h"
 
 namespace windlass::database::duckdb {
 namespace {

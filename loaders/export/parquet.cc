@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/sha256.h"
-#include "database/duckdb/in_memory.h"
+#include "database/file_engine.h"
 #include "database/value_text.h"
 #include "loaders/export/writers.h"
 #include "loaders/rows/spool.h"
@@ -149,8 +149,7 @@ absl::StatusOr<std::int64_t> WriteParquet(Attempt& attempt, database::RowReader&
     std::error_code litter;
     std::filesystem::remove_all(overflow, litter);
   };
-  WL_ASSIGN(const auto engine,
-            database::duckdb::ConnectInMemory(source.zone.name(), attempt.watch));
+  WL_ASSIGN(const auto engine, database::ConnectFileEngine(source.zone.name(), attempt.watch));
   WL_TRY(engine->Execute("SET temp_directory = :path", {{"path", overflow}}).status());
 
   const bool loose_types = source.dialect->abilities().loose_types;

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/secrets.h"
-#include "database/duckdb/in_memory.h"
+#include "database/file_engine.h"
 #include "sources/limits.h"
 #include "sources/parquet/checksums.h"
 #include "sources/parquet/schema.h"
@@ -26,7 +26,7 @@ absl::Status RefuseFile(const File& file, std::string_view cause, std::string_vi
               Detail::kPlace, file.name());
 }
 
-class ParquetRows final : public FileRows, public database::duckdb::Selectable {
+class ParquetRows final : public FileRows, public database::Selectable {
  public:
   ParquetRows(const File& file, std::unique_ptr<database::Connection> engine)
       : file_(file), path_(PathOfDescriptor(file.descriptor())), engine_(std::move(engine)) {}
@@ -130,7 +130,7 @@ class ParquetFormat final : public Format {
       return RefuseFile(file, "Parquet cannot be read inside gzip",
                         "unpack the file; its columns are compressed already");
     }
-    WL_ASSIGN(auto engine, database::duckdb::ConnectInMemory("UTC", file.watch()));
+    WL_ASSIGN(auto engine, database::ConnectFileEngine("UTC", file.watch()));
     auto rows = std::make_unique<ParquetRows>(file, std::move(engine));
     WL_TRY(rows->Start(ignore_new_columns_ ? table : nullptr));
     return rows;

@@ -1,4 +1,4 @@
-"""What `status`, `coverage`, the page, /healthz, metrics and alerts say of steps that are behind."""
+"""What the commands, the page, /healthz, metrics and alerts say of steps that are behind."""
 
 from datetime import datetime, timedelta, timezone
 

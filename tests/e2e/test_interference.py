@@ -96,7 +96,8 @@ def test_a_table_that_was_made_anew_while_a_step_was_off_stops_that_step(shop):
 def test_the_newest_table_is_missed_although_it_is_made_again_as_it_was(project, new_database,
                                                                         kind):
     warehouse = new_database(kind)
-    project.plan(warehouse, fact("load", sql="INSERT INTO t SELECT 1 WHERE :window_end IS NOT NULL"),
+    project.plan(warehouse,
+                 fact("load", sql="INSERT INTO t SELECT 1 WHERE :window_end IS NOT NULL"),
                  entry("setup", name="make", sql="CREATE TABLE t (n integer)",
                        transaction=kind == "sqlite"))
     project.run("run", "--until", day(1))

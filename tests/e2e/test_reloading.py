@@ -156,7 +156,8 @@ def test_reset_refuses_rows_that_a_trigger_adds_unless_forced(shop):
 def test_reset_wants_to_know_what_a_command_writes(shop):
     shop.plan(copy(), fact("send", command="true"))
     shop.run(2)
-    assert "give `fact/send` the line `targets = []`" in shop.call("reset", "--yes", expect=2).stderr
+    refusal = shop.call("reset", "--yes", expect=2).stderr
+    assert "give `fact/send` the line `targets = []`" in refusal
     shop.plan(copy(), fact("send", command="true", targets=[]))
     shop.call("reset", "--yes")
     shop.assert_loaded(2)

@@ -6,11 +6,11 @@
 
 #include "database/connection.h"
 
-namespace windlass::database::duckdb {
+namespace windlass::database {
 
 // A database of its own, which goes with the connection.
-absl::StatusOr<std::unique_ptr<Connection>> ConnectInMemory(const std::string& timezone,
-                                                            const Watch& watch);
+absl::StatusOr<std::unique_ptr<Connection>> ConnectFileEngine(const std::string& timezone,
+                                                              const Watch& watch);
 
 // For a RowReader whose rows any DuckDB in this process can select. A DuckDB warehouse then reads
 // them itself.
@@ -23,4 +23,4 @@ class Selectable {
   virtual absl::Status Explain(const absl::Status& error) const = 0;
 };
 
-}  // namespace windlass::database::duckdb
+}  // namespace windlass::database
