@@ -1,10 +1,11 @@
 """The reference against the program, and the pages against each other."""
 
 import re
+import subprocess
 
 import pytest
 
-from harness import ROOT
+from harness import BINARY, ROOT, SqliteDatabase
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -58,8 +59,18 @@ def test_the_map_of_the_code_names_files_that_exist():
 
 def test_the_plan_of_the_readme_runs(project, new_database):
     source = new_database("postgres")
-    source.execute("""CREATE TABLE orders (id integer, placed_at timestamptz);
-                      INSERT INTO orders VALUES (1, '2023-12-31'), (2, '2024-02-01')""")
-    project.write("windlass.toml", re.search("```toml\n(.*?)```", PAGES[0].read_text(), re.S)[1])
-    project.run("run", env={"SHOP_URL": source.url})
-    assert [step["rows"] for step in project.json("show")["steps"]] == [1]
+    source.execute("""
+        CREATE TABLE orders (id integer PRIMARY KEY, customer_id integer, cents integer);
+        INSERT INTO orders VALUES (1, 7, 100), (2, 7, 20), (3, 8, 3)""")
+    plan, commands = re.findall(r"```\w+\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[:2]
+    assert len(plan.splitlines()) <= 10
+    project.write("windlass.toml", plan.replace("postgresql://localhost/shop", source.url))
+    subprocess.run(["sh", "-ec", 'windlass() { "$0" "$@"; }\n' + commands, BINARY],
+                   cwd=project.folder, check=True)
+    warehouse = SqliteDatabase(project.folder / "warehouse.db")
+    assert warehouse.rows("SELECT * FROM spending ORDER BY 1") == [(7, 120), (8, 3)]
+
+    source.execute("""INSERT INTO orders VALUES (4, 9, 4); DELETE FROM orders WHERE id = 3;
+                      UPDATE orders SET cents = 50 WHERE id = 2""")
+    project.run("run")
+    assert warehouse.rows("SELECT * FROM spending ORDER BY 1") == [(7, 150), (9, 4)]
