@@ -97,15 +97,11 @@ absl::Status DayGuard::Check(int index, const replay::Goal& goal, Window window)
         "only the rest of it again";
     certain = (begins_inside || restates) && !MismatchOf(index).unsure;
   } else if (restates || (step.lookback > 0 && watermark > step.start)) {
-    // As text, a date sorts before its own midnight.
-    const bool as_text = invocation_.warehouse().dialect().abilities().loose_types;
     const bool cut = cuts_day(range.begin) || (range.end < watermark && !IsMidnight(range.end));
-    if (!(cut || as_text) || !ClearsDates(index)) return absl::OkStatus();
+    if (!cut || !ClearsDates(index)) return absl::OkStatus();
     message.cause =
         "its `clear` compares the window with a column of dates, so it deletes other "
         "rows than those that the step loads again";
-    if (as_text)
-      message.next = "compare that column with `date(:window_begin)` and `date(:window_end)`";
   } else {
     return absl::OkStatus();
   }

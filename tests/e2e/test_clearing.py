@@ -95,7 +95,8 @@ def test_a_clear_that_compares_dates_with_times_is_restated_only_where_it_fits(s
     shop.plan(daily("day >= :window_begin AND day < :window_end"))
     shop.run(3)
     assert "column of dates" in shop.restate("daily", begin=1.25, expect=2).stderr
-    shop.restate("daily", begin=1, end=2, expect=2 if shop.warehouse.kind == "sqlite" else 0)
+    shop.restate("daily", begin=1, end=2)
+    assert numbers(shop, "daily") == [1, 1, 1]
     shop.plan(daily("day >= date(:window_begin) AND day < date(:window_end)"))
     shop.restate("daily", begin=1, end=2)
     assert numbers(shop, "daily") == [1, 1, 1]
