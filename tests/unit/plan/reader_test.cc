@@ -163,12 +163,13 @@ TEST(Reader, ReadsSqlFilesAsUtf8) {
 }
 
 TEST(Reader, ReportsAllMistakesByLine) {
-  EXPECT_EQ(Refusal("jbos = 2\n[[fact]]\nname = 'f'\nsql = 'x'\ninto = 't'\ntimeout = 5\n"),
-            "the plan has 3 mistakes; nothing was done\n"
-            "  windlass.toml:3: unknown key `jbos` in the top of the plan; did you mean `jobs`?\n"
-            "  windlass.toml:7: `into` needs `query`, `csv`, `json` or `parquet` beside it\n"
-            "  windlass.toml:8: `timeout` must be a duration above zero, such as \"90s\", \"5m\", "
-            "\"2h\" or \"1d\"");
+  EXPECT_EQ(
+      Refusal("jbos = 2\n[[fact]]\nname = 'f'\nsql = 'x'\ninto = 't'\ntimeout = 5\n"),
+      "the plan has 3 mistakes; nothing was done\n"
+      "  windlass.toml:3: unknown key `jbos` in the top of the plan; did you mean `jobs`?\n"
+      "  windlass.toml:7: `into` needs `query`, `csv`, `json`, `parquet` or `program` beside it\n"
+      "  windlass.toml:8: `timeout` must be a duration above zero, such as \"90s\", \"5m\", "
+      "\"2h\" or \"1d\"");
 }
 
 TEST(Reader, RefusesWithTheReason) {
@@ -209,7 +210,7 @@ TEST(Reader, RefusesWithTheReason) {
       {SqlStep("fact", "f", "command = 'x'"), "has `sql` and `command`"},
       {SqlStep("fact", "f", "transaction = false\nclear = 'x'"), "this step has none"},
       {SqlStep("fact", "f", "transaction = true\nidempotent = true"), "already commits"},
-      {SqlStep("fact", "f", "lookback = '1d'"), "needs `clear` or `key`"},
+      {SqlStep("fact", "f", "lookback = '1d'"), "needs `clear`, `key` or `export`"},
       {SqlStep("setup", "s", "lookback = '1d'\nclear = 'x'"), "no meaning in [[setup]]"},
       {SqlStep("fact", "f", "was = 'g'") + SqlStep("fact", "g"), "still in the plan"},
       {SqlStep("fact", "f", "was = 'h'") + SqlStep("fact", "g", "was = 'h'"), "only one can be"},
