@@ -170,6 +170,17 @@ absl::Status RecordingRewrites(loaders::Attempt& attempt, const sql::Catalog& ca
   return told.ok() || atomic ? told : loaders::InDoubt(told);
 }
 
+absl::Status NoteLateRows(loaders::Attempt& attempt, const sql::Catalog& catalog,
+                          std::span<const std::string> tables) {
+  if (attempt.warehouse.dialect().cubes() == nullptr) return absl::OkStatus();
+  Warehouse warehouse(attempt);
+  Effects late;
+  for (const std::string& table : tables) late.tables[table] = use::kUpdate;
+  WL_ASSIGN(const std::vector<Report> cubes, CubesWithin(warehouse, catalog, late));
+  const sql::Fragment& transaction = warehouse.fragments().tracing.transaction_id;
+  return NotifyAll(warehouse, cubes, attempt.step.id, transaction.empty() ? "0" : transaction());
+}
+
 absl::Status NoteUntracedRewrites(const plan::Plan& plan, database::Connection& connection,
                                   const sql::Catalog& catalog, const Effects& effects,
                                   const std::string& by) {

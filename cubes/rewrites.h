@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <span>
+#include <string>
 
 #include "base/effects.h"
 #include "loaders/loader.h"
@@ -14,5 +16,10 @@ namespace windlass::cubes {
 absl::Status RecordingRewrites(loaders::Attempt& attempt, const sql::Catalog& catalog,
                                const Effects& may,
                                const std::function<absl::StatusOr<Effects>()>& work);
+
+// Has the cubes that read these tables recount their facts, since the step is about to add some
+// whose keys may be lower than those that they have seen.
+absl::Status NoteLateRows(loaders::Attempt& attempt, const sql::Catalog& catalog,
+                          std::span<const std::string> tables);
 
 }  // namespace windlass::cubes

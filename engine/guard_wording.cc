@@ -264,6 +264,13 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
                    fmt::format("name both: `{}`;\nor, to go on without those rows and restate it "
                                "again later, see that `{}` has a `clear`",
                                RestateHint({other, step}, refusal.window), step));
+    case Why::kFeederBehind:
+      return Words(fmt::format("the restate of `{}` leaves rows out", step),
+                   fmt::format("it reads `{}`, and `{}` has yet to load {} into that",
+                               First(refusal.tables), other, FormatWindow(refusal.window)),
+                   fmt::format("let that step catch up with `{}`, and then restate;\nor, to go on "
+                               "without those rows, add `--force`",
+                               Hint({"run"})));
     case Why::kRestateClearsOthers:
       return Words(
           fmt::format("to restate `{}` deletes the rows of `{}` in `{}`", step, other,

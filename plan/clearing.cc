@@ -70,12 +70,43 @@ bool IsMovedBack(const sql::Tokens& tokens, size_t at) {
          (tokens[next].Is(",") && tokens[next + 1].text.starts_with("'-"));
 }
 
-bool DeletesByWindowAlone(const OneStatement& statement, const std::string& table) {
+// If the statement deletes from the table, the place after its name.
+std::optional<size_t> AfterDeleteFrom(const OneStatement& statement, const std::string& table) {
   const sql::Tokens& tokens = statement.tokens;
-  if (!tokens[statement.begin].Is("delete")) return false;
+  if (!tokens[statement.begin].Is("delete")) return std::nullopt;
   size_t at = tokens.Skip(statement.begin + 1, {"from", "only"});
   const std::optional<sql::TableName> name = tokens.TakeName(at);
-  if (!name || !absl::EqualsIgnoreCase(name->name, sql::BareName(table))) return false;
+  if (!name || !absl::EqualsIgnoreCase(name->name, sql::BareName(table))) return std::nullopt;
+  return at;
+}
+
+// Whether a DELETE's condition, from `at` on, compares with a moving time and has no lower end.
+bool DeletesOlderRows(const OneStatement& statement, size_t at) {
+  const sql::Tokens& tokens = statement.tokens;
+  bool compares = false;
+  bool moves = false;
+  unsigned bounds = 0;  // both make a range, however they are converted
+  for (; at < statement.end; ++at) {
+    const sql::Token& token = tokens[at];
+    const bool bound = sql::IsBound(token);
+    if (token.Is("between") || (bound && SideOf(tokens, at) == Side::kLower)) return false;
+    bounds |= IsValue(token, "window_begin") ? 1U : bound ? 2U : 0U;
+    const bool less = token.Is("<") && !tokens[at + 1].Is(">");
+    // Rows that are too old may also be those whose age is more than some span.
+    const bool more = token.Is(">") && !tokens[at - 1].IsAny({"<", "-", ">"});
+    compares = compares || less || more;
+    moves = moves || bound || absl::EqualsIgnoreCase(ToAbsl(token.text), "'now'") ||
+            token.IsAny({"now", "current_date", "current_timestamp", "localtimestamp", "curdate",
+                         "utc_timestamp", "unixepoch", "today", "age", "max"});
+  }
+  return compares && moves && bounds != 3U;
+}
+
+bool DeletesByWindowAlone(const OneStatement& statement, const std::string& table) {
+  const sql::Tokens& tokens = statement.tokens;
+  const std::optional<size_t> condition = AfterDeleteFrom(statement, table);
+  if (!condition) return false;
+  size_t at = *condition;
   bool from_begin = false;
   bool bound = false;  // in the condition since the last AND
   for (; at < statement.end; ++at) {
@@ -166,6 +197,23 @@ bool ClearsWholeWindow(const Plan& plan, const Step& step, const std::string& ta
                   });
   }
   return clears;
+}
+
+Deleting DeletingOf(const Plan& plan, const Step& step, const std::string& table) {
+  Deleting deleting;
+  const auto look = [&](const OneStatement& statement) {
+    const std::optional<size_t> condition = AfterDeleteFrom(statement, table);
+    if (!condition) return;
+    deleting.older = deleting.older || DeletesOlderRows(statement, *condition);
+    deleting.others = deleting.others || DeletesByWindowAlone(statement, table);
+    for (size_t at = *condition; at < statement.end; ++at) {
+      deleting.others = deleting.others || statement.tokens[at].IsAny({"select", "using", "join"});
+    }
+  };
+  for (const std::span<const Script> scripts : {{step.clear}, step.traits().scripts}) {
+    EachStatement(sql::WarehouseDialect(plan.warehouse.url), scripts, plan.VarsOf(step), look);
+  }
+  return deleting;
 }
 
 Selecting SelectingOf(const Plan& plan, const Step& step) {

@@ -18,6 +18,13 @@ Clearing ClearingOf(const Plan& plan, const Step& step);
 // steps' rows too.
 bool ClearsWholeWindow(const Plan& plan, const Step& step, const std::string& table);
 
+// What its `clear` and its SQL may delete from one table, beside its own rows of the window.
+struct Deleting {
+  bool others = false;  // it goes by the window alone, or by a query
+  bool older = false;   // all rows up to some time
+};
+Deleting DeletingOf(const Plan& plan, const Step& step, const std::string& table);
+
 // How its action selects rows, `clear` aside.
 struct Selecting {
   bool from_begin = false;  // from `:window_begin` as it stands, and never from that day's start

@@ -5,6 +5,8 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 #include <utility>
 
 #include "plan/limits.h"
@@ -35,6 +37,24 @@ void LayOver(Value& table, Value member) {
     if (member.key == "schedule" && member.Find("cron") != nullptr) EraseMember(*old, "every");
     for (Value& inner : member.items) LayOver(*old, std::move(inner));
   }
+}
+
+// The path of the step's files, with all but the window filled in. Empty if it exports nothing.
+std::string ExportedFiles(const Plan& plan, const Step& step) {
+  const auto* action = std::get_if<std::shared_ptr<const Export>>(&step.action);
+  if (action == nullptr || !step.enabled) return "";
+  const Bindings& vars = plan.VarsOf(step);
+  std::string path;
+  for (const Export::Piece& piece : (*action)->pieces) {
+    if (piece.name == "project" && step.project >= 0) {
+      path += plan.projects[step.project].name;
+    } else if (const auto var = vars.find(piece.name); var != vars.end()) {
+      path += FormatScalar(var->second);
+    } else {
+      path += piece.name + piece.text;
+    }
+  }
+  return (std::filesystem::path(plan.folder) / path).lexically_normal();
 }
 
 }  // namespace
@@ -88,6 +108,22 @@ std::vector<Value> ApplyEnvironment(Value& document, Reading& reading) {
     }
   }
   return disable;
+}
+
+void RefuseSharedExports(const Plan& own, const Plan& other, Mistakes& mistakes) {
+  std::set<std::string> theirs;
+  for (const Step& step : other.steps) theirs.insert(ExportedFiles(other, step));
+  theirs.erase("");
+  for (const Step& step : own.steps) {
+    if (!theirs.contains(ExportedFiles(own, step))) continue;
+    mistakes.Add(step.line,
+                 "in the environment `{0}`, `{1}` would write the files of {2}; put a var into "
+                 "`export`, as in \"{{out}}/…\", and set it in `[env.{0}]`, or add the step to its "
+                 "`disable`",
+                 own.environment, step.id,
+                 other.environment.empty() ? "the default environment"
+                                           : "the environment `" + other.environment + "`");
+  }
 }
 
 bool Disables(const Value& pattern, const std::string& id) {

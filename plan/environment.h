@@ -21,4 +21,8 @@ std::vector<Value> ApplyEnvironment(Value& document, Reading& reading);
 // Whether `pattern`, an item of `disable`, stands for the step `id`.
 bool Disables(const Value& pattern, const std::string& id);
 
+// A mistake for each export of `own` that would name its files as one of `other` does, which is the
+// same plan in another environment.
+void RefuseSharedExports(const Plan& own, const Plan& other, Mistakes& mistakes);
+
 }  // namespace windlass::plan

@@ -238,8 +238,19 @@ void ReadDocument(Value document, const ReadOptions& options, Reading& reading) 
   if (reading.mistakes.ToStatus().ok()) CheckOverrides(document, options, reading);
 }
 
+// The same for two URLs that differ only in the login, or in the links that lead to a file.
+std::string PlaceOf(const std::string& url) {
+  const sql::Scheme* scheme = sql::SchemeOf(url);
+  if (scheme == nullptr || scheme->address != sql::Address::kFile) return WithoutLogin(url);
+  std::error_code error;
+  const std::filesystem::path real =
+      std::filesystem::weakly_canonical(url.substr(scheme->prefix.size()), error);
+  return error ? url : real.string();
+}
+
 // One that has a mistake cannot run, and is left out.
-void AddNeighbours(const Value& document, Plan& plan) {
+void AddNeighbours(const Value& document, Reading& reading) {
+  Plan& plan = reading.plan;
   std::vector<std::string> names = EnvironmentNames(document);
   names.insert(names.begin(), "");
   std::erase(names, plan.environment);
@@ -248,8 +259,9 @@ void AddNeighbours(const Value& document, Plan& plan) {
                   .mistakes = Mistakes(plan.file),
                   .need_environment = false};
     ReadDocument(document, {}, other);
-    if (other.mistakes.count() == 0 &&
-        WithoutLogin(other.plan.warehouse.url) == WithoutLogin(plan.warehouse.url)) {
+    if (other.mistakes.count() != 0) continue;
+    if (reading.mistakes.count() == 0) RefuseSharedExports(plan, other.plan, reading.mistakes);
+    if (PlaceOf(other.plan.warehouse.url) == PlaceOf(plan.warehouse.url)) {
       plan.neighbours.push_back(std::make_shared<const Plan>(std::move(other.plan)));
     }
   }
@@ -266,7 +278,7 @@ absl::StatusOr<Plan> ParseBytes(std::string bytes, const std::string& file,
       ReadDocument(*std::move(document), options, reading);
     } else {
       ReadDocument(*document, options, reading);
-      if (reading.mistakes.count() == 0) AddNeighbours(*document, reading.plan);
+      if (reading.mistakes.count() == 0) AddNeighbours(*document, reading);
     }
   }
   WL_TRY(reading.mistakes.ToStatus());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "replay/dependencies.h"
+#include "replay/flow.h"
 #include "replay/graph.h"
 #include "replay/move.h"
 #include "replay/settle.h"
@@ -62,7 +63,7 @@ std::optional<Amendment> DiscardOwedWindows(const State& state, const DrawToken&
       owing[{owed->begin, owed->end}].push_back(i);
   }
   if (owing.empty()) return std::nullopt;
-  const Dependencies dependencies(state, graph, {});
+  const Dependencies dependencies(state, graph, {.changes_in_order = false});
   Amendment amendment{.action = schemas::Action::Discard};
   std::vector<bool> skips(nodes.size());
   for (const auto& [bounds, failed] : owing) {
@@ -208,6 +209,34 @@ std::optional<Amendment> Discard(const State& state, const DrawToken& token) {
     }
   }
   return amendment;
+}
+
+std::vector<std::string> LeftWithoutRows(const State& state, const Amendment& discard) {
+  const std::vector<Planned>& steps = state.outline->steps;
+  std::map<Time, std::vector<int>> by_end;
+  std::set<std::string_view> skipping;
+  for (const Amendment::Change& change : discard.changes) {
+    const Planned* planned = FindPlanned(*state.outline, change.step);
+    if (planned == nullptr || change.receipt.watermark == state.Of(change.step).receipt.watermark)
+      continue;
+    skipping.insert(planned->id);
+    if (planned->every_run || planned->timeless) continue;
+    by_end[change.receipt.window.end].push_back(static_cast<int>(planned - steps.data()));
+  }
+  const Flow flow(state);
+  std::set<std::string> left;
+  for (const auto& [end, seeds] : by_end) {
+    const std::vector<bool> downstream = flow.Downstream(seeds);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const Planned& planned = steps[i];
+      if (downstream[i] && planned.enabled && planned.kind == StepKind::Windowed &&
+          !planned.timeless && !skipping.contains(planned.id) &&
+          WatermarkOf(planned, state.Of(planned.id)) < end) {
+        left.insert(planned.id);
+      }
+    }
+  }
+  return {left.begin(), left.end()};
 }
 
 OrRefusal<Amendment> Forget(const plan::Plan& plan, const State& state, const std::string& name) {

@@ -42,6 +42,8 @@ OrRefusal<Amendment> Complete(const State& state, const std::string& name, const
 
 // Its `steps` skip a window; its other changes only end a doubt. Absent if no load is unfinished.
 std::optional<Amendment> Discard(const State& state, const DrawToken& token);
+// The steps that depend on those of a discard, have yet to load that time, and do not skip it.
+std::vector<std::string> LeftWithoutRows(const State& state, const Amendment& discard);
 
 // Its one step is the id whose receipt goes.
 OrRefusal<Amendment> Forget(const plan::Plan& plan, const State& state, const std::string& name);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "replay/ties.h"
 #include "replay/window.h"
 
 namespace windlass::replay {
@@ -50,6 +51,7 @@ Casting::Casting(const plan::Plan& plan, const State& state, const Goal& goal,
   FindParts();
   TieStagingSteps();
   TieRewritingSteps();
+  for (const auto& [first, second] : HazardTies(state, graph_, dependencies_)) Tie(first, second);
   FindLimits();
   FindStopped();
 }
@@ -93,8 +95,11 @@ std::optional<Time> Casting::FixedEnd(int node) const {
   // A source that was down could not say whether that window was safe from its open transactions,
   // and a followed plan may have been reset since.
   const bool safe = tried <= target_ || (part.planned->source.empty() && plan_.follows.empty());
-  if (tried > part.watermark && safe && Floor(node, tried) == tried) return tried;
-  return std::nullopt;
+  if (tried <= part.watermark || !safe || Floor(node, tried) != tried) return std::nullopt;
+  // It may have failed since its window was too long. What was rolled back can be cut anew.
+  if (!plan_.isolate || !part.planned->atomic || part.planned->timeless || !sources.empty())
+    return tried;
+  return PacedEnd(plan_, part.pace, part.watermark, kNever, tried);
 }
 
 // A step that changes a table by the window must not go on without those that read what it leaves.
@@ -114,6 +119,10 @@ void Casting::Tie(int writer, int reader) {
 
 void Casting::TieStagingSteps() {
   for (const int step : staging_.order()) {
+    // Between two emptyings, a step adds to the table once, whether or not any step reads it.
+    for (const Stage& stage : staging_.RoleOf(step).writes) {
+      if (stage.kind == Stage::Kind::kAdds && stage.emptier < step) Tie(stage.emptier, step);
+    }
     for (const int reader : staging_.RoleOf(step).readers) {
       const auto is_known = [step](const Stage& source) {
         return !source.guessed && (source.step == step || source.emptier == step);
@@ -191,8 +200,10 @@ void Casting::FindStopped() {
     const Part& part = parts_[vertex];
     // These make the tables that others read.
     const bool makes_tables = part.planned->model || part.planned->every_run || !part.timed;
-    const bool missing =
+    const bool unselected =
         part.stuck == Stuck::kNotSelected && makes_tables && part.state->receipt.commits == 0;
+    const bool missing =
+        unselected || (HasYetToMake(vertex) && !part.planned->model && !CanMove(vertex));
     if (part.planned->kind == StepKind::Setup) {
       by = limits_[vertex].to == kNoTime ? limits_[vertex].cause : -1;
     } else if (part.stuck == Stuck::kFailed || missing) {
@@ -200,6 +211,13 @@ void Casting::FindStopped() {
     }
   }
   stopped_by_.resize(parts_.size());
+}
+
+bool Casting::HasYetToMake(int node) const {
+  const Part& part = parts_[node];
+  if (!part.timed || part.state->receipt.commits > 0 || part.watermark >= target_) return false;
+  const plan::Traits traits = plan_.steps[node].traits();
+  return part.planned->model || traits.schema || (traits.into != nullptr && traits.into->create);
 }
 
 Time Casting::Floor(int node, Time time) const {
@@ -347,6 +365,12 @@ void Casting::List(const Cast& cast, schemas::LoadOpenedT& load) const {
   std::vector<std::string> taken;
   std::vector<std::string> left_out;
   bool off_boundary = false;
+  std::vector<bool> unmade(parts_.size());
+  for (int node = 0; node < std::ssize(parts_); ++node) {
+    unmade[node] =
+        !cast.moves[node] && HasYetToMake(node) && parts_[node].watermark < cast.window.end;
+  }
+  unmade = dependencies_.WithDownstream(std::move(unmade));
   for (int node = 0; node < std::ssize(parts_); ++node) {
     const Part& part = parts_[node];
     if (!part.planned->enabled) continue;
@@ -355,7 +379,7 @@ void Casting::List(const Cast& cast, schemas::LoadOpenedT& load) const {
     // A step with a load ahead does its work then, unless others need its new definition now.
     const bool later = !cast.window.empty() && CanMove(node) &&
                        (!part.planned->model || part.state->receipt.digest == part.planned->digest);
-    if (cast.moves[node] || (!lacks_time && !later && MayRefresh(node))) {
+    if (cast.moves[node] || (!lacks_time && !later && !unmade[node] && MayRefresh(node))) {
       if (named.part == 0) taken.push_back(named.id);
       off_boundary =
           off_boundary || (lacks_time && Floor(node, cast.window.end) != cast.window.end);

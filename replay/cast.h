@@ -65,6 +65,8 @@ class Casting {
   void Tie(int writer, int reader);
   void FindLimits();
   void FindStopped();
+  // Whether the tables that it makes are missing until its first commit, which is yet to come.
+  bool HasYetToMake(int node) const;
 
   bool CanMove(int node) const {
     return parts_[node].timed && limits_[node].to > parts_[node].watermark;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "replay/flow.h"
+#include "replay/hazards.h"
 #include "replay/staging.h"
 
 namespace windlass::replay {
@@ -52,13 +53,26 @@ std::vector<std::vector<int>> NamedNeeds(const Graph& graph, const Staging* stag
   return needs;
 }
 
+}  // namespace
+
 // Vertices that stand for the nodes so far; -1 while there are none.
-struct TableUsers {
-  int writers = -1;
-  int readers = -1;
+struct Dependencies::Group {
+  int all = -1;
+  int general = -1;  // those without a project
+  std::map<std::string_view, int> by_project;
 };
 
-}  // namespace
+struct Dependencies::TableUsers {
+  int writers = -1;
+  Group readers;
+  Group unbounded;  // readers
+  Group adders;
+  Group changers;  // of rows that may be another step's
+};
+
+bool MayShareRows(const Planned& one, const Planned& other) {
+  return one.project.empty() || other.project.empty() || one.project == other.project;
+}
 
 Dependencies::Dependencies(const State& state, const Graph& graph, Options options)
     : nodes_(static_cast<int>(graph.nodes().size())), needs_(NamedNeeds(graph, options.staging)) {
@@ -81,12 +95,8 @@ Dependencies::Dependencies(const State& state, const Graph& graph, Options optio
         need(users.writers);
         needs_a_table = true;
       }
-      if ((uses & (use::kDelete | use::kEmpty)) != 0 && (uses & use::kAdds) == 0 &&
-          (uses & use::kView) == 0 && planned.kind == StepKind::Windowed) {
-        need(users.readers);
-      }
-      if ((uses & use::kWrites) != 0) Join(users.writers, node);
-      if ((uses & use::kRead) != 0) Join(users.readers, node);
+      if (options.changes_in_order) OrderChanges(users, node, planned, uses);
+      if ((uses & (use::kWrites | use::kMayMake)) != 0) Join(users.writers, node);
     }
     if (!options.presumed) continue;
     need(effects.reads_unknown ? all : setups);
@@ -105,6 +115,48 @@ void Dependencies::Join(int& group, int node) {
   needs_.push_back({group, node});
   group = size() - 1;
   order_.push_back(group);
+}
+
+void Dependencies::Join(Group& group, int node, const Planned& planned) {
+  Join(group.all, node);
+  if (!planned.project.empty()) {
+    Join(group.by_project.try_emplace(planned.project, -1).first->second, node);
+  } else if (group.by_project.empty()) {
+    group.general = group.all;
+  } else {
+    Join(group.general, node);
+  }
+}
+
+void Dependencies::Need(const Group& group, int node, const Planned& planned) {
+  const auto own = group.by_project.find(planned.project);
+  for (const int vertex : {planned.project.empty() ? group.all : group.general,
+                           own == group.by_project.end() ? -1 : own->second}) {
+    if (vertex >= 0) needs_[node].push_back(vertex);
+  }
+}
+
+// Steps that only add rows, or replace their own, may go in any order.
+void Dependencies::OrderChanges(TableUsers& users, int node, const Planned& planned, Uses uses) {
+  if (planned.kind != StepKind::Windowed || (uses & (use::kView | use::kRejects)) != 0) return;
+  const bool adds = (uses & use::kAdds) != 0;
+  const bool only_changes = !adds && (uses & (use::kDelete | use::kEmpty | use::kUpdate)) != 0;
+  const bool changes =
+      only_changes ||
+      (uses & (use::kEmpty | use::kUpdate | use::kDeletesOthers | use::kExpires)) != 0;
+  if (!adds && (uses & (use::kDelete | use::kEmpty)) != 0) {
+    if (users.readers.all >= 0) needs_[node].push_back(users.readers.all);
+  } else if (only_changes || (uses & use::kExpires) != 0) {
+    Need(users.readers, node, planned);
+  } else if ((uses & use::kRewrites) != 0) {
+    Need(users.unbounded, node, planned);
+  }
+  if (adds || changes) Need(users.changers, node, planned);
+  if (changes) Need(users.adders, node, planned);
+
+  if (adds || changes) Join(changes ? users.changers : users.adders, node, planned);
+  if ((uses & use::kRead) != 0) Join(users.readers, node, planned);
+  if ((uses & use::kUnbounded) != 0) Join(users.unbounded, node, planned);
 }
 
 std::vector<bool> Dependencies::WithDownstream(std::vector<bool> marked) const {

@@ -19,10 +19,14 @@ struct Reach {
   int cause = -1;  // where following `by` ends: the node itself, if none holds it back
 };
 
+// One project's steps are taken to touch no other project's rows.
+bool MayShareRows(const Planned& one, const Planned& other);
+
 // What each enabled node of a Graph depends on:
 //   - the steps in its `after`, and for a partition its cube;
 //   - the earlier steps that write a table which it needs;
-//   - if it only deletes from a table, the earlier steps that read it;
+//   - for the order of changes to one table: the earlier steps whose rows it may delete or change,
+//     those that may do so to its own, and those that read what it takes away;
 //   - by presumption: the setup steps; all earlier steps if its reads are unknown; and, if it
 //     needs any table, those whose writes are unknown.
 //
@@ -32,6 +36,7 @@ class Dependencies {
  public:
   struct Options {
     bool presumed = true;
+    bool changes_in_order = true;
     const Staging* staging = nullptr;  // if set, steps also depend on those that it has them await
   };
   Dependencies(const State& state, const Graph& graph, Options options);
@@ -56,6 +61,11 @@ class Dependencies {
  private:
   // Makes `group` stand for `node` too, and leaves the vertex that it was as it is.
   void Join(int& group, int node);
+  struct Group;
+  void Join(Group& group, int node, const Planned& planned);
+  void Need(const Group& group, int node, const Planned& planned);
+  struct TableUsers;
+  void OrderChanges(TableUsers& users, int node, const Planned& planned, Uses uses);
 
   int nodes_ = 0;
   std::vector<std::vector<int>> needs_;

@@ -2,11 +2,13 @@
 
 #include <unordered_map>
 
+#include "replay/hazards.h"
+
 namespace windlass::replay {
 
 bool NeedsWriters(Uses uses) {
-  const bool prunes =
-      (uses & (use::kDelete | use::kAdds | use::kEmpty | use::kEmptyProject)) == use::kDelete;
+  constexpr Uses kOwnRows = use::kAdds | use::kEmpty | use::kEmptyProject | use::kRejects;
+  const bool prunes = (uses & (use::kDelete | kOwnRows)) == use::kDelete;
   return (uses & use::kNeeds) != 0 || prunes;
 }
 

@@ -1,16 +1,24 @@
 #include "replay/follows.h"
 
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
-
-#include "replay/state.h"
+#include <set>
 
 namespace windlass::replay {
 
 Roster RosterOf(const plan::Plan& plan) {
   Roster roster{.follows = plan.follows};
   for (const plan::Step& step : plan.steps) {
-    if (step.enabled && step.has_watermark()) roster.starts[step.id] = step.start;
+    if (step.enabled && step.has_watermark()) {
+      roster.starts[step.id] = step.start;
+    } else if (step.has_watermark()) {
+      roster.disabled.push_back(step.id);
+    } else if (step.enabled && step.phase >= plan::Phase::kDimension) {
+      roster.reports[step.id] = absl::AsciiStrToLower(step.name);
+    }
   }
   return roster;
 }
@@ -38,10 +46,10 @@ std::vector<std::string> FindCircle(const plan::Plan& plan, const Rosters& roste
 }
 
 schemas::FollowedT FurthestBehind(
-    const plan::Plan& plan, const Rosters& rosters,
+    const std::vector<std::string>& follows, const Rosters& rosters,
     const std::map<std::string, std::map<std::string, Receipt>>& receipts) {
   schemas::FollowedT lowest;
-  for (const std::string& other : plan.follows) {
+  for (const std::string& other : follows) {
     const auto roster = rosters.find(other);
     if (roster == rosters.end()) {
       schemas::FollowedT never;
@@ -63,6 +71,35 @@ schemas::FollowedT FurthestBehind(
     }
   }
   return lowest;
+}
+
+std::string StaleReport(const State& state, const Roster& roster,
+                        const std::map<std::string, Receipt>& receipts) {
+  if (roster.reports.empty()) return "";
+  std::set<std::string> read;
+  for (const Planned& planned : state.outline->steps) {
+    if (!planned.enabled || planned.kind != StepKind::Windowed) continue;
+    for (std::string table : state.EffectsOf(planned.id).With(use::kRead)) {
+      std::erase_if(table, [](char c) { return c == '"' || c == '`'; });
+      read.insert(absl::AsciiStrToLower(table));
+    }
+  }
+  const auto receipt_of = [&receipts](const std::string& id) {
+    const auto found = receipts.find(id);
+    return found == receipts.end() ? Receipt() : found->second;
+  };
+  std::int64_t newest = 0;
+  for (const auto& step : roster.starts) newest = std::max(newest, receipt_of(step.first).load);
+  for (const auto& [id, table] : roster.reports) {
+    if (!read.contains(table)) continue;
+    const Receipt own = receipt_of(id);
+    bool stale = own.commits == 0 || own.load < newest;
+    for (int part = 1; part <= own.parts; ++part) {
+      stale = stale || receipt_of(fmt::format("{}/{}", id, part)).load < newest;
+    }
+    if (stale) return id;
+  }
+  return "";
 }
 
 std::optional<Time> UntilFollowed(const plan::Plan& plan, const schemas::FollowedT& followed,

@@ -58,6 +58,7 @@ enum class Why : std::uint8_t {
   kGapUnderNewerRows,
   kClearMisses,          // `tables`
   kFeederHasGap,         // `steps` has skipped `window`
+  kFeederBehind,         // `steps`, which writes `tables`, has yet to load `window`
   kHalfRestated,         // `window` is done
   kRestateClearsOthers,  // the rows of `steps`, in `tables`
   kStaleAfterRange,      // its later windows rest on the restated ones

@@ -75,8 +75,9 @@ class Restater {
     restart_ = request_.restart ||
                std::ranges::all_of(steps_, [this](int step) { return HasMovedOn(step); });
     for (const int step : steps_) {
-      for (const auto check : {&Restater::CheckSources, &Restater::CheckLoaded,
-                               &Restater::CheckRepeatable, &Restater::CheckFeedersWhole}) {
+      for (const auto check :
+           {&Restater::CheckSources, &Restater::CheckLoaded, &Restater::CheckRepeatable,
+            &Restater::CheckFeedersWhole, &Restater::CheckFeedersAhead}) {
         if (auto refusal = (this->*check)(step)) return *refusal;
       }
       if (auto refusal = staged_.Overwrites(step)) return *refusal;
@@ -447,6 +448,30 @@ class Restater {
       refusal.window = *gap;
       if (known && step.clear.empty() && !HasKey(step) && !request_.force) return refusal;
       answer_.warnings.push_back(std::move(refusal));
+    }
+    return std::nullopt;
+  }
+
+  // The rule of loads: no step runs over time that an enabled step whose tables it reads lacks.
+  std::optional<Refusal> CheckFeedersAhead(int index) {
+    const Window rest{BeginOf(index), EndOf(index)};
+    for (const auto& [table, uses] : flow_.EffectsOf(index).tables) {
+      if (rest.empty() || (uses & (use::kRead | use::kAdds)) != use::kRead) continue;
+      for (const int feeder : flow_.Of(table).writers) {
+        const plan::Step& other = plan_.steps[feeder];
+        if (feeder >= index || !other.enabled || !other.has_watermark() ||
+            OfTwoProjects(plan_.steps[index], other) || WatermarkAt(feeder) >= rest.end ||
+            (flow_.EffectsOf(feeder).Of(table) & use::kAdds) == 0) {
+          continue;
+        }
+        Refusal refusal = About(index, Why::kFeederBehind);
+        refusal.steps = {other.id};
+        refusal.tables = {table};
+        refusal.window = {WatermarkAt(feeder), rest.end};
+        if (!request_.force) return refusal;
+        answer_.warnings.push_back(std::move(refusal));
+        return std::nullopt;
+      }
     }
     return std::nullopt;
   }

@@ -43,7 +43,10 @@ OrRefusal<Selection> MatchSteps(const plan::Plan& plan, const std::vector<std::s
     const bool upstream = !is_id && absl::ConsumePrefix(&pattern, "+");
     const bool downstream = !is_id && absl::ConsumeSuffix(&pattern, "+");
     OrRefusal<std::vector<int>> found = StepsLike(ids, std::string(pattern));
-    if (const auto* refusal = std::get_if<Refusal>(&found)) return *refusal;
+    if (auto* refusal = std::get_if<Refusal>(&found)) {
+      if (refusal->why == Why::kNoSuchStep) refusal->step = word;
+      return *refusal;
+    }
     auto& steps = std::get<std::vector<int>>(found);
     const int first = steps.front();
     std::erase_if(steps, [&plan](int step) { return !plan.steps[step].enabled; });

@@ -9,6 +9,8 @@
 
 #include "replay/amend.h"
 #include "replay/dependencies.h"
+#include "replay/hazards.h"
+#include "replay/ties.h"
 #include "replay/window.h"
 
 namespace windlass::replay {
@@ -18,17 +20,27 @@ namespace {
 // and it only serves to explain why a step is behind.
 Dependencies::Ties LikelyTies(const State& state, const Graph& graph) {
   Dependencies::Ties ties;
+  constexpr Uses kEmpties = use::kEmpty | use::kEmptyProject;
   std::map<std::string_view, int> emptiers;
+  std::map<std::string_view, std::vector<int>> rewriters;
   for (int node = 0; node < std::ssize(graph.nodes()); ++node) {
     const Planned& planned = graph.PlannedOf(graph.nodes()[node]);
     if (!planned.enabled || planned.kind != StepKind::Windowed || planned.model) continue;
     const Effects& effects = state.EffectsOf(planned.id);
+    bool windowed = effects.binds_window;
     for (const auto& [name, uses] : effects.tables) {
-      if ((uses & (use::kEmpty | use::kEmptyProject)) != 0) {
-        if (effects.binds_window) emptiers[name] = node;
-      } else if (const auto found = emptiers.find(name); found != emptiers.end()) {
+      if ((uses & kEmpties) != 0) continue;
+      if (const auto found = emptiers.find(name); found != emptiers.end()) {
         ties[found->second].push_back(node);
+        windowed = true;
+      } else if ((uses & use::kTakesOnce) != 0 && !effects.binds_window) {
+        for (const int writer : rewriters[name]) ties[writer].push_back(node);
       }
+    }
+    for (const auto& [name, uses] : effects.tables) {
+      if (windowed && (uses & kEmpties) != 0) emptiers[name] = node;
+      if (effects.binds_window && (uses & (use::kDelete | use::kUpdate | use::kUpsert)) != 0)
+        rewriters[name].push_back(node);
     }
   }
   return ties;
@@ -60,7 +72,10 @@ class Stander {
   }
 
   std::vector<Standing> All(std::optional<Time> up_to) {
-    const Dependencies::Ties ties = LikelyTies(state_, graph_);
+    Dependencies::Ties ties = LikelyTies(state_, graph_);
+    for (const auto& [first, second] : HazardTies(state_, graph_, dependencies_)) {
+      ties[first].push_back(second);
+    }
     const std::vector<Reach> healthy = Spread(front_, ties, false);
     const std::vector<Reach> by_then = up_to ? Spread(*up_to, ties, false) : healthy;
     std::vector<Reach> now = Spread(front_, ties, true);
@@ -83,6 +98,8 @@ class Stander {
         Blame(standing, Lag::kBoundary, healthy[node]);
       } else if (stoppers[node] >= 0 && HasWork(node)) {
         Blame(standing, Lag::kHeldBack, {.by = stoppers[node], .cause = stoppers[node]});
+      } else if (IsLeftOutdated(node)) {
+        Blame(standing, Lag::kNotSelected, {.cause = node});
       }
       if (stops_all_ >= 0 && standing.why == Lag::kCatchingUp)
         Blame(standing, Lag::kHeldBack, {.by = stops_all_, .cause = stops_all_});
@@ -152,6 +169,15 @@ class Stander {
   // A report that a failed step stops lacks that step's rows, whenever it ran itself.
   bool HasWork(int node) const {
     return IsReport(own_[node].planned->kind) || graph_.IsOutdated(state_, graph_.nodes()[node]);
+  }
+
+  // Whether `--select` has left a report or a model older than what it is made from.
+  bool IsLeftOutdated(int node) const {
+    const Node& named = graph_.nodes()[node];
+    const Planned& planned = *own_[node].planned;
+    if (!state_.load || !state_.load->selected || !named.left_out) return false;
+    if (planned.model) return own_[node].state->receipt.digest != planned.digest;
+    return IsReport(planned.kind) && graph_.IsOutdated(state_, named);
   }
 
   void Blame(Standing& standing, Lag why, const Reach& reach) const {

@@ -158,6 +158,17 @@ std::optional<Problem> PartMended(const std::set<std::string>& told,
   return mended;
 }
 
+// Its message may begin with a failure that was `told` already.
+Problem WithNewsFirst(const std::set<std::string>& told, Problem problem) {
+  std::vector<std::string> fresh = problem.steps;
+  std::erase_if(fresh, [&told](const std::string& step) { return told.contains(step); });
+  if (problem.isolated && !fresh.empty() && fresh.size() < problem.steps.size()) {
+    problem.message =
+        fmt::format("now failing too: {}\n{}", absl::StrJoin(fresh, ", "), problem.message);
+  }
+  return problem;
+}
+
 void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
           const Findings& findings, Time now) {
   const bool troubled = !mailbox.told.empty();
@@ -177,7 +188,7 @@ void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
               ? PartMended(told, news, *problem)
               : std::nullopt;
       if (mended) Enqueue(mailbox, plan, target, *mended, now);
-      if (is_news) Enqueue(mailbox, plan, target, *problem, now);
+      if (is_news) Enqueue(mailbox, plan, target, WithNewsFirst(told, *problem), now);
       if (is_news || mended) told = std::move(news);
     }
   }

@@ -173,8 +173,21 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status MakeSchema() {
     if (client_.settings().schema.empty()) return absl::OkStatus();
     WL_ASSIGN(const Result missing,
-              client_.Run(RawRequest("SELECT WHERE to_regnamespace($1) IS NULL", {schema_})));
+              client_.Run(
+                  RawRequest("SELECT current_user WHERE to_regnamespace($1) IS NULL", {schema_})));
     if (PQntuples(missing.get()) == 0) return absl::OkStatus();
+    const Settings& settings = client_.settings();
+    if (settings.plan.find('/') != std::string::npos &&
+        settings.schema == PQgetvalue(missing.get(), 0, 0)) {
+      return With(
+          Failed(fmt::format(
+              "the environment's `schema` has the name of its role, {}. PostgreSQL looks there "
+              "first, so an environment without `schema` would take its tables for its own",
+              schema_)),
+          Detail::kNext,
+          fmt::format("choose another name; or, if that cannot happen, run `CREATE SCHEMA {};`",
+                      schema_));
+    }
     return client_.Run(RawRequest("CREATE SCHEMA " + schema_)).status();
   }
 

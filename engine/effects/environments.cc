@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "engine/effects/records.h"
 #include "engine/world.h"
 #include "loaders/loader.h"
+#include "replay/dependencies.h"
 #include "sql/model_sql.h"
 
 namespace windlass::engine {
@@ -24,13 +26,13 @@ std::string HomeSchema(const plan::Plan& plan, const sql::Catalog& catalog) {
                                                                 : plan.warehouse.schema;
 }
 
-// The tables that `effects` write. A name without a schema is looked up `among` these schemas, and
-// is else in `home`.
-std::vector<PlacedTable> PlacedWrites(const Effects& effects, const sql::Catalog& catalog,
+// A name without a schema is looked up `among` these schemas, and is else in `home`.
+std::vector<PlacedTable> PlacedTables(const std::vector<std::string>& names,
+                                      const sql::Catalog& catalog,
                                       const std::vector<std::string>& among,
                                       const std::string& home) {
   std::vector<PlacedTable> tables;
-  for (const std::string& written : effects.With(use::kWrites)) {
+  for (const std::string& written : names) {
     const sql::TableName name = sql::ParseTableName(written).value_or(sql::TableName{"", written});
     std::string schema = catalog.Fold(name.schema, name.schema_quoted);
     if (schema.empty()) {
@@ -47,7 +49,8 @@ std::vector<PlacedTable> PlacedWrites(const Effects& effects, const sql::Catalog
 std::vector<PlacedTable> PlacedWrites(const plan::Plan& plan, const plan::Step& step,
                                       const Effects& effects, const sql::Catalog& catalog) {
   const std::string home = HomeSchema(plan, catalog);
-  std::vector<PlacedTable> tables = PlacedWrites(effects, catalog, catalog.path, home);
+  std::vector<PlacedTable> tables =
+      PlacedTables(effects.With(use::kWrites), catalog, catalog.path, home);
   if (const std::optional<std::string_view> schema = step.traits().schema) {
     tables.emplace_back(absl::AsciiStrToLower(schema->empty() ? home : std::string(*schema)),
                         step.id);
@@ -87,7 +90,58 @@ bool IsDenied(const absl::Status& status) {
   return code.starts_with("42") && !absl::IsUnavailable(status);
 }
 
+// The tables that enabled steps read for the sake of one that loads each window only once.
+std::set<PlacedTable> ReadByWindows(const plan::Plan& plan, const replay::State& state,
+                                    const sql::Catalog& catalog) {
+  const replay::Graph graph(state);
+  std::vector<bool> marked;
+  marked.reserve(graph.nodes().size());
+  for (const replay::Node& node : graph.nodes()) {
+    const replay::Planned& planned = graph.PlannedOf(node);
+    marked.push_back(planned.enabled && planned.kind == replay::StepKind::Windowed &&
+                     !planned.timeless);
+  }
+  marked = replay::Dependencies(state, graph, {.presumed = false, .changes_in_order = false})
+               .WithUpstream(std::move(marked));
+  std::set<PlacedTable> read;
+  for (size_t node = 0; node < marked.size(); ++node) {
+    if (!marked[node]) continue;
+    const std::vector<std::string> names = state.EffectsOf(graph.nodes()[node].id).With(use::kRead);
+    for (PlacedTable& table :
+         PlacedTables(names, catalog, catalog.path, HomeSchema(plan, catalog))) {
+      read.insert(std::move(table));
+    }
+  }
+  return read;
+}
+
 }  // namespace
+
+absl::StatusOr<FeedingSteps> DefaultFeeders(const plan::Plan& plan, const replay::State& state,
+                                            database::Connection& warehouse,
+                                            const sql::Catalog& catalog) {
+  FeedingSteps feeders;
+  if (plan.environment.empty() || !plan.has_environments || warehouse.witness() == nullptr)
+    return feeders;
+  const std::set<PlacedTable> read = ReadByWindows(plan, state, catalog);
+  const auto is_read = [&read](const PlacedTable& table) { return read.contains(table); };
+  WL_ASSIGN(const auto tables, EffectsTables(warehouse, HomeSchema(plan, catalog)));
+  for (const auto& [schema, records] : tables) {
+    const auto by_plan = ReadOthersEffectsRecords(warehouse, records, plan.name);
+    if (!by_plan.ok() && IsDenied(by_plan.status())) continue;
+    WL_TRY(by_plan.status());
+    for (const auto& [other, steps] : *by_plan) {
+      if (!plan::EnvironmentOf(other).empty()) continue;
+      for (const auto& [step, record] : steps) {
+        if (std::ranges::any_of(PlacedTables(record.seen.With(use::kAdds), catalog, {}, schema),
+                                is_read)) {
+          feeders[{HasSchemas(warehouse.dialect()) ? schema : "", other}].insert(step);
+        }
+      }
+    }
+  }
+  return feeders;
+}
 
 absl::StatusOr<OtherEnvironments> OtherEnvironments::Find(const Context& context,
                                                           database::Connection& warehouse,
@@ -145,7 +199,7 @@ absl::Status OtherEnvironments::AddRecorded(const plan::Plan& plan, database::Co
       if (plan::EnvironmentOf(other) == plan.environment) continue;
       shared_ = shared_ || plan::PlanPartOf(other) == plan::PlanPartOf(plan.name);
       for (const auto& [step, record] : steps) {
-        for (Table& table : PlacedWrites(record.seen, catalog, {}, schema)) {
+        for (Table& table : PlacedTables(record.seen.With(use::kWrites), catalog, {}, schema)) {
           writers_.try_emplace(std::move(table), Writer{other, step, records});
         }
       }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "engine/engine.h"
+#include "replay/state.h"
 #include "sql/effects/catalog.h"
 
 namespace windlass::engine {
@@ -45,5 +47,12 @@ class OtherEnvironments {
   std::map<Table, Writer> writers_;
   bool shared_ = false;  // another environment of this plan uses the database
 };
+
+// The steps of the default environment that have added to a table from which this environment
+// loads its windows, by the schema of their receipts and by their plan.
+using FeedingSteps = std::map<std::pair<std::string, std::string>, std::set<std::string>>;
+absl::StatusOr<FeedingSteps> DefaultFeeders(const plan::Plan& plan, const replay::State& state,
+                                            database::Connection& warehouse,
+                                            const sql::Catalog& catalog);
 
 }  // namespace windlass::engine

@@ -7,7 +7,9 @@
 #include "database/tables.h"
 #include "database/witness.h"
 #include "engine/effects/analysis.h"
+#include "engine/effects/hazards.h"
 #include "plan/sql_habits.h"
+#include "replay/late_rows.h"
 #include "replay/unkeyed.h"
 
 namespace windlass::engine {
@@ -170,6 +172,8 @@ absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
     schemas_.merge(steps_[i].found.schemas);
   }
   if (witnessed_) WL_TRY(NoteUnkeyed(plan_, warehouse, steps_));
+  NoteHazards(plan_, *catalog_, steps_);
+  if (witnessed_) NoteAwaitedTables(plan_, recorder_.state(), *catalog_, steps_);
   for (int i = 0; i < std::ssize(steps_); ++i) Combine(i);
   return absl::OkStatus();
 }
@@ -222,8 +226,16 @@ bool EffectsKeeper::IsUnrecorded(int step) const {
          !KeepsOwnTables(planned.traits());
 }
 
+void EffectsKeeper::FindLateTables() { late_ = replay::LateTables(recorder_.state()); }
+
+absl::Status EffectsKeeper::NoteLateRows(int step, loaders::Attempt& attempt) const {
+  const auto late = late_.find(step);
+  return late == late_.end() ? absl::OkStatus()
+                             : cubes::NoteLateRows(attempt, *catalog_, late->second);
+}
+
 bool EffectsKeeper::NeedsRun(int step) const {
-  return Traces(step) || IsUnrecorded(step) || staging_.Concerns(step);
+  return Traces(step) || late_.contains(step) || IsUnrecorded(step) || staging_.Concerns(step);
 }
 
 // In the step's transaction, so that its record tells a deleted receipt from a lost commit.
@@ -237,6 +249,7 @@ absl::Status EffectsKeeper::NoteBegun(int step, loaders::Attempt& attempt) const
 
 absl::Status EffectsKeeper::Run(int step, bool first, const loaders::Loader& loader,
                                 loaders::Attempt& attempt) {
+  WL_TRY(NoteLateRows(step, attempt));
   if (Traces(step)) {
     const Effects may = steps_[step].best;
     WL_TRY(cubes::RecordingRewrites(attempt, *catalog_, may,

@@ -58,6 +58,8 @@ class EffectsKeeper {
   absl::Status GuardEnvironments(const Context& context, database::Connection& warehouse,
                                  const std::vector<int>* emptying = nullptr);
 
+  // Before a load: Run tells the cubes of the rows that a step adds behind other steps'.
+  void FindLateTables();
   // Whether the step must go through Run, and cannot be sent in one round trip.
   bool NeedsRun(int step) const;
   // Runs the loader, in the step's transaction if it has one. There it also stores what is new
@@ -92,6 +94,7 @@ class EffectsKeeper {
   bool Watches(int step) const;
   bool Traces(int step) const;
   bool IsUnrecorded(int step) const;
+  absl::Status NoteLateRows(int step, loaders::Attempt& attempt) const;
   absl::Status NoteBegun(int step, loaders::Attempt& attempt) const;
   absl::StatusOr<Effects> Watch(int step, bool first, const loaders::Loader& loader,
                                 loaders::Attempt& attempt);
@@ -108,6 +111,7 @@ class EffectsKeeper {
   std::shared_ptr<const sql::Catalog> catalog_;
   std::set<std::string> schemas_;
   std::optional<OtherEnvironments> others_;
+  std::map<int, std::vector<std::string>> late_;
   std::map<std::string, bool> holds_rows_;
   std::atomic<bool> stale_ = false;
   std::atomic<bool> unsaved_ = false;  // some step is `committed` or `dirty`

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/hint.h"
+#include "plan/clearing.h"
+#include "plan/sql_habits.h"
 #include "replay/graph.h"
 #include "sql/effects/comparisons.h"
 #include "sql/url.h"
@@ -144,6 +146,82 @@ std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& 
                       "windows, so rows can be lost or doubled; if they are, run `{}`",
                       reader.id, FormatWindow(window), name, plan.steps[*writer].id,
                       Hint({"reset", plan.steps[*writer].id})));
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::pair<std::string, std::string>> PassedUpserts(const plan::Plan& plan,
+                                                               const replay::State& state) {
+  std::vector<std::pair<std::string, std::string>> warnings;
+  const replay::Load& load = *state.load;
+  if (!load.partial) return warnings;
+  const auto watermark_of = [&](int step) {
+    return state.Of(plan.steps[step].id).receipt.watermark.value_or(plan.steps[step].start);
+  };
+  for (const auto& [table, steps] : WindowedWriters(plan, state, use::kUpsert)) {
+    std::vector<int> ahead;
+    std::ranges::copy_if(steps, std::back_inserter(ahead), [&](int step) {
+      return state.Of(plan.steps[step].id).receipt.watermark > load.window_begin;
+    });
+    if (ahead.empty()) continue;
+    for (const int index : steps) {
+      const plan::Step& step = plan.steps[index];
+      const Time begin = watermark_of(index);
+      if (begin >= load.window_end || replay::LeavesOut(load, step.id)) continue;
+      const auto other = std::ranges::find_if(ahead, [&](int candidate) {
+        // Within one window, the later step has the last word anyway.
+        return MayShareRows(step, plan.steps[candidate]) &&
+               watermark_of(candidate) > (candidate < index ? load.window_end : begin);
+      });
+      if (other == ahead.end() || (step.into() != nullptr && !step.into()->newest_by.empty()) ||
+          plan::HabitsOf(plan, step).adds_up) {
+        continue;
+      }
+      const std::string& id = plan.steps[*other].id;
+      warnings.emplace_back(
+          step.id,
+          fmt::format("`{}` upserts into `{}` behind `{}`. If they share keys, older rows replace "
+                      "newer ones; run `{}` once both have caught up",
+                      step.id, table, id,
+                      Hint({"restate", step.id, id, "--from", FormatTime(begin)})));
+    }
+  }
+  return warnings;
+}
+
+std::vector<std::pair<std::string, std::string>> LateSnapshots(const plan::Plan& plan,
+                                                               const replay::State& state) {
+  std::vector<std::pair<std::string, std::string>> warnings;
+  const replay::Load& load = *state.load;
+  if (!load.partial) return warnings;
+  std::map<std::string_view, Time> fronts;
+  for (const plan::Step& step : plan.steps) {
+    if (!LoadsWindows(step)) continue;
+    const Receipt& receipt = state.Of(step.id).receipt;
+    const Window window{receipt.watermark.value_or(step.start), load.window_end};
+    const Effects& effects = state.EffectsOf(step.id);
+    const auto is_ahead = [&](const auto& table) {
+      const auto front = fronts.find(table.first);
+      return OnlyReads(table.second) && front != fronts.end() &&
+             front->second - window.end >= window.end - window.begin;
+    };
+    if (const auto table = std::ranges::find_if(effects.tables, is_ahead);
+        table != effects.tables.end() && !window.empty() && effects.binds_window &&
+        !replay::LeavesOut(load, step.id) && !effects.Accumulated().empty()) {
+      const plan::SqlHabits habits = plan::HabitsOf(plan, step);
+      if (habits.binds_window && !habits.binds_begin && !plan::SelectingOf(plan, step).looks_back) {
+        warnings.emplace_back(
+            step.id,
+            fmt::format("`{}` loads {} from all that `{}` holds now, which is the state of {}; to "
+                        "leave later rows out, compare their time with `:window_end`",
+                        step.id, FormatWindow(window), table->first,
+                        FormatTime(fronts[table->first])));
+      }
+    }
+    if (receipt.watermark <= load.window_end) continue;
+    for (const auto& [name, uses] : effects.tables) {
+      if ((uses & use::kAdds) != 0) fronts[name] = std::max(fronts[name], *receipt.watermark);
     }
   }
   return warnings;

@@ -20,4 +20,13 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
 std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& plan,
                                                               const replay::State& state);
 
+// In the same way, the steps that upsert into a table in which another has upserted later time.
+std::vector<std::pair<std::string, std::string>> PassedUpserts(const plan::Plan& plan,
+                                                               const replay::State& state);
+
+// In the same way, the steps that stamp a table's present rows with the end of a window, although a
+// step has filled that table for a whole window more.
+std::vector<std::pair<std::string, std::string>> LateSnapshots(const plan::Plan& plan,
+                                                               const replay::State& state);
+
 }  // namespace windlass::engine

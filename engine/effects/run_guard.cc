@@ -59,6 +59,7 @@ absl::Status RunGuard::CheckReceipts() {
 absl::Status RunGuard::BeforeLoad(const replay::Goal& goal, bool more_work) {
   EffectsKeeper& keeper = invocation_.effects();
   WL_TRY(CheckReceipts());
+  if (more_work) keeper.FindLateTables();
   if (more_work && (keeper.stale() || keeper.old())) tables_checked_ = false;
   // A setup step may make, fill or rename the tables.
   return tables_checked_ || IsSetupDue(invocation_.state()) ? absl::OkStatus() : CheckTables(goal);

@@ -97,11 +97,21 @@ absl::StatusOr<std::string> Discard(const Context& context, bool confirmed) {
                           FormatWindow({state.load->window_begin, state.load->window_end})));
     for (const replay::Amendment::Change& change : amendment->changes) {
       const Receipt& before = state.Of(change.step).receipt;
+      const replay::Planned* planned = replay::FindPlanned(*state.outline, change.step);
+      if (planned != nullptr && planned->every_run &&
+          change.receipt.watermark != before.watermark) {
+        answer += fmt::format("  {} moves past {}, and its next run brings all changes\n",
+                              change.step, FormatWindow(change.receipt.window));
+        continue;
+      }
       answer +=
           change.receipt.watermark == before.watermark
               ? fmt::format("  {} was cut short, and runs again in the next load\n", change.step)
               : fmt::format("  {} skips {}{}\n", change.step, FormatWindow(change.receipt.window),
                             before.pending ? ", of which it may have done some" : "");
+    }
+    for (const std::string& id : replay::LeftWithoutRows(state, *amendment)) {
+      answer += fmt::format("  {} skips nothing, and will load that time without their rows\n", id);
     }
     if (!amendment->steps.empty()) {
       answer += "`windlass coverage` shows such gaps until `windlass restate` fills them.\n";

@@ -4,6 +4,7 @@
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
 #include "engine/run/advice.h"
+#include "engine/run/follows.h"
 #include "engine/run/runner.h"
 
 namespace windlass::engine {
@@ -61,6 +62,7 @@ absl::StatusOr<std::string> Restate(const Context& context, const RestateOptions
         replay::Restate(context.plan, state, questions.warehouse(), request, invocation.tokens());
     WL_TRY(questions.status());
     WL_ASSIGN(const replay::Restatement restatement, invocation.Accept(decided));
+    if (!options.force) WL_TRY(RefuseRestateAhead(invocation, restatement.goals.back().range.end));
 
     AnnounceRestate(invocation, restatement);
     if (restatement.progress) WL_TRY(invocation.Amend(*restatement.progress));

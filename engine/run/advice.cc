@@ -48,8 +48,10 @@ void WarnOfMissingInputs(const plan::Plan& plan, const replay::State& state,
   for (const replay::Refusal& warning : replay::MissingInputs(plan, state)) {
     if (warned.insert(warning.step).second) log::Warning("{}", Warned(plan, state, warning));
   }
-  for (const auto& [step, warning] : PassedInputs(plan, state)) {
-    if (warned.insert(step).second) log::Warning("{}", warning);
+  for (const auto find : {PassedInputs, PassedUpserts, LateSnapshots}) {
+    for (const auto& [step, warning] : find(plan, state)) {
+      if (warned.insert(step).second) log::Warning("{}", warning);
+    }
   }
 }
 
@@ -82,7 +84,8 @@ bool WarnOfLoadingBehind(const replay::State& state) {
   std::vector<bool> waits(nodes.size());
   if (load.partial) {
     for (const int seed : seeds) waits[seed] = true;
-    waits = replay::Dependencies(state, graph, {}).WithDownstream(std::move(waits));
+    waits = replay::Dependencies(state, graph, {.changes_in_order = false})
+                .WithDownstream(std::move(waits));
     for (const int seed : seeds) waits[seed] = false;
   } else {
     waits = graph.Dependants(std::move(seeds));

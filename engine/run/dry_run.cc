@@ -87,8 +87,10 @@ class Forecaster {
     if (!replay::StepsGoApart(plan, state, goal_)) return;
     for (const auto& [step, standing] :
          replay::Casting(plan, state, goal_, invocation_.staging()).Waits()) {
+      const bool manual = plan.manual_resume && standing.why == replay::Lag::kFailed;
       forecast_.waits.push_back(
-          {plan.steps[step].id, standing.reachable, replay::Explain(standing)});
+          {plan.steps[step].id, standing.reachable,
+           replay::Explain(standing) + (manual ? ", and waits for `requeue`" : "")});
     }
   }
 

@@ -4,10 +4,13 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/log.h"
 #include "database/tables.h"
+#include "engine/effects/environments.h"
+#include "engine/effects/records.h"
 #include "engine/messages.h"
 #include "replay/follows.h"
 #include "replay/window.h"
@@ -20,11 +23,14 @@ std::string PlansTable(database::Connection& warehouse) {
   return warehouse.receipts().Qualified("windlass_plans");
 }
 
-// A line for each followed plan, and one with a tab for each step. No name holds either character.
+// A line for each followed plan, and one with a tab for each step; docs/format.md has their forms.
+// No name holds either character.
 std::string EncodeRoster(const replay::Roster& roster) {
   std::string text;
   for (const std::string& other : roster.follows) text += other + "\n";
   for (const auto& [step, start] : roster.starts) text += fmt::format("{}\t{}\n", step, start);
+  for (const std::string& step : roster.disabled) text += step + "\tdisabled\n";
+  for (const auto& [step, table] : roster.reports) text += fmt::format("{}\t={}\n", step, table);
   return text;
 }
 
@@ -42,6 +48,10 @@ absl::StatusOr<replay::Rosters> ReadRosters(database::Connection& warehouse) {
       const size_t tab = line.find('\t');
       if (tab == absl::string_view::npos) {
         roster.follows.emplace_back(line);
+      } else if (line.substr(tab + 1) == "disabled") {
+        roster.disabled.emplace_back(line.substr(0, tab));
+      } else if (line.substr(tab + 1, 1) == "=") {
+        roster.reports[std::string(line.substr(0, tab))] = std::string(line.substr(tab + 2));
       } else if (!absl::SimpleAtoi(line.substr(tab + 1),
                                    &roster.starts[std::string(line.substr(0, tab))])) {
         return With(Failed(fmt::format("the row of `{}` in `windlass_plans` is damaged",
@@ -66,16 +76,82 @@ absl::StatusOr<std::map<std::string, Receipt>> ReceiptsOfPlan(Invocation& invoca
   return std::move(found.by_step);
 }
 
-absl::StatusOr<schemas::FollowedT> FindFollowed(Invocation& invocation) {
+// The step of `owner` that is furthest behind among `steps`, whose receipts are in `schema`.
+absl::StatusOr<schemas::FollowedT> FurthestFeeder(const Context& context, const std::string& schema,
+                                                  const std::string& owner,
+                                                  const std::set<std::string>& steps) {
+  database::Settings settings =
+      loaders::SettingsOf(context.plan, context.plan.warehouse, database::Role::kInspector);
+  settings.plan = owner;
+  settings.schema = schema;
+  WL_ASSIGN(const auto connection, context.world.Connect(settings, Watch{&context.world.stop}));
+  WL_ASSIGN(database::Receipts found, connection->receipts().Read(false));
+  WL_ASSIGN(replay::Rosters rosters, ReadRosters(*connection));
+  std::erase_if(rosters[owner].starts,
+                [&steps](const auto& step) { return !steps.contains(step.first); });
+  return replay::FurthestBehind({owner}, rosters, {{owner, std::move(found.by_step)}});
+}
+
+// As within one plan, a disabled step holds nothing back, and its readers are told.
+absl::Status WarnOfDisabled(Invocation& invocation, const std::string& other,
+                            const replay::Roster& roster) {
+  if (roster.disabled.empty()) return absl::OkStatus();
+  WL_ASSIGN(const auto records, ReadEffectsRecords(invocation.warehouse(), other));
+  for (const std::string& id : roster.disabled) {
+    const auto record = records.find(id);
+    if (record == records.end()) continue;
+    for (const std::string& table : record->second.seen.With(use::kAdds)) {
+      const auto reads = [&](const plan::Step& step) {
+        return step.enabled && step.has_watermark() &&
+               (invocation.state().EffectsOf(step.id).Of(table) & use::kRead) != 0;
+      };
+      const std::vector<plan::Step>& steps = invocation.context().plan.steps;
+      if (const auto reader = std::ranges::find_if(steps, reads); reader != steps.end()) {
+        log::Warning(
+            "`{}` goes on without new rows of `{}` in `{}`, since the plan `{}` has disabled that "
+            "step; once it has caught up, restate this time",
+            reader->id, id, table, other);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<schemas::FollowedT> FindInFollows(Invocation& invocation, bool warn) {
   const plan::Plan& plan = invocation.context().plan;
   if (plan.follows.empty()) return schemas::FollowedT();
   WL_ASSIGN(const replay::Rosters rosters, ReadRosters(invocation.warehouse()));
   std::map<std::string, std::map<std::string, Receipt>> receipts;
+  schemas::FollowedT stale;
   for (const std::string& other : plan.follows) {
-    if (!rosters.contains(other)) continue;
+    const auto roster = rosters.find(other);
+    if (roster == rosters.end()) continue;
     WL_ASSIGN(receipts[other], ReceiptsOfPlan(invocation, other));
+    if (warn) WL_TRY(WarnOfDisabled(invocation, other, roster->second));
+    std::string report = replay::StaleReport(invocation.state(), roster->second, receipts[other]);
+    if (report.empty()) continue;
+    stale.plan = other;
+    stale.step = std::move(report);
+    stale.watermark = replay::UntilFollowed(plan, stale, std::nullopt);
   }
-  return replay::FurthestBehind(plan, rosters, receipts);
+  return stale.plan.empty() ? replay::FurthestBehind(plan.follows, rosters, receipts) : stale;
+}
+
+// What holds the plan back most: a plan in `follows`, or a step of the default environment.
+absl::StatusOr<schemas::FollowedT> FindFollowed(Invocation& invocation, bool warn = false) {
+  const Context& context = invocation.context();
+  WL_ASSIGN(schemas::FollowedT lowest, FindInFollows(invocation, warn));
+  if (context.plan.environment.empty() || (!lowest.plan.empty() && !lowest.watermark))
+    return lowest;
+  WL_ASSIGN(const FeedingSteps feeders,
+            DefaultFeeders(context.plan, invocation.state(), invocation.warehouse(),
+                           invocation.effects().catalog()));
+  for (const auto& [place, steps] : feeders) {
+    WL_ASSIGN(schemas::FollowedT feeder, FurthestFeeder(context, place.first, place.second, steps));
+    if (feeder.watermark.value_or(kNever) < lowest.watermark.value_or(kNever))
+      lowest = std::move(feeder);
+  }
+  return lowest;
 }
 
 }  // namespace
@@ -119,10 +195,31 @@ absl::Status PublishRoster(Invocation& invocation) {
   return status;
 }
 
+bool HasFollowedFallenBack(Invocation& invocation, Time target) {
+  const absl::StatusOr<schemas::FollowedT> followed = FindFollowed(invocation);
+  return !followed.ok() ||
+         replay::UntilFollowed(invocation.context().plan, *followed, target) < target;
+}
+
+absl::Status RefuseRestateAhead(Invocation& invocation, Time end) {
+  const absl::StatusOr<schemas::FollowedT> followed = FindFollowed(invocation);
+  if (!followed.ok()) return Unreachable(invocation.context().plan.warehouse, followed.status());
+  if (followed->plan.empty() || followed->watermark >= end) return absl::OkStatus();
+  return BadInput(Diagnostic{
+      .headline = fmt::format("the restate up to {} would pass the plan `{}`, which it follows",
+                              FormatTime(end), followed->plan),
+      .cause = followed->watermark ? fmt::format("its `{}` has loaded only up to {}",
+                                                 followed->step, FormatTime(*followed->watermark))
+                                   : "it has never run in this warehouse",
+      .safe = "nothing was changed",
+      .next = "run that plan first;\nor, to go on without its rows, add `--force`"}
+                      .Text());
+}
+
 absl::StatusOr<std::optional<Time>> FollowPlans(Invocation& invocation, Time safe,
                                                 std::optional<Time> until) {
   const plan::Plan& plan = invocation.context().plan;
-  absl::StatusOr<schemas::FollowedT> followed = FindFollowed(invocation);
+  absl::StatusOr<schemas::FollowedT> followed = FindFollowed(invocation, true);
   if (!followed.ok()) return Unreachable(plan.warehouse, followed.status());
   // That plan may not have waited for the disk, and a crash must not take back what was just read.
   if (followed->watermark) {

@@ -13,9 +13,16 @@ absl::Status RefuseCircle(const plan::Plan& plan, database::Connection& warehous
 // RefuseCircle, and then stores the plan's roster if it has changed. Call it before any load.
 absl::Status PublishRoster(Invocation& invocation);
 
-// `until`, lowered to what the followed plans have loaded. `safe` is as for replay::Target. Logs
-// and journals which of them keeps the target back.
+// `until`, lowered to what the followed plans have loaded; in an environment, also to what the
+// default one has in the tables that it reads. `safe` is as for replay::Target. Logs and journals
+// which of them keeps the target back.
 absl::StatusOr<std::optional<Time>> FollowPlans(Invocation& invocation, Time safe,
                                                 std::optional<Time> until);
+
+// Whether what FollowPlans allowed may no longer hold, as after a reset of the followed plan.
+bool HasFollowedFallenBack(Invocation& invocation, Time target);
+
+// BadInput unless the followed plans have loaded up to `end`, where a restate is to go.
+absl::Status RefuseRestateAhead(Invocation& invocation, Time end);
 
 }  // namespace windlass::engine

@@ -1,11 +1,14 @@
 #include "engine/run/runner.h"
 
 #include <algorithm>
+#include <map>
 
+#include "base/hint.h"
 #include "base/words.h"
 #include "engine/messages.h"
 #include "engine/operator/reset.h"
 #include "engine/run/advice.h"
+#include "engine/run/follows.h"
 #include "engine/run/run.h"
 #include "engine/run/target.h"
 #include "replay/appender.h"
@@ -126,7 +129,26 @@ absl::Status Runner::GiveUp(const absl::Status& cause) {
 }
 
 Runner::Ending Runner::Do(const decision::Reset& /*decision*/) {
-  return IfError(CarryOutReset(invocation_));
+  const replay::State& state = invocation_.state();
+  std::map<std::string, std::int64_t> unselected;
+  for (int step = 0; step < std::ssize(context_.plan.steps); ++step) {
+    const plan::Step& planned = context_.plan.steps[step];
+    if (goal_.Selects(step) || !planned.has_watermark()) continue;
+    const Receipt& receipt = state.Of(planned.id).receipt;
+    if (receipt.watermark) unselected[planned.id] = receipt.reset_counter;
+  }
+  if (absl::Status done = CarryOutReset(invocation_); !done.ok()) return done;
+  std::vector<std::string> emptied;
+  for (const auto& [id, before] : unselected) {
+    if (state.Of(id).receipt.reset_counter != before) emptied.push_back(id);
+  }
+  if (!emptied.empty()) {
+    log::Warning(
+        "the `reset` that was waiting also takes {}, which `--select` leaves out; `{}` loads the "
+        "rows again",
+        Names(emptied), Hint({"run"}));
+  }
+  return std::nullopt;
 }
 
 Runner::Ending Runner::Do(const decision::FindTarget& /*decision*/) {
@@ -141,6 +163,7 @@ Runner::Ending Runner::Do(const decision::FindTarget& /*decision*/) {
   auto target = FindTarget(invocation_, goal_, run_start_, until_);
   if (target.ok()) {
     replay::NoteTarget(context_.plan, target->time, context_.world.Now(), !until_, goal_);
+    target_is_new_ = true;
     sources_down_ = std::move(target->sources_down);
     held_too_long_ = target->held_too_long;
   } else if (!invocation_.warehouse().alive() && ++setbacks_ <= context_.plan.retry.retries) {
@@ -176,6 +199,10 @@ Runner::Ending Runner::Do(schemas::LoadResumedT event) {
 }
 
 Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
+  if (!std::exchange(target_is_new_, false) && goal_.target &&
+      HasFollowedFallenBack(invocation_, *goal_.target)) {
+    return Do(decision::FindTarget{});
+  }
   if (event.kind == replay::LoadKind::Restate) {
     event.user = context_.actor.user;
     event.host = context_.actor.host;

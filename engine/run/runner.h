@@ -74,8 +74,9 @@ class Runner {
   absl::Status held_too_long_;
   std::map<std::string, absl::Status, std::less<>> sources_down_;
   bool settled_ = true;
-  plan::Retry reconnect_;  // the most patient policy of those who lost their connection
-  int setbacks_ = 0;       // connections lost outside attempts, since a load last ended
+  bool target_is_new_ = false;  // no load has been opened since it was found
+  plan::Retry reconnect_;       // the most patient policy of those who lost their connection
+  int setbacks_ = 0;            // connections lost outside attempts, since a load last ended
   bool warned_behind_ = false;
   std::set<std::string> warned_of_inputs_;
   std::set<int> readers_logged_;

@@ -142,7 +142,7 @@ class ExportLoader final : public Loader {
   static absl::Status WarnOfSharedNames(const Attempt& attempt,
                                         std::vector<std::string>& warnings) {
     const plan::Step& step = attempt.step;
-    const Duration shortest = std::max(attempt.plan.align, kMillisecond);
+    const Duration shortest = std::max({attempt.plan.align, step.align, kMillisecond});
     std::string before;
     for (int i = 0; i < 3; ++i) {
       const Window window{step.start + i * shortest, step.start + (i + 1) * shortest};

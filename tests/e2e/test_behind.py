@@ -173,6 +173,7 @@ def test_each_isolated_failure_begins_and_ends_by_itself(feeds, hook):
     assert told_after(2, "--select", "sales", expect=0) == []
     feeds.fail("feed", "sales")
     assert told_after(3) == [("failure", "fact/feed", "fact/sales")]
+    assert hook.alerts[0]["message"].startswith("now failing too: fact/sales\n")
     feeds.fail("feed")
     assert told_after(4) == [("recovery", "fact/sales")]
     assert "still failing: fact/feed" in hook.alerts[0]["message"]

@@ -324,3 +324,73 @@ def test_each_environment_has_its_own_slot(project):
         project.run("forget", "mirror/app", "--yes", *DEV)
         assert source.value(slots) == 1
         assert "warning" not in project.run("run").stderr
+
+
+def test_a_link_to_the_same_file_is_the_same_warehouse(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE sales (id integer, store integer)")
+    (project.folder / "link.db").symlink_to(sqlite_warehouse.path)
+    plan(project, sqlite_warehouse, sales(), '[env.dev]\nwarehouse.url = "sqlite:link.db"')
+    assert "a table of the default" in project.run("run", *DEV, expect=2).stderr
+
+
+def test_exports_are_kept_apart(project, sqlite_warehouse):
+    def write(more=""):
+        project.plan(sqlite_warehouse, """
+            [[fact]]
+            name = "out"
+            query = "SELECT :out AS made_for"
+            export = "{out}/{window_begin:%F}.jsonl"
+            """, '[env.dev]\nwarehouse.url = "sqlite:dev.db"\n' + more, top='vars.out = "live"')
+
+    for more in ("", 'vars.out = "./live"'):
+        write(more)
+        assert "the files of the default environment" in project.run("run", *DEV, expect=2).stderr
+    write('disable = ["fact/out"]')
+    project.run("check", *DEV)
+    write('vars.out = "trial"')
+    project.run("run", *DEV, *UNTIL)
+    project.run("run", *UNTIL)
+    for folder in ("live", "trial"):
+        text = (project.folder / folder / "2020-01-01.jsonl").read_text()
+        assert json.loads(text) == {"made_for": folder}
+
+
+@pytest.mark.parametrize("kind", ["postgres", "duckdb"])
+def test_a_program_is_told_its_environment_and_schema(project, new_database, kind):
+    warehouse = new_database(kind)
+    plan(project, warehouse, """
+        [[fact]]
+        name = "told"
+        program = ["sh", "-c", 'printf "said\\n%s-%s\\n" "$WINDLASS_ENV" "$WINDLASS_SCHEMA"']
+        format = "csv"
+        into = "told"
+        create = true
+        """, '[env.dev]\nwarehouse.schema = "trial"')
+    project.run("run", *DEV, *UNTIL)
+    project.run("run", *UNTIL)
+    assert warehouse.rows("SELECT * FROM trial.told") == [("dev-trial",)]
+    assert warehouse.rows("SELECT * FROM told") == [("-",)]
+
+
+def test_an_environment_does_not_outrun_the_tables_of_production(project, served):
+    window = "WHERE at >= :window_begin AND at < :window_end"
+    served.execute("CREATE TABLE events (at date); CREATE TABLE a (at date)")
+    served.insert("events", [[f"2020-01-0{day}"] for day in range(1, 6)])
+    project.write("b.sql", f"SELECT at FROM {served.home}.a {window}")
+    plan(project, served.plan_url,
+         f'[[fact]]\nname = "a"\nsql = "INSERT INTO a SELECT * FROM events {window}"',
+         '[[model]]\nfile = "b.sql"\nmaterialize = "incremental"\ntime_column = "at"',
+         in_dev(served) + 'disable = ["fact/a"]')
+    for day in (3, 5):
+        project.run("run", "--until", f"2020-01-0{day}")
+        project.run("run", *DEV)
+        assert served.value(f"SELECT count(*) FROM {served.dev}.b") == day - 1
+    assert project.json("status", *DEV)["follows"]["step"] == "fact/a"
+
+
+def test_a_schema_that_would_hide_productions_is_not_made(project, postgres_warehouse):
+    role = postgres_warehouse.value("SELECT current_user")
+    plan(project, postgres_warehouse, TABLES, sales(), f'[env.dev]\nwarehouse.schema = "{role}"')
+    project.run("run", *UNTIL)
+    assert "the name of its role" in project.run("run", *DEV, expect=1).stderr
+    project.run("run")

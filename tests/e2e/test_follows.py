@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-WINDOW = "WHERE at >= :window_begin AND at < :window_end"
+from harness import BINARY
+
+WINDOW = "WHERE ts >= :window_begin AND ts < :window_end"
 DAYS = [f"2020-01-0{day} 12:00:00" for day in range(1, 8)]
 
 
@@ -19,7 +21,7 @@ class Pair:
     def __init__(self, new_project, warehouse):
         self.warehouse, self.up, self.down = warehouse, new_project("up"), new_project("down")
         for table in ("events", "a", "b", "c"):
-            warehouse.execute(f"CREATE TABLE {table} (at timestamp NULL)")
+            warehouse.execute(f"CREATE TABLE {table} (ts timestamp NULL)")
         warehouse.insert("events", [[day] for day in DAYS])
         self.plan_up(step("a"))
         self.down.plan(warehouse, step("c", "a"), name="down", top='follows = ["up"]')
@@ -31,7 +33,7 @@ class Pair:
         """Runs `down`, and returns the day that it has reached, with all its rows."""
         self.down.run("run", *arguments)
         day = int(self.down.steps()["fact/c"]["watermark"][8:10])
-        assert [str(at) for at in self.warehouse.column("SELECT at FROM c ORDER BY at")] == (
+        assert [str(at) for at in self.warehouse.column("SELECT ts FROM c ORDER BY ts")] == (
             DAYS[:day - 1])
         return day
 
@@ -41,7 +43,7 @@ def pair(new_project, sqlite_warehouse):
     return Pair(new_project, sqlite_warehouse)
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql"])
+@pytest.mark.parametrize("kind", ["sqlite", "postgres", "mysql", "duckdb"])
 def test_the_target_stays_behind_the_followed_plan(new_project, new_database, kind):
     pair = Pair(new_project, new_database(kind))
     for command in (["run", "--dry-run"], ["run"]):
@@ -114,3 +116,52 @@ def test_an_environment_follows_the_same_environment(new_project, postgres_wareh
     pair.down.run("run", "--env", "dev")
     assert postgres_warehouse.value("SELECT count(*) FROM dev.c") == 2
     assert pair.follow() == 6
+
+
+def test_a_restate_does_not_pass_the_followed_plan(pair):
+    pair.down.plan(pair.warehouse, step("c", "a", f'clear = "DELETE FROM c {WINDOW}"'),
+                   name="down", top='follows = ["up"]')
+    pair.up.run("run", "--until", "2020-01-05")
+    assert pair.follow() == 5
+    pair.up.run("reset", "--yes")
+    pair.up.run("run", "--until", "2020-01-03")
+    restate = ("restate", "c", "--from", "2020-01-01")
+    assert "would pass the plan `up`" in pair.down.run(*restate, expect=2).stderr
+    pair.down.run(*restate, "--to", "2020-01-03")
+    assert pair.follow() == 5
+
+
+def test_a_dimension_that_has_failed_holds_back_the_plan_that_reads_it(pair):
+    pair.warehouse.execute("CREATE TABLE broken (n)")
+    pair.plan_up(step("a"), '[[dimension]]\nname = "days"\nkey = ["ts"]\n'
+                 'query = "SELECT ts FROM a"\nchecks = "SELECT * FROM broken"',
+                 top='on_failure = "isolate"')
+    pair.down.plan(pair.warehouse, step("c", "days"), name="down", top='follows = ["up"]')
+    pair.up.run("run", "--until", "2020-01-03")
+    assert pair.follow() == 3
+    pair.warehouse.execute("INSERT INTO broken VALUES (1)")
+    pair.up.run("run", "--until", "2020-01-05", expect=1)
+    assert pair.follow() == 3
+    pair.warehouse.execute("DELETE FROM broken")
+    pair.up.run("run", "--until", "2020-01-05")
+    assert pair.follow() == 5
+
+
+def test_a_reset_between_two_loads_stops_the_follower(pair):
+    up = f"cd {pair.up.folder} && {BINARY}"
+    pair.down.plan(pair.warehouse, step("c", "a"), f"""
+        [[procedure]]
+        name = "meanwhile"
+        command = "{up} reset --yes && {BINARY} run --until 2020-01-03"
+        reads = []
+        targets = []
+        """, name="down", top='follows = ["up"]\nmax_window = "1d"')
+    pair.up.run("run", "--until", "2020-01-06")
+    assert pair.follow() == 3
+
+
+def test_the_reader_of_a_disabled_step_is_told(pair):
+    pair.up.run("run", "--until", "2020-01-03")
+    pair.plan_up(step("a", more="enabled = false"), step("b"))
+    pair.up.run("run", "--until", "2020-01-05")
+    assert "`fact/c` goes on without new rows of `fact/a`" in pair.down.run("run").stderr

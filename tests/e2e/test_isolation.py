@@ -230,6 +230,7 @@ def test_with_manual_resume_only_the_failed_step_waits_for_an_operator(feeds):
     feeds.fail("a")
     feeds.run(1, expect=1)
     feeds.fail()
+    assert "waits for `requeue`" in feeds.run(2, "--dry-run").stdout
     assert "windlass requeue" in feeds.run(2, expect=3).stderr
     feeds.assert_loaded(a=0, b=2)
     feeds.project.run("requeue")
@@ -422,3 +423,67 @@ def test_a_dry_run_says_why_each_step_would_run_or_wait(feeds):
 def test_init_writes_isolate(project):
     project.run("init")
     assert 'on_failure = "isolate"' in (project.folder / "windlass.toml").read_text()
+
+
+def cube_on(table):
+    return f'[[cube]]\nname = "counts"\nfact = "{table}"\nby = ["id"]\nmeasures.n = "count(*)"'
+
+
+@pytest.mark.parametrize("maker", [
+    '[[model]]\nfile = "m.sql"\nmaterialize = "table"',
+    '[[fact]]\nname = "m"\ncsv = "m.csv"\ninto = "m"\ncreate = true'])
+def test_a_cube_waits_for_the_table_that_a_daily_step_has_yet_to_make(feeds, maker):
+    feeds.project.write("m.sql", "SELECT 1 AS id")
+    feeds.project.write("m.csv", "id\n1\n")
+    feeds.write(fact("a"), maker + '\nalign = "1d"', cube_on("m"), top='max_window = "6h"')
+    feeds.run(12)
+    feeds.run(25)
+    assert feeds.warehouse.value("SELECT n FROM counts") == 1
+
+
+def test_a_cube_that_was_not_selected_is_behind(feeds):
+    feeds.write(fact("a"), cube_on("a"))
+    feeds.run(1)
+    feeds.run(2, "--select", "a")
+    assert feeds.project.steps()["cube/counts"]["why"] == "not_selected"
+    feeds.run(2)
+    assert not any(step["behind"] for step in feeds.project.steps().values())
+
+
+def test_a_chain_of_staging_steps_before_a_daily_step_is_not_behind(feeds):
+    stage, reader = staging_pair('align = "1d"')
+    feeds.write(stage.replace("staged", "a"),
+                '[[fact]]\nname = "on"\n'
+                'sql = "DELETE FROM staged; INSERT INTO staged SELECT * FROM a"',
+                reader, fact("c"))
+    feeds.run(36)
+    feeds.assert_loaded(b=24, c=36)
+    assert not any(step["behind"] for step in feeds.project.steps().values())
+
+
+def test_select_says_which_other_steps_a_waiting_reset_takes(feeds):
+    feeds.write(fact("a"), fact("b"), fact("c"))
+    feeds.run(1)
+    feeds.project.run("reset", "a", "--yes")
+    assert "also takes `fact/a`, which" in feeds.run(2, "--select", "b").stderr
+    feeds.run(2)
+    feeds.assert_loaded(a=2, b=2, c=2)
+
+
+def test_discard_names_a_daily_reader_that_will_lack_the_rows(feeds):
+    feeds.write(fact("a"), fact("b", "a", 'align = "1d"'), fact("c"))
+    feeds.fail("a")
+    feeds.run(6, expect=1)
+    said = feeds.project.run("discard", "--yes").stdout
+    assert "fact/b skips nothing, and will load that time without" in said and "fact/c" not in said
+
+
+def test_a_failed_window_is_cut_to_a_new_max_window(feeds):
+    feeds.write(fact("a"), fact("b"))
+    feeds.fail("a")
+    feeds.run(4, expect=1)
+    feeds.fail()
+    feeds.write(fact("a"), fact("b"), top=ISOLATE + 'max_window = "2h"')
+    feeds.run(4)
+    assert feeds.windows("a") == [(0, 4), (0, 2), (2, 4)]
+    feeds.assert_loaded(a=4, b=4)

@@ -31,6 +31,7 @@ std::string_view WordFor(Why why) {
       {Why::kLoadUnfinished, "load-unfinished"},
       {Why::kNotLoadedYet, "not-loaded-yet"},
       {Why::kWithoutStagingStep, "without-staging-step"},
+      {Why::kFeederBehind, "feeder-behind"},
       {Why::kNeedsClear, "needs-clear"},
       {Why::kRowsElsewhere, "rows-elsewhere"},
       {Why::kUnknownWrites, "unknown-writes"},
