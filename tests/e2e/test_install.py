@@ -161,6 +161,8 @@ def test_the_package(tmp_path, project):
     assert list((tmp_path / "root/lib/systemd/system").glob("windlass*.service"))
     for command in ("init", "run"):
         output(tmp_path / "root/usr/bin/windlass", command, cwd=project.folder)
+    project.plan("duckdb:w.duckdb", '[[fact]]\nname = "f"\nsql = "SELECT 1"', top='state = "duck"')
+    output(tmp_path / "root/usr/bin/windlass", "run", cwd=project.folder, env={})
 
     licences = (tmp_path / "root/usr/share/doc/windlass/copyright").read_text()
     needed = output("bash", "-c", '. tools/packages.sh; echo "${program_packages[@]}"', cwd=ROOT)
