@@ -1,0 +1,67 @@
+"""Parquet files, beside DuckDB's own reader and beside psql's copy of the same rows as CSV."""
+
+from contextlib import closing
+from typing import Callable
+
+from bench.copies import PSQL, ROWS, TABLE
+from bench.frame import Bench, Sample, measure, windlass
+from harness import Database, DuckDbDatabase, PostgresDatabase
+from harness.duckdb import library_path
+
+# Debian has no DuckDB shell. This loads the library, runs one statement and closes the file.
+DUCKDB = ["/usr/bin/python3", "-I", "-S", "-c", """
+import ctypes, sys
+api, (path, sql) = ctypes.CDLL(sys.argv[1]), map(str.encode, sys.argv[2:])
+database, session = ctypes.c_void_p(), ctypes.c_void_p()
+assert not api.duckdb_open(path, ctypes.byref(database))
+assert not api.duckdb_connect(database, ctypes.byref(session))
+assert not api.duckdb_query(session, sql, None)
+api.duckdb_disconnect(ctypes.byref(session))
+api.duckdb_close(ctypes.byref(database))"""]
+
+
+def run(bench: Bench) -> None:
+    rows = bench.size(1_000_000, 50_000)
+    create = TABLE.replace(" at ", ' "at" ')
+    folder = bench.project().folder
+    csv, parquet = folder / "rows.csv", folder / "rows.parquet"
+    source = bench.postgres.create_database()
+    source.execute(f"{create}; INSERT INTO t {ROWS.format(rows)}")
+    measure([*PSQL, source.url, "-c", f"\\copy t TO '{csv}' CSV HEADER"])
+    source.drop()
+    with closing(DuckDbDatabase(folder / "rows.duckdb").connect()) as connection:
+        connection.run(f"{create}; COPY t FROM '{csv}' (HEADER); COPY t TO '{parquet}'")
+
+    def into(kind: str, work: Callable[[Database], Sample]) -> Callable[[], Sample]:
+        def trial() -> Sample:
+            target = (bench.postgres.create_database() if kind == "PostgreSQL"
+                      else DuckDbDatabase(bench.project().folder / "warehouse.duckdb"))
+            target.execute(create)
+            bench.postgres.admin.execute("CHECKPOINT")
+            sample = work(target)
+            if (loaded := target.value("SELECT count(*) FROM t")) != rows:
+                raise RuntimeError(f"{loaded} rows were loaded, not {rows}")
+            if isinstance(target, PostgresDatabase):
+                target.drop()
+            elif isinstance(target, DuckDbDatabase):
+                target.path.unlink()
+            return sample
+        return trial
+
+    def load(target: Database) -> Sample:
+        project = bench.project()
+        project.plan(target, f'[[fact]]\nname = "t"\ninto = "t"\nparquet = "{parquet}"')
+        return windlass(project, "run")
+
+    def insert(target: Database) -> Sample:
+        return measure([*DUCKDB, library_path(), target.url.removeprefix("duckdb:"),
+                        f"INSERT INTO t FROM read_parquet('{parquet}')"])
+
+    def psql_copy(target: Database) -> Sample:
+        return measure([*PSQL, target.url, "-c", f"\\copy t FROM '{csv}' CSV HEADER"])
+
+    for kind, peer, theirs, must in [("DuckDB", "INSERT … FROM read_parquet", insert, 1.3),
+                                     ("PostgreSQL", "psql \\copy of CSV", psql_copy, 1.0)]:
+        mine, other = bench.interleave(into(kind, load), into(kind, theirs))
+        bench.compare(f"Parquet to {kind}, {rows:,} rows", mine, peer, other, must=must)
+        bench.figure("memory of that load, with DuckDB's own", mine.peak_mb, "MB")
