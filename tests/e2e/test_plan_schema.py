@@ -50,6 +50,8 @@ def test_the_verdicts_agree(project, table, rng, long):
     accepted = [line for line in lines if verdicts[line]]
     assert accepted
     for line in accepted + (refused if long else rng.sample(refused, 15)):
-        project.write("windlass.toml", HEAD + table + line)
+        # The default warehouse has no schemas.
+        needs_url = table == TABLES["warehouse"] and line.startswith("schema ")
+        project.write("windlass.toml", HEAD + table + line + 'url = "duckdb:w.duckdb"' * needs_url)
         result = project.run("run", "--dry-run", expect=None)
         assert ("the plan has" not in result.stderr) == verdicts[line], f"{line}{result}"

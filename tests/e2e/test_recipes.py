@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from harness import ROOT, SqliteDatabase
 
@@ -20,6 +22,8 @@ def follow(project, title):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL))
     if "toml" in blocks:
         project.write("windlass.toml", blocks["toml"])
+    if "python" in blocks:
+        project.write("pull.py", blocks["python"])
     for line in blocks["sh"].splitlines():
         project.run(*shlex.split(line)[1:])
 
@@ -40,6 +44,39 @@ def test_a_folder_of_files(project):
     follow(project, "A folder")
     loaded = SqliteDatabase(project.folder / "warehouse.db")
     assert loaded.rows("SELECT id, amount FROM sales ORDER BY id") == [(1, 5), (2, 7.5)]
+
+
+def test_a_paged_web_api(project, cleanup):
+    asked, faults = [], []
+
+    class Api(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append((self.path, self.headers["Authorization"]))
+            first = self.path != "/2"
+            self.send_response(faults.pop() if faults and not first else 200)
+            self.end_headers()
+            number, after = (len(asked), f'"{url}/2"') if first else (0, "null")
+            self.wfile.write(f'{{"items": [{{"id": {number}, "n": {10 ** 20 + 1}}}],\n'
+                             f'"next": {after}}}'.encode())
+
+    server = cleanup.enter_context(HTTPServer(("127.0.0.1", 0), Api))
+    threading.Thread(target=server.serve_forever).start()
+    cleanup.callback(server.shutdown)
+    url = f"http://127.0.0.1:{server.server_port}"
+    project.env |= {"HELPDESK_URL": url, "HELPDESK_TOKEN": "hush", "no_proxy": "127.0.0.1"}
+    follow(project, "A paged")
+    assert asked[0][0].startswith("/tickets?changed_from=2024-01-01T00%3A00%3A00Z&changed_before=")
+    assert asked[1:] == [("/2", "Bearer hush")]
+
+    # The third request's row is not loaded, since the page after it fails.
+    faults.append(503)
+    plan = project.folder / "windlass.toml"
+    plan.write_text(plan.read_text().replace('"1m"', '"1ms"'))
+    project.run("reset", "--yes")
+    project.run("run")
+    loaded = SqliteDatabase(project.folder / "warehouse.db")
+    assert loaded.rows("SELECT * FROM tickets ORDER BY id") == [
+        (number, str(10 ** 20 + 1)) for number in (0, 5)]
 
 
 def test_a_daily_step(project):

@@ -121,9 +121,10 @@ Json PlaceSchema(Places place) {
     if (key.required) schema["required"].push_back(name);
     if (!key.with.empty()) schema["dependencies"][name]["anyOf"] = Requiring(key.with);
     // A rule needs the step's one table, which only dimensions and models have by their name.
-    if (key.places == in::kRuled && (place & in::kActing) != 0) {
+    if (key.places == in::kRuled && (place & in::kActing) != 0 && name != "on_check") {
       schema["dependencies"][name]["anyOf"] = Requiring("into targets");
     }
+    if (name == "newest_by") schema["dependencies"][name]["anyOf"] = Requiring("key");
     if (!key.without.empty()) schema["dependencies"][name]["not"]["anyOf"] = Requiring(key.without);
   }
   if (!OneOf(place).empty()) schema["oneOf"] = Requiring(OneOf(place));
