@@ -42,6 +42,13 @@ absl::Status AddActionEffects(const plan::Plan& plan, const plan::Step& step,
   return code.effects == nullptr ? absl::OkStatus() : code.effects(plan, step, warehouse, finder);
 }
 
+absl::StatusOr<std::string> LostByReset(const plan::Plan& plan, const plan::Step& step,
+                                        database::Connection& warehouse) {
+  const loaders::ActionCode& code = AllCode()[step.action.index()];
+  if (code.lost_by_reset == nullptr) return "";
+  return code.lost_by_reset(plan, step, warehouse);
+}
+
 absl::Status ResetTables(const plan::Plan& plan, database::Connection& warehouse) {
   WL_TRY(loaders::EmptyTargets(plan, warehouse));
   for (const loaders::ActionCode& code : AllCode()) {

@@ -19,6 +19,10 @@ absl::StatusOr<std::unique_ptr<loaders::Loader>> MakeLoader(const plan::Plan& pl
 absl::Status AddActionEffects(const plan::Plan& plan, const plan::Step& step,
                               database::Connection* warehouse, sql::EffectsFinder& finder);
 
+// As loaders::ActionCode::lost_by_reset.
+absl::StatusOr<std::string> LostByReset(const plan::Plan& plan, const plan::Step& step,
+                                        database::Connection& warehouse);
+
 // The rest runs in the open transaction.
 
 // For `reset`: empties the targets, and clears what the actions have recorded of them.

@@ -33,6 +33,10 @@ struct ActionCode {
                                           const ByHand& by_hand,
                                           database::Connection& warehouse) = nullptr;
 
+  // Before a `reset` of the step: a warning of input that cannot be loaded again, or nothing.
+  absl::StatusOr<std::string> (*lost_by_reset)(const plan::Plan& plan, const plan::Step& step,
+                                               database::Connection& warehouse) = nullptr;
+
   // The rest is for an action that keeps records of its own in the warehouse. Each runs in the open
   // transaction. It is called whether or not the plan has such a step now, so it must do nothing
   // where it has no record.

@@ -141,7 +141,7 @@ absl::StatusOr<std::unique_ptr<Loader>> WithClearAndChecks(const plan::Plan& pla
   WL_ASSIGN(std::vector<Sequence> checks, SplitScripts(plan, step, plan.warehouse, step.checks));
   std::vector<std::unique_ptr<Loader>> parts;
   parts.reserve(4);
-  if (!clear.empty()) parts.push_back(MakeSequenceLoader(std::move(clear), step.atomic()));
+  if (!clear.empty()) parts.push_back(MakeClearLoader(step, std::move(clear)));
   parts.push_back(std::move(action));
   if (step.rules) parts.push_back(MakeRulesLoader());
   if (!checks.empty()) parts.push_back(MakeChecksLoader(std::move(checks)));

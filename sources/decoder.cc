@@ -12,6 +12,12 @@ namespace {
 
 bool IsOpen(iconv_t decoder) { return reinterpret_cast<std::intptr_t>(decoder) != -1; }
 
+// By bzip2, xz or zstd.
+bool IsPackedOtherwise(std::string_view start) {
+  return (start.starts_with("BZh") && start.find("1AY&SY") == 4) ||
+         start.starts_with("\xFD\x37zXZ") || start.starts_with("\x28\xB5\x2F\xFD");
+}
+
 }  // namespace
 
 absl::Status CheckEncoding(const std::string& encoding) {
@@ -60,6 +66,13 @@ absl::StatusOr<bool> Decoder::Convert(std::string& text, std::int64_t line) {
 absl::StatusOr<bool> Decoder::Read(std::string& text, std::int64_t line) {
   const bool first = !std::exchange(begun_, true);
   if (first && !absl::EqualsIgnoreCase(encoding_, "UTF-8")) {
+    // A file that says it is UTF-8 knows better than the plan.
+    WL_ASSIGN(const auto again, file_.Again());
+    std::string start;
+    WL_TRY(again->Read(start).status());
+    if (start.starts_with("\xEF\xBB\xBF")) encoding_ = "UTF-8";
+  }
+  if (first && !absl::EqualsIgnoreCase(encoding_, "UTF-8")) {
     iconv_t decoder = iconv_open("UTF-8", encoding_.c_str());
     if (!IsOpen(decoder)) return Failed(fmt::format("cannot start a decoder for {}", encoding_));
     iconv_ = decoder;
@@ -71,6 +84,9 @@ absl::StatusOr<bool> Decoder::Read(std::string& text, std::int64_t line) {
   if (first && piece.starts_with("PK\x03\x04")) {
     return file_.ErrorAt(1, "the file is a zip archive or a workbook, and not text",
                          "unpack it, or save it as text");
+  }
+  if (first && IsPackedOtherwise(piece)) {
+    return file_.ErrorAt(1, "the file is compressed, and not with gzip", "unpack it");
   }
   if (first && piece.starts_with("\xEF\xBB\xBF")) text.erase(before, 3);
   return true;

@@ -128,13 +128,24 @@ bool MayGroupByPoint(std::string_view text) {
   return text.size() >= 5 && text.size() <= 7 && text[text.size() - 4] == '.' && text[0] != '0';
 }
 
+// Whether `text` is more often a code than a number, as are 007, +47 and 12E3.
+bool LooksLikeCode(std::string_view text) {
+  if (text.starts_with('+')) return true;
+  TakeChar(text, '-');
+  const std::string_view whole = TakeDigits(text);
+  if (whole.size() > 1 && whole[0] == '0') return true;
+  return !whole.empty() && (TakeChar(text, 'e') || TakeChar(text, 'E')) &&
+         !TakeDigits(text).empty();
+}
+
 }  // namespace
 
-Spellings Spellings::Of(const FormatOptions& options) {
+Spellings Spellings::Of(const FormatOptions& options, bool surveys) {
   const std::string decimal = options.Text("decimal");
   return {.null = options.List("null"),
           .decimal = decimal.empty() ? std::nullopt : std::optional(decimal.front()),
-          .date_format = options.Text("date_format")};
+          .date_format = options.Text("date_format"),
+          .chosen_types = surveys && (options.create || options.add_new_columns)};
 }
 
 bool IsJsonNumber(std::string_view text) {
@@ -175,10 +186,8 @@ void Field::Survey(std::string_view text, bool numbers, TypeSurvey& survey) cons
   if (spellings_->decimal && text.find_first_of(".,") != std::string_view::npos) {
     text = plain = PlainNumber(PlainMarks(text), *spellings_->decimal).value_or("");
   }
-  // 12E3 is more often a code than a number.
-  const bool code = text.find_first_of("eE") != std::string_view::npos &&
-                    text.find_first_of(".+-", 1) == std::string_view::npos;
-  if (!IsJsonNumber(text) || code || text == "-0" || (doubts_points_ && MayGroupByPoint(text))) {
+  if (!IsJsonNumber(text) || LooksLikeCode(text) || text == "-0" ||
+      (doubts_points_ && MayGroupByPoint(text))) {
     return survey.See(Kind::kText);
   }
   survey.SeeNumber(text);
@@ -224,6 +233,11 @@ bool Field::ReadPresent(database::Value& value) {
 }
 
 bool Field::ReadNumber(database::Value& value) {
+  if (spellings_->chosen_types && LooksLikeCode(value.text)) {
+    return Refuse("could be a code, and would change in a column of numbers",
+                  "make the column one of text; if it is a number, take `create` and `new_columns` "
+                  "out of the step");
+  }
   bool point = false;
   bool other = false;
   for (const char c : value.text) {
@@ -256,8 +270,14 @@ bool Field::ReadNumber(database::Value& value) {
 }
 
 std::optional<Moment> Field::ByFormat(std::string_view text) const {
-  const std::string format =
+  std::string format =
       absl::StrReplaceAll(spellings_->date_format, {{"%S.%f", "%E*S"}, {"%S", "%E*S"}});
+  // %Z would pass over any name of a zone, and only these mean the same everywhere.
+  std::string zoned;
+  if (absl::StrContains(format, "%Z") && !absl::StrContains(format, "%z")) {
+    absl::StrReplaceAll({{"%Z", "%z"}}, &format);
+    text = zoned = absl::StrReplaceAll(ToAbsl(text), {{"UTC", "+0000"}, {"GMT", "+0000"}});
+  }
   for (const char* time : {"", " %H:%M:%E*S", " %H:%M"}) {
     const std::optional<Moment> moment = Moment::ByFormat(format + time, text);
     // %Y would take "20" as the year 20.

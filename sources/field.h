@@ -14,13 +14,17 @@ namespace windlass::sources {
 
 class TypeSurvey;  // sources/survey.h
 
-// Each is the plan's key of that name.
 struct Spellings {
+  // Each is the plan's key of that name.
   std::vector<std::string> null;
   std::optional<char> decimal;
   std::string date_format;
+  // The columns' types were chosen by earlier values, so a column of numbers does not show that
+  // `007` is one.
+  bool chosen_types = false;
 
-  static Spellings Of(const FormatOptions& options);
+  // `surveys` is the format's.
+  static Spellings Of(const FormatOptions& options, bool surveys);
 };
 
 // For the fields of one column.

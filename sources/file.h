@@ -40,8 +40,11 @@ class File {
   // Reads a piece only for the hash. False at the end.
   absl::StatusOr<bool> SkipSome();
 
-  // Of the unpacked content that has been read. Call Hash once, at the end.
-  std::string Hash() { return Hex(hash_.Finish()); }
+  // Of the unpacked content that has been read. Call Hash only at the end.
+  const std::string& Hash() {
+    if (hex_.empty()) hex_ = Hex(hash_.Finish());
+    return hex_;
+  }
   std::int64_t size() const { return size_; }
 
   // A text that changes whenever the file does. It is empty for a file so fresh that the file
@@ -87,6 +90,7 @@ class File {
 
   bool hashes_ = true;
   Sha256 hash_;
+  std::string hex_;
   std::int64_t size_ = 0;
   std::string skipped_;
 };

@@ -59,6 +59,9 @@ class Format {
     return absl::OkStatus();
   }
 
+  // Equal for files that give the same rows. `file` has been read to its end.
+  virtual std::string Identity(File& file) const { return file.Hash(); }
+
   // Whether each row names its own columns, and one that it leaves out is NULL.
   virtual bool sparse() const { return false; }
 };
@@ -68,6 +71,8 @@ struct FormatOptions {
   std::map<std::string, std::vector<std::string>> keys;
   bool ignore_new_columns = false;
   bool add_new_columns = false;
+  bool create = false;
+  std::string pattern;  // of the files' names
 
   // The key's one value, or an empty text.
   std::string Text(const std::string& key) const;

@@ -90,6 +90,18 @@ bool AltersSession(std::string_view sql) {
   return token.IsAny({"temp", "temporary"});
 }
 
+// DuckDB carries out what it analyses, even a COMMIT.
+bool ExplainsTransaction(std::string_view sql) {
+  sql::Scanner scanner(sql::DuckDb(), sql);
+  sql::Token token = scanner.Next();
+  if (!token.Is("explain")) return false;
+  while (token.IsAny({"explain", "analyze", "analyse", "verbose", "format", "text", "json", "true",
+                      "(", ",", ")"})) {
+    token = scanner.Next();
+  }
+  return token.IsAny({"abort", "begin", "commit", "end", "rollback", "start"});
+}
+
 Scalar ScalarOf(const Column& column, const Value& value) {
   switch (value.tag) {
     case Value::Tag::kNull:
@@ -238,6 +250,7 @@ absl::Status Session::KeepToSchema(std::string& sql) {
 
 absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& bindings) {
   WL_TRY(Open());
+  if (ExplainsTransaction(sql)) return Failed("windlass begins and ends transactions itself");
   Prepared prepared;
   WL_ASSIGN(prepared.bound, WithLiterals(sql, bindings));
   WL_TRY(KeepToSchema(prepared.bound.sql));

@@ -20,6 +20,7 @@ constexpr std::string_view kWaiting = "temp.main.windlass_stage";
 constexpr size_t kBatchBytes = size_t{6} << 20;
 
 struct MergeSql {
+  std::string nudge;   // runs first; empty if no column needs it
   std::string update;  // empty if all columns are in the key
   std::string insert;
 };
@@ -111,6 +112,7 @@ class ChunkWriter final : public RowWriter {
     WL_TRY(Send());
     WL_TRY(Sent());
     if (!merge_) return added_;
+    if (!merge_->nudge.empty()) WL_TRY(Run(merge_->nudge).status());
     std::int64_t updated = 0;
     if (!merge_->update.empty()) {
       WL_ASSIGN(updated, Run(merge_->update));
@@ -177,11 +179,11 @@ class ChunkWriter final : public RowWriter {
 
 // The waiting table's columns are numbered, since one named `rowid` would hide the rows' order.
 // `version` is the quoted column that tells which row is newest, if there is one.
-MergeSql MergeOf(const Table& table, const ColumnLists& lists, size_t width,
+MergeSql MergeOf(const Table& table, const ColumnLists& lists, std::span<const Column> columns,
                  const std::string& version) {
   std::vector<std::string> numbered;
-  numbered.reserve(width);
-  for (size_t i = 0; i < width; ++i) numbered.push_back(fmt::format("c{}", i));
+  numbered.reserve(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i) numbered.push_back(fmt::format("c{}", i));
   const std::string winner =
       version.empty()
           ? fmt::format("windlass_row = max(windlass_row) OVER (PARTITION BY {})", lists.Key())
@@ -194,15 +196,30 @@ MergeSql MergeOf(const Table& table, const ColumnLists& lists, size_t width,
       "QUALIFY {}) AS s",
       fmt::join(numbered, ", "), kWaiting, lists.All(), winner);
   const std::string match = lists.Key("t.{0} = s.{0}", " AND ");
-  return {
-      lists.only_key()
-          ? ""
-          : fmt::format("UPDATE {} AS t SET {} FROM {} WHERE {}{}", table.sql,
-                        lists.Rest("{0} = s.{0}"), last, match,
-                        version.empty() ? "" : " AND " + IsNoOlder("s." + version, "t." + version)),
-      fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ANTI JOIN {0} AS t ON {3} "
-                  "ORDER BY s.windlass_row",
-                  table.sql, lists.All(), last, match)};
+  const auto update = [&](const std::string& assignments) {
+    return fmt::format("UPDATE {} AS t SET {} FROM {} WHERE {}{}", table.sql, assignments, last,
+                       match,
+                       version.empty() ? "" : " AND " + IsNoOlder("s." + version, "t." + version));
+  };
+  // DuckDB passes over an update to a value that it calls equal, as it does 1 month and 30 days.
+  // Such an interval is first changed to another.
+  std::vector<std::string> nudges;
+  std::vector<std::string> alike;
+  for (const Column& column : columns) {
+    const std::string name = sql::QuoteWith('"', column.name);
+    if (IdOf(column) != TypeId::kInterval || column.in_key || name == version) continue;
+    alike.push_back(fmt::format("t.{0} = s.{0} AND t.{0}::VARCHAR <> s.{0}::VARCHAR", name));
+    nudges.push_back(
+        fmt::format("{0} = if({1}, t.{0} + INTERVAL 1 MICROSECOND, t.{0})", name, alike.back()));
+  }
+  return {nudges.empty()
+              ? ""
+              : fmt::format("{} AND ({})", update(fmt::format("{}", fmt::join(nudges, ", "))),
+                            fmt::join(alike, " OR ")),
+          lists.only_key() ? "" : update(lists.Rest("{0} = s.{0}")),
+          fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ANTI JOIN {0} AS t ON {3} "
+                      "ORDER BY s.windlass_row",
+                      table.sql, lists.All(), last, match)};
 }
 
 }  // namespace
@@ -216,6 +233,7 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
   std::string head = fmt::format("INSERT INTO {} ({})", table.sql, lists.All());
   std::optional<MergeSql> merge;
   if (!key.empty()) {
+    for (const size_t place : key) columns[place].in_key = true;
     std::vector<std::string> list;
     list.reserve(columns.size());
     for (const Column& column : columns) {
@@ -227,8 +245,7 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Session& session, const Ta
                                kWaiting, fmt::join(list, ", "), table.sql))
                .status());
     head = fmt::format("INSERT INTO {}", kWaiting);
-    merge =
-        MergeOf(table, lists, columns.size(), newest ? tables.Quote(columns[*newest].name) : "");
+    merge = MergeOf(table, lists, columns, newest ? tables.Quote(columns[*newest].name) : "");
   }
   auto writer = std::make_unique<ChunkWriter>(session, std::move(columns), std::move(merge));
   WL_TRY(writer->Open(head));

@@ -200,6 +200,11 @@ absl::StatusOr<std::string> Reset(const Context& context, bool confirmed,
     WL_ASSIGN(const replay::Reset reset, invocation.Accept(decided));
     WL_TRY(GuardReset(invocation, reset, options.force || WasForced(invocation)));
     WarnOfReset(invocation, reset);
+    for (const int step : reset.steps) {
+      WL_ASSIGN(const std::string loss,
+                LostByReset(context.plan, context.plan.steps[step], invocation.warehouse()));
+      if (!loss.empty()) log::Warning("{}", loss);
+    }
     WL_TRY(invocation.Amend(reset.amendment));
     return DescribeReset(context.plan, invocation.state(), reset, confirmed);
   };

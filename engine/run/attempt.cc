@@ -95,8 +95,8 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
     return replay::PacedEnd(plan, {&planned, planned->align != 0 ? 1U : 0U}, begin, kNever, limit);
   };
   if (graph.PlannedOf(node).every_run) read_up_to = replay::ReadUpTo(state, index_);
-  if (!step.atomic()) {
-    ++after_.counter;
+  if (!step.atomic()) ++after_.counter;
+  if (!step.atomic() || step.traits().runs_program) {
     // `commits` tells a restate or a reload after `reset` from the first load of this window.
     constexpr size_t kKeyLength = 32;
     key = HexSha256(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", state.binding.warehouse, plan.name, id_,

@@ -54,9 +54,15 @@ class DigitSurvey final : public database::RowReader {
   }
 
   // One type for all windows where it can be, since readers take many files for one table.
-  Column DecimalFor(size_t place, const Column& declared) const {
+  Column TypeFor(size_t place, const Column& declared, bool loose_types) const {
     constexpr std::int64_t kUsualScale = 18;
     const Need& need = needs_[place];
+    // Such a database keeps doubles, and would read a wide decimal back as text.
+    if (loose_types && declared.scale < 0 && need.doubles) return {.kind = Kind::kFloat};
+    if (declared.precision > 0 && declared.precision <= kParquetDigits &&
+        need.fraction <= declared.scale && need.whole + declared.scale <= declared.precision) {
+      return {.kind = Kind::kDecimal, .precision = declared.precision, .scale = declared.scale};
+    }
     if (need.whole + need.fraction > kParquetDigits) return {.kind = Kind::kText};
     const std::int64_t scale =
         std::clamp(declared.scale >= 0 ? std::int64_t{declared.scale} : kUsualScale, need.fraction,
@@ -68,10 +74,15 @@ class DigitSurvey final : public database::RowReader {
   struct Need {
     std::int64_t whole = 0;
     std::int64_t fraction = 0;
+    bool doubles = true;  // hold all the values
   };
 
   void See(const database::Value& value, Need& need) {
     if (value.null()) return;
+    constexpr std::int64_t kExact = std::int64_t{1} << 53;
+    const bool small = value.tag == database::Value::Tag::kInteger && value.integer >= -kExact &&
+                       value.integer <= kExact;
+    need.doubles = need.doubles && (small || value.tag == database::Value::Tag::kFloat);
     text_ = value.text;
     if (value.tag == database::Value::Tag::kInteger) database::AppendInteger(text_, value.integer);
     if (value.tag == database::Value::Tag::kFloat) database::AppendFloat(text_, value.real);
@@ -166,8 +177,8 @@ absl::StatusOr<std::int64_t> WriteParquet(Attempt& attempt, database::RowReader&
   std::vector<std::string> definitions;
   definitions.reserve(surveyed.columns().size());
   for (const Column& column : surveyed.columns()) {
-    const Column kept =
-        is_open(column) ? survey.DecimalFor(definitions.size(), column) : InParquet(column);
+    const Column kept = is_open(column) ? survey.TypeFor(definitions.size(), column, loose_types)
+                                        : InParquet(column);
     if (is_open(column) && kept.kind == Kind::kText) {
       log::Warning("{}: column `{}` is written as text, since no decimal of {} digits holds it",
                    attempt.step.id, column.name, kParquetDigits);

@@ -1,6 +1,7 @@
 #include "loaders/files/file_run.h"
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <map>
@@ -55,8 +56,8 @@ class FileRun {
       // The step is filling a gap. The files that it skipped are those that are not loaded yet.
       attempt_.restating = false;
     }
-    WL_ASSIGN(names_, list_.Names());
     WL_TRY(ReadRecords());
+    WL_ASSIGN(names_, list_.Names(loaded_));
     writer_.known_columns = loaded_.columns();
     if (names_.empty() && loaded_.empty()) {
       const std::string none = fmt::format("no file matches {}", files_.pattern);
@@ -99,7 +100,7 @@ class FileRun {
     const std::string stamp = file->Stamp();
     WL_TRY(SkipRest(attempt_, *file));
     WL_TRY(file->Unchanged());
-    return hashed_[name] = FileRecord{name, file->Hash(), file->size(), stamp};
+    return hashed_[name] = FileRecord{name, format_.Identity(*file), file->size(), stamp};
   }
 
   absl::Status Clear() {
@@ -231,6 +232,30 @@ class FileRun {
     return absl::OkStatus();
   }
 
+  // The file has the content of a loaded one. It may be that one renamed, or news that happens to
+  // read the same.
+  void TellOfTwin(const FileRecord& file) {
+    const LoadedFiles::Arrival& first = loaded_.ArrivalOf(file.hash);
+    const auto unpacked = [](const std::string& name) {
+      return std::string(absl::StripSuffix(name, ".gz"));
+    };
+    const auto is_later = [&](const auto& known) {
+      return first < loaded_.ArrivalOf(known.second);
+    };
+    const bool doubtful =
+        unpacked(first.second) != unpacked(file.name) &&
+        (into_.write == plan::Write::kAppend && clear_ == nullptr
+             ? std::ranges::count(names_, first.second) > 0
+             : into_.newest_by.empty() && std::ranges::any_of(loaded_.newest(), is_later));
+    if (!doubtful) {
+      return log::Info("{}: {} has the content of a loaded file", attempt_.step.id, file.name);
+    }
+    writer_.Warn(Redact(fmt::format(
+        "{} is not loaded, since {} had the same content; if its rows are news, make it differ, as "
+        "by an empty line at its end",
+        file.name, first.second)));
+  }
+
   // Whether the file's content has been loaded. If so, it is recorded under this name too.
   absl::StatusOr<bool> IsKnown(const File& file) {
     const std::string& name = file.name();
@@ -239,14 +264,13 @@ class FileRun {
     if (file.compressed() ? loaded_.empty() : !loaded_.HasSize(file.size_on_disk())) return false;
     WL_ASSIGN(const FileRecord record, Hashed(name));
     if (!loaded_.HasHash(record.hash)) return false;
-    if (!loaded_.HasName(name)) {
-      log::Info("{}: {} has the content of a loaded file", attempt_.step.id, name);
-    }
     if (loaded_.IsSuperseded(record)) {
       log::Warning(
           "{}: {} has gone back to content that was loaded before, so the table keeps its "
           "later rows; to load it again, add an empty line to it",
           attempt_.step.id, name);
+    } else if (!loaded_.HasName(name) || loaded_.newest().at(name) != record.hash) {
+      TellOfTwin(record);
     }
     WL_TRY(loaded_.Record(record, attempt_.load));
     return true;
@@ -306,7 +330,7 @@ class FileRun {
       log::Warning("{}: {} is empty, and waits for its content", attempt_.step.id, name);
       return absl::OkStatus();
     }
-    const FileRecord record{name, file->Hash(), file->size(), stamp};
+    const FileRecord record{name, format_.Identity(*file), file->size(), stamp};
     if (hashed_.contains(name) && hashed_[name].hash != record.hash) return file->Changed();
     if (replace && list_.literal()) {
       // The earlier content has left the table, so it is new if it comes back.
@@ -319,7 +343,7 @@ class FileRun {
                          .place = name,
                          .rows = (*counts)->written,
                          .rows_read = (*counts)->read,
-                         .note = fmt::format("{} sha256:{}", name, record.hash),
+                         .note = fmt::format("{} sha256:{}", name, file->Hash()),
                          .inserted = (*counts)->inserted,
                          .updated = (*counts)->updated});
   }

@@ -1,6 +1,10 @@
 // The actions that load files, such as `csv`, and what the operator's commands do to their records.
+#include <absl/strings/str_join.h>
+
+#include <set>
 #include <utility>
 
+#include "base/secrets.h"
 #include "loaders/action.h"
 #include "loaders/files/file_run.h"
 #include "loaders/files/one_file.h"
@@ -68,7 +72,7 @@ absl::StatusOr<std::unique_ptr<Loader>> MakeFilesLoader(const plan::Plan& plan,
   // The loader runs `clear` itself, since only it knows whether a file is new.
   WL_ASSIGN(std::vector<Sequence> sql, SplitScripts(plan, step, plan.warehouse, step.clear));
   std::unique_ptr<Loader> clear;
-  if (!sql.empty()) clear = MakeSequenceLoader(std::move(sql), step.atomic());
+  if (!sql.empty()) clear = MakeClearLoader(step, std::move(sql));
   plan::Step rest = step;
   rest.clear.clear();
   return WithClearAndChecks(
@@ -89,6 +93,36 @@ absl::Status ResetFiles(const plan::Plan& plan, database::Connection& warehouse)
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> WarnOfReload(const plan::Plan& plan, const plan::Step& step,
+                                         database::Connection& warehouse) {
+  const auto& files = std::get<plan::Files>(step.action);
+  WL_ASSIGN(const LoadedFiles loaded, LoadedFiles::Read(warehouse, plan.name, step.id));
+  WL_ASSIGN(const auto names, sources::FileList(plan.folder, files.pattern).Names(loaded));
+  std::set<std::string> seen;  // hashes
+  std::vector<LoadedFiles::Arrival> arrivals;
+  for (const std::string& name : names) {
+    if (!loaded.HasName(name) || !seen.insert(loaded.newest().at(name)).second) continue;
+    arrivals.push_back(loaded.ArrivalOf(loaded.newest().at(name)));
+  }
+  std::vector<std::string> gone;
+  for (const auto& [name, hash] : loaded.newest()) {
+    if (seen.insert(hash).second) gone.push_back(name);
+  }
+  const plan::Destination& into = files.into;
+  std::vector<std::string> losses;
+  if (!gone.empty() && (into.write != plan::Write::kReplace || names.empty())) {
+    losses.push_back("loses the rows of the files that are gone, unless you put them back: " +
+                     Shorten(absl::StrJoin(gone, ", "), 300));
+  }
+  if (into.write == plan::Write::kUpsert && into.newest_by.empty() &&
+      !std::ranges::is_sorted(arrivals)) {
+    losses.emplace_back(
+        "loads its files in the order of their names, which is not that in which they came, so "
+        "older rows may win; `restate` keeps the order");
+  }
+  return losses.empty() ? "" : fmt::format("`{}` {}", step.id, absl::StrJoin(losses, "; and it "));
+}
+
 absl::StatusOr<std::string> CountFilesAsLoaded(const plan::Plan& plan, const plan::Step& step,
                                                const ByHand& by_hand,
                                                database::Connection& warehouse) {
@@ -96,8 +130,9 @@ absl::StatusOr<std::string> CountFilesAsLoaded(const plan::Plan& plan, const pla
   // With a key, the next load can take the files again without harm.
   if (files.into.write == plan::Write::kUpsert) return "";
   const sources::FileList list(plan.folder, files.pattern);
-  WL_ASSIGN(const std::vector<std::string> names, list.Names());
+  WL_ASSIGN(const auto format, FormatFor(files));
   WL_ASSIGN(LoadedFiles loaded, LoadedFiles::Read(warehouse, plan.name, step.id));
+  WL_ASSIGN(const std::vector<std::string> names, list.Names(loaded));
   std::string lines;
   for (const std::string& name : names) {
     WL_ASSIGN(const auto file, File::Open(list.PathOf(name), name));
@@ -107,7 +142,7 @@ absl::StatusOr<std::string> CountFilesAsLoaded(const plan::Plan& plan, const pla
       WL_ASSIGN(more, file->SkipSome());
     }
     WL_TRY(file->Unchanged());
-    const FileRecord record{name, file->Hash(), file->size(), stamp};
+    const FileRecord record{name, format->Identity(*file), file->size(), stamp};
     if (loaded.HasHash(record.hash) || record.size == 0) continue;
     if (file->changed_at() > by_hand.since && !by_hand.force) {
       return BadInput(Diagnostic{
@@ -141,6 +176,7 @@ ActionCode CodeOf<plan::Files>() {
   return {.make = MakeFilesLoader,
           .runs_whole_step = true,
           .complete = CountFilesAsLoaded,
+          .lost_by_reset = WarnOfReload,
           .reset = ResetFiles,
           .forget = ForgetFilesOf,
           .rename = PassFilesOn};

@@ -45,7 +45,9 @@ absl::StatusOr<std::unique_ptr<sources::Format>> FormatFor(const plan::Files& fi
   return sources::MakeFormat(files.format,
                              {.keys = files.options,
                               .ignore_new_columns = into.new_columns == plan::NewColumns::kIgnore,
-                              .add_new_columns = into.new_columns == plan::NewColumns::kAdd});
+                              .add_new_columns = into.new_columns == plan::NewColumns::kAdd,
+                              .create = into.create,
+                              .pattern = files.pattern});
 }
 
 class FileWriter::Rows final : public database::RowReader {
@@ -85,6 +87,12 @@ absl::StatusOr<std::unique_ptr<FileWriter::Rows>> FileWriter::Open(
   if (own == nullptr) return nullptr;
   auto rows = std::make_unique<Rows>(std::move(own));
   if (rows->columns().empty()) return rows;
+  const auto in_table = [&table](const database::Column& column) {
+    return table->Find(column.name) != nullptr;
+  };
+  const bool adds = into_.new_columns == plan::NewColumns::kAdd;
+  // Something like {"error": …} is then refused, and does not become a row of NULLs.
+  if (table && !adds && std::ranges::none_of(rows->columns(), in_table)) return rows;
   if (format_.sparse() && table) {
     // Whether a row keeps an old value must not depend on the other rows of its file.
     for (const std::string& name : known_columns) {
@@ -95,8 +103,7 @@ absl::StatusOr<std::unique_ptr<FileWriter::Rows>> FileWriter::Open(
     }
   }
   if (into_.file_column.empty()) return rows;
-  if (table && table->Find(into_.file_column) == nullptr &&
-      into_.new_columns != plan::NewColumns::kAdd) {
+  if (table && table->Find(into_.file_column) == nullptr && !adds) {
     const database::Tables& tables = attempt_.warehouse.tables();
     return With(Failed(fmt::format("the table `{}` lacks the step's `file_column`, `{}`",
                                    into_.table, into_.file_column)),
@@ -307,16 +314,6 @@ absl::Status FileWriter::Finish() {
                                             count == 1 ? "" : "s", into_.bad_rows));
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::Destination& into,
-                                                  const sources::Format& format,
-                                                  const std::string& /*path*/, sources::File& file,
-                                                  bool replace) {
-  FileWriter writer(attempt, into, format);
-  WL_ASSIGN(std::optional<RowCounts> counts, writer.Load(file, replace));
-  WL_TRY(writer.Finish());
-  return counts;
 }
 
 absl::Status CheckFile(Attempt& attempt, const plan::Destination& into,

@@ -31,6 +31,9 @@ class FileWriter {
   absl::StatusOr<std::optional<RowCounts>> Load(sources::File& file, bool replace,
                                                 const Following& following = {});
 
+  // The first few go to the attempt, and the rest to the log alone.
+  void Warn(std::string warning);
+
   // Call it last. It makes the table of `bad_rows`, and warns of the rows that went there.
   absl::Status Finish();
 
@@ -55,7 +58,6 @@ class FileWriter {
                       const std::optional<database::Table>& table, const absl::Status& error,
                       const Sink::Fault& fault) const;
   void NoteColumns(const sources::File& file, const Rows& rows, const Target& target);
-  void Warn(std::string warning);
 
   Attempt& attempt_;
   const plan::Destination& into_;
@@ -63,12 +65,6 @@ class FileWriter {
   Rejects rejects_;
   int warnings_ = 0;
 };
-
-// FileWriter::Load and Finish, for an attempt that has one file.
-absl::StatusOr<std::optional<RowCounts>> LoadFile(Attempt& attempt, const plan::Destination& into,
-                                                  const sources::Format& format,
-                                                  const std::string& path, sources::File& file,
-                                                  bool replace);
 
 // For `check`: matches the file's columns to the table.
 absl::Status CheckFile(Attempt& attempt, const plan::Destination& into,

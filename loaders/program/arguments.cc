@@ -1,6 +1,7 @@
 #include "loaders/program/arguments.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,13 +26,29 @@ std::string LeadingName(std::string_view text) {
                             text, [](char c) { return absl::ascii_isalnum(c) || c == '_'; })};
 }
 
+// A program that fails often prints the URL or the JSON that it sent.
+void RegisterInAllSpellings(std::string_view value, const std::string& label) {
+  std::string in_url;
+  for (const char c : value) {
+    const bool plain = absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.' || c == '~';
+    in_url += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  const std::string in_json =
+      nlohmann::json(value).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  RegisterSecret(value, label);
+  RegisterSecret(in_url, label);
+  RegisterSecret(absl::StrReplaceAll(in_url, {{"%20", "+"}}), label);
+  RegisterSecret(absl::StrReplaceAll(in_url, {{"%2F", "/"}}), label);
+  RegisterSecret(in_json.substr(1, in_json.size() - 2), label);
+}
+
 std::optional<std::string> ValueOfVariable(const Program& program, const std::string& name) {
   for (const std::string& variable : program.variables) {
     if (variable.starts_with(name + "=")) return variable.substr(name.size() + 1);
   }
   const char* value = std::getenv(name.c_str());
   if (value == nullptr) return std::nullopt;
-  RegisterSecret(value, "${" + name + "}");
+  RegisterInAllSpellings(value, "${" + name + "}");
   return value;
 }
 
@@ -70,7 +87,7 @@ void RegisterSecretVariables() {
     const std::string_view variable = *entry;
     const std::string name = LeadingName(variable);
     if (name.size() == variable.size() || !plan::NamesSecret(name)) continue;
-    RegisterSecret(variable.substr(name.size() + 1), "${" + name + "}");
+    RegisterInAllSpellings(variable.substr(name.size() + 1), "${" + name + "}");
   }
 }
 
@@ -117,7 +134,7 @@ bool RegisterSecretSettings(std::string_view json) {
     if (event == Json::parse_event_t::key) {
       secret = plan::NamesSecret(text);
     } else if (secret && !text.empty()) {
-      RegisterSecret(text, "***");
+      RegisterInAllSpellings(text, "***");
       found = true;
     } else if (text.find("://") != std::string::npos) {
       plan::RegisterPasswords(text);

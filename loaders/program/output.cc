@@ -9,9 +9,11 @@
 #include <system_error>
 #include <utility>
 
+#include "base/log.h"
 #include "base/sha256.h"
 #include "loaders/command/child.h"
 #include "loaders/program/arguments.h"
+#include "loaders/program/shell_text.h"
 
 namespace windlass::loaders::programs {
 namespace {
@@ -40,9 +42,19 @@ void AddStateArgument(Program& program, const std::string& path) {
     return;
   }
   std::string& text = program.argv.back();
-  text.erase(text.find_last_not_of(" \t\n") + 1);
+  text.resize(ReadShellText(text).commands.size());
   text += " --state \"$1\"";
   program.argv.insert(program.argv.end(), {"sh", path});
+}
+
+// The shell gives a pipe the exit code of its last command.
+std::optional<std::string> WarningOfPipe(const std::vector<std::string>& argv) {
+  if (!IsShellCommand(argv) || argv.back().find("pipefail") != std::string::npos ||
+      !ReadShellText(argv.back()).has_pipe) {
+    return std::nullopt;
+  }
+  return R"(if a command before a `|` fails, `program` still exits with 0, and its rows so far )"
+         R"(are loaded; write ["bash", "-o", "pipefail", "-c", "…"])";
 }
 
 absl::Status OutcomeOfProgram(const Exit& exit) {
@@ -65,6 +77,10 @@ absl::StatusOr<Output> Output::Of(Attempt& attempt, const Sequence& shown,
   Program program = ChildOf(attempt, action.argv);
   if (absl::Status filled = FillArguments(program); !filled.ok()) {
     return At(std::move(filled), shown);
+  }
+
+  if (const auto warning = WarningOfPipe(program.argv)) {
+    log::Warning("{}: {}", attempt.step.id, *warning);
   }
 
   const std::string state_path = stem + ".json";
@@ -105,6 +121,9 @@ absl::StatusOr<std::unique_ptr<sources::File>> Output::Open(const Watch& watch) 
 void CheckProgram(const Attempt& attempt, const Sequence& shown,
                   std::vector<std::string>& warnings) {
   Program program = ChildOf(attempt, ProgramOf(attempt.step).argv);
+  if (const auto warning = WarningOfPipe(program.argv)) {
+    warnings.push_back(fmt::format("{}: {}", PlaceOf(shown), *warning));
+  }
   if (const absl::Status filled = FillArguments(program); !filled.ok()) {
     warnings.push_back(fmt::format("{}: {}", PlaceOf(shown), MessageOf(filled)));
   } else {

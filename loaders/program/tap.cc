@@ -1,5 +1,7 @@
 #include "loaders/program/tap.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -64,7 +66,8 @@ class StreamLoad {
     // A row without a version belongs to the one that is active, and so goes when a newer is.
     const bool newer = stream_.activated > record->version;
     if (newer && stream_.has_unversioned()) WL_TRY(DeleteOlder(target.table, true));
-    WL_TRY(Write(target, std::move(columns)));
+    WL_TRY(WithKeyAdvice(Write(target, std::move(columns)), target.table));
+    if (!newer) WarnOfRepeats();
     if (!stream_.activated) return absl::OkStatus();
     WL_TRY(DeleteOlder(target.table, newer && !stream_.has_unversioned()));
     if (!newer) return absl::OkStatus();
@@ -80,6 +83,30 @@ class StreamLoad {
     return With(
         Failed(fmt::format("{}, the table for the stream `{}`, {}", table, stream_.name, why)),
         Detail::kNext, next);
+  }
+
+  void WarnOfRepeats() const {
+    if (!stream_.key.empty() || stream_.size() == 0) return;
+    if (stream_.state_follows && !stream_.bookmarked) return;
+    attempt_.warnings.push_back(fmt::format(
+        "the stream `{}` has no key, so a record that comes again is doubled, and {}; give it "
+        "`key_properties` in the tap's catalog",
+        stream_.name,
+        stream_.state_follows ? "most taps repeat those at their bookmark"
+                              : "no STATE follows its records"));
+  }
+
+  absl::Status WithKeyAdvice(absl::Status error, const database::Table& table) const {
+    if (error.ok() || !DetailOf(error, Detail::kNext).empty() || table.primary_key.empty() ||
+        std::ranges::is_permutation(table.primary_key, stream_.key)) {
+      return error;
+    }
+    return With(
+        std::move(error), Detail::kNext,
+        fmt::format("the table's key is ({}), and the stream's now ({}); change the table's, "
+                    "or drop the table and run `{}`",
+                    absl::StrJoin(table.primary_key, ", "), absl::StrJoin(stream_.key, ", "),
+                    Hint({"reset", attempt_.step.id, "--yes"})));
   }
 
   // `reset` and ACTIVATE_VERSION delete a table's rows, so they must all be this stream's.

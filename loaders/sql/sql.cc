@@ -1,11 +1,15 @@
 #include "loaders/sql/sql.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <array>
 
 #include "base/words.h"
+#include "database/tables.h"
 #include "loaders/action.h"
 #include "loaders/sql/committing_ddl.h"
+#include "sql/effects/mentions.h"
 #include "sql/scanner.h"
 #include "sql/url.h"
 
@@ -90,6 +94,48 @@ class SequenceLoader final : public Loader {
   bool atomic_;
 };
 
+class ClearBeforeCreateLoader final : public Loader {
+ public:
+  explicit ClearBeforeCreateLoader(std::vector<Sequence> sequences)
+      : sequences_(std::move(sequences)) {}
+
+  absl::Status Run(Attempt& attempt) const override {
+    WL_ASSIGN(std::vector<Sequence> needed, Needed(attempt));
+    return SequenceLoader(std::move(needed), /*atomic=*/true).Run(attempt);
+  }
+
+  absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
+    WL_ASSIGN(const std::vector<Sequence> needed, Needed(attempt));
+    return CheckSequences(needed, attempt, warnings);
+  }
+
+  std::vector<Sequence> Sequences() const override { return sequences_; }
+
+ private:
+  absl::StatusOr<std::vector<Sequence>> Needed(Attempt& attempt) const {
+    const std::string& into = attempt.step.into()->table;
+    WL_ASSIGN(const auto table, attempt.warehouse.tables().Describe(into));
+    std::vector<Sequence> needed = sequences_;
+    if (table) return needed;
+    WL_ASSIGN(const sql::TableName own, sql::ParseTableName(into));
+    const sql::Dialect& dialect = attempt.warehouse.dialect();
+    std::erase_if(needed, [&](const Sequence& sequence) {
+      bool found = false;
+      for (const sql::Mention& named :
+           sql::FindMentions(dialect, sequence.sql, sql::Text::kStatement, attempt.bindings).list) {
+        if (named.kind != sql::Mention::Kind::kTable || named.uses == use::kRead) continue;
+        found = absl::EqualsIgnoreCase(named.name.name, own.name) &&
+                absl::EqualsIgnoreCase(named.name.schema, own.schema);
+        if (!found) break;
+      }
+      return found && StartsWithWord(dialect, sequence, {"delete", "truncate", "update"});
+    });
+    return needed;
+  }
+
+  std::vector<Sequence> sequences_;
+};
+
 }  // namespace
 
 absl::StatusOr<std::vector<Sequence>> SplitScripts(const plan::Plan& plan, const plan::Step& step,
@@ -144,6 +190,13 @@ absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attemp
 
 std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool atomic) {
   return std::make_unique<SequenceLoader>(std::move(sequences), atomic);
+}
+
+std::unique_ptr<Loader> MakeClearLoader(const plan::Step& step, std::vector<Sequence> sequences) {
+  if (step.into() == nullptr || !step.into()->create) {
+    return MakeSequenceLoader(std::move(sequences), step.atomic());
+  }
+  return std::make_unique<ClearBeforeCreateLoader>(std::move(sequences));
 }
 
 namespace {

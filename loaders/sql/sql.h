@@ -26,4 +26,8 @@ absl::Status CheckSequences(std::span<const Sequence> sequences, Attempt& attemp
 // Runs `sequences` in the warehouse, in order.
 std::unique_ptr<Loader> MakeSequenceLoader(std::vector<Sequence> sequences, bool atomic);
 
+// The same for the step's `clear`. While the table that `create` makes is missing, it leaves out
+// the statements that only change that table.
+std::unique_ptr<Loader> MakeClearLoader(const plan::Step& step, std::vector<Sequence> sequences);
+
 }  // namespace windlass::loaders

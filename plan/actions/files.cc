@@ -82,6 +82,20 @@ bool IsOptionOf(const Key& key, std::string_view format) {
   return std::ranges::count(Words(key.with), format) > 0;
 }
 
+// `strptime` would take the year 1970, and pass over PM.
+void CheckDateFormat(const std::string& format, int line, Mistakes& mistakes) {
+  const auto has = [&format](std::string_view fields) {
+    return std::ranges::any_of(Words(fields), [&format](std::string_view field) {
+      return format.find(field) != std::string::npos;
+    });
+  };
+  if (!has("%Y %y %F %D %E4Y %EY %Ey %G %s %c %x")) {
+    mistakes.Add(line, "`date_format` has no year, such as %Y");
+  } else if (has("%p %P") && has("%H %T %R %k")) {
+    mistakes.Add(line, "`date_format` would pass over AM and PM; write the hour as %I");
+  }
+}
+
 void CheckOptions(const Files& files, const Section& section, Mistakes& mistakes) {
   const auto values = [&files](const char* key) {
     const auto found = files.options.find(key);
@@ -97,6 +111,9 @@ void CheckOptions(const Files& files, const Section& section, Mistakes& mistakes
   for (const std::string& mark : values("delimiter")) {
     if (mark != "\r" && mark != "\n" && mark[0] != '\0' && quote != std::vector{mark}) continue;
     mistakes.Add(section.Line("delimiter"), "`delimiter` cannot be a quote or a line end");
+  }
+  for (const std::string& format : values("date_format")) {
+    CheckDateFormat(format, section.Line("date_format"), mistakes);
   }
   std::set<std::string> names;
   for (const std::string& name : values("columns")) {

@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Format>> MakeCsvFormat(const FormatOptions& optio
   CsvOptions csv{.columns = options.List("columns"),
                  .skip_header = LineCount(options.Text("skip_header")),
                  .skip_footer = LineCount(options.Text("skip_footer")).value_or(0),
-                 .spellings = Spellings::Of(options),
+                 .spellings = Spellings::Of(options, options.Text("types") == "infer"),
                  .encoding = options.Text("encoding"),
                  .infer = options.Text("types") == "infer",
                  .ignore_new_columns = options.ignore_new_columns};

@@ -63,6 +63,7 @@ absl::StatusOr<bool> CsvRows::ReadHeader() {
   parser_.emplace(layout_.syntax);
   for (size_t i = 0; i < layout_.names.size(); ++i) {
     const std::string& name = layout_.names[i];
+    header_bytes_ += name.size();
     if (name.empty()) continue;
     named_width_ = i + 1;
     columns_.push_back({name, "text", database::Kind::kText});
@@ -162,12 +163,24 @@ bool CsvRows::Empty(std::span<const database::Value> fields) const {
 }
 
 // Files that were joined have one each.
-bool CsvRows::RepeatsHeader(std::span<const database::Value> fields) {
+absl::StatusOr<bool> CsvRows::RepeatsHeader(std::span<const database::Value> fields) {
   if (columns_.size() < 2 || fields.size() != layout_.names.size()) return false;
-  for (size_t i = fields.size(); i-- > 0;) {
-    std::string_view text = fields[i].text;
-    if (i == 0 && text.starts_with("\uFEFF")) text.remove_prefix(3);
-    if (text != layout_.names[i]) return false;
+  const size_t mark = fields[0].text.starts_with("\uFEFF") ? 3 : 0;
+  size_t bytes = 0;
+  for (const database::Value& field : fields) bytes += field.text.size();
+  if (bytes - mark != header_bytes_) return false;
+  if (std::ranges::count(layout_.names, fields[0].text.substr(mark)) == 0) return false;
+  std::vector<std::string> names;
+  names.reserve(fields.size());
+  for (const database::Value& field : fields) names.emplace_back(field.text);
+  names[0].erase(0, mark);
+  if (!std::ranges::is_permutation(names, layout_.names)) return false;
+  if (names != layout_.names || csv_.skip_footer > 0) {
+    return file_.ErrorAt(line_,
+                         names != layout_.names
+                             ? "the header comes again, in another order"
+                             : "the header comes again, so a footer may stand above it",
+                         "if files were joined, hand them over one by one");
   }
   if (repeated_header_ == 0) repeated_header_ = line_;
   return true;
@@ -214,11 +227,17 @@ absl::StatusOr<std::span<database::Value>> CsvRows::Named(std::span<database::Va
 
 absl::StatusOr<std::span<database::Value>> CsvRows::NextFields() {
   std::span<database::Value> fields;
-  do {
+  for (bool skipped = true; skipped;) {
     WL_ASSIGN(const bool found, NextRecord());
     if (!found) return std::span<database::Value>();
     fields = parser_->fields();
-  } while (Empty(fields) || RepeatsHeader(fields));
+    if (Empty(fields)) {
+      if (fields.size() == layout_.names.size()) ++empty_rows_;
+      continue;
+    }
+    WL_ASSIGN(skipped, RepeatsHeader(fields));
+  }
+  inner_empty_rows_ = empty_rows_;
   total_ = fields.size() > 1 && NamesTotal(fields[0].text) ? line_ : 0;
   if (fields.size() == columns_.size() && fields.size() == layout_.names.size()) return fields;
   return Named(fields);
@@ -258,6 +277,11 @@ std::vector<std::string> CsvRows::warnings() const {
     warnings.push_back(
         fmt::format("{} repeats its header, first in line {}; those lines are skipped",
                     file_.name(), repeated_header_));
+  }
+  if (inner_empty_rows_ != 0) {
+    warnings.push_back(
+        fmt::format("{} has rows without any value, which are not loaded: {} of them", file_.name(),
+                    empty_rows_));
   }
   if (total_ != 0) {
     warnings.push_back(fmt::format(

@@ -46,7 +46,7 @@ class CsvRows final : public FileRows {
   absl::StatusOr<std::span<database::Value>> NextFields();
   absl::StatusOr<std::span<database::Value>> Named(std::span<database::Value> fields);
   bool Empty(std::span<const database::Value> fields) const;
-  bool RepeatsHeader(std::span<const database::Value> fields);
+  absl::StatusOr<bool> RepeatsHeader(std::span<const database::Value> fields);
   std::string ColumnAt(size_t place) const;
   absl::Status Bad(const std::string& cause, std::string_view next) const;
   absl::Status BadQuote();
@@ -63,14 +63,17 @@ class CsvRows final : public FileRows {
   std::vector<database::Column> columns_;
   std::vector<Field> readers_;  // one for each of `columns_`
   size_t named_width_ = 0;      // up to the last field with a name
+  size_t header_bytes_ = 0;     // of its names
   bool all_text_ = true;
 
   std::string_view row_;
   std::string joined_;  // a row of several lines
   std::int64_t lines_taken_ = 0;
   std::int64_t line_ = 0;
-  std::int64_t repeated_header_ = 0;  // the first such line
-  std::int64_t total_ = 0;            // the line of the last row, if that calls itself a total
+  std::int64_t repeated_header_ = 0;   // the first such line
+  std::int64_t empty_rows_ = 0;        // skipped, and as wide as the header
+  std::int64_t inner_empty_rows_ = 0;  // those of them that a row with values follows
+  std::int64_t total_ = 0;             // the line of the last row, if that calls itself a total
 };
 
 }  // namespace windlass::sources

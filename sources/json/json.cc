@@ -41,6 +41,7 @@ class JsonObjects {
       absl::StatusOr<std::span<const JsonField>> fields = object_.Parse(text_);
       if (!fields.ok()) return Invalid("the row " + MessageOf(fields.status()));
       if (!fields->empty()) return fields;
+      ++empty_;
     }
   }
 
@@ -58,6 +59,8 @@ class JsonObjects {
 
   const JsonItems& items() const { return items_; }
   std::string_view text() const { return text_; }
+  // How many objects have had no field.
+  std::int64_t empty() const { return empty_; }
 
  private:
   absl::Status Invalid(const std::string& cause) {
@@ -75,6 +78,7 @@ class JsonObjects {
   JsonItems items_;
   JsonObject object_;
   std::string_view text_;
+  std::int64_t empty_ = 0;
 };
 
 // Gives each field's name a number. Most rows have the names of the row before, in its order.
@@ -202,6 +206,11 @@ class JsonRows final : public FileRows {
   std::int64_t line() const override { return objects_.items().line(); }
   std::string place() const override { return objects_.items().place(); }
   std::string_view text() const override { return objects_.text(); }
+  std::vector<std::string> warnings() const override {
+    if (objects_.empty() == 0) return {};
+    return {fmt::format("{} has rows without any field, which are not loaded: {} of them",
+                        file_.name(), objects_.empty())};
+  }
 
  private:
   static std::string Shown(std::string_view name) { return Shorten(Redact(name), 80); }
@@ -288,7 +297,7 @@ class JsonFormat final : public Format {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Format>> MakeJsonFormat(const FormatOptions& options) {
-  JsonOptions json{.spellings = Spellings::Of(options),
+  JsonOptions json{.spellings = Spellings::Of(options, /*surveys=*/true),
                    .encoding = options.Text("encoding"),
                    .rows = options.Text("rows"),
                    .infer = options.Text("types") == "infer",

@@ -124,7 +124,28 @@ class PageReader {
   bool sound_ = true;
 };
 
-}  // namespace
+// The last footer would pass for that of the first file's pages.
+absl::StatusOr<std::string> FindJoint(database::Connection& engine, const File& file) {
+  WL_ASSIGN(const database::Rows last,
+            engine.Query("SELECT max(least(nullif(dictionary_page_offset, 0), data_page_offset) + "
+                         "total_compressed_size) FROM parquet_metadata(:path)",
+                         {{"path", PathOfDescriptor(file.descriptor())}}, 1));
+  constexpr std::string_view kJoint = "PAR1PAR1";
+  constexpr std::int64_t kPiece = 1 << 16;
+  std::string bytes;
+  for (std::int64_t at = database::ParseInteger(FormatScalar(last.values.at(0).at(0))).value_or(0);
+       at >= 0 && at < file.size_on_disk(); at += kPiece) {
+    WL_TRY(file.watch().Check());
+    bytes.resize(kPiece + kJoint.size());
+    bytes.resize(std::max<ssize_t>(pread(file.descriptor(), bytes.data(), bytes.size(), at), 0));
+    // Unlike a value that reads the same, it follows the highest byte of a footer's size.
+    for (size_t found = 0; (found = bytes.find(kJoint, found + 1)) != std::string::npos;) {
+      if (bytes[found - 1] != '\0') continue;
+      return fmt::format("another Parquet file begins in it, at byte {}", at + found + 4);
+    }
+  }
+  return "";
+}
 
 absl::StatusOr<std::string> FindDamagedPage(database::Connection& engine, const File& file) {
   // A writer gives checksums to all pages or to none, and the first follows the mark "PAR1".
@@ -151,6 +172,14 @@ absl::StatusOr<std::string> FindDamagedPage(database::Connection& engine, const 
     }
   }
   return "";
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> FindDamage(database::Connection& engine, const File& file) {
+  WL_ASSIGN(std::string joint, FindJoint(engine, file));
+  if (!joint.empty()) return joint;
+  return FindDamagedPage(engine, file);
 }
 
 }  // namespace windlass::sources::parquet

@@ -1,4 +1,5 @@
-// The checksums that some writers give a Parquet file's pages, and that libduckdb does not verify.
+// Damage to a Parquet file that libduckdb does not notice: a page that does not match its checksum,
+// and a second file after the first.
 #pragma once
 
 #include <string>
@@ -8,8 +9,8 @@
 
 namespace windlass::sources::parquet {
 
-// Where the file is damaged, in words; empty if it is not, or if it has no checksums. `engine` is a
-// connection to libduckdb.
-absl::StatusOr<std::string> FindDamagedPage(database::Connection& engine, const File& file);
+// Where the file is damaged, in words; empty if nothing shows. `engine` is a connection to
+// libduckdb.
+absl::StatusOr<std::string> FindDamage(database::Connection& engine, const File& file);
 
 }  // namespace windlass::sources::parquet

@@ -1,5 +1,6 @@
 #include "sources/parquet/parquet.h"
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
@@ -7,10 +8,13 @@
 #include <utility>
 
 #include "base/secrets.h"
+#include "base/sha256.h"
 #include "database/file_engine.h"
 #include "sources/limits.h"
 #include "sources/parquet/checksums.h"
+#include "sources/parquet/partition.h"
 #include "sources/parquet/schema.h"
+#include "sql/names.h"
 
 namespace windlass::sources {
 namespace parquet {
@@ -32,13 +36,13 @@ class ParquetRows final : public FileRows, public database::Selectable {
       : file_(file), path_(PathOfDescriptor(file.descriptor())), engine_(std::move(engine)) {}
 
   // With `only`, leaves out the columns that this table lacks.
-  absl::Status Start(const database::Table* only) {
+  absl::Status Start(const database::Table* only, std::span<const FolderColumn> in_folders) {
     absl::StatusOr<std::vector<TopColumn>> schema = ReadSchema(*engine_, path_);
     if (!schema.ok()) return Explain(schema.status());
     if (schema->size() > kMostColumns) {
       return RefuseFile(file_, fmt::format("it has more than {} columns", kMostColumns), "");
     }
-    const absl::StatusOr<std::string> damage = FindDamagedPage(*engine_, file_);
+    const absl::StatusOr<std::string> damage = FindDamage(*engine_, file_);
     if (!damage.ok()) return Explain(damage.status());
     if (!damage->empty()) return RefuseFile(file_, *damage, kGetWhole);
     const auto wanted = [only](const TopColumn& column) { return only->Find(column.name); };
@@ -51,10 +55,20 @@ class ParquetRows final : public FileRows, public database::Selectable {
       const absl::StatusOr<std::string> loss = LossIn(*engine_, file_, column, i);
       if (!loss.ok()) return Explain(loss.status());
       if (!loss->empty()) return RefuseColumn(column.name, *loss);
-      places.push_back(fmt::format("#{}", i + 1));
+      places.push_back(column.unmarked_utc ? fmt::format("timezone('UTC', #{})", i + 1)
+                                           : fmt::format("#{}", i + 1));
       names.push_back(column.name);
     }
     if (places.empty()) return RefuseFile(file_, "it has no columns", kGetWhole);
+    for (const FolderColumn& column : in_folders) {
+      const auto is_it = [&](const std::string& name) {
+        return absl::EqualsIgnoreCase(name, column.name);
+      };
+      if (std::ranges::any_of(names, is_it)) continue;
+      if (only != nullptr && only->Find(column.name) == nullptr) continue;
+      places.push_back(column.value ? sql::QuoteWith('\'', *column.value) : "NULL::VARCHAR");
+      names.push_back(column.name);
+    }
     select_ = fmt::format("SELECT {} FROM {}", absl::StrJoin(places, ", "), ScanOf(path_));
     auto reader = engine_->tables().Read(select_, {});
     if (!reader.ok()) return Explain(reader.status());
@@ -116,7 +130,8 @@ class ParquetRows final : public FileRows, public database::Selectable {
 
 class ParquetFormat final : public Format {
  public:
-  explicit ParquetFormat(bool ignore_new_columns) : ignore_new_columns_(ignore_new_columns) {}
+  explicit ParquetFormat(const FormatOptions& options)
+      : ignore_new_columns_(options.ignore_new_columns), pattern_(options.pattern) {}
 
   std::string_view name() const override { return "Parquet"; }
   std::string_view MisfitAdvice() const override {
@@ -132,19 +147,29 @@ class ParquetFormat final : public Format {
     }
     WL_ASSIGN(auto engine, database::ConnectFileEngine("UTC", file.watch()));
     auto rows = std::make_unique<ParquetRows>(file, std::move(engine));
-    WL_TRY(rows->Start(ignore_new_columns_ ? table : nullptr));
+    WL_TRY(
+        rows->Start(ignore_new_columns_ ? table : nullptr, FolderColumns(file.name(), pattern_)));
     return rows;
+  }
+
+  std::string Identity(File& file) const override {
+    std::string identity = file.Hash();
+    for (const FolderColumn& column : FolderColumns(file.name(), pattern_)) {
+      identity = HexSha256(identity + column.name + (column.value ? "=" + *column.value : ""));
+    }
+    return identity;
   }
 
  private:
   const bool ignore_new_columns_;
+  const std::string pattern_;
 };
 
 }  // namespace
 }  // namespace parquet
 
 absl::StatusOr<std::unique_ptr<Format>> MakeParquetFormat(const FormatOptions& options) {
-  return std::make_unique<parquet::ParquetFormat>(options.ignore_new_columns);
+  return std::make_unique<parquet::ParquetFormat>(options);
 }
 
 }  // namespace windlass::sources

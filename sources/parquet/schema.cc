@@ -121,10 +121,12 @@ std::string ScanOf(const std::string& path) {
 
 absl::StatusOr<std::vector<TopColumn>> ReadSchema(database::Connection& engine,
                                                   const std::string& path) {
-  WL_ASSIGN(const database::Rows elements,
-            engine.Query("SELECT name, num_children, precision, type, logical_type "
-                         "FROM parquet_schema(:path)",
-                         {{"path", path}}, database::Connection::kAllRows));
+  WL_ASSIGN(
+      const database::Rows elements,
+      engine.Query("SELECT name, num_children, precision, type, logical_type, converted_type, "
+                   "(SELECT created_by FROM parquet_file_metadata(:path)), repetition_type "
+                   "FROM parquet_schema(:path)",
+                   {{"path", path}}, database::Connection::kAllRows));
   constexpr std::int64_t kMostDigits = 38;
   std::vector<TopColumn> columns;
   // The first is the root, and each is followed by those that are nested in it.
@@ -133,6 +135,11 @@ absl::StatusOr<std::vector<TopColumn>> ReadSchema(database::Connection& engine,
     const auto text = [&](size_t field) { return FormatScalar(elements.values[i][field]); };
     if (nested <= 0) {
       columns.push_back({text(0)});
+      // The format says so of its old types. Spark and Hive, unlike Impala, write INT96 in UTC.
+      const bool old_type = text(5).starts_with("TIMESTAMP_") && elements.values[i][4] == Scalar();
+      columns.back().unmarked_utc =
+          text(7) != "REPEATED" &&
+          (old_type || (text(3) == "INT96" && text(6).starts_with("parquet-mr")));
     } else {
       --nested;
     }

@@ -15,6 +15,7 @@ struct TopColumn {
   bool long_decimal = false;  // of more than 38 digits, which it would read as a double
   bool zoned_nanos = false;   // it would cut these two to microseconds
   bool int96 = false;
+  bool unmarked_utc = false;  // it is an instant, and libduckdb would read it without a zone
 };
 
 // How libduckdb can open this very file, whatever its name holds or has come to mean.

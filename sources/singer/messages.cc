@@ -83,7 +83,10 @@ absl::Status Messages::Take(std::span<const JsonField> message, std::int64_t lin
   if (type == "STATE") {
     const JsonField value = MemberOf(message, "value");
     if (value.raw.empty()) return Failed("the STATE has no `value`");
+    // Singer's own targets pass over a null, and so keep the state that they have.
+    if (value.type == FieldType::kNull) return absl::OkStatus();
     state_ = value.raw;
+    for (Stream& stream : streams_) stream.state_follows = true;
     return absl::OkStatus();
   }
   // Any other type is permitted and means nothing, but these stand for rows.
@@ -95,6 +98,8 @@ absl::Status Messages::Take(std::span<const JsonField> message, std::int64_t lin
   WL_ASSIGN(Stream* const stream, StreamOf(message));
   if (type == "SCHEMA") {
     WL_ASSIGN(stream->key, KeyOf(message));
+    stream->bookmarked =
+        MemberOf(message, "bookmark_properties").raw.find('"') != std::string::npos;
     return AboutPart("schema", stream->AddSchema(MemberOf(message, "schema").raw));
   }
   WL_ASSIGN(const std::optional<std::int64_t> version, VersionOf(message));

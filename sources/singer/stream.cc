@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/secrets.h"
 #include "sources/json/column.h"
 #include "sources/limits.h"
 
@@ -27,15 +28,23 @@ RecordHead TakeHead(std::string_view& record) {
   return head;
 }
 
+// A property may turn from a number into a string, and `007` or `yes` is then no spelling of one.
+bool WouldRespell(Kind kind, std::string_view text) {
+  if (text.empty()) return false;
+  if (kind == Kind::kBoolean) return text != "true" && text != "false";
+  const bool numbers = kind == Kind::kInteger || kind == Kind::kDecimal || kind == Kind::kFloat;
+  return numbers && !IsJsonNumber(text) && text != "NaN" && !text.ends_with("Infinity");
+}
+
 class RecordReader final : public database::RowReader {
  public:
-  RecordReader(const Tape& records, std::vector<Column> columns, const database::Table& table,
-               const File& file)
-      : cursor_(records), columns_(std::move(columns)), file_(file) {
+  RecordReader(std::string_view stream, const Tape& records, std::vector<Column> columns,
+               const database::Table& table, const File& file)
+      : stream_(stream), cursor_(records), columns_(std::move(columns)), file_(file) {
     readers_.reserve(columns_.size());
     for (Column& column : columns_) {
       const Column* own = table.Find(column.name);
-      readers_.emplace_back(own == nullptr ? column.kind : own->kind);
+      readers_.emplace_back(kinds_.emplace_back(own == nullptr ? column.kind : own->kind));
       column = {.name = column.name, .kind = Kind::kText};
       places_.emplace(column.name, readers_.size() - 1);
     }
@@ -60,6 +69,13 @@ class RecordReader final : public database::RowReader {
         return file_.ErrorAt(head.line, fmt::format("the record has `{}` twice", field.name),
                              "correct the tap");
       }
+      if (field.type == JsonField::Type::kString && WouldRespell(kinds_[place], field.text)) {
+        return file_.ErrorAt(
+            head.line,
+            fmt::format("stream `{}`: `{}` is the string `{}`, which its column would not keep",
+                        stream_, field.name, Shorten(Redact(field.text), 60)),
+            "make the column one of text, or correct the tap");
+      }
       if (JsonColumn& reader = readers_[place]; !reader.Read(field, row[place])) {
         return file_.ErrorAt(head.line, fmt::format("`{}` {}", field.name, reader.why()),
                              "correct the tap, or make the column one of text");
@@ -71,10 +87,12 @@ class RecordReader final : public database::RowReader {
   }
 
  private:
+  std::string_view stream_;
   Tape::Cursor cursor_;
   std::vector<Column> columns_;
   const File& file_;
   std::map<std::string_view, size_t> places_;
+  std::vector<Kind> kinds_;  // of the table's columns
   std::vector<JsonColumn> readers_;
   JsonObject parser_;
 };
@@ -119,6 +137,7 @@ absl::Status Stream::AddRecord(std::string_view record, std::optional<std::int64
     WL_ASSIGN(Property* const property, Find(field.name));
     property->See(field);
   }
+  state_follows = false;
   (version ? versioned_ : unversioned_) = true;
   const RecordHead head{line, version ? 1 : 0, version.value_or(0)};
   packed_.assign(reinterpret_cast<const char*>(&head), sizeof head).append(record);
@@ -156,7 +175,7 @@ std::vector<Column> Stream::Columns(const database::Tables& tables,
 std::unique_ptr<database::RowReader> Stream::Read(std::vector<Column> columns,
                                                   const database::Table& table,
                                                   const File& file) const {
-  return std::make_unique<RecordReader>(records_, std::move(columns), table, file);
+  return std::make_unique<RecordReader>(name, records_, std::move(columns), table, file);
 }
 
 absl::StatusOr<std::int64_t> Stream::LineOf(std::int64_t record) const {

@@ -4,7 +4,7 @@ import pytest
 
 from ledger import day, entry
 
-KINDS = ["sqlite", "postgres", "mariadb", "mysql"]
+KINDS = ["sqlite", "postgres", "mariadb", "mysql", "duckdb"]
 
 on_all_warehouses = pytest.mark.parametrize("warehouse", KINDS, indirect=True)
 # ODBC shares the code that writes rows with `mysql://`.
@@ -23,6 +23,7 @@ def series(database, count):
     return {"sqlite": "(WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r "
                       f"WHERE n < {count}) SELECT n FROM r) AS s",
             "postgres": f"generate_series(1, {count}) AS s(n)",
+            "duckdb": f"generate_series(1, {count}) AS s(n)",
             "mariadb": f"(SELECT seq AS n FROM seq_1_to_{count}) AS s"}[database.kind]
 
 

@@ -71,7 +71,7 @@ def test_replace_by_no_rows_empties_the_table(project, new_database, warehouse):
 def test_vars_stay_values_in_a_query(project, new_database, sqlite_warehouse, source_kind):
     text = "it's \\' ); -- $1 ? :x\n"
     source = new_database(source_kind)
-    source.execute("CREATE TABLE t (id integer, at timestamp NULL)")
+    source.execute("CREATE TABLE t (id integer, ts timestamp NULL)")
     source.insert("t", [(1, "2019-12-31 23:59:59"), (2, "2020-01-01 00:00:00"),
                         (3, "2020-01-02 00:00:00")])
     sqlite_warehouse.execute("CREATE TABLE t (id integer, word text, less integer, ends timestamp)")
@@ -79,7 +79,7 @@ def test_vars_stay_values_in_a_query(project, new_database, sqlite_warehouse, so
                  '[vars]\nword = ""\nn = -2\ntable = "t"',
                  entry("fact", name="t", source="s", into="t", query="""
                        SELECT id, :word AS word, 1-:n AS less, :window_end AS ends FROM :"table"
-                       WHERE at >= :window_begin AND at < :window_end -- a comment"""))
+                       WHERE ts >= :window_begin AND ts < :window_end -- a comment"""))
     project.run("check")
     project.run("run", "--until", day(1), "--var", f"word={text}")
     assert sqlite_warehouse.rows("SELECT id, word, less, date(ends) FROM t") == [
@@ -104,7 +104,8 @@ def test_schema_drift(project, new_database, warehouse):
 @on_all_warehouses
 def test_tables_are_found_as_people_write_them(project, warehouse):
     warehouse.execute('CREATE TABLE "My.Table" ("Id" integer)')
-    schema = {"sqlite": "main", "postgres": "PUBLIC"}.get(warehouse.kind) or warehouse.name
+    schemas = {"sqlite": "main", "duckdb": "MAIN", "postgres": "PUBLIC"}
+    schema = schemas.get(warehouse.kind) or warehouse.name
     for until, name in enumerate(['"My.Table"', "`my.table`", f'{schema}."My.Table"'], 1):
         load(project, warehouse, until, query=f"SELECT {until} AS id", into=name)
     assert sorted(warehouse.column('SELECT * FROM "My.Table"')) == [1, 2, 3]
@@ -123,7 +124,8 @@ def test_a_bad_query_or_row_is_named_and_leaves_nothing(project, new_database, w
          ["division by zero"]),
         ({"query": f"SELECT nullif(n, 25000) AS id {rows}", "key": ["id"]},
          ["row 25000 ", "`id` is NULL"]),
-        ({"query": f"SELECT n AS id, n AS v {rows}"}, ["row 20000 "]),
+        ({"query": f"SELECT n AS id, n AS v {rows}"},
+         ["CHECK" if warehouse.kind == "duckdb" else "row 20000 "]),  # DuckDB names no row
         ({"query": "SELECT 1 AS v", "key": ["id"]}, ["no column `id`"]),
         ({"query": "SELECT 1 AS id, 2 AS id"}, ["`id` twice"]),
         ({"query": "SELECT nope"}, ["nope", "windlass.toml:"]),
@@ -137,6 +139,7 @@ def test_a_copy_obeys_its_timeout(project, new_database, postgres_warehouse, sou
     source = new_database(source_kind)
     postgres_warehouse.execute("CREATE TABLE t (n integer)")
     slow = {"sqlite": f"SELECT n FROM {series(source, 10**12)}",
+            "duckdb": f"SELECT n FROM {series(source, 10**12)}",
             "mariadb": "SELECT sleep(600) AS n",
             "postgres": "SELECT generate_series(1, 2000000000) AS n"}[source.kind]
     assert_says(load(project, postgres_warehouse, expect=1, source=source, query=slow,

@@ -107,7 +107,9 @@ def test_a_row_that_the_warehouse_refuses_is_found_in_the_file(project, warehous
     warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY, note text)")
     write(project, "a.csv",
           "title\nid,note\n" + "".join(f'{n % 2500},"a\nb"\n' for n in range(3000)))
-    assert_says(load(project, warehouse, expect=1, csv="a.csv"), f"a.csv:{3 + 2 * 2500}")
+    # DuckDB names the key, and no row.
+    parts = ["a.csv: ", 'key "0"'] if warehouse.kind == "duckdb" else [f"a.csv:{3 + 2 * 2500}"]
+    assert_says(load(project, warehouse, expect=1, csv="a.csv"), *parts)
     assert warehouse.rows("SELECT * FROM t") == []
 
 
@@ -238,3 +240,48 @@ def test_a_discarded_windows_files_fill_its_gap(project, sqlite_warehouse):
     project.write("b.csv", "id\n2\n")
     project.run("restate", "t", "--from", day(1))
     assert sqlite_warehouse.column("SELECT id FROM t") == [1, 2]
+
+
+def test_a_new_file_that_reads_like_an_old_one_gets_a_warning(new_project, new_database):
+    for way, keys in enumerate([{}, {"key": "id"}, {"write": "replace"}, {"file_column": "f"}]):
+        project, warehouse = new_project(f"way{way}"), new_database("sqlite")
+        for until, (name, state, warns) in enumerate(
+                [("1.csv", "on", False), ("2.csv", "off", False), ("1.csv.gz", "on", False),
+                 ("3.csv", "on", True), ("3.csv", "on", False)], 1):
+            content = f"id,state\n1,{state}\n".encode()
+            write(project, name, gzip.compress(content) if name.endswith("gz") else content)
+            log = load(project, warehouse, until, csv="*.csv*", create=True, **keys)
+            assert ("3.csv is not loaded, since 1.csv had the same content" in log) == warns
+            assert warns or "is not loaded" not in log
+
+
+def test_two_stars_stand_for_any_folders(project, sqlite_warehouse):
+    names = ["in/0.csv", "in/a/1.csv", "in/a/[b]/c/2.csv", "away/3.csv", "in/.hidden/4.csv"]
+    for number, name in enumerate(names):
+        project.write(name, f"id\n{number}\n")
+    (project.folder / "in/link").symlink_to("../away")
+    (project.folder / "away/loop").symlink_to("../in")
+    for number, pattern in enumerate(["in/**/*.csv", "in/**", "**/a/**/*.csv"], 1):
+        load(project, sqlite_warehouse, number, csv=pattern, create=True, name=f"t{number}",
+             into=f"t{number}")
+        assert sqlite_warehouse.column(f"SELECT id FROM t{number} ORDER BY 1") == list(
+            "12" if number == 3 else "0123")
+        project.plan(sqlite_warehouse)
+        project.run("forget", f"fact/t{number}", "--yes")
+
+
+def test_reset_warns_of_files_that_are_gone(project, sqlite_warehouse):
+    first, _ = (project.write(f"{n}.csv", f"id\n{n}\n") for n in (1, 2))
+    load(project, sqlite_warehouse, csv="*.csv", create=True)
+    first = first.rename(project.folder / "3.csv")
+    load(project, sqlite_warehouse, 2, csv="*.csv", create=True)
+    assert "are gone" not in project.run("reset", expect=None).stderr
+    first.unlink()
+    assert_says(project.run("reset", expect=None).stderr, "`fact/t` loses the rows", "back: 1.csv")
+
+
+def test_reset_warns_if_keyed_files_came_in_another_order(project, sqlite_warehouse):
+    for until, name in enumerate("bca", 1):
+        project.write(f"{name}.csv", f"id,v\n1,{name}\n")
+        load(project, sqlite_warehouse, until, csv="*.csv", create=True, key="id")
+        assert ("older rows may win" in project.run("reset", expect=None).stderr) == (name == "a")

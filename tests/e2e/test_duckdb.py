@@ -9,6 +9,7 @@ import pytest
 from harness import wait_for
 from harness.duckdb import library_path
 from ledger import day, entry
+from loading import load
 from serving import EAGER, schedule
 
 FOREVER = "SELECT sum(hash(a.range, b.range)) FROM range(100000000) a, range(100000000) b"
@@ -270,3 +271,20 @@ def test_a_file_with_any_name_keeps_its_rows(project):
     run(project)
     run(project, 2)
     project.run("verify")
+
+
+def test_an_upsert_stores_a_value_that_duckdb_calls_equal(project, warehouse):
+    warehouse.execute("""CREATE TABLE t (id integer PRIMARY KEY, span interval NOT NULL);
+                         INSERT INTO t VALUES (1, '1 month'), (2, '1 day'), (3, '1 day')""")
+    load(project, warehouse, key="id", query="""
+         SELECT id, span::interval AS span
+         FROM (VALUES (1, '30 days'), (2, '1 day'), (3, '24 hours')) AS s(id, span)""")
+    assert warehouse.column("SELECT span FROM t ORDER BY id") == ["30 days", "1 day", "24:00:00"]
+
+
+def test_explain_commits_nothing(project, warehouse):
+    warehouse.execute("CREATE TABLE t (n integer)")
+    project.plan(warehouse,
+                 entry("fact", name="f", sql="INSERT INTO t VALUES (1); EXPLAIN ANALYZE COMMIT"))
+    assert "ends transactions itself" in project.run("run", expect=1).stderr
+    assert warehouse.rows("SELECT * FROM t") == []

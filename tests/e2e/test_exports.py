@@ -14,14 +14,14 @@ import pytest
 from ledger import day, entry
 from loading import assert_says, on_all_warehouses, series
 
-WINDOW = "WHERE at >= :window_begin AND at < :window_end"
+WINDOW = "WHERE ts >= :window_begin AND ts < :window_end"
 SALES = f"SELECT id FROM sales {WINDOW} ORDER BY id"
 DAILY = "out/sales_{window_begin:%F}.csv"
 
 
 def fill(warehouse, *days):
     """One sale at noon of each day, whose id is the day's number."""
-    warehouse.execute("CREATE TABLE sales (id integer, at timestamp)")
+    warehouse.execute("CREATE TABLE sales (id integer, ts timestamp)")
     add(warehouse, *((n, n) for n in days))
 
 
@@ -100,7 +100,7 @@ def test_time_that_runs_again_is_cut_as_before(project, warehouse):
 
 def test_an_export_downstream_is_restated_and_keeps_its_files_when_renamed(project, warehouse):
     fill(warehouse, 0, 1)
-    warehouse.execute("CREATE TABLE kept (id integer, at timestamp)")
+    warehouse.execute("CREATE TABLE kept (id integer, ts timestamp)")
     keep = entry("fact", name="keep", sql=f"INSERT INTO kept SELECT * FROM sales {WINDOW}",
                  clear=f"DELETE FROM kept {WINDOW}")
     plan(project, warehouse, keep, query=SALES.replace("sales", "kept"))
@@ -297,17 +297,19 @@ def test_the_file_is_on_disk_before_the_receipt_commits(project, postgres_wareho
     at, = (i for i, call in enumerate(calls) if "rename" in call and "sales_" in call)
     assert "fsync" in calls[at - 1] and "/out/.windlass-" in calls[at - 1]
     assert "fsync" in calls[at + 1] and "/out>" in calls[at + 1]
-    assert "COMMIT" in calls[at + 2]
+    query = max(i for i, call in enumerate(calls[:at]) if "FROM sales" in call)
+    assert at < min(i for i, call in enumerate(calls) if i > query and "COMMIT" in call)
 
 
+@pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "duckdb"], indirect=True)
 def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
-    rows, kills = 300, 250 if long else 5
+    rows, kills = 300, 170 if long else 5
     warehouse.execute(f"""
         CREATE TABLE sales AS SELECT n AS id FROM {series(warehouse, rows)}""")
     plan(project, warehouse, export="out/{window_begin}-{window_end}.jsonl.gz",
          query="SELECT id, :window_begin AS since FROM sales", top='max_window = "1h"')
     out = project.folder / "out"
-    whole = set()
+    whole, names = set(), set()
 
     def read():
         for path in out.glob("[!.]*"):
@@ -316,10 +318,11 @@ def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
                 lines = gzip.decompress(path.read_bytes()).splitlines()
                 assert [json.loads(line)["id"] for line in lines] == list(range(1, rows + 1))
                 whole.add(version)
+                names.add(path.name)
 
     for _ in range(kills):
-        process = project.start("run", "--until", day(3650))
-        process.wait_for_log("fact/out: ")
+        process = project.start("run", "--until", day(2000))
+        process.wait_until(lambda: len(list(out.glob("[!.]*"))) > len(names), "a new file")
         time.sleep(rng.uniform(0, 0.03))
         assert process.kill().returncode == -9
         read()

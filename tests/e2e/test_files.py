@@ -1,5 +1,6 @@
 """Vendors' files: odd layouts, types, bad rows, corrections, and the order they came in."""
 
+import bz2
 import gzip
 import shutil
 import time
@@ -27,6 +28,7 @@ LAYOUTS = {
     "another quote": (CLEAN.replace("Ann", "'Ann'"), {"quote": "'"}),
     "joined files": (CLEAN.replace("2,", "id,name,city\n2,") + "\x1a", {}),
     "padded gzip": (gzip.compress(CLEAN.encode()) + bytes(512), {}),
+    "UTF-8 that says so": ("\ufeff" + CLEAN, {"encoding": "WINDOWS-1252"}),
     "a decoder that waits": (CLEAN[:-1], {"encoding": "WINDOWS-1258"}),
 }
 
@@ -51,6 +53,56 @@ def test_a_total_that_fits_the_table_gets_a_warning(project, sqlite_warehouse):
     assert_says(load(project, sqlite_warehouse, csv="a.csv", create=True), "line 3", "skip_footer")
 
 
+@pytest.mark.parametrize("form, content, warns", [
+    ("csv", "a,b\n1,2\n,\n3,4\n", True), ("csv", "a\n1\n\n3\n", True),
+    ("csv", "a,b\n1,2\n\n3,4\n,\n,\n", False), ("json", '{"a": 1}\n{}\n{"a": 3}', True)])
+def test_a_row_without_values_gets_a_warning(project, sqlite_warehouse, form, content, warns):
+    write(project, "a", content)
+    log = load(project, sqlite_warehouse, create=True, types="infer", **{form: "a"})
+    assert ("which are not loaded: 1 of them" in log) == warns and ("not loaded" in log) == warns
+    assert sqlite_warehouse.column("SELECT a FROM t") == [1, 3]
+
+
+def test_a_date_format_passes_over_nothing(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (at timestamp)")
+    write(project, "a.csv", "at\n2020-03-04 10:00 PST\n")
+    keys = {"csv": "a.csv", "options": 'timezone = "Asia/Tokyo"'}
+    for form, code, words in [("%d/%m", 2, "no year"), ("%F %H:%M %p", 2, "%I"),
+                              ("%F %H:%M %Z", 1, "is not a date of the form")]:
+        assert_says(load(project, sqlite_warehouse, expect=code, date_format=form, **keys), words)
+    write(project, "a.csv", "at\n2020-03-04 10:00 UTC\n")
+    load(project, sqlite_warehouse, date_format="%F %H:%M %Z", **keys)
+    assert sqlite_warehouse.column("SELECT at FROM t") == ["2020-03-04 19:00:00"]
+
+
+@pytest.mark.parametrize("form, content", [("csv", "id\n{}\n"), ("json", '{{"id": {}}}')])
+def test_a_later_code_is_not_taken_for_a_number(project, sqlite_warehouse, form, content):
+    keys = {form: "in/*", "create": True, "types": "infer"}
+    write(project, "in/1", content.format(1))
+    load(project, sqlite_warehouse, **keys)
+    for code in "007", "+47", "12E3":
+        write(project, "in/2", content.format(f'"{code}"'))
+        assert_says(load(project, sqlite_warehouse, 2, expect=1, **keys), code, "could be a code")
+    load(project, sqlite_warehouse, 2, **{form: "in/*"})
+    assert sqlite_warehouse.column("SELECT id FROM t") == [1, 12000]
+
+
+@on_each_driver
+def test_clear_waits_for_the_table_that_create_makes(project, warehouse):
+    warehouse.execute("CREATE TABLE other (n integer); INSERT INTO other VALUES (1)")
+    actions = {"a": {"csv": "*.csv"}, "b": {"query": "SELECT '1' AS id"},
+               "c": {"program": "cat 1.csv", "format": "csv"}}
+    project.plan(warehouse, *(
+        entry("fact", name=name, into=name, create=True, **keys,
+              clear=[f"DELETE FROM {name}", *["DELETE FROM other"] * (name == "a")])
+        for name, keys in actions.items()))
+    for until in 1, 2:
+        write(project, f"{until}.csv", "id\n1" + "\n" * until)
+        project.run("run", "--until", day(until))
+        assert [warehouse.column(f"SELECT * FROM {table}") for table in [*actions, "other"]] == [
+            ["1"], ["1"], ["1"], []]
+
+
 def test_without_quoting_a_quote_is_text(project, sqlite_warehouse):
     write(project, "a.csv", 'id\tsize\n1\t"5\n2\t3" disk\n')
     load(project, sqlite_warehouse, csv="a.csv", create=True, quote="")
@@ -68,6 +120,9 @@ def test_what_could_be_read_two_ways_or_is_damaged_is_refused(project, sqlite_wa
             ("name,type\na,b\nc", {"bad_rows": "r"}, "a.csv:3"),
             (packed + b"\0" + packed[1:], {}, "gzip data is damaged at byte"),
             (packed + b"more", {}, "gzip data is damaged"),
+            ("name,type\na,b\ntype,name\nc,d\n", {"bad_rows": "r"}, "in another order"),
+            ("name,type\na,b\nSum,1\n" * 2, {"skip_footer": 1}, "a footer may stand above it"),
+            (bz2.compress(b"name\na\n"), {}, "not with gzip"),
             (b"PK\3\4...", {}, "workbook"),
             ("tags\na|b\nc|d\n", {"into": "u", "create": True}, "skip_header"),
             (",".join(f"c{n}" for n in range(40000)), {"into": "u", "create": True}, "32767"),
@@ -140,6 +195,13 @@ def test_new_content_replaces_its_files_rows(project, warehouse):
     warehouse.execute("DELETE FROM t WHERE id = '1'")
     project.run("restate", "t", "--from", day(0))
     assert loaded(4) == rows
+
+
+def test_a_file_keeps_its_name_when_the_glob_is_spelt_anew(project, sqlite_warehouse):
+    for until, pattern in enumerate(["in/*", "./in/*", f"{project.folder}/in/*"], 1):
+        write(project, "in/x.csv", f"id\n{until}\n")
+        load(project, sqlite_warehouse, until, csv=pattern, create=True, file_column="f")
+        assert sqlite_warehouse.rows("SELECT * FROM t") == [(str(until), "in/x.csv")]
 
 
 def test_rows_from_before_file_column_are_not_doubled(project, sqlite_warehouse):
@@ -250,7 +312,8 @@ def test_values_reach_postgres_as_it_would_read_their_text(project, postgres_war
     assert sorted(ours) == sorted(theirs)
 
 
-@pytest.mark.parametrize("kind, short, full", [("sqlite", 6, 300), ("postgres", 6, 200)])
+@pytest.mark.parametrize("kind, short, full", [("sqlite", 6, 250), ("postgres", 6, 150),
+                                               ("duckdb", 3, 100)])
 def test_kills_lose_and_double_no_row(project, new_database, rng, long, kind, short, full):
     """Each version of a file has 2,500 rows and a bad one, and replaces the version before it."""
     warehouse = new_database(kind)

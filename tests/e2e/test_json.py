@@ -140,3 +140,13 @@ def test_rows_may_straddle_any_boundary(project, sqlite_warehouse, rng, layout):
           else "\n".join(map(json.dumps, items)))
     load(project, sqlite_warehouse, json="a.json", create=True)
     assert sqlite_warehouse.rows("SELECT * FROM t") == rows
+
+
+def test_an_answer_with_none_of_the_columns_replaces_nothing(project, sqlite_warehouse):
+    keys = {"json": "a.json", "create": True, "write": "replace", "new_columns": "ignore",
+            "file_column": "f"}
+    project.write("a.json", '{"id": 1}')
+    load(project, sqlite_warehouse, **keys)
+    project.write("a.json", '{"error": "rate limit"}')
+    assert_says(load(project, sqlite_warehouse, 2, expect=1, **keys), "no column of the table")
+    assert sqlite_warehouse.column("SELECT id FROM t") == [1]

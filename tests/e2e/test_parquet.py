@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import struct
+import zlib
 from decimal import Decimal
 
 import pytest
@@ -86,7 +87,8 @@ def test_duckdb_keeps_every_type_in_and_out(project, duck, write, keys):
 def test_what_parquet_lacks_is_written_exactly(project, duck):
     project.plan(duck, entry("fact", name="out", export="{window_end:%d}.parquet", query="""
         SELECT sum(9223372036854775807) AS total, interval '1 microsecond' AS span,
-               timetz '10:00+02' AS clock, [sum(9223372036854775807)] AS totals FROM range(3)"""))
+               timetz '10:00:00+02' AS clock, [sum(9223372036854775807)] AS totals
+        FROM range(3)"""))
     project.run("run", "--until", day(1))
     assert duck.rows("SELECT typeof(total), COLUMNS(*)::text "
                      f"FROM '{project.folder}/02.parquet'") == [
@@ -180,6 +182,7 @@ DAMAGE = {
     "cut short": lambda content: content[:len(content) // 2],
     "only a mark": lambda content: content[:4],
     "not Parquet": lambda content: b"n\n1\n2\n3\n4\n5\n6\n7\n",
+    "two files": lambda content: content * 2,
     "gzip": gzip.compress,
     "a hole": lambda content: content[:len(content) // 2] + content[len(content) * 3 // 4:],
     "zeros": lambda content: (content[:len(content) // 2].ljust(len(content) * 3 // 4, b"\0")
@@ -201,3 +204,98 @@ def test_a_damaged_file_fails_by_name_and_loads_nothing(project, warehouse, writ
     path.write_bytes(whole)
     load(project, warehouse, parquet="*.parquet")
     assert warehouse.value("SELECT count(DISTINCT n) FROM t") == 20001
+
+
+def thrift(*fields):
+    """A struct in the compact encoding. A field is its number, and an integer, a text, a struct,
+    or a list of one of them. A tuple holds an integer of 64 bits."""
+    def varint(n):
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    def encode(value):
+        if isinstance(value, tuple):
+            return 6, varint(value[0] << 1)
+        if isinstance(value, int):
+            return 5, varint(value << 1 ^ value >> 31)
+        if isinstance(value, str):
+            return 8, varint(len(value)) + value.encode()
+        if isinstance(value, list):
+            kinds, items = zip(*map(encode, value))
+            return 9, bytes([len(value) << 4 | kinds[0]]) + b"".join(items)
+        return 12, value
+
+    content, before = b"", 0
+    for number, value in fields:
+        kind, encoded = encode(value)
+        content += bytes([number - before << 4 | kind]) + encoded
+        before = number
+    return content + b"\0"
+
+
+def by_hand(pages, kind=2, converted=(), writer="test"):
+    """A file whose pages have checksums, which libduckdb does not write. Each of `pages` is a list
+    of the packed values of the column `v`."""
+    body = b""
+    for page in pages:
+        data = b"".join(page)
+        crc, = struct.unpack("i", struct.pack("I", zlib.crc32(data)))
+        body += thrift((1, 0), (2, len(data)), (3, len(data)), (4, crc),
+                       (5, thrift((1, len(page)), (2, 0), (3, 3), (4, 3)))) + data
+    rows, size = (sum(map(len, pages)),), (len(body),)
+    chunk = thrift((1, kind), (2, [0]), (3, ["v"]), (4, 0), (5, rows), (6, size), (7, size),
+                   (9, (4,)))
+    footer = thrift(
+        (1, 1), (2, [thrift((4, "root"), (5, 1)), thrift((1, kind), (3, 0), (4, "v"), *converted)]),
+        (3, rows), (4, [thrift((1, [thrift((2, (4,)), (3, chunk))]), (2, size), (3, rows))]),
+        (6, writer))
+    return b"PAR1" + body + footer + struct.pack("<I", len(footer)) + b"PAR1"
+
+
+@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+def test_a_page_must_match_its_checksum(project, warehouse):
+    warehouse.execute("CREATE TABLE t (v bigint)")
+    pages = [[struct.pack("<q", n) for n in numbers]
+             for numbers in (range(1000, 1010), range(2000, 12000), range(20000, 20003))]
+    whole = by_hand(pages)
+    for page in pages:
+        project.write("a.parquet", whole.replace(page[-1], struct.pack("<q", 7)))
+        assert_says(load(project, warehouse, expect=1, parquet="a.parquet"),
+                    "a.parquet: the page of column `v` at byte", "does not match its checksum")
+    assert warehouse.rows("SELECT * FROM t") == []
+    project.write("a.parquet", whole)
+    load(project, warehouse, parquet="a.parquet")
+    assert warehouse.rows("SELECT count(*), min(v), max(v) FROM t") == [(10013, 1000, 20002)]
+
+
+@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
+def test_instants_of_older_writers_stay_in_utc(project, warehouse):
+    noon = struct.pack("<qi", 12 * 3600 * 10 ** 9, 2458850)
+    project.write("1.parquet", by_hand([[noon]], 3, writer="parquet-mr version 1.13.1"))
+    project.write("2.parquet", by_hand([[struct.pack("<q", 1577880000000)]], converted=[(6, 9)]))
+    project.write("3.parquet", by_hand([[noon]], 3, writer="impala version 4"))
+    warehouse.execute("CREATE TABLE t (v timestamptz)")
+    load(project, warehouse, parquet="*.parquet", options='timezone = "Asia/Tokyo"')
+    assert warehouse.column("SELECT extract(hour FROM v AT TIME ZONE 'UTC') FROM t ORDER BY 1") == [
+        3, 12, 12]
+
+
+@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+def test_the_names_of_folders_are_columns(project, warehouse, duck):
+    rows = [(1, "it's/x=%"), (1, "y"), (2, None)]
+    (project.folder / "env=prod").mkdir()
+    duck.execute("CREATE TABLE s (n integer, k text)")
+    duck.insert("s", rows)
+    duck.execute(f"COPY s TO '{project.folder}/env=prod' (FORMAT parquet, PARTITION_BY (k))")
+    for until in 1, 2:
+        load(project, warehouse, until, parquet="env=prod/**/*.parquet", create=True)
+        assert warehouse.rows("SELECT * FROM t ORDER BY n, k") == rows
+
+
+def test_numbers_of_sqlite_come_back_as_numbers(project, sqlite_warehouse):
+    sqlite_warehouse.execute("""CREATE TABLE s (a numeric, b decimal(9,2));
+                                INSERT INTO s VALUES (0.74, 0.74), (5, 5), (1e-30, NULL)""")
+    project.plan(sqlite_warehouse,
+                 entry("fact", name="out", query="SELECT * FROM s", export="{window_end}.parquet"),
+                 entry("fact", name="t", parquet="*.parquet", into="t", create=True))
+    project.run("run", "--until", day(1))
+    assert sqlite_warehouse.rows("SELECT * FROM t") == [(0.74, 0.74), (5, 5), (1e-30, None)]

@@ -171,6 +171,27 @@ def test_secrets_stay_out_of_the_journal_and_the_log(project, sqlite_warehouse):
         assert "hush" not in log + all_that_is_kept(project)
 
 
+def test_a_secret_is_hidden_in_a_url_and_in_json(project, sqlite_warehouse):
+    project.env["API_TOKEN"] = 'hush/ +"é'
+    project.write("talk.py", """
+        import json, os, sys, urllib.parse as url
+        sys.exit(" ".join(spell(os.environ["API_TOKEN"])
+                          for spell in (url.quote, url.quote_plus, json.dumps)))""")
+    log = load(project, sqlite_warehouse, expect=1, format="json",
+               program=[sys.executable, "talk.py"])
+    assert_says(log, '${API_TOKEN} ${API_TOKEN} "${API_TOKEN}"')
+    assert "hush" not in log + all_that_is_kept(project)
+
+
+def test_a_pipe_that_can_hide_a_failure_gets_a_warning(project, sqlite_warehouse):
+    sqlite_warehouse.execute(TABLE)
+    for until, (program, warns) in enumerate([
+            (f"{ROW} | cat", True), ("""true '|' "|" \\| || true # a | b""", False),
+            (["bash", "-o", "pipefail", "-c", f"{ROW} | cat"], False)], 1):
+        log = load(project, sqlite_warehouse, until, format="json", program=program)
+        assert ("pipefail" in log) == warns == ("pipefail" in project.run("check").stderr)
+
+
 @pytest.mark.parametrize("keys, words", [
     ({}, "`program` needs `format`"),
     ({"format": "xml"}, "`format` must be"),

@@ -145,6 +145,35 @@ def test_values_are_exact(tap):
             for value in (doc, anything)] == [{"a": [99999999999999]}, [1]]
 
 
+def test_a_number_that_turns_into_a_code_is_refused(sqlite_tap):
+    sqlite_tap.run(schema(n="integer", yes="boolean"), record(1, n=1))
+    for values in {"n": "007"}, {"n": "1,234.00"}, {"yes": "y"}:
+        log = sqlite_tap.run(schema(n="string", yes="string"), record(2, **values), expect=1)
+        assert_says(log, "line 2", "its column would not keep")
+    sqlite_tap.run(schema(n="string"), record(2, n="7"))
+    assert sqlite_tap.rows("n") == [(1,), (7,)]
+
+
+def test_a_stream_that_may_be_doubled_gets_a_warning(sqlite_tap):
+    plain = schema(key=())
+    for messages, words in [
+            ([plain, state(at=0), record(1)], "no STATE follows"),
+            ([{**plain, "bookmark_properties": ["id"]}, record(2), state(at=2)], "their bookmark"),
+            ([plain, record(3), state(at=3)], None),
+            ([plain, record(4, version=1), activate(1)], None),
+            ([schema("keyed"), record(1, stream="keyed")], None)]:
+        log = sqlite_tap.run(*messages)
+        assert words in log if words else "has no key" not in log
+
+
+def test_a_null_state_and_a_comment_do_not_lose_the_state(sqlite_tap):
+    sqlite_tap.plan(program="sh 'tap.sh'; # it's the tap\n")
+    sqlite_tap.run(state(at=1))
+    sqlite_tap.run({"type": "STATE", "value": None})
+    sqlite_tap.run()
+    assert sqlite_tap.got == {"at": 1}
+
+
 def test_a_stream_needs_no_schema(tap):
     tap.run(record(1, "a", later=None), record(2, price=1.5))
     tap.run(record(3, later=True))
@@ -174,6 +203,12 @@ def test_a_bad_message_loads_nothing(sqlite_tap, line, words):
     assert_says(log, words)
     sqlite_tap.run()
     assert sqlite_tap.rows() == [(1, "a")] and sqlite_tap.got == {"at": 1}
+
+
+def test_a_changed_key_is_named(sqlite_tap):
+    sqlite_tap.run(schema(), record(1, "a"))
+    log = sqlite_tap.run(schema(key=["id", "name"]), record(1, "b"), expect=1)
+    assert_says(log, "key is (id), and the stream's now (id, name)")
 
 
 def test_names_stay_names(tap):
@@ -252,6 +287,7 @@ def test_a_state_with_a_secret_stays_out_of_the_journal(tap, value):
     assert tap.got == {"at": 1}
 
 
+@pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "duckdb"], indirect=True)
 def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
     """Each call of the tap goes on counting from its state, into a stream without a key."""
     project.write("tap.sh", r"""
@@ -263,8 +299,8 @@ def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
                  entry("fact", name="tap", program=["sh", "tap.sh"], format="singer", into="tap"),
                  top='max_window = "1d"')
     table = "tap_n" if warehouse.kind == "sqlite" else "tap.n"
-    for _ in range(250 if long else 5):
-        process = project.start("run", "--until", day(2000), "--verbose")
+    for _ in range(170 if long else 5):
+        process = project.start("run", "--until", day(2000), "--log-level", "debug")
         process.wait_for_log("a Singer stream")
         time.sleep(rng.uniform(0, 0.04))
         assert process.kill().returncode == -9

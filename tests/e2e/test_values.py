@@ -47,43 +47,46 @@ TIMES = [datetime.datetime(1970, 1, 1), datetime.datetime(1969, 12, 31, 23, 59, 
          datetime.datetime(9999, 12, 31, 23, 59, 59, 999999),
          datetime.datetime(2024, 2, 29, 0, 0, 0, 10)]
 
-# Name: the types on SQLite, PostgreSQL and MariaDB, edge cases, a generator, and a normaliser.
+DIALECTS = ["sqlite", "postgres", "mariadb", "duckdb"]
+# Name: the types on each of DIALECTS, edge cases, a generator, and a normaliser.
 COLUMNS = {
-    "select": (("integer", "bigint", "bigint"), [0, -1, 2**63 - 1, -2**63, 2**53 + 1],
+    "select": (("integer", "bigint", "bigint", "bigint"), [0, -1, 2**63 - 1, -2**63, 2**53 + 1],
                lambda rng: rng.randint(-2**63, 2**63 - 1), lambda value: (type(value), value)),
-    "Long Decimal": (("text", "numeric(60,25)", "decimal(60,25)"),
+    "Long Decimal": (("text", "numeric(60,25)", "decimal(60,25)", "text"),
                      [Decimal("0"), Decimal("-0.0000000000000000000000001"),
                       Decimal("9" * 35 + "." + "9" * 25)],
                      lambda rng: Decimal(f"{rng.randint(-10**59, 10**59)}e-25"), Decimal),
-    "money": (("numeric(12,2)", "numeric(12,2)", "decimal(12,2)"),
+    "money": (("numeric(12,2)", "numeric(12,2)", "decimal(12,2)", "decimal(12,2)"),
               [Decimal("0.10"), Decimal("-9999999999.99")],
               lambda rng: Decimal(rng.randint(-10**11, 10**11)) / 100,
               lambda value: Decimal(str(value))),
-    "float": (("real", "double precision", "double"),
+    "float": (("real", "double precision", "double", "double"),
               [0.1, 0.1 + 0.2, 5e-324, 1.7976931348623157e308, -1e22, 3.0],
               any_float, repr),
-    'a"b': (("text", "text", "longtext"), TEXTS, any_text, lambda value: (type(value), value)),
-    "order": (("blob", "bytea", "longblob"),
+    'a"b': (("text", "text", "longtext", "text"), TEXTS, any_text,
+            lambda value: (type(value), value)),
+    "order": (("blob", "bytea", "longblob", "blob"),
               [b"", b"\0", b"\\x00", bytes(range(256)), b"\xff" * 70000],
               lambda rng: rng.randbytes(rng.randrange(30)), bytes),
-    "true": (("boolean",) * 3, [True, False], lambda rng: rng.random() < 0.5, int),
-    "date": (("date",) * 3, [time.date() for time in TIMES], lambda rng: any_time(rng).date(), str),
-    "time": (("time", "time", "time(6)"), [time.time() for time in TIMES],
+    "true": (("boolean",) * 4, [True, False], lambda rng: rng.random() < 0.5, int),
+    "date": (("date",) * 4, [time.date() for time in TIMES], lambda rng: any_time(rng).date(), str),
+    "time": (("time", "time", "time(6)", "time"), [time.time() for time in TIMES],
              lambda rng: any_time(rng).time(),
              time_of_day_from),
-    "local": (("timestamp", "timestamp", "datetime(6)"), TIMES, any_time, time_from),
-    "zoned": (("timestamp", "timestamptz", "datetime(6)"), TIMES, any_time, time_from),
-    "json": (("text", "jsonb", "json"), ['{"a": [1, null, "\\n\\"é"]}', "[]"],
+    "local": (("timestamp", "timestamp", "datetime(6)", "timestamp"), TIMES, any_time, time_from),
+    "zoned": (("timestamp", "timestamptz", "datetime(6)", "timestamptz"), TIMES, any_time,
+              time_from),
+    "json": (("text", "jsonb", "json", "json"), ['{"a": [1, null, "\\n\\"é"]}', "[]"],
              lambda rng: json.dumps({"k": any_text(rng)}),
              lambda value: json.loads(value) if isinstance(value, str) else value),
-    "uuid": (("text", "uuid", "uuid"), [str(uuid.UUID(int=0))],
+    "uuid": (("text", "uuid", "uuid", "uuid"), [str(uuid.UUID(int=0))],
              lambda rng: str(uuid.UUID(int=rng.getrandbits(128), version=4)), str),
 }
 NAMES = ", ".join('"' + name.replace('"', '""') + '"' for name in COLUMNS)
 
 
 def create(database, reverse=False):
-    columns = ['"{}" {}'.format(name.replace('"', '""'), types[KINDS.index(database.kind)])
+    columns = ['"{}" {}'.format(name.replace('"', '""'), types[DIALECTS.index(database.kind)])
                for name, (types, *_) in COLUMNS.items()]
     database.execute(
         f"CREATE TABLE t (id integer PRIMARY KEY, {', '.join(columns[::-1 if reverse else 1])})")
@@ -161,6 +164,18 @@ MISFITS = {
         ("9007199254740993", "real", "more digits"),
         ("'NaN'::float8", "real", "not a number"),
         ("'007'::text", "string", "changed to a number"),
+    ],
+    "duckdb": [
+        ("2147483648", "integer", "out of range"),
+        ("-1", "ubigint", "out of range"),
+        ("1.5", "integer", "not a whole number"),
+        ("1.005", "decimal(5,2)", "rounded to 2"),
+        ("9007199254740993", "double", "more digits"),
+        ("pi()", "float", "4 bytes"),
+        ("timestamp '2020-01-01 10:00'", "date", "time of day"),
+        ("timestamp '2020-01-01 10:00:00.5'", "timestamp_s", "cut to 0"),
+        ("'[1.5]'::json", "integer[]", "not a whole number"),
+        ("'c'::text", "enum('a', 'b')", "not in its list"),
     ],
     "mariadb": [
         ("-1", "int unsigned", "out of range"),
