@@ -111,12 +111,13 @@ def test_every_warehouse_exports_and_reads_back(project, warehouse):
     warehouse.execute(f"CREATE TABLE s {columns}; CREATE TABLE t {columns}; INSERT INTO s VALUES "
                       "(1, 2.5, 0.1, '007', '2020-01-01', '2020-03-29 02:30:00.5'), "
                       "(2, 3, 1e300, '', NULL, NULL)")
+    zone = "UTC" if warehouse.kind == "mariadb" else "Europe/Paris"  # its server has no others
     project.plan(warehouse,
                  entry("fact", name="out", query="SELECT * FROM s", export="{window_end}.parquet"),
                  entry("fact", name="none", query="SELECT * FROM s WHERE n < 0",
                        export="none{window_end}.parquet"),
                  entry("fact", name="t", parquet="*.parquet", into="t"),
-                 options='timezone = "Europe/Paris"')
+                 options=f'timezone = "{zone}"')
     project.run("run", "--until", day(1))
     assert warehouse.rows("SELECT * FROM t ORDER BY n") == warehouse.rows("SELECT * FROM s "
                                                                           "ORDER BY n")
