@@ -42,6 +42,7 @@ class DuckDbConnection final : public Connection {
       return absl::StrContains(status.message(), words);
     };
     const bool missing = code == "DUCKDB_CATALOG" || says("No files found") ||
+                         says("SELECT list is empty") ||
                          (code == "DUCKDB_BINDER" && (says("not found") || says("does not ")));
     if (!missing) return status;
     return With(With(absl::NotFoundError(status.message()), Detail::kCode, code), Detail::kOffset,

@@ -48,6 +48,8 @@ absl::StatusOr<DatabaseHandle> OpenDatabase(const std::string& path, bool writab
     std::error_code error;
     options["temp_directory"] =
         std::filesystem::temp_directory_path(error) / ("windlass-duckdb-" + RandomSuffix());
+  } else {
+    options["temp_directory"] = path + ".tmp";  // its default would have the prefix below
   }
   ConfigHandle raw = nullptr;
   WL_CHECK(api.create_config(&raw) == 0);

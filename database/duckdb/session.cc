@@ -4,8 +4,11 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "base/secrets.h"
@@ -100,6 +103,35 @@ bool ExplainsTransaction(std::string_view sql) {
     token = scanner.Next();
   }
   return token.IsAny({"abort", "begin", "commit", "end", "rollback", "start"});
+}
+
+// Where a file and a schema are both called `name`, DuckDB finds `name.t` ambiguous.
+void NameFileToo(std::string& sql, const std::string& name) {
+  std::set<std::string> tables;
+  for (const sql::Mention& table :
+       sql::FindMentions(sql::DuckDb(), sql, sql::Text::kStatement, {}).list) {
+    if (absl::EqualsIgnoreCase(table.name.schema, name)) {
+      tables.insert(absl::AsciiStrToLower(table.name.name));
+    }
+  }
+  std::string whole;
+  size_t copied = 0;
+  std::array<sql::Token, 4> last;
+  sql::Scanner scanner(sql::DuckDb(), sql);
+  while (!tables.empty()) {
+    std::shift_left(last.begin(), last.end(), 1);
+    last[3] = scanner.Next();
+    if (last[3].end()) break;
+    if (last[0].Is(".") || !last[2].Is(".") ||
+        !absl::EqualsIgnoreCase(sql::NameIn(last[1]), name) ||
+        !tables.contains(absl::AsciiStrToLower(sql::NameIn(last[3]))) ||
+        absl::EqualsIgnoreCase(sql::NameIn(last[3]), name)) {
+      continue;
+    }
+    whole += sql.substr(copied, last[1].offset - copied) + sql::QuoteWith('"', name) + ".";
+    copied = last[1].offset;
+  }
+  sql = whole + sql.substr(copied);
 }
 
 Scalar ScalarOf(const Column& column, const Value& value) {
@@ -219,6 +251,7 @@ absl::StatusOr<OwnedStatement> Session::Compile(ScriptHandle script, size_t inde
 // DuckDB looks in `main` for what the schema lacks, and would so reach another environment's table.
 absl::Status Session::KeepToSchema(std::string& sql) {
   if (schema() == "main") return absl::OkStatus();
+  if (absl::EqualsIgnoreCase(schema(), instance_name_)) NameFileToo(sql, instance_name_);
   for (const sql::Mention& table :
        sql::FindMentions(sql::DuckDb(), sql, sql::Text::kStatement, {}).list) {
     if (table.kind != sql::Mention::Kind::kTable || (table.uses & use::kCreate) != 0 ||

@@ -175,6 +175,15 @@ def test_memory_is_capped_and_nothing_is_installed(project, warehouse):
     assert warehouse.rows("FROM t") == [("64.0 MiB", False)]
 
 
+def test_what_outgrows_the_memory_spills_beside_the_file(project, warehouse):
+    project.plan(warehouse, entry("fact", name="a", sql="""
+        CREATE TEMP TABLE big AS SELECT hash(range) AS h FROM range(12000000);
+        CREATE TABLE t AS SELECT path FROM duckdb_temporary_files()"""))
+    run(project, env={"WINDLASS_DUCKDB_MEMORY": "64MiB"})
+    paths = warehouse.column("FROM t")
+    assert paths and all(path.startswith(f"{warehouse.path}.tmp/") for path in paths)
+
+
 def test_a_file_that_another_program_has_open_is_waited_for(project, warehouse):
     step = entry("fact", name="a", sql="CREATE TABLE t (v integer)")
     with closing(warehouse.connect()):

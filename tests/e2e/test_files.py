@@ -319,7 +319,7 @@ def test_kills_lose_and_double_no_row(project, new_database, rng, long, kind, sh
     warehouse = new_database(kind)
     warehouse.execute("CREATE TABLE t (id integer, version integer, f text)")
     project.plan(warehouse, entry("fact", name="t", json="*.json", into="t", file_column="f",
-                                  bad_rows="rejects"))
+                                  bad_rows="rejects"), top='align = "1ms"')
     handed = {}
 
     def hand_over(version):
