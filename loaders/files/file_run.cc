@@ -232,9 +232,18 @@ class FileRun {
     return absl::OkStatus();
   }
 
+  bool IsWithoutRows(const File& file) const {
+    const auto again = file.Again();
+    if (!again.ok()) return false;
+    const auto rows = format_.Open(**again, nullptr);
+    if (!rows.ok() || *rows == nullptr) return false;
+    std::vector<database::Value> row((*rows)->columns().size());
+    return !(*rows)->Next(row).value_or(true);
+  }
+
   // The file has the content of a loaded one. It may be that one renamed, or news that happens to
   // read the same.
-  void TellOfTwin(const FileRecord& file) {
+  void TellOfTwin(const File& content, const FileRecord& file) {
     const LoadedFiles::Arrival& first = loaded_.ArrivalOf(file.hash);
     const auto unpacked = [](const std::string& name) {
       return std::string(absl::StripSuffix(name, ".gz"));
@@ -247,7 +256,8 @@ class FileRun {
         (into_.write == plan::Write::kAppend && clear_ == nullptr
              ? std::ranges::count(names_, first.second) > 0
              : into_.newest_by.empty() && std::ranges::any_of(loaded_.newest(), is_later));
-    if (!doubtful) {
+    const bool empties = into_.write == plan::Write::kReplace || clear_ != nullptr;
+    if (!doubtful || (!empties && IsWithoutRows(content))) {
       return log::Info("{}: {} has the content of a loaded file", attempt_.step.id, file.name);
     }
     writer_.Warn(Redact(fmt::format(
@@ -270,7 +280,7 @@ class FileRun {
           "later rows; to load it again, add an empty line to it",
           attempt_.step.id, name);
     } else if (!loaded_.HasName(name) || loaded_.newest().at(name) != record.hash) {
-      TellOfTwin(record);
+      TellOfTwin(file, record);
     }
     WL_TRY(loaded_.Record(record, attempt_.load));
     return true;

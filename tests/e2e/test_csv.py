@@ -255,6 +255,12 @@ def test_a_new_file_that_reads_like_an_old_one_gets_a_warning(new_project, new_d
             assert warns or "is not loaded" not in log
 
 
+def test_files_without_rows_may_all_read_the_same(project, sqlite_warehouse):
+    for name in "12":
+        project.write(f"{name}.csv", "id,state\n")
+    assert "warning" not in load(project, sqlite_warehouse, csv="*.csv", create=True)
+
+
 def test_two_stars_stand_for_any_folders(project, sqlite_warehouse):
     names = ["in/0.csv", "in/a/1.csv", "in/a/[b]/c/2.csv", "away/3.csv", "in/.hidden/4.csv"]
     for number, name in enumerate(names):
