@@ -79,8 +79,9 @@ class SchemaReader {
   absl::Status ReadRelations() {
     by_name_.clear();
     // The server's own number of a table needs the PROCESS privilege.
-    WL_ASSIGN(const Texts tables,
-              Select("table_name, unix_timestamp(create_time)", "tables", "table_schema"));
+    WL_ASSIGN(const Texts tables, Select("table_name, timestampdiff(SECOND, '1970-01-01', "
+                                         "convert_tz(create_time, @@session.time_zone, '+00:00'))",
+                                         "tables", "table_schema"));
     for (const auto& row : tables) {
       sql::Relation& table = catalog_.Add(schema_, row[0]);
       table.identity = row[1];

@@ -206,8 +206,8 @@ def cube(fact_table, measure):
 @pytest.mark.parametrize("way", ["measure", "view"])
 def test_a_cube_follows_what_a_function_reads(shop, way):
     rate = ("CREATE OR REPLACE FUNCTION rate() RETURNS bigint LANGUAGE plpgsql "
-            "AS $$ BEGIN RETURN (SELECT {} FROM other); END $$")
-    shop.warehouse.execute(rate.format("count(*)") + ";"
+            "AS $$ BEGIN RETURN {}; END $$")
+    shop.warehouse.execute(rate.format("(SELECT count(*) FROM other)") + ";"
                            "CREATE VIEW rated AS SELECT id, rate() AS rate FROM sales")
     shop.plan(fact("load", sql=f"{APPEND}; INSERT INTO other {ORDERS}"),
               cube("sales", "rate()") if way == "measure" else cube("rated", "rate"))
