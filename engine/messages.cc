@@ -52,7 +52,7 @@ std::string DoubtText(const replay::StepState& step) {
 }
 
 std::string FailureText(const plan::Plan& plan, const replay::Load& load,
-                        const replay::StepView& view, size_t completed) {
+                        const replay::StepView& view, size_t completed, bool in_restate) {
   const replay::StepState& step = *view.state;
   Diagnostic message = FailureOf(step, fmt::format("step `{}` failed in load {}, attempt {}",
                                                    view.id, step.load, step.attempts));
@@ -64,7 +64,7 @@ std::string FailureText(const plan::Plan& plan, const replay::Load& load,
     if (view.watermark)
       message.safe += " and the watermark is still " + FormatTime(*view.watermark);
   }
-  const bool restating = load.kind == replay::LoadKind::Restate;
+  const bool restating = in_restate && step.load == load.number;
   if (step.failing_since != 0 && load.closed && !restating) {
     message.safe +=
         fmt::format(";\nit has failed since {}, and only the steps that depend on it wait",
@@ -96,7 +96,8 @@ std::string Joined(std::vector<std::string> messages) {
 }
 
 absl::Status FailuresOf(const plan::Plan& plan, const replay::State& state,
-                        const std::vector<replay::StepView>& views, int exit_code) {
+                        const std::vector<replay::StepView>& views, int exit_code,
+                        bool in_restate) {
   const size_t completed = std::ranges::count_if(views, [](const replay::StepView& view) {
     return view.status == replay::StepStatus::Completed && view.attempts > 0;
   });
@@ -107,7 +108,7 @@ absl::Status FailuresOf(const plan::Plan& plan, const replay::State& state,
       in_doubt = true;
       messages.insert(messages.begin(), DoubtText(*view.state));
     } else if (view.status == replay::StepStatus::Failed) {
-      messages.push_back(FailureText(plan, *state.load, view, completed));
+      messages.push_back(FailureText(plan, *state.load, view, completed, in_restate));
       if (view.state->failure) exit_code = std::max(exit_code, view.state->failure->exit_code);
     }
   }
@@ -142,7 +143,8 @@ bool LacksAmendment(const Receipt& known, const Receipt& found) {
 }
 
 absl::Status FailedLoad(const plan::Plan& plan, const replay::State& state) {
-  return FailuresOf(plan, state, replay::Describe(state), 1);
+  return FailuresOf(plan, state, replay::Describe(state), 1,
+                    state.load && state.load->kind == replay::LoadKind::Restate);
 }
 
 absl::Status StepsLeftFailed(const plan::Plan& plan, const replay::State& state,
@@ -165,7 +167,8 @@ absl::Status StepsLeftFailed(const plan::Plan& plan, const replay::State& state,
     // One that failed at work which it no longer has is tried again with its next window.
     return !plan.manual_resume && view.state->tried_to == 0;
   });
-  absl::Status failed = FailuresOf(plan, state, views, awaits_operator ? 3 : 1);
+  absl::Status failed = FailuresOf(plan, state, views, awaits_operator ? 3 : 1,
+                                   goal.kind == replay::Goal::Kind::kRestate);
   if (!failed.ok() || goal.given_up.empty()) return failed;
   return Failed(fmt::format("{} did not run to the end; `windlass status` shows why",
                             Names({goal.given_up.begin(), goal.given_up.end()})));

@@ -427,7 +427,8 @@ void ApplyChange(State& state, const Amendment& amendment, const Amendment::Chan
     AddCoverage(step, std::move(span), 0);
   };
   if (amendment.action == Action::Complete) {
-    NoteOvertaking(state, step, change.receipt);
+    if (!state.load || !LeavesOut(*state.load, step.id))
+      NoteOvertaking(state, step, change.receipt);
     if (amendment.load != 0) JoinLoad(step, amendment.load);
     cover(Cover::ByHand);
     MarkCompleted(state, step);

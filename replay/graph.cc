@@ -1,6 +1,7 @@
 #include "replay/graph.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <ranges>
 
@@ -81,8 +82,10 @@ Graph::Graph(const State& state) : outline_(state.outline) {
 void Graph::FindLeftOut(const State& state) {
   const Load& load = *state.load;
   const Time end = load.window_end;
+  constexpr Time kNotSetUp = std::numeric_limits<Time>::min();
   const auto watermark = [&](const Node& node) {
     const Planned& planned = PlannedOf(node);
+    if (planned.kind == StepKind::Setup && IsOutdated(state, node)) return kNotSetUp;
     return planned.kind == StepKind::Windowed ? WatermarkOf(planned, state.Of(node.id)) : kNever;
   };
   bool any_behind = false;
@@ -99,6 +102,7 @@ void Graph::FindLeftOut(const State& state) {
   if (!any_behind) return;
   const std::vector<Reach> reach = Dependencies(state, *this, {}).Spread([&](int index, Time most) {
     const Node& node = nodes_[index];
+    if (most == kNotSetUp) return most;
     return node.left_out || most < end ? watermark(node) : kNever;
   });
   for (size_t i = 0; i < nodes_.size(); ++i) {

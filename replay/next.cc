@@ -18,9 +18,14 @@ schemas::LoadEndedT End(const Load& load, LoadStatus status, std::string note = 
   return event;
 }
 
+// Whether a step that the load was opened for has yet to load its window.
 bool AnyWindowDue(const State& state, const Graph& graph) {
+  const Load& load = *state.load;
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
-    return graph.PlannedOf(node).kind == StepKind::Windowed && graph.IsDue(state, node);
+    const Planned& planned = graph.PlannedOf(node);
+    if (planned.kind != StepKind::Windowed) return false;
+    return graph.IsDue(state, node) || (node.left_out && !LeavesOut(load, node.id) &&
+                                        WatermarkOf(planned, state.Of(node.id)) < load.window_end);
   });
 }
 

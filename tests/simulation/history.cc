@@ -131,6 +131,12 @@ class History {
   // Nothing but its own rows can hold such a step back.
   bool StandsAlone(const plan::Step& step) const {
     const Draft& draft = universe_.author.drafts()[DraftOf(step.id)];
+    for (const plan::Step& earlier : universe_.author.plan()->steps) {
+      if (earlier.id == step.id) break;
+      // A command that names no targets may write what this step reads.
+      const Draft& other = universe_.author.drafts()[DraftOf(earlier.id)];
+      if (earlier.enabled && other.work == Work::kCommand && !other.names_targets) return false;
+    }
     return step.enabled && (draft.work == Work::kInsert || draft.work == Work::kUpsert) &&
            draft.after.empty() && draft.reads < 0;
   }
