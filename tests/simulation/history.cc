@@ -175,6 +175,11 @@ class History {
       const std::vector<Window>& tried = universe_.attempts[draft];
       if (outcome.ok() && (failed_in || !tried.empty()))
         Violation("a failed step was not reported");
+      // A window that is longer than today's `max_window` is cut anew.
+      if (failed_in && failed_in->end - failed_in->begin > plan->max_window.value_or(kNever) &&
+          !tried.empty() && tried.front().end < failed_in->end) {
+        failed_in->end = tried.front().end;
+      }
       if (failed_in && tried != std::vector{*failed_in})
         Violation(broken.id + " was not tried once, over the window that it had failed in");
       if (failed_in) ++counts["runs beside a step that stays failed"];

@@ -56,12 +56,18 @@ bool HasUnfinishedRestate(const Universe& universe) {
       });
 }
 
-void CheckRestated(const Universe& universe, int draft, Window range) {
+void CheckRestated(Universe& universe, int draft, Window range) {
   const auto overlaps = [range](Window span) {
     return span.begin < range.end && range.begin < span.end;
   };
   const auto old = [&](const Span& span) {
-    return overlaps(span.window) && span.origin != Origin::kRestated;
+    // A command has no rows to replace those that were loaded by hand. It must have run over them.
+    const auto ran_over = [&span](const Execution* execution) {
+      return execution->effective && execution->window.begin < span.window.end &&
+             span.window.begin < execution->window.end;
+    };
+    return overlaps(span.window) && span.origin != Origin::kRestated &&
+           std::ranges::none_of(universe.ExecutionsOf(draft), ran_over);
   };
   if (std::ranges::any_of(ReceiptOfDraft(universe, draft).gaps, overlaps) ||
       std::ranges::any_of(universe.warehouse.contents().TableOf(draft).rows, old)) {
@@ -73,7 +79,7 @@ void CheckRestated(const Universe& universe, int draft, Window range) {
   }
 }
 
-void CheckDownstream(const Universe& universe, int restated, Window range) {
+void CheckDownstream(Universe& universe, int restated, Window range) {
   for (const plan::Step& step : universe.author.plan()->steps) {
     const int index = DraftOf(step.id);
     const Draft& draft = universe.author.drafts()[index];

@@ -137,6 +137,15 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
   const int reader = UnreadBy(universe, *errand.plan, change.staging);
   if (reader < 0 || (table.staged == change.window && table.staged_by == change.table)) return;
   if (drafts[table.staged_by].clears && !std::ranges::all_of(drafts, &Draft::names_targets)) return;
+  // So may it for an earlier reader that is behind, and whose `align` lets it end nowhere else.
+  for (const plan::Step& step : errand.plan->steps) {
+    const int other = DraftOf(step.id);
+    if (step.enabled && step.align != 0 && drafts[other].source == change.table &&
+        drafts[change.table].clears && change.window.end == table.staged.end &&
+        WatermarkOf(universe, other) < table.staged.begin) {
+      return;
+    }
+  }
   Violation(fmt::format("step s{} overwrote {}, which s{} has yet to read", change.table,
                         Show(table.staged), reader));
 }

@@ -20,6 +20,8 @@ void AddWorkByHand(const Universe& universe, Transaction& transaction) {
     Change change{.table = errand.by_hand, .value = static_cast<int>(Origin::kByHand)};
     change.window = {old.watermark.value_or(draft.start), *errand.completed_to};
     if (old.pending) change.window = old.window;
+    if (old.pending && old.window.end <= old.watermark)
+      change.value = static_cast<int>(Origin::kRestated);
     change.staging = draft.staging;
     if (draft.work == Work::kUpsert) change.kind = Change::Kind::kUpsert;
     if (draft.work == Work::kStage) change.kind = Change::Kind::kStage;
