@@ -222,7 +222,8 @@ def test_a_wrong_token_keeps_the_name_and_a_button_keeps_the_focus(served, brows
     served.fix()
     browser.press("Requeue")
     browser.wait_for(".verdict.good")
-    assert browser.switch_to.active_element.tag_name == "h1"
+    wait_for(lambda: browser.execute_script("return document.activeElement.tagName") == "H1",
+             "the focus to go to the headline")
 
 
 def test_no_gap_is_promised_for_a_partition(served, browser):

@@ -38,9 +38,14 @@ function patch(old, fresh) {
 }
 
 // If what had the focus has gone, the keyboard goes on from the headline.
-function keepFocus(focused) {
+let focused = null;
+document.addEventListener("focusin", (event) => (focused = event.target));
+document.addEventListener("pointerdown", () => (focused = null));
+function keepFocus() {
   const headline = document.querySelector("main h1");
-  if (focused.isConnected || !headline) return;
+  if (!focused || !headline) return;
+  const usable = focused.getClientRects().length > 0 && !focused.disabled;
+  if (usable && document.activeElement === focused) return;
   headline.tabIndex = -1;
   headline.focus({ preventScroll: true });
 }
@@ -59,11 +64,10 @@ async function update() {
       });
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       if (turn !== newest) return;
-      const focused = document.activeElement;
       for (const part of ["header", "main", "footer", "title", "link[rel=icon]"]) {
         patch(document.querySelector(part), fresh.querySelector(part));
       }
-      keepFocus(focused);
+      keepFocus();
       document.getElementById("offline").hidden = true;
     } catch {
       document.getElementById("offline").hidden = false;
