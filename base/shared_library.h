@@ -49,6 +49,7 @@ class Imported {
 
 // Within a namespace, hides the global function `name` behind an import of it. A function that is
 // called without one does not link.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define WL_IMPORT(library, name) \
   inline constinit Imported<decltype(::name)> name { library, #name }
+// NOLINTEND(bugprone-macro-parentheses)

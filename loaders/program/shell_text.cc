@@ -10,7 +10,7 @@ ShellText ReadShellText(std::string_view text) {
   char quote = 0;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
-    if (c == '\\' && quote != '\'') {
+    if ((c == '\\' && quote != '\'') || (quote == 0 && text.substr(at).starts_with("||"))) {
       ++at;
     } else if (quote != 0) {
       if (c == quote) quote = 0;
@@ -21,8 +21,6 @@ ShellText ReadShellText(std::string_view text) {
     } else if (c == '#' && (at == 0 || kBetween.find(text[at - 1]) != std::string_view::npos)) {
       at = std::min(text.find('\n', at), text.size());
       continue;
-    } else if (text.substr(at).starts_with("||")) {
-      ++at;
     } else if (c == '|') {
       read.has_pipe = true;
     }

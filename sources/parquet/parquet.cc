@@ -155,7 +155,8 @@ class ParquetFormat final : public Format {
   std::string Identity(File& file) const override {
     std::string identity = file.Hash();
     for (const FolderColumn& column : FolderColumns(file.name(), pattern_)) {
-      identity = HexSha256(identity + column.name + (column.value ? "=" + *column.value : ""));
+      identity = HexSha256(fmt::format("{}{}{}{}", identity, column.name, column.value ? "=" : "",
+                                       column.value.value_or("")));
     }
     return identity;
   }

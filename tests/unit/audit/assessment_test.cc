@@ -65,48 +65,52 @@ struct Situation {
   bool held = false;
 };
 
+namespace changes {
+const Change no_limit = [](Evidence& e) { e.stale_after.reset(); };
+const Change manual = [](Evidence& e) { e.manual_resume = true; };
+const Change recovery = [](Evidence& e) { e.status.load->recoveries = 1; };
+const Change streak = [](Evidence& e) { SecondStep(e).streak.emplace(); };
+const Change broken = [](Evidence& e) { e.circumstances.plan_error = "a mistake"; };
+const Change gap = [](Evidence& e) { SecondStep(e).gaps = 1; };
+const Change released = [](Evidence& e) { e.status.load->released = true; };
+const Change second_retry = [](Evidence& e) {
+  SecondStep(e).retries = 2;
+  SecondStep(e).most_retries = 3;
+};
+const Change hung = [](Evidence& e) {
+  e.usual = kSecond;
+  e.status.load->started = SecondStep(e).started = kNow - 10 * kMinute;
+};
+const Change running = Unfinished(LoadStatus::Running, StepStatus::Running);
+const Change failed = Unfinished(LoadStatus::Failed, StepStatus::Failed);
+const Change killed = Unfinished(LoadStatus::Interrupted, StepStatus::Queued);
+const Change said_b = Exited(1, "step `fact/b` failed");
+const Change apart = [](Evidence& e) { e.status.apart = true; };
+const Change isolated = [](Evidence& e) {
+  e.status.apart = e.status.isolate = true;
+  SecondStep(e).state = StepStatus::Failed;
+  SecondStep(e).failing_since = kNow - 7 * kDay;
+  SecondStep(e).watermark = kNow - 7 * kDay;
+  SecondStep(e).standing = {.why = Lag::kFailed, .behind = true, .root = Lag::kFailed};
+};
+const Change doubted = [](Evidence& e) { SecondStep(e).state = StepStatus::InDoubt; };
+// The last midnight is 12 hours ago.
+const Change daily = [](Evidence& e) {
+  SecondStep(e).standing = {.why = Lag::kBoundary, .reachable = kNow - 12 * kHour};
+};
+const Change left_out = [](Evidence& e) {
+  SecondStep(e).standing = {.why = Lag::kNotSelected, .behind = true};
+};
+const auto follows = [](bool has_run) -> Change {
+  return [=](Evidence& e) {
+    e.status.followed.plan = "up";
+    if (has_run) e.status.followed.watermark = kNow - kMinute;
+  };
+};
+}  // namespace changes
+
 std::vector<Situation> Situations() {
-  const Change no_limit = [](Evidence& e) { e.stale_after.reset(); };
-  const Change manual = [](Evidence& e) { e.manual_resume = true; };
-  const Change recovery = [](Evidence& e) { e.status.load->recoveries = 1; };
-  const Change streak = [](Evidence& e) { SecondStep(e).streak.emplace(); };
-  const Change broken = [](Evidence& e) { e.circumstances.plan_error = "a mistake"; };
-  const Change gap = [](Evidence& e) { SecondStep(e).gaps = 1; };
-  const Change released = [](Evidence& e) { e.status.load->released = true; };
-  const Change second_retry = [](Evidence& e) {
-    SecondStep(e).retries = 2;
-    SecondStep(e).most_retries = 3;
-  };
-  const Change hung = [](Evidence& e) {
-    e.usual = kSecond;
-    e.status.load->started = SecondStep(e).started = kNow - 10 * kMinute;
-  };
-  const Change running = Unfinished(LoadStatus::Running, StepStatus::Running);
-  const Change failed = Unfinished(LoadStatus::Failed, StepStatus::Failed);
-  const Change killed = Unfinished(LoadStatus::Interrupted, StepStatus::Queued);
-  const Change said_b = Exited(1, "step `fact/b` failed");
-  const Change apart = [](Evidence& e) { e.status.apart = true; };
-  const Change isolated = [](Evidence& e) {
-    e.status.apart = e.status.isolate = true;
-    SecondStep(e).state = StepStatus::Failed;
-    SecondStep(e).failing_since = kNow - 7 * kDay;
-    SecondStep(e).watermark = kNow - 7 * kDay;
-    SecondStep(e).standing = {.why = Lag::kFailed, .behind = true, .root = Lag::kFailed};
-  };
-  const Change doubted = [](Evidence& e) { SecondStep(e).state = StepStatus::InDoubt; };
-  // The last midnight is 12 hours ago.
-  const Change daily = [](Evidence& e) {
-    SecondStep(e).standing = {.why = Lag::kBoundary, .reachable = kNow - 12 * kHour};
-  };
-  const Change left_out = [](Evidence& e) {
-    SecondStep(e).standing = {.why = Lag::kNotSelected, .behind = true};
-  };
-  const auto follows = [](bool has_run) -> Change {
-    return [=](Evidence& e) {
-      e.status.followed.plan = "up";
-      if (has_run) e.status.followed.watermark = kNow - kMinute;
-    };
-  };
+  using namespace changes;
   using enum Tone;
   return {
       {"calm", {}, "ok", kGood, "The data is fresh"},
