@@ -11,7 +11,7 @@ namespace {
 Option ModeOption() {
   return {.name = "--mode",
           .value = "MODE",
-          .help = "How dimensions and cubes are processed (default: incremental)",
+          .help = "How much of cubes, models and mirrors is redone (default: incremental)",
           .choices = {"incremental", "refresh", "full"}};
 }
 

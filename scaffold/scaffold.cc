@@ -231,15 +231,17 @@ absl::StatusOr<std::string> Scaffold(const ScaffoldOptions& options, const Watch
       plan::AbsolutePath("", options.file.substr(0, options.file.rfind('/') + 1));
   const bool here = folder == plan::AbsolutePath("", "");
   const std::string name = folder.substr(folder.rfind('/') + 1);
-  const std::string yesterday = FormatTime(WallTime() - kDay);
+  // A mirror brings all of a table's past, which a model that is added later must not leave out.
+  const std::string start = options.mirror ? "1971-01-01" : FormatTime(WallTime() - kDay);
   std::string text = fmt::format(
       "name = {}\nstart = {}  # where the first window begins\n"
       "on_failure = \"isolate\"  # a failed step holds back only those that depend on it\n",
-      TomlString(plan::IsName(name) ? name : "loads"), yesterday.substr(0, yesterday.find('T')));
+      TomlString(plan::IsName(name) ? name : "loads"), start.substr(0, start.find('T')));
 
   GivenUrl warehouse{
       .database = {.url = "sqlite:" + plan::AbsolutePath(folder, "warehouse.db")},
-      .lines = "url = \"sqlite:warehouse.db\"  # or postgresql://…, mysql://… or odbc:…\n"};
+      .lines =
+          "url = \"sqlite:warehouse.db\"  # or postgresql://…, mysql://…, duckdb:… or odbc:…\n"};
   if (!options.warehouse.empty()) {
     WL_ASSIGN(warehouse, ReadGivenUrl("--warehouse", options.warehouse, "WAREHOUSE_URL", here));
   }

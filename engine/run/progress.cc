@@ -41,8 +41,8 @@ std::string RunProgress::EndLoad() {
 
 void RunProgress::LogSummary() const {
   if (steps_ == 0) return;
-  log::Info("Summary: {} and {} in {}{}", Counted(steps_, "step"), Counted(loads_, "whole load"),
-            FormatDuration(SteadyTime() - began_),
+  log::Info("Summary: {} and {} in {}{}", Counted(steps_, "step"),
+            Counted(loads_, "completed load"), FormatDuration(SteadyTime() - began_),
             covered_ && covered_->begin < covered_->end ? ", over " + FormatWindow(*covered_) : "");
   if (const std::string rows = rows_.Text(); !rows.empty()) log::Info("  in all: {}", rows);
   if (steps_ > 1) log::Info("  slowest: {}, {}", slowest_, FormatDuration(slowest_time_));

@@ -371,6 +371,19 @@ def test_init_writes_a_mirror_and_points_out_secrets(project, new_database, kind
     project.run("init", "--mirror", "--plan", "other.toml", expect=2)
 
 
+def test_a_model_on_the_mirror_that_init_wrote_has_the_old_rows_too(project, new_database):
+    source, warehouse = new_database("sqlite"), new_database("sqlite")
+    source.execute("CREATE TABLE sales (id integer PRIMARY KEY, at datetime);"
+                   "INSERT INTO sales VALUES (1, '1999-05-25 10:00:00')")
+    project.run("init", "--from", source.url, "--mirror", "--warehouse", warehouse.url)
+    project.run("run")
+    project.write("sold.sql", "SELECT * FROM sales WHERE at >= :window_begin AND at < :window_end")
+    with open(project.folder / "windlass.toml", "a") as plan:
+        plan.write('[[model]]\nfile = "sold.sql"\nmaterialize = "incremental"\ntime_column = "at"')
+    project.run("run")
+    assert warehouse.column("SELECT id FROM sold") == [1]
+
+
 @pytest.mark.parametrize("options", ["", 'time_format = "unix"'])
 def test_a_stamp_from_sqlite_is_spelt_as_the_window_is(new_mirror, options):
     mirror = new_mirror("sqlite-sqlite")

@@ -182,7 +182,7 @@ class Speller {
 
   // A view that passes what is inserted into it on to the table.
   std::string Chute() {
-    const std::string name = "c" + HexSha256(table_).substr(0, 6);
+    std::string name = "c" + HexSha256(table_).substr(0, 6);
     Need(name, {fmt::format(
                    "CREATE VIEW {} AS SELECT 0 AS seq, 0 AS id, CAST(NULL AS {}) AS ts, 0 AS grp, "
                    "CAST(0 AS bigint) AS amount",
