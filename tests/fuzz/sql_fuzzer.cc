@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
     }
     const auto statements = Split(*dialect, sql);
     if (!statements.ok()) continue;
-    size_t reached = 0;
+    reached = 0;
     for (const Statement& statement : *statements) {
       reached = sql.find(statement.sql, reached);
       WL_CHECK(reached != std::string_view::npos && !statement.sql.empty());
