@@ -68,12 +68,27 @@ Texts PickedBy(StatementTokens tokens, const Texts& tables) {
   return names;
 }
 
+// The functions that stand where a table could, as in `FROM orders_of(:window_begin)`.
+Texts RowFunctionsIn(StatementTokens tokens) {
+  Texts names;
+  for (size_t at = 3; at + 2 < tokens.size(); ++at) {
+    const bool in_value =
+        tokens[at - 1].Is("distinct") || tokens[at - 3].IsAny({"extract", "substring", "trim"});
+    if (tokens[at].IsAny({"from", "join"}) && !in_value && !tokens[at + 1].Is("(") &&
+        tokens[at + 2].Is("(")) {
+      names.insert(LowerName(tokens[at + 1]));
+    }
+  }
+  return names;
+}
+
 // Takes a step's statements in order.
 class RowMatcher {
  public:
   void Add(StatementTokens tokens, const sql::Mentions& mentions) {
     Texts reads;
-    Texts origins;
+    Texts origins = RowFunctionsIn(tokens);
+    for (const std::string& name : origins) tables_.try_emplace(name);
     for (const sql::Mention& mention : mentions.list) {
       if (mention.kind != sql::Mention::Kind::kTable || mention.uses != use::kRead) continue;
       const std::string name = absl::AsciiStrToLower(mention.name.name);

@@ -47,7 +47,12 @@ bool LaterWindowsWin(const State& state, const Staging& staging, int index) {
       return stage->kind == Stage::Kind::kRefills && role.readers.empty() &&
              staging.CanRestage(index);
     }
-    return ReplacesRows(uses, habits);
+    // A routine or a trigger that inserts and deletes may do so by key, and nothing shows it.
+    const std::span<const plan::Script> scripts = step.traits().scripts;
+    const bool hidden = !step.clear.empty() && !scripts.empty() && step.into() == nullptr &&
+                        (uses & use::kInsert) != 0 && (uses & (use::kDelete | use::kUpdate)) != 0 &&
+                        !plan::NamesTable(staging.plan(), step, scripts, name);
+    return hidden || ReplacesRows(uses, habits);
   });
 }
 

@@ -115,3 +115,28 @@ def test_a_clear_of_the_first_window_is_restated_only_whole(shop):
     assert "`sales` a second time" in shop.restate("load", begin=1, expect=2).stderr
     shop.restate("load", begin=0, end=2)
     shop.assert_loaded(4)
+
+
+NEWEST = "SELECT 1 AS id, max(id) AS n FROM {} WHERE ts >= {} AND ts < {}"
+BY_FUNCTION = NEWEST.format("all_orders()", ":window_begin", ":window_end")
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@pytest.mark.parametrize("sql", [
+    f"UPDATE total SET n = s.n FROM ({BY_FUNCTION}) AS s WHERE total.id = s.id;"
+    f"INSERT INTO total SELECT * FROM ({BY_FUNCTION}) AS s WHERE id NOT IN (SELECT id FROM total)",
+    f"DELETE FROM total WHERE id IN (SELECT id FROM ({BY_FUNCTION}) AS s);"
+    f"INSERT INTO total {BY_FUNCTION}",
+    "CALL replace_total(:window_begin, :window_end)"], ids=["update", "delete", "procedure"])
+def test_a_restate_through_a_routine_leaves_the_newest_row(shop, sql):
+    shop.warehouse.execute(
+        "CREATE FUNCTION all_orders() RETURNS SETOF orders LANGUAGE plpgsql "
+        "AS $$ BEGIN RETURN QUERY SELECT * FROM orders; END $$;"
+        "CREATE PROCEDURE replace_total(b timestamptz, e timestamptz) LANGUAGE plpgsql AS $$ BEGIN "
+        "DELETE FROM total WHERE id = 1;"
+        f"INSERT INTO total {NEWEST.format('orders', 'b', 'e')}; END $$; DELETE FROM total")
+    shop.plan(fact("load", sql=sql, clear="DELETE FROM total WHERE n IN "
+                   f"(SELECT id FROM orders WHERE {IN_WINDOW})"))
+    shop.run(4)
+    shop.restate("load", begin=1, end=2)
+    assert shop.warehouse.column("SELECT n FROM total") == [3]
