@@ -171,9 +171,10 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Transport& transport, cons
 
 bool BlamesRow(const absl::Status& error) {
   const std::string code = DetailOf(error, Detail::kCode);
-  // MySQL gives a failed CHECK, and a value of the wrong type, no SQLSTATE of their own.
+  // MySQL gives no SQLSTATE of their own to a failed CHECK, a value of the wrong type, and a
+  // character that the column lacks.
   return code.starts_with("22") || code.starts_with("23") || code.starts_with("01") ||
-         NumberOf(error) == 3819 || NumberOf(error) == 1366;
+         NumberOf(error) == 3819 || NumberOf(error) == 1366 || NumberOf(error) == 3988;
 }
 
 }  // namespace windlass::database::mysql

@@ -85,9 +85,15 @@ COLUMNS = {
 NAMES = ", ".join('"' + name.replace('"', '""') + '"' for name in COLUMNS)
 
 
+def is_mysql(database):
+    return database.kind == "mariadb" and database.server.product == "mysql"
+
+
 def create(database, reverse=False):
     columns = ['"{}" {}'.format(name.replace('"', '""'), types[DIALECTS.index(database.kind)])
                for name, (types, *_) in COLUMNS.items()]
+    if is_mysql(database):
+        columns = [column.replace('" uuid', '" char(36)') for column in columns]
     database.execute(
         f"CREATE TABLE t (id integer PRIMARY KEY, {', '.join(columns[::-1 if reverse else 1])})")
 
@@ -201,7 +207,9 @@ def test_a_value_that_does_not_fit_names_its_row_and_column(project, new_databas
         log = load(project, warehouse, expect=1, source=source, **keys,
                    query=f"SELECT n, CASE n WHEN 3 THEN {value} END AS misfit "
                          "FROM generate_series(1, 5) AS n")
-        assert_says(log, "row 3 of the query", "misfit", why)
+        # MySQL does not say which column lacks the character.
+        said = ["collation"] if "latin1" in column and is_mysql(warehouse) else ["misfit", why]
+        assert_says(log, "row 3 of the query", *said)
         assert warehouse.value("SELECT count(*) FROM t") == 0
 
 
