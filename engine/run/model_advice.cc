@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "engine/effects/model_inputs.h"
 #include "loaders/model/left_behind.h"
+#include "replay/flow.h"
 #include "sql/effects/finder.h"
 #include "sql/repeatable.h"
 #include "sql/url.h"
@@ -127,11 +128,30 @@ absl::Status ReviewModels(Invocation& invocation) {
 }
 
 void WarnOfOldRows(const plan::Plan& plan, const replay::State& state, const Loaders& loaders) {
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
+  std::vector<int> outdated;
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
     if (!plan.steps[i].enabled) continue;
     const std::string warning =
         loaders[i]->OutlookFrom(state.Of(plan.steps[i].id).receipt.position).warning;
-    if (!warning.empty()) log::Warning("{}", warning);
+    if (warning.empty()) continue;
+    log::Warning("{}", warning);
+    outdated.push_back(i);
+  }
+  if (outdated.empty()) return;
+  // A restate or a lookback takes such rows out upstream, and a model by `key` alone keeps them.
+  const std::vector<bool> downstream = replay::Flow(state).Downstream(outdated);
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
+    const plan::Step& step = plan.steps[i];
+    const auto* model = std::get_if<std::shared_ptr<const plan::Model>>(&step.action);
+    if (model == nullptr || !step.enabled || !downstream[i] ||
+        (*model)->materialize != plan::Materialize::kIncremental ||
+        !(*model)->time_column.empty() || std::ranges::binary_search(outdated, i)) {
+      continue;
+    }
+    log::Warning(
+        "the old rows of `{}` came from other SQL: that of a model upstream, whose `reset` "
+        "computes them again too",
+        step.id);
   }
 }
 

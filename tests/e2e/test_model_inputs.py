@@ -2,7 +2,7 @@
 
 import pytest
 
-from models import EVENTS, IN_WINDOW, Models
+from models import EVENTS, IN_WINDOW, Models, day
 
 BY_TIME = 'time_column = "ts"'
 
@@ -159,3 +159,18 @@ def test_the_advice_for_a_time_column_of_days_leads_out_of_the_failed_load(new_m
     models.command("reset", "model/daily", "--yes")
     models.run(3)
     assert models.rows("daily", "v") == [(30,), (30,), (40,)]
+
+
+def test_a_keyed_model_over_outdated_rows_is_named_until_they_are_reset(new_models):
+    models = new_models()
+    models.put("sales", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental", BY_TIME)
+    models.put("latest", f"SELECT * FROM sales WHERE {IN_WINDOW}", "incremental",
+               'key = ["id"]\non_change = "rebuild"')
+    models.run()
+    models.put("sales", f"SELECT * FROM events WHERE id > 1 AND {IN_WINDOW}")
+    models.run()
+    models.command("restate", "model/sales", "--from", day(0), "--downstream")
+    assert "old rows of `model/latest`" in models.run().stderr
+    models.command("reset", "model/sales", "--yes")
+    assert "warning" not in models.run().stderr
+    assert models.rows("latest") == models.rows("(SELECT * FROM events WHERE id > 1) AS later")
