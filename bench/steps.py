@@ -1,7 +1,7 @@
 """What a step costs beside the same insert in a plain script, whole process against whole process.
 
-Every run is a first load, into a new warehouse with a new journal. The scripts commit each insert
-on its own, with fsync on.
+A first load goes into a new warehouse with a new journal, and has the database watch each step.
+The second load does not. The scripts commit each insert on its own, with fsync on.
 """
 
 from bench.frame import Bench, Sample, measure, windlass
@@ -17,10 +17,22 @@ def _url(warehouse: Database, proxy: Proxy | None) -> str:
     return warehouse.url
 
 
-def _ours(bench: Bench, kind: str, steps: int, options: str = "",
-          proxy: Proxy | None = None) -> Sample:
-    warehouse = new_warehouse(bench, kind)
-    return Inserts(bench, warehouse, steps, _url(warehouse, proxy), options).run()
+class _Loads:
+    """`first` begins a new project each time, and `second` goes on with it."""
+
+    def __init__(self, bench: Bench, kind: str, steps: int, options: str = "",
+                 proxy: Proxy | None = None) -> None:
+        def begin() -> Inserts:
+            warehouse = new_warehouse(bench, kind)
+            return Inserts(bench, warehouse, steps, _url(warehouse, proxy), options)
+        self._begin = begin
+
+    def first(self) -> Sample:
+        self._inserts = self._begin()
+        return self._inserts.run()
+
+    def second(self) -> Sample:
+        return self._inserts.run()
 
 
 def _script(bench: Bench, kind: str, steps: int, proxy: Proxy | None = None) -> Sample:
@@ -38,24 +50,31 @@ def _script(bench: Bench, kind: str, steps: int, proxy: Proxy | None = None) -> 
 
 
 def _local(bench: Bench, kind: str, peer: str) -> None:
-    default, synchronous, script = bench.interleave(
-        lambda: _ours(bench, kind, 2000), lambda: _ours(bench, kind, 2000, SYNCHRONOUS),
+    default, waiting = _Loads(bench, kind, 2000), _Loads(bench, kind, 2000, SYNCHRONOUS)
+    first, second, _, synchronous, script = bench.interleave(
+        default.first, default.second, waiting.first, waiting.second,
         lambda: _script(bench, kind, 2000))
-    bench.compare(f"2,000 one-insert steps on {kind}", default, peer, script, must=1.5, aim=0.5)
-    bench.compare(f"the same with `{SYNCHRONOUS}`", synchronous, peer, script)
+    server = kind == "PostgreSQL"
+    bench.compare(f"2,000 one-insert steps on {kind}", first, peer, script, must=1.5, aim=0.5)
+    bench.compare("their second load", second, peer, script, must=0.7 if server else 1.5, aim=0.4)
+    bench.compare(f"that with `{SYNCHRONOUS}`", synchronous, peer, script,
+                  must=1.8 if server else None)
 
 
 def _remote(bench: Bench) -> None:
     steps = bench.size(2000, quick=500)
     with Proxy(bench.postgres, delay=0.001) as proxy:
-        ours, script = bench.interleave(lambda: _ours(bench, "PostgreSQL", steps, proxy=proxy),
-                                        lambda: _script(bench, "PostgreSQL", steps, proxy))
-    bench.compare(f"{steps:,} steps with 1 ms of delay each way", ours, "`psql`, same delay",
-                  script, must=2.2, aim=1.1)
+        loads = _Loads(bench, "PostgreSQL", steps, proxy=proxy)
+        first, second, script = bench.interleave(
+            loads.first, loads.second, lambda: _script(bench, "PostgreSQL", steps, proxy))
+    peer = "`psql`, same delay"
+    bench.compare(f"{steps:,} steps with 1 ms of delay each way", first, peer, script, must=2.2,
+                  aim=1.1)
+    bench.compare("their second load", second, peer, script, must=0.3, aim=0.1)
 
 
 def _memory(bench: Bench, kind: str) -> None:
-    sample, = bench.interleave(lambda: _ours(bench, kind, 1000))
+    sample, = bench.interleave(_Loads(bench, kind, 1000).first)
     bench.figure(f"memory for a 1,000-step load on {kind}", sample.peak_mb, "MB", must=64, aim=20)
 
 
