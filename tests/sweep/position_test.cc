@@ -82,10 +82,13 @@ class Follower {
 
   database::Receipts Committed() const { return Inspect()->receipts().Read(false).value(); }
 
-  // Only Flush moves the head, and it makes every earlier commit durable.
+  // Only Flush moves a head, and it makes every earlier commit durable. A lost journal leaves its
+  // own head behind, so all of them are added up.
   std::int64_t Head() const {
     const database::Receipts receipts = Committed();
-    return receipts.heads.empty() ? 0 : receipts.heads.begin()->second.event;
+    std::int64_t sum = 0;
+    for (const auto& [journal, head] : receipts.heads) sum += head.event;
+    return sum;
   }
 
   absl::Status Follow(loaders::Attempt& attempt) {
