@@ -457,27 +457,37 @@ class Restater {
     return std::nullopt;
   }
 
+  // The first earlier step with a watermark that adds to a table which this one reads without
+  // adding to it, and that `matches`.
+  template <typename Predicate>
+  std::optional<RowsOf> FindFeeder(int index, Predicate matches) const {
+    for (const auto& [table, uses] : flow_.EffectsOf(index).tables) {
+      if ((uses & (use::kRead | use::kAdds)) != use::kRead) continue;
+      for (const int feeder : flow_.Of(table).writers) {
+        const plan::Step& other = plan_.steps[feeder];
+        if (feeder < index && other.has_watermark() && !OfTwoProjects(plan_.steps[index], other) &&
+            (flow_.EffectsOf(feeder).Of(table) & use::kAdds) != 0 && matches(feeder)) {
+          return RowsOf{feeder, table};
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
   // The rule of loads: no step runs over time that an enabled step whose tables it reads lacks.
   std::optional<Refusal> CheckFeedersAhead(int index) {
     const Window rest{BeginOf(index), EndOf(index)};
-    for (const auto& [table, uses] : flow_.EffectsOf(index).tables) {
-      if (rest.empty() || (uses & (use::kRead | use::kAdds)) != use::kRead) continue;
-      for (const int feeder : flow_.Of(table).writers) {
-        const plan::Step& other = plan_.steps[feeder];
-        if (feeder >= index || !other.enabled || !other.has_watermark() ||
-            OfTwoProjects(plan_.steps[index], other) || WatermarkAt(feeder) >= rest.end ||
-            (flow_.EffectsOf(feeder).Of(table) & use::kAdds) == 0) {
-          continue;
-        }
-        Refusal refusal = About(index, Why::kFeederBehind);
-        refusal.steps = {other.id};
-        refusal.tables = {table};
-        refusal.window = {WatermarkAt(feeder), rest.end};
-        if (!request_.force) return refusal;
-        answer_.warnings.push_back(std::move(refusal));
-        return std::nullopt;
-      }
-    }
+    if (rest.empty()) return std::nullopt;
+    const std::optional<RowsOf> behind = FindFeeder(index, [&](int feeder) {
+      return plan_.steps[feeder].enabled && WatermarkAt(feeder) < rest.end;
+    });
+    if (!behind) return std::nullopt;
+    Refusal refusal = About(index, Why::kFeederBehind);
+    refusal.steps = {plan_.steps[behind->step].id};
+    refusal.tables = {behind->table};
+    refusal.window = {WatermarkAt(behind->step), rest.end};
+    if (!request_.force) return refusal;
+    answer_.warnings.push_back(std::move(refusal));
     return std::nullopt;
   }
 
@@ -487,25 +497,17 @@ class Restater {
     const auto overlaps = [rest](Window gap) {
       return gap.begin < rest.end && rest.begin < gap.end;
     };
-    for (const auto& [table, uses] : flow_.EffectsOf(index).tables) {
-      if ((uses & (use::kRead | use::kAdds)) != use::kRead) continue;
-      for (const int feeder : flow_.Of(table).writers) {
-        const plan::Step& other = plan_.steps[feeder];
-        if (feeder >= index || other.enabled || !other.has_watermark() ||
-            OfTwoProjects(plan_.steps[index], other) ||
-            (flow_.EffectsOf(feeder).Of(table) & use::kAdds) == 0 ||
-            (WatermarkAt(feeder) >= rest.end &&
-             std::ranges::none_of(ReceiptAt(feeder).gaps, overlaps))) {
-          continue;
-        }
-        answer_.warnings.push_back({.why = Why::kMissingInput,
-                                    .step = plan_.steps[index].id,
-                                    .steps = {other.id},
-                                    .tables = {table},
-                                    .window = rest});
-        return;
-      }
-    }
+    const std::optional<RowsOf> missing = FindFeeder(index, [&](int feeder) {
+      return !plan_.steps[feeder].enabled &&
+             (WatermarkAt(feeder) < rest.end ||
+              std::ranges::any_of(ReceiptAt(feeder).gaps, overlaps));
+    });
+    if (!missing) return;
+    answer_.warnings.push_back({.why = Why::kMissingInput,
+                                .step = plan_.steps[index].id,
+                                .steps = {plan_.steps[missing->step].id},
+                                .tables = {missing->table},
+                                .window = rest});
   }
 
   void SetGoals() {

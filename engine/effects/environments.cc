@@ -90,6 +90,29 @@ bool IsDenied(const absl::Status& status) {
   return code.starts_with("42") && !absl::IsUnavailable(status);
 }
 
+// What one other plan has recorded in one schema.
+struct OthersRecords {
+  std::string schema;
+  std::string table;  // that holds them
+  std::string plan;
+  std::map<std::string, EffectsRecord> steps;
+};
+
+// What this user may not read, or what was dropped just now, is left out.
+absl::StatusOr<std::vector<OthersRecords>> ReadOthersRecords(const plan::Plan& plan,
+                                                             database::Connection& warehouse,
+                                                             const sql::Catalog& catalog) {
+  WL_ASSIGN(const auto tables, EffectsTables(warehouse, HomeSchema(plan, catalog)));
+  std::vector<OthersRecords> all;
+  for (const auto& [schema, table] : tables) {
+    auto by_plan = ReadOthersEffectsRecords(warehouse, table, plan.name);
+    if (!by_plan.ok() && IsDenied(by_plan.status())) continue;
+    WL_TRY(by_plan.status());
+    for (auto& [other, steps] : *by_plan) all.push_back({schema, table, other, std::move(steps)});
+  }
+  return all;
+}
+
 // The tables that enabled steps read for the sake of one that loads each window only once.
 std::set<PlacedTable> ReadByWindows(const plan::Plan& plan, const replay::State& state,
                                     const sql::Catalog& catalog) {
@@ -125,18 +148,13 @@ absl::StatusOr<FeedingSteps> DefaultFeeders(const plan::Plan& plan, const replay
     return feeders;
   const std::set<PlacedTable> read = ReadByWindows(plan, state, catalog);
   const auto is_read = [&read](const PlacedTable& table) { return read.contains(table); };
-  WL_ASSIGN(const auto tables, EffectsTables(warehouse, HomeSchema(plan, catalog)));
-  for (const auto& [schema, records] : tables) {
-    const auto by_plan = ReadOthersEffectsRecords(warehouse, records, plan.name);
-    if (!by_plan.ok() && IsDenied(by_plan.status())) continue;
-    WL_TRY(by_plan.status());
-    for (const auto& [other, steps] : *by_plan) {
-      if (!plan::EnvironmentOf(other).empty()) continue;
-      for (const auto& [step, record] : steps) {
-        if (std::ranges::any_of(PlacedTables(record.seen.With(use::kAdds), catalog, {}, schema),
-                                is_read)) {
-          feeders[{HasSchemas(warehouse.dialect()) ? schema : "", other}].insert(step);
-        }
+  WL_ASSIGN(const auto all, ReadOthersRecords(plan, warehouse, catalog));
+  for (const OthersRecords& other : all) {
+    if (!plan::EnvironmentOf(other.plan).empty()) continue;
+    for (const auto& [step, record] : other.steps) {
+      if (std::ranges::any_of(PlacedTables(record.seen.With(use::kAdds), catalog, {}, other.schema),
+                              is_read)) {
+        feeders[{HasSchemas(warehouse.dialect()) ? other.schema : "", other.plan}].insert(step);
       }
     }
   }
@@ -189,19 +207,13 @@ absl::Status OtherEnvironments::AddPlanned(const Context& context, const plan::P
 
 absl::Status OtherEnvironments::AddRecorded(const plan::Plan& plan, database::Connection& warehouse,
                                             const sql::Catalog& catalog) {
-  WL_ASSIGN(const auto tables, EffectsTables(warehouse, HomeSchema(plan, catalog)));
-  for (const auto& [schema, records] : tables) {
-    const auto by_plan = ReadOthersEffectsRecords(warehouse, records, plan.name);
-    // What this user may not read, or what was dropped just now, is left to the plan's file.
-    if (!by_plan.ok() && IsDenied(by_plan.status())) continue;
-    WL_TRY(by_plan.status());
-    for (const auto& [other, steps] : *by_plan) {
-      if (plan::EnvironmentOf(other) == plan.environment) continue;
-      shared_ = shared_ || plan::PlanPartOf(other) == plan::PlanPartOf(plan.name);
-      for (const auto& [step, record] : steps) {
-        for (Table& table : PlacedTables(record.seen.With(use::kWrites), catalog, {}, schema)) {
-          writers_.try_emplace(std::move(table), Writer{other, step, records});
-        }
+  WL_ASSIGN(const auto all, ReadOthersRecords(plan, warehouse, catalog));
+  for (const OthersRecords& other : all) {
+    if (plan::EnvironmentOf(other.plan) == plan.environment) continue;
+    shared_ = shared_ || plan::PlanPartOf(other.plan) == plan::PlanPartOf(plan.name);
+    for (const auto& [step, record] : other.steps) {
+      for (Table& table : PlacedTables(record.seen.With(use::kWrites), catalog, {}, other.schema)) {
+        writers_.try_emplace(std::move(table), Writer{other.plan, step, other.table});
       }
     }
   }
