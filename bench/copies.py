@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Callable
 
 from bench.frame import Bench, Sample, measure, windlass
-from harness import Database, PostgresDatabase, SqliteDatabase
+from harness import Database, DuckDbDatabase, PostgresDatabase, SqliteDatabase
 
 Load = Callable[[Database], Sample]
 
@@ -17,6 +17,26 @@ ROWS = """SELECT n, n % 9973, n % 99991 / 100.0, n % 1009 / 8.0,
                  CASE WHEN n % 8 = 0 THEN 'fragile, "this side up"' ELSE 'left at the door' END
           FROM generate_series(1, {}) AS n"""
 PSQL = ["psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
+
+
+def into_new_table(bench: Bench, kind: str, create: str, rows: int,
+                   work: Load) -> Callable[[], Sample]:
+    """A trial that does `work` on the table of `create` in a new database, and counts its rows."""
+    def trial() -> Sample:
+        target = (bench.postgres.create_database() if kind == "PostgreSQL" else
+                  DuckDbDatabase(bench.project().folder / "warehouse.duckdb") if kind == "DuckDB"
+                  else SqliteDatabase(bench.project().folder / "warehouse.db"))
+        target.execute(create)
+        bench.postgres.admin.execute("CHECKPOINT")
+        sample = work(target)
+        if (loaded := target.value("SELECT count(*) FROM t")) != rows:
+            raise RuntimeError(f"{loaded} rows were loaded, not {rows}")
+        if isinstance(target, PostgresDatabase):
+            target.drop()
+        elif isinstance(target, (DuckDbDatabase, SqliteDatabase)):
+            target.path.unlink()
+        return sample
+    return trial
 
 
 class Data:
@@ -40,21 +60,7 @@ class Data:
         self._lines.unlink()
 
     def into(self, kind: str, work: Load) -> Callable[[], Sample]:
-        """A trial that does `work` on a new table."""
-        def trial() -> Sample:
-            target = (self._bench.postgres.create_database() if kind == "PostgreSQL"
-                      else SqliteDatabase(self._bench.project().folder / "warehouse.db"))
-            target.execute(TABLE)
-            self._bench.postgres.admin.execute("CHECKPOINT")
-            sample = work(target)
-            if (rows := target.value("SELECT count(*) FROM t")) != self._rows:
-                raise RuntimeError(f"{rows} rows were loaded, not {self._rows}")
-            if isinstance(target, PostgresDatabase):
-                target.drop()
-            elif isinstance(target, SqliteDatabase):
-                target.path.unlink()
-            return sample
-        return trial
+        return into_new_table(self._bench, kind, TABLE, self._rows, work)
 
     def _load(self, target: Database, action: str) -> Sample:
         project = self._bench.project()

@@ -1,11 +1,10 @@
 """Parquet files, beside DuckDB's own reader and beside psql's copy of the same rows as CSV."""
 
 from contextlib import closing
-from typing import Callable
 
-from bench.copies import PSQL, ROWS, TABLE
+from bench.copies import PSQL, ROWS, TABLE, into_new_table
 from bench.frame import Bench, Sample, measure, windlass
-from harness import Database, DuckDbDatabase, PostgresDatabase
+from harness import Database, DuckDbDatabase
 from harness.duckdb import library_path
 
 # Debian has no DuckDB shell. This loads the library, runs one statement and closes the file.
@@ -32,22 +31,6 @@ def run(bench: Bench) -> None:
     with closing(DuckDbDatabase(folder / "rows.duckdb").connect()) as connection:
         connection.run(f"{create}; COPY t FROM '{csv}' (HEADER); COPY t TO '{parquet}'")
 
-    def into(kind: str, work: Callable[[Database], Sample]) -> Callable[[], Sample]:
-        def trial() -> Sample:
-            target = (bench.postgres.create_database() if kind == "PostgreSQL"
-                      else DuckDbDatabase(bench.project().folder / "warehouse.duckdb"))
-            target.execute(create)
-            bench.postgres.admin.execute("CHECKPOINT")
-            sample = work(target)
-            if (loaded := target.value("SELECT count(*) FROM t")) != rows:
-                raise RuntimeError(f"{loaded} rows were loaded, not {rows}")
-            if isinstance(target, PostgresDatabase):
-                target.drop()
-            elif isinstance(target, DuckDbDatabase):
-                target.path.unlink()
-            return sample
-        return trial
-
     def load(target: Database) -> Sample:
         project = bench.project()
         project.plan(target, f'[[fact]]\nname = "t"\ninto = "t"\nparquet = "{parquet}"')
@@ -62,6 +45,7 @@ def run(bench: Bench) -> None:
 
     for kind, peer, theirs, must in [("DuckDB", "INSERT … FROM read_parquet", insert, 1.3),
                                      ("PostgreSQL", "psql \\copy of CSV", psql_copy, 1.0)]:
-        mine, other = bench.interleave(into(kind, load), into(kind, theirs))
+        mine, other = bench.interleave(*(into_new_table(bench, kind, create, rows, work)
+                                         for work in (load, theirs)))
         bench.compare(f"Parquet to {kind}, {rows:,} rows", mine, peer, other, must=must)
         bench.figure("memory of that load, with DuckDB's own", mine.peak_mb, "MB")

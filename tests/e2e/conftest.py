@@ -8,6 +8,7 @@ import pytest
 
 from harness import (BINARY, DuckDbDatabase, MariaDb, Pgbouncer, Postgres, Project, Proxy,
                      SqliteDatabase)
+from harness.service import Webhook
 
 pytest.register_assert_rewrite("ledger")
 
@@ -146,6 +147,12 @@ def pgbouncer(postgres):
 def proxy(postgres):
     with Proxy(postgres) as link:
         yield link
+
+
+@pytest.fixture
+def hook():
+    with Webhook() as webhook:
+        yield webhook
 
 
 @pytest.fixture

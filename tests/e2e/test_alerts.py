@@ -20,12 +20,6 @@ def served(project, sqlite_warehouse):
     return Served(project, sqlite_warehouse)
 
 
-@pytest.fixture
-def hook():
-    with Webhook() as webhook:
-        yield webhook
-
-
 def alert(hook, **keys):
     return entry("alerts", webhook=hook.url, **keys)
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from harness import wait_for
-from harness.service import Service, Webhook
+from harness.service import Service
 from ledger import day, entry
 from serving import BEARER, EAGER, WITH_TOKEN, schedule
 
@@ -45,12 +45,6 @@ class Feeds:
 @pytest.fixture
 def feeds(project, sqlite_warehouse):
     return Feeds(project, sqlite_warehouse)
-
-
-@pytest.fixture
-def hook():
-    with Webhook() as webhook:
-        yield webhook
 
 
 def test_every_view_says_which_steps_are_behind_since_when_and_why(feeds, browser):
