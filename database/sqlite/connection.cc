@@ -190,7 +190,7 @@ class SqliteConnection final : public Connection {
 
   std::unique_ptr<Database> db_;
   std::unique_ptr<Tables> tables_;
-  std::unique_ptr<Witness> witness_ = MakeWitness(*this, [this] { return db_->handle(); });
+  std::unique_ptr<Witness> witness_ = MakeWitness(*this, *db_);
   std::unique_ptr<ReceiptStore> receipts_;
   bool alive_ = true;
   bool altered_ = false;

@@ -59,6 +59,10 @@ class Database {
   // itself (OR ROLLBACK, a full disk): what followed would commit without its receipt.
   void RequireTransaction(bool required) { transaction_required_ = required; }
 
+  // Set while windlass looks at the catalog, for which SQLite may compile the query of every view.
+  void SetDescribing(bool describing) { describing_ = describing; }
+  bool describing() const { return describing_; }
+
   // Like Prepare, but compiles each text once. The statement comes back reset, and stays the
   // database's; step it to its end.
   absl::StatusOr<sqlite3_stmt*> Cached(const std::string& sql);
@@ -77,6 +81,7 @@ class Database {
   Watch watch_;
   Time busy_since_ = 0;
   bool transaction_required_ = false;
+  bool describing_ = false;
   std::map<std::string, Prepared> cache_;
 };
 

@@ -1,5 +1,6 @@
 #include "database/sqlite/tables.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
@@ -220,6 +221,8 @@ class SqliteTables : public Tables {
 
  private:
   absl::Status EachRow(const std::string& sql, const std::function<void(sqlite3_stmt*)>& take) {
+    const absl::Cleanup restore = [this, was = db_.describing()] { db_.SetDescribing(was); };
+    db_.SetDescribing(true);
     WL_ASSIGN(const Prepared statement, db_.Prepare(sql));
     while (true) {
       WL_ASSIGN(const bool found, db_.Step(statement.get()));

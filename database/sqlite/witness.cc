@@ -50,8 +50,7 @@ bool ReplacesOnConflict(const sql::Dialect& dialect, const std::string& create) 
 
 class AuthorizerWitness final : public Witness {
  public:
-  AuthorizerWitness(Connection& connection, std::function<sqlite3*()> handle)
-      : connection_(connection), handle_(std::move(handle)) {}
+  AuthorizerWitness(Connection& connection, Database& db) : connection_(connection), db_(db) {}
 
   absl::StatusOr<std::shared_ptr<const sql::Catalog>> ReadCatalog(
       const std::set<std::string>& /*schemas*/) override {
@@ -92,7 +91,7 @@ class AuthorizerWitness final : public Witness {
   // Setting an authorizer makes SQLite compile every kept statement again, so none is missed.
   absl::StatusOr<bool> Start(bool /*in_transaction*/) override {
     seen_.clear();
-    WL_CHECK(sqlite3_set_authorizer(handle_(), &OnAction, this) == SQLITE_OK);
+    WL_CHECK(sqlite3_set_authorizer(db_.handle(), &OnAction, this) == SQLITE_OK);
     return true;
   }
 
@@ -112,7 +111,7 @@ class AuthorizerWitness final : public Witness {
     return effects;
   }
 
-  void Cancel() override { sqlite3_set_authorizer(handle_(), nullptr, nullptr); }
+  void Cancel() override { sqlite3_set_authorizer(db_.handle(), nullptr, nullptr); }
 
   // Only the last place in the schema is ever given out again, so an empty index takes that.
   absl::Status ReserveIdentities() override {
@@ -162,21 +161,23 @@ class AuthorizerWitness final : public Witness {
     const char* schema = action == SQLITE_ALTER_TABLE ? first : database;
     // A table of which no column is read comes with its schema as written.
     if (schema == nullptr) schema = "";
-    if (uses != 0 && table != nullptr && !absl::EqualsIgnoreCase(schema, "temp")) {
-      static_cast<AuthorizerWitness*>(self)->seen_[{schema, table}] |= uses;
+    auto& witness = *static_cast<AuthorizerWitness*>(self);
+    if (uses != 0 && table != nullptr && !absl::EqualsIgnoreCase(schema, "temp") &&
+        !witness.db_.describing()) {
+      witness.seen_[{schema, table}] |= uses;
     }
     return SQLITE_OK;
   }
 
   Connection& connection_;
-  std::function<sqlite3*()> handle_;
+  Database& db_;
   std::map<std::pair<std::string, std::string>, Uses> seen_;  // by schema and name
 };
 
 }  // namespace
 
-std::unique_ptr<Witness> MakeWitness(Connection& connection, std::function<sqlite3*()> handle) {
-  return std::make_unique<AuthorizerWitness>(connection, std::move(handle));
+std::unique_ptr<Witness> MakeWitness(Connection& connection, Database& db) {
+  return std::make_unique<AuthorizerWitness>(connection, db);
 }
 
 }  // namespace windlass::database::sqlite
