@@ -1,5 +1,5 @@
-// Hashing costs about as much as reading and replaying together, so a long scan hashes each batch
-// of events on another thread while it visits the batch before and reads the next.
+// Hashing and verifying cost about as much as reading and replaying, so a long scan checks each
+// batch of events on another thread while it visits the batch before and reads the next.
 #include "journal/chain.h"
 
 #include <array>
@@ -29,28 +29,33 @@ class Batch {
   }
   bool full() const { return bytes_.size() >= kBatchBytes; }
 
-  // How many of its first records match the chain.
-  size_t CountSound() const {
+  // How many of its first records are sound, and what is wrong with the next.
+  struct Checked {
+    size_t sound = 0;
+    absl::Status fault;
+  };
+  Checked Check() const {
     Sha256 sha;
+    EventDecoder decoder;
     Digest hash = hash_;
-    for (size_t i = 0; i < records_.size(); ++i) {
+    std::int64_t number = previous_ + 1;
+    for (size_t i = 0; i < records_.size(); ++i, ++number) {
       std::string_view value = Record(i);
       sha.Add(Bytes(hash));
-      if (!TakeHash(value, hash) || sha.Add(value).Finish() != hash) return i;
+      if (!TakeHash(value, hash) || sha.Add(value).Finish() != hash) {
+        return {i, Damaged(fmt::format("event {} does not match the chain", number))};
+      }
+      if (const auto event = decoder.Decode(number, value); !event.ok()) return {i, event.status()};
     }
-    return records_.size();
+    return {records_.size()};
   }
 
-  absl::Status Visit(size_t sound, const ChainVisitor& visit) const {
-    EventDecoder decoder;
-    std::int64_t number = previous_ + 1;
-    for (size_t i = 0; i < sound; ++i, ++number) {
+  absl::Status Visit(const Checked& checked, const ChainVisitor& visit) const {
+    for (size_t i = 0; i < checked.sound; ++i) {
       const std::string_view record = Record(i);
-      WL_ASSIGN(const schemas::Event* event, decoder.Decode(number, record.substr(sizeof(Digest))));
-      WL_TRY(visit(*event, record));
+      WL_TRY(visit(*flatbuffers::GetRoot<schemas::Event>(record.data() + sizeof(Digest)), record));
     }
-    if (sound == records_.size()) return absl::OkStatus();
-    return Damaged(fmt::format("event {} does not match the chain", number));
+    return checked.fault;
   }
 
  private:
@@ -82,9 +87,9 @@ class ChainScan {
                                              return visited.ok();
                                            });
     WL_TRY(visited);
-    const size_t sound = batches_[reading_].CountSound();
-    if (hashed_.valid()) WL_TRY(batches_[1 - reading_].Visit(hashed_.get(), visit_));
-    WL_TRY(batches_[reading_].Visit(sound, visit_));
+    const Batch::Checked checked = batches_[reading_].Check();
+    if (checked_.valid()) WL_TRY(batches_[1 - reading_].Visit(checked_.get(), visit_));
+    WL_TRY(batches_[reading_].Visit(checked, visit_));
     WL_TRY(scanned);
     if (!hole && (to == kHighestNumber || last_ >= to)) return absl::OkStatus();
     return Damaged(fmt::format("event {} is missing", last_ + 1));
@@ -97,9 +102,9 @@ class ChainScan {
     batch.Add(record);
     if (!batch.full()) return absl::OkStatus();
     // `deferred` serves where no thread can be had.
-    std::future<size_t> earlier =
-        std::exchange(hashed_, std::async(std::launch::async | std::launch::deferred,
-                                          [&batch] { return batch.CountSound(); }));
+    std::future<Batch::Checked> earlier = std::exchange(
+        checked_,
+        std::async(std::launch::async | std::launch::deferred, [&batch] { return batch.Check(); }));
     reading_ = 1 - reading_;
     if (earlier.valid()) WL_TRY(batches_[reading_].Visit(earlier.get(), visit_));
     // If this hash is wrong, the scan ends with its batch.
@@ -113,7 +118,7 @@ class ChainScan {
   const ChainVisitor& visit_;
   std::array<Batch, 2> batches_;
   size_t reading_ = 0;
-  std::future<size_t> hashed_;  // of the other batch, and so destroyed before it
+  std::future<Batch::Checked> checked_;  // of the other batch, and so destroyed before it
 };
 
 }  // namespace
