@@ -27,6 +27,19 @@ bool HasPair(StatementTokens tokens, std::string_view first,
          }) != tokens.end();
 }
 
+// As `MERGE … ON false WHEN NOT MATCHED`, which only inserts.
+bool JoinsOnNoColumn(StatementTokens tokens) {
+  bool constant = false;
+  for (size_t at = 0; at + 1 < tokens.size(); ++at) {
+    const sql::Token& token = tokens[at];
+    if (token.Is("when") && tokens[at + 1].IsAny({"matched", "not"}) && constant) return true;
+    constant = token.Is("on") || (constant && (token.IsAny({"false", "true", "not"}) ||
+                                               token.kind == sql::Token::Kind::kSymbol ||
+                                               absl::ascii_isdigit(token.text.front())));
+  }
+  return false;
+}
+
 // The fixed values by which a statement may pick some of its rows.
 Texts FiltersIn(StatementTokens tokens) {
   Texts filters;
@@ -132,7 +145,7 @@ class RowMatcher {
   };
 
   void Write(StatementTokens tokens, Uses uses, bool reads_it, const Texts& origins, Table& table) {
-    const bool merges = HasPair(tokens, "merge", {"into"});
+    const bool merges = HasPair(tokens, "merge", {"into"}) && !JoinsOnNoColumn(tokens);
     if (merges || ((uses & (use::kUpdate | use::kDelete)) != 0 && !origins.empty())) {
       found_.matches_rows = true;
     }
