@@ -169,6 +169,15 @@ Problem WithNewsFirst(const std::set<std::string>& told, Problem problem) {
   return problem;
 }
 
+// A step that was told under a former id has not recovered, nor is its failure news.
+void FollowRenames(const plan::Plan& plan, std::set<std::string>& ids) {
+  for (const plan::Step& step : plan.steps) {
+    for (const std::string& former : step.was) {
+      if (ids.erase(former) > 0) ids.insert(step.id);
+    }
+  }
+}
+
 void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
           const Findings& findings, Time now) {
   const bool troubled = !mailbox.told.empty();
@@ -182,6 +191,8 @@ void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
       news.emplace(EventName(problem->on));
       if (problem->other_cause) news.emplace(kOtherCause);
       std::set<std::string>& told = mailbox.told[subject];
+      FollowRenames(plan, told);
+      FollowRenames(plan, news);
       const bool is_news = !std::ranges::includes(told, news);
       const std::optional<Problem> mended =
           problem->isolated && !problem->steps.empty() && !only_recovery
