@@ -41,6 +41,13 @@ enum class Durability : std::uint8_t {
   kLater,  // a crash of the warehouse may lose it, and then every later commit too
 };
 
+// A transaction whose statements are all known before it begins.
+struct WholeTransaction {
+  std::span<const ReceiptMove> moves;
+  std::span<const std::string_view> statements;
+  const Bindings* bindings = nullptr;
+};
+
 // One plan's receipts, reached through a connection to the warehouse. Errors are as Connection
 // describes them. Tables of a newer version than this build knows give NeedsOperator.
 class ReceiptStore {
@@ -72,6 +79,17 @@ class ReceiptStore {
   virtual absl::Status Transact(std::span<const ReceiptMove> moves, Durability durability,
                                 std::span<const std::string_view> statements,
                                 const Bindings& bindings, const StatementDone& done) = 0;
+
+  // Whether SendChain ever takes anything.
+  virtual bool sends_chains() const { return false; }
+  // Sends the first few of `chain` in one round trip, with Durability::kLater, and returns how
+  // many. The server runs each only if those before it have committed, and a locking Read waits for
+  // them all. Call Transact for each in turn, until one fails; it then only reads the outcome.
+  // Rollback before that closes the connection, since any of them may have committed.
+  virtual size_t SendChain(std::span<const WholeTransaction> /*chain*/) { return 0; }
+
+  // The token of a receipt as it stands now; 0 if there is none. It takes no lock.
+  virtual absl::StatusOr<std::int64_t> TokenOf(const std::string& step) = 0;
 
   // Stores `head` with Durability::kNow. On OK, every commit made to this warehouse since the
   // connection was opened is durable.

@@ -310,6 +310,14 @@ absl::Status SqlReceipts::Transact(std::span<const ReceiptMove> moves, Durabilit
   return TransactInTurn(connection_, moves, durability, statements, bindings, done);
 }
 
+absl::StatusOr<std::int64_t> SqlReceipts::TokenOf(const std::string& step) {
+  WL_ASSIGN(const Rows rows,
+            Select(fmt::format("SELECT token FROM {} WHERE plan = :plan AND step = :step",
+                               Qualified(kReceiptsTable)),
+                   {{"plan", plan_}, {"step", step}}));
+  return rows.values.empty() ? 0 : ParseInteger(FormatScalar(rows.values[0][0])).value_or(-1);
+}
+
 absl::Status SqlReceipts::Flush(const ChainHead& head) {
   const std::string sql = fmt::format(fmt::runtime(spelling_.replace_head), Qualified(kHeadsTable));
   const std::string_view statement = sql;

@@ -50,6 +50,7 @@ class SqlReceipts : public ReceiptStore {
   absl::Status Transact(std::span<const ReceiptMove> moves, Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override;
+  absl::StatusOr<std::int64_t> TokenOf(const std::string& step) override;
   absl::Status Flush(const ChainHead& head) override;
 
  protected:

@@ -28,7 +28,11 @@ void Agenda::Follow(const plan::Plan& plan, const State& state, Time now) {
     return;
   }
   restaging_ = -1;
-  if (!graph_ || revision_ != state.revision) Rebuild(plan, state);
+  const auto still_due = [&](int index) { return graph_->IsDue(state, graph_->nodes()[index]); };
+  if (!graph_ || revision_ != state.revision || std::ranges::any_of(supposed_, still_due)) {
+    Rebuild(plan, state);
+  }
+  supposed_.clear();
   running_ = 0;
   released_.insert(released_.end(), watched_.begin(), watched_.end());
   watched_.clear();
@@ -48,6 +52,21 @@ std::optional<int> Agenda::Pick() {
   return watched_.back();
 }
 
+std::optional<int> Agenda::PickBehind(const State& state, const std::function<bool(int)>& fits) {
+  supposed_.push_back(watched_.back());
+  watched_.pop_back();
+  Finish(supposed_.back(), kNever);
+  while (!released_.empty()) {
+    const int index = released_.back();
+    // The commits that are yet to come may give it work, so Follow files it.
+    const Planned& planned = graph_->PlannedOf(graph_->nodes()[index]);
+    if (planned.enabled && !IsDueByItsWindow(planned)) return std::nullopt;
+    released_.pop_back();
+    File(state, index);
+  }
+  return !ready_.empty() && fits(*ready_.begin()) ? Pick() : std::nullopt;
+}
+
 std::optional<Time> Agenda::next_retry() const {
   return retrying_.empty() ? std::nullopt : std::optional(retrying_.begin()->first);
 }
@@ -62,7 +81,7 @@ void Agenda::Rebuild(const plan::Plan& plan, const State& state) {
   done_.resize(nodes.size());
   waits_.resize(nodes.size());
   isolates_ = plan.isolate && state.load->kind != LoadKind::Restate;
-  AddDependencies(state);
+  AddDependencies(plan, state);
   for (int i = 0; i < std::ssize(nodes); ++i) {
     const bool free =
         !graph_->PlannedOf(nodes[i]).enabled || state.Of(nodes[i].id).status == StepStatus::Running;
@@ -72,15 +91,16 @@ void Agenda::Rebuild(const plan::Plan& plan, const State& state) {
   for (const int index : graph_->Behind(0)) Release(index);
 }
 
-void Agenda::AddDependencies(const State& state) {
+void Agenda::AddDependencies(const plan::Plan& plan, const State& state) {
   const std::vector<Node>& nodes = graph_->nodes();
   // Unless a step has `after`, the barriers alone keep the order.
   const auto out_of_line = [this](const Node& node) {
     return node.part == 0 && node.barrier < graph_->NodeOf(node.planned);
   };
   if (!isolates_ && std::ranges::none_of(nodes, out_of_line)) return;
-  // Where a failure stops the load, `after` is taken at its word about what cannot be seen.
-  const Dependencies dependencies(state, *graph_, {.presumed = isolates_, .staging = &*staging_});
+  // In a plan that a failure stops, `after` is taken at its word about what cannot be seen.
+  const Dependencies dependencies(state, *graph_,
+                                  {.presumed = plan.isolate, .staging = &*staging_});
   waits_.resize(dependencies.size());
   users_.resize(dependencies.size());
   lacking_.assign(dependencies.size(), kNever);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
 #include <utility>
@@ -34,8 +35,16 @@ class Agenda {
   // Those of them that have failed themselves, are in doubt, or could not start.
   const std::vector<int>& failed() const { return failed_; }
 
+  // Whether the node had work in this load, and a failure has kept it from that.
+  bool IsPassedOver(const State& state, int index) const {
+    return done_[index] && graph_->IsDue(state, graph_->nodes()[index]);
+  }
+
   // The first node that can start now.
   std::optional<int> Pick();
+  // Supposes that the node just picked succeeds, and picks the next one if it `fits`. Follow takes
+  // that back if it has not come true.
+  std::optional<int> PickBehind(const State& state, const std::function<bool(int)>& fits);
   // The node just picked cannot start in this load after all.
   void Drop(const State& state);
   // This step runs out of turn, to stage a window for the node just picked. Nothing else may start
@@ -53,7 +62,7 @@ class Agenda {
   // `lacks_from` is as in `lacking_`, for the node itself.
   void Finish(int index, Time lacks_from);
   void Pass(int vertex, Time lacks_from);
-  void AddDependencies(const State& state);
+  void AddDependencies(const plan::Plan& plan, const State& state);
   void Release(int index);
   void Drain(const State& state);
 
@@ -76,7 +85,8 @@ class Agenda {
   std::vector<int> released_;  // to be filed
   std::set<int> ready_;
   std::set<std::pair<Time, int>> retrying_;
-  std::vector<int> watched_;  // running, or picked
+  std::vector<int> watched_;   // running, or picked
+  std::vector<int> supposed_;  // counted as done before they have run
   int running_ = 0;
   int restaging_ = -1;
 };

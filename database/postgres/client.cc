@@ -194,8 +194,20 @@ void Client::OnNotice(void* self, const PGresult* notice) {
                                 Shorten(Redact(field(PG_DIAG_MESSAGE_PRIMARY)), 2000)));
 }
 
+absl::Status CheckValues(const Request& request) {
+  for (const auto& value : request.values) {
+    const auto* text = std::get_if<std::string>(&value.scalar);
+    if (text != nullptr && text->find('\0') != std::string::npos) {
+      return Failed("PostgreSQL's text holds no NUL");
+    }
+  }
+  if (request.values.size() <= std::numeric_limits<std::uint16_t>::max()) return absl::OkStatus();
+  return Failed("PostgreSQL binds at most 65,535 values in a statement");
+}
+
 absl::Status Client::Queue(const Request& request, const std::string& prepared, bool binary) {
   if (!alive_) return Lost();
+  WL_TRY(CheckValues(request));
   const size_t count = request.values.size();
   std::vector<std::string> texts(count);
   std::vector<const char*> values(count, nullptr);
@@ -203,10 +215,6 @@ absl::Status Client::Queue(const Request& request, const std::string& prepared, 
     if (std::holds_alternative<std::monostate>(request.values[i].scalar)) continue;
     texts[i] = FormatScalar(request.values[i].scalar);
     values[i] = texts[i].c_str();
-    if (texts[i].find('\0') != std::string::npos) return Failed("PostgreSQL's text holds no NUL");
-  }
-  if (count > std::numeric_limits<std::uint16_t>::max()) {
-    return Failed("PostgreSQL binds at most 65,535 values in a statement");
   }
   const int size = static_cast<int>(count);
   const int format = binary ? 1 : 0;
@@ -261,6 +269,7 @@ absl::StatusOr<Result> Client::Next(const Request* request) {
   if (!result || PQresultStatus(result.get()) != PGRES_FATAL_ERROR) return result;
   absl::Status error = ErrorOf(result.get(), request);
   // The server is skipping to the end by itself, so there is nothing to cancel.
+  chained_ = false;
   while (alive_ && !Discard()) {
     if (!AwaitInput().ok()) break;
   }
@@ -277,19 +286,44 @@ absl::StatusOr<Result> Client::Next(const Request* request) {
   return error;
 }
 
-absl::Status Client::Pipeline(std::span<const Order> orders, const Take& take) {
+absl::Status Client::SendPipeline(std::span<const std::span<const Order>> parts) {
   WL_TRY(watch_.Check());
   if (!alive_ || PQenterPipelineMode(handle_) == 0) return Lost();
-  for (const Order& order : orders) {
-    absl::Status queued = Queue(order.request, order.prepared, false);
-    if (queued.ok() && order.prompt && PQsendFlushRequest(handle_) == 0) queued = Lost();
-    if (!queued.ok()) {
-      Close();
-      return queued;
+  for (const std::span<const Order> orders : parts) {
+    for (const Order& order : orders) {
+      absl::Status queued = Queue(order.request, order.prepared, false);
+      if (queued.ok() && order.prompt && PQsendFlushRequest(handle_) == 0) queued = Lost();
+      if (!queued.ok()) {
+        Close();
+        return queued;
+      }
     }
   }
-  if (PQpipelineSync(handle_) == 0) return Lost();
-  absl::Status status = ReadPipeline(orders, take);
+  return PQpipelineSync(handle_) == 0 ? Lost() : absl::OkStatus();
+}
+
+absl::Status Client::Pipeline(std::span<const Order> orders, const Take& take) {
+  WL_TRY(SendPipeline({&orders, 1}));
+  WL_TRY(ReadPart(orders, take));
+  return EndChain();
+}
+
+absl::Status Client::StartChain(std::span<const std::span<const Order>> parts) {
+  WL_TRY(SendPipeline(parts));
+  chained_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Client::ReadPart(std::span<const Order> orders, const Take& take) {
+  absl::Status status = ReadOrders(orders, take);
+  if (!status.ok()) Abandon();
+  return status;
+}
+
+absl::Status Client::EndChain() {
+  chained_ = false;
+  absl::Status status = Next().status();  // the sync, or the error of an implicit commit
+  if (status.ok() && PQexitPipelineMode(handle_) == 0) status = Lost();
   if (!status.ok()) Abandon();
   return status;
 }
@@ -298,7 +332,7 @@ absl::Status Client::RunAll(std::span<const Order> orders) {
   return Pipeline(orders, [](size_t, PGresult*) { return absl::OkStatus(); });
 }
 
-absl::Status Client::ReadPipeline(std::span<const Order> orders, const Take& take) {
+absl::Status Client::ReadOrders(std::span<const Order> orders, const Take& take) {
   for (size_t i = 0; i < orders.size(); ++i) {
     PQsetSingleRowMode(handle_);
     while (true) {
@@ -311,8 +345,7 @@ absl::Status Client::ReadPipeline(std::span<const Order> orders, const Take& tak
       WL_TRY(take(i, result.get()));
     }
   }
-  WL_TRY(Next().status());  // the sync, or the error of an implicit commit
-  return PQexitPipelineMode(handle_) == 1 ? absl::OkStatus() : Lost();
+  return absl::OkStatus();
 }
 
 absl::Status Client::PutCopyData(std::string_view data) {
@@ -399,7 +432,7 @@ void Client::Abandon() {
     if (!Exchange(false).ok()) return;
   }
   // A pooler may pass the cancellation on late, to a later statement.
-  if (pooled_ && next_cancel != 0) Close();
+  if (std::exchange(chained_, false) || (pooled_ && next_cancel != 0)) Close();
   RollBackEntered();
 }
 

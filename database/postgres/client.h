@@ -29,6 +29,9 @@ absl::StatusOr<Request> MakeRequest(std::string_view sql, const Bindings& bindin
 // Of SQL that has `$N` already.
 Request RawRequest(std::string sql, std::vector<Scalar> values = {});
 
+// Fails for values that the protocol cannot carry.
+absl::Status CheckValues(const Request& request);
+
 // One statement of a pipeline.
 struct Order {
   Request request;
@@ -93,6 +96,14 @@ class Client {
   // A pipeline whose results nobody needs.
   absl::Status RunAll(std::span<const Order> orders);
 
+  // A pipeline of several transactions, whose results are read part by part: StartChain with all
+  // the parts, ReadPart with each in turn, and EndChain. An error ends it, as for Pipeline. To
+  // abandon it closes the connection, since the results that are dropped may be those of commits.
+  absl::Status StartChain(std::span<const std::span<const Order>> parts);
+  absl::Status ReadPart(std::span<const Order> orders, const Take& take);
+  absl::Status EndChain();
+  bool in_chain() const { return alive_ && chained_; }
+
   // For COPY FROM STDIN: PutCopyData returns once the data is sent. After EndCopy, call Next until
   // the end; to give up instead, call Abandon.
   absl::Status PutCopyData(std::string_view data);
@@ -121,7 +132,8 @@ class Client {
   absl::Status Configure();
   absl::Status Queue(const Request& request, const std::string& prepared, bool binary);
   absl::StatusOr<Result> Last(const Request& request);
-  absl::Status ReadPipeline(std::span<const Order> orders, const Take& take);
+  absl::Status SendPipeline(std::span<const std::span<const Order>> parts);
+  absl::Status ReadOrders(std::span<const Order> orders, const Take& take);
   // Waits until input has come, or, with `until_sent`, until all output has gone.
   absl::Status Await(bool until_sent);
   // Sends and receives what the socket takes, waiting a little. False if nothing moved.
@@ -138,6 +150,7 @@ class Client {
   bool alive_ = false;
   bool pooled_ = false;
   bool sending_ = false;
+  bool chained_ = false;
   bool sets_schema_ = false;  // in each transaction
   bool entered_ = false;
   Backend backend_;

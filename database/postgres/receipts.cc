@@ -4,7 +4,9 @@
 #include <absl/time/clock.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "base/secrets.h"
@@ -74,33 +76,69 @@ class PostgresReceipts final : public SqlReceipts {
   absl::Status Transact(std::span<const ReceiptMove> moves, Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override {
-    WL_ASSIGN(std::vector<Order> orders, Opening(moves, durability, &statements));
-    const size_t first = orders.size();
-    const auto in_statement = [first](const absl::Status& error, size_t order) {
-      return With(error, Detail::kSequence, std::to_string(order - first + 1));
-    };
-    for (const std::string_view sql : statements) {
-      absl::StatusOr<Request> request = MakeRequest(sql, bindings);
-      if (!request.ok()) return in_statement(request.status(), orders.size());
-      orders.push_back({.request = *std::move(request), .prompt = true});
+    const bool chained = client_.in_chain();
+    Whole whole;
+    if (chained) {
+      WL_CHECK(!chain_.empty() && !moves.empty() && chain_.front().step == moves.front().step);
+      whole = std::move(chain_.front());
+      chain_.pop_front();
+    } else {
+      WL_ASSIGN(whole, OrdersOf({moves, statements, &bindings}, durability));
     }
-    const size_t last = orders.size();
-    // The last statement's outcome may as well come with that of a COMMIT that does not wait.
-    if (durability == Durability::kLater && !client_.pooled()) orders.back().prompt = false;
+    const size_t last = whole.first + statements.size();
     size_t ended = 0;
     std::int64_t rows = 0;
     absl::Status refused;
-    absl::Status status =
-        transactions_.Conclude(std::move(orders), ended, [&](size_t order, PGresult* result) {
-          if (order < first || order >= last) return absl::OkStatus();
-          CountRows(result, rows);
-          if (!IsOneRow(result)) refused = done(std::exchange(rows, 0));
-          return refused;
-        });
+    const Client::Take take = [&](size_t order, PGresult* result) {
+      if (order < whole.first || order >= last) return absl::OkStatus();
+      CountRows(result, rows);
+      if (!IsOneRow(result)) refused = done(std::exchange(rows, 0));
+      return refused;
+    };
+    absl::Status status = chained ? ReadChained(whole, ended, take)
+                                  : transactions_.Conclude(std::move(whole.orders), ended, take);
     if (status.ok()) return status;
-    if (ended < first) return NotBegun(std::move(status), moves, first - ended);
-    transactions_.Rollback();
-    return refused.ok() && ended < last ? in_statement(status, ended) : status;
+    if (ended < whole.first) {
+      status = NotBegun(std::move(status), moves, whole.first - ended);
+    } else {
+      transactions_.Rollback();
+      if (refused.ok() && ended < last) status = InStatement(status, ended - whole.first);
+    }
+    if (std::exchange(holds_chain_lock_, false) && !client_.Run(ChainLock(false)).ok()) {
+      client_.Close();  // which ends the lock too
+    }
+    return status;
+  }
+
+  // Behind a pooler no lock outlasts a transaction, and on Citus a commit may call for a recovery.
+  bool sends_chains() const override { return !client_.pooled() && !transactions_.on_citus(); }
+
+  // The server skips the rest of a pipeline after an error. The plan's lock is held from the first
+  // transaction to the last, so that nobody settles between two of a dead client's.
+  size_t SendChain(std::span<const WholeTransaction> chain) override {
+    chain_.clear();
+    const auto sendable = [](const Order& order) { return CheckValues(order.request).ok(); };
+    for (const WholeTransaction& transaction : chain) {
+      if (!sends_chains() || std::ranges::any_of(transaction.statements, MayLitter)) break;
+      absl::StatusOr<Whole> whole = OrdersOf(transaction, Durability::kLater);
+      // Transact meets the same error, and reports it for the right step.
+      if (!whole.ok() || !std::ranges::all_of(whole->orders, sendable)) break;
+      whole->step = transaction.moves.front().step;
+      chain_.push_back(*std::move(whole));
+    }
+    if (chain_.size() < 2) return 0;
+    for (Whole* end : {&chain_.front(), &chain_.back()}) {
+      end->lock = end->orders.size();
+      end->orders.push_back({ChainLock(end == &chain_.front())});
+    }
+    std::vector<std::span<const Order>> parts;
+    parts.reserve(chain_.size());
+    for (Whole& whole : chain_) {
+      whole.orders.push_back({.request = RawRequest("COMMIT"), .prompt = true});
+      parts.emplace_back(whole.orders);
+    }
+    // After an error, either nothing was sent or the connection is closed.
+    return client_.StartChain(parts).ok() ? chain_.size() : 0;
   }
 
   // Behind a pooler no lock outlasts a transaction. There, the step's statements carry a mark, and
@@ -143,6 +181,54 @@ class PostgresReceipts final : public SqlReceipts {
   }
 
  private:
+  // The orders of a whole transaction. Only in a chain do they include the COMMIT.
+  struct Whole {
+    std::vector<Order> orders;
+    size_t first = 0;  // the order of its first statement
+    std::string step;
+    std::optional<size_t> lock;  // the order that takes or frees the chain's lock
+  };
+
+  static absl::Status InStatement(const absl::Status& error, size_t index) {
+    return With(error, Detail::kSequence, std::to_string(index + 1));
+  }
+
+  absl::StatusOr<Whole> OrdersOf(const WholeTransaction& transaction, Durability durability) {
+    Whole whole;
+    WL_ASSIGN(whole.orders, Opening(transaction.moves, durability, &transaction.statements));
+    whole.first = whole.orders.size();
+    for (const std::string_view sql : transaction.statements) {
+      absl::StatusOr<Request> request = MakeRequest(sql, *transaction.bindings);
+      if (!request.ok()) return InStatement(request.status(), whole.orders.size() - whole.first);
+      whole.orders.push_back({.request = *std::move(request), .prompt = true});
+    }
+    // The last statement's outcome may as well come with that of a COMMIT that does not wait.
+    if (durability == Durability::kLater && !client_.pooled()) whole.orders.back().prompt = false;
+    return whole;
+  }
+
+  Request ChainLock(bool take) const {
+    return RawRequest(take ? "SELECT pg_advisory_lock_shared($1::bigint)"
+                           : "SELECT pg_advisory_unlock_shared($1::bigint)",
+                      {lock_key_});
+  }
+
+  // As Transactions::Conclude, for a transaction that is on its way.
+  absl::Status ReadChained(const Whole& whole, size_t& ended, const Client::Take& take) {
+    absl::Status status = client_.ReadPart(whole.orders, [&](size_t order, PGresult* result) {
+      if (IsOneRow(result)) return take(order, result);
+      ++ended;
+      if (order == whole.lock) holds_chain_lock_ = !holds_chain_lock_;
+      return take(order, result);
+    });
+    if (status.ok()) {
+      if (chain_.empty() && !client_.EndChain().ok()) client_.Close();
+    } else if (!client_.in_transaction() && status.code() != absl::StatusCode::kUnknown) {
+      client_.Close();  // the server has not plainly refused the COMMIT
+    }
+    return status;
+  }
+
   std::string Qualified(std::string_view table) const override {
     return schema_.empty() ? std::string(table) : fmt::format("{}.{}", schema_, table);
   }
@@ -362,6 +448,8 @@ class PostgresReceipts final : public SqlReceipts {
   std::int64_t lock_key_;
   std::string schema_;  // quoted; empty if `search_path` names none that exists
   bool has_shards_ = false;
+  std::deque<Whole> chain_;  // sent and not yet read, while the client is in a chain
+  bool holds_chain_lock_ = false;
 };
 
 }  // namespace

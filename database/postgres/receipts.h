@@ -1,4 +1,4 @@
-// What PostgreSQL adds to the receipts: advisory locks, and a whole step in one round trip.
+// What PostgreSQL adds to the receipts: advisory locks, and whole steps in one round trip.
 #pragma once
 
 #include <memory>

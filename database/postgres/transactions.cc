@@ -26,6 +26,17 @@ void CountRows(PGresult* result, std::int64_t& rows) {
   }
 }
 
+// To tidy up costs more than a small insert does, so statements that only change rows are trusted
+// to leave nothing.
+bool MayLitter(std::string_view sql) {
+  sql::Scanner scanner(sql::Postgres(), sql);
+  if (!scanner.Next().IsAny({"delete", "insert", "merge", "update"})) return true;
+  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    if (token.Is("set_config")) return true;
+  }
+  return false;
+}
+
 absl::Status Transactions::Survey() {
   WL_ASSIGN(const Result found,
             client_.Run(RawRequest(fmt::format(
@@ -123,16 +134,10 @@ void Transactions::Rollback() {
   client_.SetWatch(watch);
 }
 
-// To tidy up costs more than a small insert does, so statements that only change rows are trusted
-// to leave nothing.
 void Transactions::Notice(std::string_view sql) {
-  sql::Scanner scanner(sql::Postgres(), sql);
-  const sql::Token first = scanner.Next();
+  const sql::Token first = sql::Scanner(sql::Postgres(), sql).Next();
   deallocated_ = deallocated_ || first.IsAny({"deallocate", "discard", "prepare"});
-  littered_ = littered_ || !first.IsAny({"delete", "insert", "merge", "update"});
-  for (sql::Token token = first; !littered_ && !token.end(); token = scanner.Next()) {
-    littered_ = token.Is("set_config");
-  }
+  littered_ = littered_ || MayLitter(sql);
   if (client_.pooled() && littered_ && pool_settings_.Notice(sql)) new_names_ = true;
 }
 

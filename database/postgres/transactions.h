@@ -19,6 +19,9 @@ inline bool IsOneRow(const PGresult* result) {
 // Adds up the rows that a statement returned or changed, from its results.
 void CountRows(PGresult* result, std::int64_t& rows);
 
+// Whether a statement may leave something in the session, which must then be tidied up.
+bool MayLitter(std::string_view sql);
+
 class Transactions {
  public:
   explicit Transactions(Client& client) : client_(client) {}

@@ -89,6 +89,9 @@ class FaultyConnection final : public database::Connection, database::ReceiptSto
   absl::Status Commit() override {
     return Call([&] { return real_->Commit(); });
   }
+  absl::StatusOr<std::int64_t> TokenOf(const std::string& step) override {
+    return Call([&] { return real_->receipts().TokenOf(step); });
+  }
   absl::Status Flush(const database::ChainHead& head) override {
     return Call([&] { return real_->receipts().Flush(head); });
   }
