@@ -45,6 +45,11 @@ ReportObject ObjectOf(const replay::StepView& view) {
     object.last_description = step.failure ? step.failure->cause : replay::Name(step.status);
   } else if (step.receipt.commits > 0) {
     object.last_status = 0;
+    // Its cube's step has found that.
+    if (view.part != 0 && step.status == StepStatus::Completed && step.load > step.receipt.load &&
+        step.attempts == 0) {
+      object.last_description = "unchanged";
+    }
   }
   return object;
 }

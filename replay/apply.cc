@@ -113,6 +113,24 @@ void TakeMove(State& state, StepState& step, Receipt&& receipt) {
   SetReceipt(step, std::move(receipt));
 }
 
+// The cube's own step has looked at these partitions. One whose last attempt failed, or has no
+// outcome, still gets another.
+void MarkUnchanged(State& state, const StepState& cube, const flatbuffers::Vector<int>& ranges) {
+  for (flatbuffers::uoffset_t i = 0; i + 1 < ranges.size(); i += 2) {
+    for (int part = std::max(ranges[i], 1); part <= std::min(ranges[i + 1], cube.receipt.parts);
+         ++part) {
+      const std::string id = fmt::format("{}/{}", cube.id, part);
+      if (state.Find(id) == nullptr) break;
+      StepState& step = state.FindOrAdd(id);
+      if (step.receipt.commits == 0 || step.proposed || step.cut_short || step.failure) continue;
+      JoinLoad(step, cube.load);
+      step.status = StepStatus::Completed;
+      step.started = step.ended = step.last_successful = state.time;
+      step.completed_event = state.event + 1;  // after its definition, and before any other commit
+    }
+  }
+}
+
 // To finish a load while some step stands at another end could let a step read a staging table that
 // holds another window. Such a load gives way to new ones, which draw level first.
 void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt) {
@@ -121,7 +139,11 @@ void NoteOvertaking(State& state, const StepState& step, const Receipt& receipt)
   // In a load of reports alone, only a step that falls behind its end has a window to load.
   if (!HasNewWindow(*load) && receipt.watermark >= load->window_end) return;
   const bool moved = receipt.watermark != step.receipt.watermark;
-  if ((moved && receipt.watermark != load->window_end) ||
+  const bool staged_another = !moved && receipt.commits > step.receipt.commits &&
+                              receipt.window.end != load->window_end && HasNewWindow(*load) &&
+                              !state.EffectsOf(step.id).With(use::kEmpty).empty() &&
+                              !receipt.window.empty();
+  if ((moved && receipt.watermark != load->window_end) || staged_another ||
       (receipt.pending && receipt.watermark < receipt.window.end && !receipt.window.empty() &&
        receipt.window.end != load->window_end)) {
     state.overtaken = true;
@@ -341,6 +363,7 @@ absl::Status On(State& state, StepState& step, const schemas::AttemptEnded& even
     step.warning = Text(event.warning());
     if (event.sets_position()) receipt.position = Text(event.position());
     TakeMove(state, step, std::move(receipt));
+    if (event.unchanged_parts() != nullptr) MarkUnchanged(state, step, *event.unchanged_parts());
   } else if (event.move() == schemas::Move::RolledBack) {
     step.proposed.reset();
   } else if (step.proposed) {
@@ -379,9 +402,10 @@ absl::Status On(State& state, const schemas::ReceiptSettled& event) {
   switch (event.verdict()) {
     case Verdict::Committed:
       if (state.load && step.load != state.load->number && receipt.token == state.load_token) {
-        JoinLoad(step, state.load->number);  // a power cut took the attempt's start
+        // It was sent in a chain, or a power cut took its start.
+        JoinLoad(step, state.load->number);
         step.attempts = 1;
-        step.started = step.ended = state.load->ended;
+        step.started = step.ended = state.load->ended != 0 ? state.load->ended : state.time;
       }
       TakeMove(state, step, std::move(receipt));
       return absl::OkStatus();

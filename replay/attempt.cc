@@ -15,6 +15,15 @@ Receipt AfterPlainFailure(Receipt before, const Receipt& if_done) {
   return before;
 }
 
+std::vector<int> AsRanges(const std::vector<int>& numbers) {
+  std::vector<int> ranges;
+  for (const int number : numbers) {
+    if (ranges.empty() || ranges.back() + 1 != number) ranges.insert(ranges.end(), 2, number);
+    ranges.back() = number;
+  }
+  return ranges;
+}
+
 schemas::AttemptEndedT EndAttempt(const plan::Step& step, int retries,
                                   const AttemptOutcome& outcome, Time now) {
   // Each lost race is another host's progress, so there are few unless something else is wrong.

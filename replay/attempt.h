@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "plan/plan.h"
 #include "replay/state.h"
@@ -23,6 +24,9 @@ schemas::Move MoveAfterError(bool connection_alive, bool receipt_moved);
 // The receipt that replaces the pending one after work outside a transaction has plainly failed. It
 // says what `before` said, which may be that an earlier attempt was cut short.
 Receipt AfterPlainFailure(Receipt before, const Receipt& if_done);
+
+// Rising numbers, as the first and the last of each unbroken row.
+std::vector<int> AsRanges(const std::vector<int>& numbers);
 
 // The end of an attempt at `step`: completed, in doubt, interrupted, queued for a retry, or failed.
 // `retries` counts its retries since the load was opened or resumed. The caller adds the id.

@@ -99,7 +99,20 @@ std::optional<Time> Casting::FixedEnd(int node) const {
   // It may have failed since its window was too long. What was rolled back can be cut anew.
   if (!plan_.isolate || !part.planned->atomic || part.planned->timeless || !sources.empty())
     return tried;
-  return PacedEnd(plan_, part.pace, part.watermark, kNever, tried);
+  // Its readers, and theirs, will have that window too.
+  std::vector<const Planned*> pace = part.pace;
+  std::set<int> seen;
+  for (std::vector<int> open = {node}; !open.empty();) {
+    const std::vector<int>& readers = staging_.RoleOf(open.back()).readers;
+    open.pop_back();
+    for (const int reader : readers) {
+      const Planned& planned = state_.outline->steps[reader];
+      if (!planned.enabled || !seen.insert(reader).second) continue;
+      if (planned.align != 0) pace.push_back(&planned);
+      open.push_back(reader);
+    }
+  }
+  return PacedEnd(plan_, pace, part.watermark, kNever, tried);
 }
 
 // A step that changes a table by the window must not go on without those that read what it leaves.
@@ -108,13 +121,25 @@ void Casting::Tie(int writer, int reader) {
   const Part& reads = parts_[reader];
   if (!writes.timed || !reads.timed || writer == reader) return;
   // One window can wait in the table.
-  const bool may_lead =
-      reads.watermark >= writes.watermark && (writes.fixed || !goal_.Selects(reader));
+  const bool may_lead = reads.watermark >= writes.watermark &&
+                        (goal_.Selects(reader) ? writes.fixed.has_value() : !IsTakenOver(writer));
   if (!may_lead) {
     ties_[writer].push_back(reader);
   } else if (reads.planned->align != 0) {
     writes.pace.push_back(reads.planned);
   }
+}
+
+bool Casting::IsTakenOver(int writer) const {
+  return std::ranges::any_of(staging_.RoleOf(writer).writes, [&](const Stage& own) {
+    const Staging::Table& table = staging_.tables()[own.table];
+    return table.shared && std::ranges::any_of(table.steps, [&](int other) {
+             const Stage* stage = other > writer && parts_[other].timed && goal_.Selects(other)
+                                      ? staging_.WriteOf(other, table.name)
+                                      : nullptr;
+             return stage != nullptr && stage->empties();
+           });
+  });
 }
 
 void Casting::TieStagingSteps() {

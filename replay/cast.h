@@ -63,6 +63,8 @@ class Casting {
   void TieStagingSteps();
   void TieRewritingSteps();
   void Tie(int writer, int reader);
+  // Whether a later step of the same run empties a staging table that it fills.
+  bool IsTakenOver(int writer) const;
   void FindLimits();
   void FindStopped();
   // Whether the tables that it makes are missing until its first commit, which is yet to come.

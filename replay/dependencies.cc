@@ -96,6 +96,11 @@ Dependencies::Dependencies(const State& state, const Graph& graph, Options optio
         needs_a_table = true;
       }
       if (options.changes_in_order) OrderChanges(users, node, planned, uses);
+      // Nothing is left of the earlier writers, and this step has its own order with them.
+      if (planned.kind == StepKind::Windowed &&
+          (uses & (use::kEmpty | use::kView)) == use::kEmpty) {
+        users.writers = -1;
+      }
       if ((uses & (use::kWrites | use::kMayMake)) != 0) Join(users.writers, node);
     }
     if (!options.presumed) continue;

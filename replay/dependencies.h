@@ -24,7 +24,7 @@ bool MayShareRows(const Planned& one, const Planned& other);
 
 // What each enabled node of a Graph depends on:
 //   - the steps in its `after`, and for a partition its cube;
-//   - the earlier steps that write a table which it needs;
+//   - the earlier steps that write a table which it needs, from the last one that empties it;
 //   - for the order of changes to one table: the earlier steps whose rows it may delete or change,
 //     those that may do so to its own, and those that read what it takes away;
 //   - by presumption: the setup steps; all earlier steps if its reads are unknown; and, if it

@@ -52,6 +52,10 @@ bool IsInDoubt(const Planned& planned, const StepState& step) {
          planned.enabled && !planned.idempotent;
 }
 
+bool IsDueByItsWindow(const Planned& planned) {
+  return planned.kind == StepKind::Windowed && !planned.model && !planned.every_run;
+}
+
 Graph::Graph(const State& state) : outline_(state.outline) {
   const std::vector<Planned>& steps = outline_->steps;
   const int count = static_cast<int>(steps.size());
@@ -91,11 +95,14 @@ void Graph::FindLeftOut(const State& state) {
   bool any_behind = false;
   for (Node& node : nodes_) {
     const Planned& planned = PlannedOf(node);
-    if (!planned.enabled || (!load.partial && planned.align == 0)) continue;
+    if (!planned.enabled || (!load.partial && planned.align == 0 && HasNewWindow(load))) continue;
     // A step that is named has a window that was fixed before it had this `align`.
     const bool off_boundary =
         load.only.empty() && LastBoundary(planned, end) != end && watermark(node) < end;
-    node.left_out = off_boundary || LeavesOut(load, planned.id) ||
+    // The end of an empty window may be a step's `start`, and lie in the future.
+    const bool no_time = !HasNewWindow(load) && planned.kind == StepKind::Windowed &&
+                         !planned.timeless && watermark(node) < end;
+    node.left_out = off_boundary || no_time || LeavesOut(load, planned.id) ||
                     (node.part != 0 && std::ranges::binary_search(load.left_out, node.id));
     any_behind = any_behind || (node.left_out && !load.closed && watermark(node) < end);
   }

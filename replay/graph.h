@@ -28,6 +28,9 @@ Time RestatedUpTo(const StepState& step, Time from);
 // Work outside a transaction was cut short, and may not simply run again.
 bool IsInDoubt(const Planned& planned, const StepState& step);
 
+// Whether its own receipt alone says if it has work in a load, whatever other steps commit.
+bool IsDueByItsWindow(const Planned& planned);
+
 struct Node {
   std::string id;
   int planned = 0;  // index into the outline; for a partition, its cube's

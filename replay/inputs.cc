@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "replay/graph.h"
+#include "replay/staging.h"
 
 namespace windlass::replay {
 
@@ -15,31 +17,44 @@ std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
   std::vector<Refusal> warnings;
   // By table, and by project or -1: a step that leaves rows of this window out.
   std::map<std::string_view, std::map<int, const plan::Step*>> lacking;
-  for (const plan::Step& step : plan.steps) {
+  std::optional<Staging> staging;
+  for (int index = 0; index < std::ssize(plan.steps); ++index) {
+    const plan::Step& step = plan.steps[index];
     if (!step.has_watermark()) continue;
     const Receipt& receipt = state.Of(step.id).receipt;
     const Time watermark = receipt.watermark.value_or(step.start);
     const bool loads = step.enabled && watermark < window.end && !LeavesOut(*state.load, step.id);
     const bool lacks =
         std::ranges::any_of(receipt.gaps, overlaps) || (!step.enabled && watermark < window.end);
-    if (!lacks && (!loads || lacking.empty())) continue;
+    if (!lacks && lacking.empty()) continue;
+    const plan::Step* missed = nullptr;
     for (const auto& [name, uses] : state.EffectsOf(step.id).tables) {
+      if (step.enabled && (uses & (use::kEmpty | use::kView | use::kRead)) == use::kEmpty) {
+        lacking.erase(name);  // its later readers see nothing of the earlier writers
+      }
       if (lacks && (uses & use::kAdds) != 0) lacking[name].emplace(step.project, &step);
       const auto found = lacking.find(name);
-      if (!loads || (uses & use::kRead) == 0 || (uses & use::kAdds) != 0 ||
-          found == lacking.end()) {
-        continue;
-      }
+      if ((uses & use::kRead) == 0 || (uses & use::kAdds) != 0 || found == lacking.end()) continue;
       // One project's steps are taken to read no other project's rows.
       const std::map<int, const plan::Step*>& writers = found->second;
       const auto writer =
           step.project < 0 || writers.contains(-1) ? writers.begin() : writers.find(step.project);
       if (writer == writers.end()) continue;
+      missed = writer->second;
+      if (!loads) continue;
       warnings.push_back({.why = Why::kMissingInput,
                           .step = step.id,
                           .steps = {writer->second->id},
                           .tables = {name},
                           .window = {watermark, window.end}});
+    }
+    if (loads || missed == nullptr) continue;
+    // A staging step that is ahead hands its readers the window without those rows.
+    if (!staging) staging.emplace(plan, state);
+    for (const Stage& stage : staging->RoleOf(index).writes) {
+      const auto written =
+          state.EffectsOf(step.id).tables.find(staging->tables()[stage.table].name);
+      lacking[written->first].emplace(step.project, missed);
     }
   }
   return warnings;

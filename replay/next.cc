@@ -40,7 +40,7 @@ schemas::LoadEndedT GiveWay(const Load& load) {
 }
 
 // Starts the node that was picked, or what its staging tables need first. Absent if that has
-// failed in this load.
+// failed in this load, or a reader has whose window it would overwrite.
 std::optional<Decision> StartOrStage(const State& state, const Moment& moment, Agenda& agenda,
                                      int picked) {
   const Load& load = *state.load;
@@ -62,6 +62,9 @@ std::optional<Decision> StartOrStage(const State& state, const Moment& moment, A
   const std::optional<Refusal> overwrite =
       restage == nullptr ? staged.Overwrites(picked)
                          : staged.Overwrites(restage->step, agenda.graph().WindowOf(state, node));
+  if (overwrite && agenda.IsPassedOver(state, agenda.staging().Find(overwrite->steps.front()))) {
+    return std::nullopt;
+  }
   if (overwrite && can_give_way) return alone(GiveWay(load));
   if (overwrite && !staged.CanStageAgain(*overwrite)) return alone(decision::Refuse{*overwrite});
   if (restage == nullptr) return decision::Start{picked};

@@ -59,6 +59,7 @@ class Resetter {
         emptied_.insert(std::move(table));
       }
     }
+    if (auto refusal = CheckNothingRenamed()) return *refusal;
     if (auto refusal = CheckNothingDoubles()) return *refusal;
     if (auto refusal = CheckNothingIsLost()) return *refusal;
     if (auto refusal = CheckStaging()) return *refusal;
@@ -77,6 +78,24 @@ class Resetter {
   std::optional<Refusal> UnlessForced(Refusal refusal) {
     if (!force_) return refusal;
     reset_.warnings.push_back(std::move(refusal));
+    return std::nullopt;
+  }
+
+  // A run asks about a rename only for enabled steps without a receipt, and a reset gives each one.
+  std::optional<Refusal> CheckNothingRenamed() const {
+    for (const std::string& gone : FindUnmatched(plan_, state_).receipts) {
+      const std::vector<std::string> tables =
+          state_.EffectsOf(gone).With(use::kAdds | use::kUpdate);
+      for (const int index : reset_.steps) {
+        const plan::Step& step = plan_.steps[index];
+        const auto writes = [&](const std::string& table) {
+          return (EffectsAt(index).Of(table) & use::kWrites) != 0;
+        };
+        if (!state_.Of(step.id).receipt.exists() && std::ranges::any_of(tables, writes)) {
+          return Refusal{.why = Why::kPossibleRename, .steps = {step.id}, .others = {gone}};
+        }
+      }
+    }
     return std::nullopt;
   }
 

@@ -86,6 +86,11 @@ class Restater {
         if (auto refusal = (this->*check)(step)) return *refusal;
       }
       if (auto refusal = staged_.Overwrites(step)) return *refusal;
+      // These would stage its windows again, in case it reads them.
+      for (const Stage& source : staging_.RoleOf(step).sources) {
+        if (!source.guessed || !staging_.CanRestage(source.step)) continue;
+        if (auto refusal = staged_.Overwrites(source.step)) return *refusal;
+      }
       WarnOfDisabledFeeders(step);
     }
     if (auto refusal = CheckNothingCleared()) return *refusal;

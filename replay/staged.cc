@@ -6,6 +6,7 @@
 #include "base/sha256.h"
 #include "replay/amend.h"
 #include "replay/graph.h"
+#include "replay/window.h"
 
 namespace windlass::replay {
 namespace {
@@ -107,6 +108,25 @@ StagingRecords Staged::RecordsAfter(int step, const Receipt& receipt) const {
     after.emplace(id, std::move(record));
   }
   return after;
+}
+
+std::map<std::string, std::int64_t> Staged::RecordsRead(int reader) const {
+  std::map<std::string, std::int64_t> tokens;
+  const Staging::Role& role = staging_.RoleOf(reader);
+  for (const Stage& source : role.sources) {
+    if (source.guessed) continue;
+    const std::string& table = staging_.tables()[source.table].name;
+    tokens[RecordId(table)];
+    if (!source.empties()) tokens[RecordId(table, StepAt(source.step).id)];
+  }
+  for (const Stage& stage : role.writes) {
+    tokens.erase(
+        RecordId(staging_.tables()[stage.table].name, stage.empties() ? "" : StepAt(reader).id));
+  }
+  for (auto& [id, token] : tokens) {
+    if (const Receipt* record = Record(id)) token = record->token;
+  }
+  return tokens;
 }
 
 StagingRecords Staged::RecordsAfterReset(const std::set<std::string>& tables,
@@ -273,6 +293,12 @@ std::optional<Window> Staged::UnreadOf(const Stage& source, int reader) const {
       window.begin != WatermarkAt(reader)) {
     return std::nullopt;
   }
+  // A restate may have left a window that ends off the reader's boundaries.
+  if (window.end < WatermarkAt(source.step) &&
+      LastBoundary(state_.outline->steps[reader], window.end) != window.end &&
+      staging_.CanRestage(source.step)) {
+    return std::nullopt;
+  }
   return window;
 }
 
@@ -287,6 +313,7 @@ std::optional<Window> Staged::Unread(int reader) const {
 }
 
 std::optional<Refusal> Staged::Overwrites(int step, std::optional<Window> restaged) const {
+  std::optional<Refusal> of_a_guess;
   for (const Stage& stage : staging_.RoleOf(step).writes) {
     if (stage.kind == Stage::Kind::kAdds) continue;
     const Receipt* emptied = stage.empties() ? TableRecord(stage.table) : nullptr;
@@ -300,18 +327,22 @@ std::optional<Refusal> Staged::Overwrites(int step, std::optional<Window> restag
         // A step that only may read the table is no reason to give an unfinished load up.
         const Uses uses =
             state_.EffectsOf(StepAt(reader).id).Of(staging_.tables()[stage.table].name);
-        if (!unread || unread == restaged || (uses == 0 && LoadToFinish(state_) != nullptr))
+        if (!unread || (unread == restaged && holder == step) ||
+            (uses == 0 && LoadToFinish(state_) != nullptr)) {
           continue;
-        return Refusal{.why = Why::kUnreadWindow,
-                       .step = StepAt(step).id,
-                       .steps = {StepAt(reader).id},
-                       .others = {StepAt(source.step).id},
-                       .tables = {staging_.tables()[stage.table].name},
-                       .window = *unread};
+        }
+        Refusal refusal{.why = Why::kUnreadWindow,
+                        .step = StepAt(step).id,
+                        .steps = {StepAt(reader).id},
+                        .others = {StepAt(source.step).id},
+                        .tables = {staging_.tables()[stage.table].name},
+                        .window = *unread};
+        if (uses != 0) return refusal;
+        if (!of_a_guess) of_a_guess = std::move(refusal);
       }
     }
   }
-  return std::nullopt;
+  return of_a_guess;
 }
 
 bool Staged::CanStageAgain(const Refusal& overwrite) const {
@@ -366,13 +397,19 @@ std::map<std::string, std::string> Staged::Awaited() const {
 }
 
 std::optional<Staged::Readers> Staged::ReadersToServeFirst(Window next) const {
-  // A table is at risk from a step that uses it and is further behind.
+  // A table is at risk from a step that uses it, or may, and is further behind.
   std::vector<Time> furthest_behind;
   furthest_behind.reserve(staging_.tables().size());
   for (const Staging::Table& table : staging_.tables()) {
     Time& lowest = furthest_behind.emplace_back(kNever);
     for (const int step : table.steps) {
       if (StepAt(step).enabled) lowest = std::min(lowest, WatermarkAt(step));
+    }
+  }
+  for (const int step : staging_.order()) {
+    if (!StepAt(step).enabled) continue;
+    for (const Stage& source : staging_.RoleOf(step).sources) {
+      furthest_behind[source.table] = std::min(furthest_behind[source.table], WatermarkAt(step));
     }
   }
   // How far each table is loaded by the steps so far; "" stands for unknown writes.

@@ -60,13 +60,18 @@ class Staged {
   // Those that a reset writes when it empties `tables`.
   StagingRecords RecordsAfterReset(const std::set<std::string>& tables, std::int64_t token) const;
 
+  // The records that vouch for what `reader` is known to read, each with its token or 0. Those that
+  // it writes itself are left out.
+  std::map<std::string, std::int64_t> RecordsRead(int reader) const;
+
   // What stands between `reader` and its run over `window`: nothing, a step that must stage first,
   // or a staging table that cannot be given that window.
   using Obstacle = std::variant<std::monostate, Restage, Refusal>;
   Obstacle Before(int reader, Window window) const;
 
   // If `step` would overwrite a window that an enabled reader has yet to read, says which. Readers
-  // that wait for `restaged` itself lose nothing.
+  // that are known to read the table come first. Those that wait for the step's own rows of
+  // `restaged` lose nothing.
   std::optional<Refusal> Overwrites(int step, std::optional<Window> restaged = {}) const;
   // Whether that window could be staged again.
   bool CanStageAgain(const Refusal& overwrite) const;

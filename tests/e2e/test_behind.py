@@ -181,6 +181,17 @@ def test_each_isolated_failure_begins_and_ends_by_itself(feeds, hook):
     assert told_after(6, expect=0) == [("recovery",)]
 
 
+def test_a_failed_step_that_is_renamed_has_not_recovered(feeds, hook):
+    alerts = entry("alerts", webhook=hook.url)
+    feeds.write(alerts)
+    feeds.fail("feed")
+    feeds.run(1, expect=1)
+    plan = feeds.project.folder / "windlass.toml"
+    plan.write_text(plan.read_text().replace('name = "feed"', 'name = "vendor"\nwas = "feed"'))
+    feeds.run(2, expect=1)
+    assert [alert["event"] for alert in hook.alerts] == ["failure"]
+
+
 def test_an_isolated_step_keeps_its_form_while_loads_go_on(feeds, browser):
     feeds.write(WITH_TOKEN)
     feeds.fail("feed")

@@ -487,3 +487,28 @@ def test_a_failed_window_is_cut_to_a_new_max_window(feeds):
     feeds.run(4)
     assert feeds.windows("a") == [(0, 4), (0, 2), (2, 4)]
     feeds.assert_loaded(a=4, b=4)
+
+
+def test_a_failed_reader_keeps_its_window_from_a_staging_step_two_places_on(feeds):
+    def pair(name, keys=""):
+        return (f'[[fact]]\nname = "stage_{name}"\nsql = "DELETE FROM staged; INSERT INTO staged '
+                f'SELECT * FROM arrivals WHERE {IN_WINDOW}"\n{keys}', fact(name, "staged", keys))
+    feeds.write(*pair("a"), *pair("b", 'start = "2021-01-01"'), *pair("c"))
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.fail()
+    feeds.run(2)
+    feeds.assert_loaded(a=2, c=2)
+    assert feeds.windows("stage_a") == [(0, 2)]
+
+
+def test_a_failed_staging_step_is_cut_only_at_the_boundaries_of_its_reader(feeds):
+    stage, reader = staging_pair('align = "1d"')
+    stage += """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    feeds.write(stage, reader)
+    feeds.fail("stage")
+    feeds.run(48, expect=1)
+    feeds.fail()
+    feeds.write(stage, reader, top=ISOLATE + 'max_window = "5h"')
+    feeds.run(48)
+    assert feeds.windows("b") == [(0, 24), (24, 48)]

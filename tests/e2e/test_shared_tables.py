@@ -222,3 +222,25 @@ def test_a_command_waits_for_the_step_that_loads_what_it_fetches(feeds, fetch, l
                 f'[[fact]]\nname = "b"\n{load}\nchecks = "SELECT * FROM broken"')
     fall_behind(feeds, "fails", "b", [])
     feeds.assert_loaded(b=8)
+
+
+def test_a_history_that_catches_up_gets_a_warning(feeds):
+    feeds.project.write("models/past.sql", "SELECT id, a.ts FROM a LEFT JOIN b USING (id)")
+    feeds.write(fact("a"), fact("b"), '[[model]]\nfile = "models/past.sql"\nkey = ["id"]\n'
+                'materialize = "history"', top=ISOLATE + 'max_window = "1h"')
+    assert "warning" not in feeds.run(1).stderr
+    feeds.run(4, "--select", "a")
+    assert "`model/past` dates what `a` holds now from 2020-01-01T02" in feeds.run(4).stderr
+    assert "warning" not in feeds.run(6).stderr
+
+
+@pytest.mark.parametrize("verb, warned", [("INSERT", True), ("REPLACE", False)])
+def test_a_reader_of_rows_that_have_been_replaced_gets_a_warning(feeds, verb, warned):
+    feeds.warehouse.execute("CREATE UNIQUE INDEX one ON a (id)" +
+                            ("" if warned else "; CREATE UNIQUE INDEX two ON b (id)"))
+    feeds.write(step("a", f"REPLACE INTO a SELECT 1, ts FROM arrivals WHERE {IN_WINDOW}"),
+                step("b", f"{verb} INTO b SELECT * FROM a WHERE {IN_WINDOW}"),
+                top=ISOLATE + 'max_window = "1h"')
+    feeds.run(3, "--select", "a")
+    assert ("misses their earlier versions" in feeds.run(3).stderr) == warned
+    assert "warning" not in feeds.run(5).stderr

@@ -1,8 +1,10 @@
 """A reader finds exactly its own window in a staging table, whatever has happened before."""
 
+from contextlib import closing
+
 import pytest
 
-from ledger import day, entry
+from ledger import Ledger, day, entry
 from shop import (CLEAR_SALES, IN_WINDOW, ORDERS, PROJECT_ORDERS, Shop, fact, noon, project, reader,
                   stage, stoppable)
 
@@ -229,3 +231,65 @@ def test_a_reset_leaves_no_rows_of_a_disabled_staging_step_to_its_reader(shop):
     shop.call("reset", "--yes")
     assert "would read old rows" in shop.run(3, expect=3).stderr
     assert shop.ids() == []
+
+
+def test_a_reader_that_is_reset_is_warned_of_what_its_staging_step_lacks(shop):
+    shop.plan(fact("copy", query=ORDERS, into="other", enabled=False),
+              stage(query=f"SELECT id, ts FROM other WHERE {IN_WINDOW}"), reader())
+    shop.run(2)
+    shop.call("reset", "reader", "--yes")
+    said = shop.run(2).stderr
+    assert "`fact/reader` loads" in said and "without the rows of `fact/copy`" in said
+
+
+def test_a_daily_reader_does_not_take_the_half_day_that_a_restate_has_left(shop):
+    shop.plan(stage(clear="DELETE FROM other"), reader(align="1d"), top="")
+    shop.run(2)
+    shop.restate("stage", begin=0, end=0.75)
+    shop.call("reset", "reader", "--yes")
+    shop.assert_loaded(2)
+    assert {event["window_end"] for event in shop.ledger.project.events()
+            if event["type"] == "attempt_started" and event["step"] == "fact/reader"} == {day(2)}
+
+
+def test_a_reader_notices_that_another_host_has_filled_its_table_again(new_project,
+                                                                      postgres_warehouse):
+    shop = Shop(Ledger(new_project("host"), postgres_warehouse))
+    shop.plan(stage(), reader(sql="SELECT pg_advisory_xact_lock_shared(7); "
+                                  "INSERT INTO sales SELECT id, ts FROM staged"))
+    shop.run(1)
+    with closing(shop.warehouse.connect()) as gate:
+        gate.cursor().execute("SELECT pg_advisory_lock(7)")
+        process = shop.ledger.start(2)
+        process.wait_until(lambda: shop.warehouse.value(
+            "SELECT count(*) FROM pg_locks WHERE objid = 7 AND NOT granted"))
+        # What its restate of the first day would commit.
+        shop.warehouse.execute(f"""
+            UPDATE staged SET id = 0, ts = '{noon(0)}';
+            UPDATE windlass_receipts SET counter = counter + 1, token = 1,
+                window_begin = '{day(0)}', window_end = '{day(1)}' WHERE step = 'staged/staged'""")
+    assert "stages that again" in process.wait().stderr
+    shop.assert_loaded(2)
+
+
+def test_a_load_without_time_gives_none_to_a_step_that_is_added(shop):
+    later = fact("later", query=ORDERS, into="other", start=day(5))
+    broken = entry("dimension", name="names", key=["id"], query="SELECT id FROM missing")
+    shop.plan(later, broken)
+    shop.run(1, expect=1)
+    shop.warehouse.execute("CREATE TABLE missing (id integer)")
+    shop.plan(later, fact("copy", query=ORDERS, into="sales"), broken)
+    shop.assert_loaded(1)
+
+
+@pytest.mark.parametrize("condition, expect", [("false", 3), ("1 = 0", 3), ("sales.id = s.id", 0)])
+def test_a_merge_is_an_upsert_only_if_it_matches_rows(new_project, postgres_warehouse, condition,
+                                                      expect):
+    shop = Shop(Ledger(new_project("host"), postgres_warehouse))
+    merge = reader(sql=f"MERGE INTO sales USING staged AS s ON {condition} "
+                       "WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.ts)")
+    shop.plan(stage(), merge)
+    shop.run(1)
+    shop.plan(stage(enabled=False), merge)
+    shop.run(2, expect=expect)
+    assert shop.ids() == [0]
