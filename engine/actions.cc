@@ -73,6 +73,16 @@ absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
   return ForgetEffectsRecord(warehouse, plan.name, step);
 }
 
+bool RecordsItsInput(const plan::Step& step) {
+  return step.into() != nullptr && AllCode()[step.action.index()].forget != nullptr;
+}
+
+absl::Status ForgetInput(const plan::Plan& plan, const plan::Step& step,
+                         database::Connection& warehouse) {
+  WL_CHECK(RecordsItsInput(step));
+  return AllCode()[step.action.index()].forget(plan, step.id, warehouse);
+}
+
 absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, const std::string& to,
                            database::Connection& warehouse) {
   for (const loaders::ActionCode& code : AllCode()) {

@@ -37,6 +37,12 @@ absl::StatusOr<std::string> NoteDoneByHand(const plan::Plan& plan, const plan::S
 absl::Status ForgetRecords(const plan::Plan& plan, const std::string& step,
                            database::Connection& warehouse);
 
+// For a step that starts again without a `reset`: drops its own action's record of what it has
+// read.
+bool RecordsItsInput(const plan::Step& step);
+absl::Status ForgetInput(const plan::Plan& plan, const plan::Step& step,
+                         database::Connection& warehouse);
+
 // For `was`: what is recorded for step `from` passes to step `to`.
 absl::Status RenameRecords(const plan::Plan& plan, const std::string& from, const std::string& to,
                            database::Connection& warehouse);

@@ -61,6 +61,8 @@ class World {
   std::int64_t snapshot_interval = 1000;
   // An attempt that uses its load's token skips its sync if the last one was this recent.
   Duration sync_interval = 10 * kMillisecond;
+  // Steps are sent in chains once so many quick ones have succeeded in a row.
+  int chain_after = 4;
 };
 
 // The machine's own clock, disk, databases and threads.

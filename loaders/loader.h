@@ -82,6 +82,10 @@ class Attempt {
   // on it.
   Time read_up_to = 0;
 
+  // The receipt's note. It is empty if anything but the step's own work has moved the receipt
+  // since.
+  std::string last_note;
+
   // A loader may set these; they are stored in the receipt, in the step's transaction.
   std::int32_t parts = 0;
   std::string note;
@@ -91,6 +95,9 @@ class Attempt {
   // If set, it is called once the step's commit is durable, and not at all if that stays unknown.
   // It may tell a source that `position` is done. Its error is only a warning.
   std::function<absl::Status()> on_durable;
+
+  // For `cube/name`: in rising order, the partitions that it has found to be up to date.
+  std::vector<int> unchanged_parts;
 
   // It is destroyed once the step's transaction has ended, in either way.
   std::unique_ptr<Preparation> preparation;

@@ -37,6 +37,8 @@ absl::Status OwnTable::Forget() const {
 absl::Status OwnTable::Rename(const std::string& to) const {
   WL_ASSIGN(const bool exists, Exists());
   if (!exists) return absl::OkStatus();
+  // A step of that id may have lost its receipt, and left its rows.
+  WL_TRY(Execute("DELETE FROM {} WHERE plan = :plan AND step = :to", {{"to", to}}));
   return Execute("UPDATE {} SET step = :to WHERE plan = :plan AND step = :step", {{"to", to}});
 }
 

@@ -165,6 +165,7 @@ absl::Status RenameFiles(database::Connection& warehouse, const std::string& pla
                          const std::string& from, const std::string& to) {
   WL_ASSIGN(const bool exists, FilesTableExists(warehouse));
   if (!exists) return absl::OkStatus();
+  WL_TRY(ForgetFiles(warehouse, plan, to));
   return warehouse
       .Execute("UPDATE windlass_files SET step = :to WHERE plan = :plan AND step = :from",
                {{"plan", plan}, {"from", from}, {"to", to}})

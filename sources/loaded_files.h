@@ -73,6 +73,7 @@ class LoadedFiles {
 // In the open transaction. An empty `step` stands for all of the plan's.
 absl::Status ForgetFiles(database::Connection& warehouse, const std::string& plan,
                          const std::string& step);
+// Likewise. It replaces what `to` has left behind, as by losing its receipt.
 absl::Status RenameFiles(database::Connection& warehouse, const std::string& plan,
                          const std::string& from, const std::string& to);
 

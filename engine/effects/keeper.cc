@@ -76,6 +76,13 @@ absl::Status EffectsKeeper::Load(database::Connection& warehouse, bool installed
     WL_ASSIGN(unplanned_, ReadEffectsRecords(warehouse, plan_.name));
   }
   has_records_ = !unplanned_.empty();
+  has_cubes_ = std::ranges::any_of(
+      plan_.steps, [](const plan::Step& step) { return step.traits().partitioned; });
+  const auto keeps_own = [](const plan::Step& step) { return KeepsOwnTables(step.traits()); };
+  if (installed_ && !has_cubes_ && std::ranges::any_of(plan_.steps, keeps_own)) {
+    WL_ASSIGN(const auto reports, warehouse.tables().Describe("windlass_reports"));
+    has_cubes_ = reports.has_value();
+  }
   steps_.assign(plan_.steps.size(), {});
   for (size_t i = 0; i < steps_.size(); ++i) {
     const plan::Step& step = plan_.steps[i];
@@ -174,8 +181,37 @@ absl::Status EffectsKeeper::Analyse(database::Connection& warehouse) {
   if (witnessed_) WL_TRY(NoteUnkeyed(plan_, warehouse, steps_));
   NoteHazards(plan_, *catalog_, steps_);
   if (witnessed_) NoteAwaitedTables(plan_, recorder_.state(), *catalog_, steps_);
+  InheritLostRows();
   for (int i = 0; i < std::ssize(steps_); ++i) Combine(i);
   return absl::OkStatus();
+}
+
+// All receipts are lost, and with them that of a step which has left the plan. A new step that may
+// write its tables may be that step under another name, and so counts as one whose receipt is lost.
+void EffectsKeeper::InheritLostRows() {
+  const auto has_receipt = [](const replay::StepState& step) { return step.receipt.exists(); };
+  if (unplanned_.empty() || std::ranges::any_of(recorder_.state().steps, has_receipt)) return;
+  std::set<std::string> tables;
+  for (const auto& [id, gone] : unplanned_) {
+    if (!gone.ran() || gone.forgotten) continue;
+    for (std::string& table : BuiltUp(gone.seen)) tables.insert(std::move(table));
+  }
+  // A table that is missing may have a new name too.
+  const auto is_missing = [this](const std::string& table) { return Find(table) == nullptr; };
+  const bool moved = witnessed_ && std::ranges::any_of(tables, is_missing);
+  for (int i = 0; i < std::ssize(steps_) && !tables.empty(); ++i) {
+    const plan::Step& step = plan_.steps[i];
+    Step& own = steps_[i];
+    const Effects& found = own.found.effects;
+    const auto writes = [&found](const std::string& table) {
+      return (found.Of(table) & use::kWrites) != 0;
+    };
+    const bool unknown = found.writes_unknown && !step.names_targets && step.targets.empty();
+    const bool heir = moved || unknown || std::ranges::any_of(tables, writes);
+    if (own.stored || !step.has_watermark() || !heir) continue;
+    own.record.loaded = true;
+    MarkDirty(i);  // it may be disabled until the other steps have receipts again
+  }
 }
 
 void EffectsKeeper::Combine(int step) {
@@ -212,7 +248,13 @@ absl::Status EffectsKeeper::Journal() {
   return absl::OkStatus();
 }
 
-bool EffectsKeeper::Watches(int step) const { return steps_[step].found.indirect || stale_; }
+bool EffectsKeeper::Watches(int step) const {
+  // What an action does to its own tables matters only to cubes, and to other environments.
+  if (!has_cubes_ && !plan_.has_environments && KeepsOwnTables(plan_.steps[step].traits())) {
+    return false;
+  }
+  return steps_[step].found.indirect || stale_;
+}
 
 bool EffectsKeeper::Traces(int step) const {
   return witnessed_ && plan_.steps[step].phase < plan::Phase::kDimension &&
@@ -235,16 +277,15 @@ absl::Status EffectsKeeper::NoteLateRows(int step, loaders::Attempt& attempt) co
 }
 
 bool EffectsKeeper::NeedsRun(int step) const {
-  return Traces(step) || late_.contains(step) || IsUnrecorded(step) || staging_.Concerns(step);
+  return Traces(step) || late_.contains(step) || staging_.Concerns(step);
 }
 
-// In the step's transaction, so that its record tells a deleted receipt from a lost commit.
-absl::Status EffectsKeeper::NoteBegun(int step, loaders::Attempt& attempt) const {
-  if (!IsUnrecorded(step) || attempt.window.end <= attempt.step.start) return absl::OkStatus();
+std::string EffectsKeeper::NoteBegunSql(int step, const loaders::Attempt& attempt,
+                                        Bindings& bindings) const {
+  if (!IsUnrecorded(step) || attempt.window.end <= attempt.step.start) return "";
   EffectsRecord record = steps_[step].record;
   record.begun = true;
-  const StepRecord row(attempt.step.id, &record);
-  return WriteEffectsRecords(attempt.warehouse, plan_.name, {&row, 1});
+  return EffectsRecordSql(attempt.warehouse, plan_.name, {attempt.step.id, &record}, bindings);
 }
 
 absl::Status EffectsKeeper::Run(int step, bool first, const loaders::Loader& loader,
@@ -257,7 +298,10 @@ absl::Status EffectsKeeper::Run(int step, bool first, const loaders::Loader& loa
   } else {
     WL_TRY(loader.Run(attempt));
   }
-  WL_TRY(NoteBegun(step, attempt));
+  Bindings values;
+  if (const std::string sql = NoteBegunSql(step, attempt, values); !sql.empty()) {
+    WL_TRY(attempt.warehouse.Execute(sql, values).status());
+  }
   absl::Status staged = staging_.AfterWork(step, attempt);
   if (staged.ok() || attempt.step.atomic()) return staged;
   return loaders::InDoubt(std::move(staged));

@@ -19,9 +19,10 @@
 
 namespace windlass::engine {
 
-// Steps are indexes into Plan::steps. Any thread may call NeedsRun, Run and Committed, for its own
-// step; the rest is for the command's own thread, while no attempt runs. In a preview it writes
-// nothing. A connection without a witness gives no catalog, and keeps no records.
+// Steps are indexes into Plan::steps. Any thread may call NeedsRun, NoteBegunSql, Run and
+// Committed, for its own step; the rest is for the command's own thread, while no attempt runs. In
+// a preview it writes nothing. A connection without a witness gives no catalog, and keeps no
+// records.
 class EffectsKeeper {
  public:
   struct Step {
@@ -62,6 +63,11 @@ class EffectsKeeper {
   void FindLateTables();
   // Whether the step must go through Run, and cannot be sent in one round trip.
   bool NeedsRun(int step) const;
+  // Whether a commit of the step leaves what NeedsRun says of the others as it is.
+  bool KeepsCatalog(int step) const { return !steps_[step].found.defines; }
+  // A statement for the end of the step's transaction, or none. Its record then tells a deleted
+  // receipt from a lost commit. It adds its values to `bindings`. Run sends it by itself.
+  std::string NoteBegunSql(int step, const loaders::Attempt& attempt, Bindings& bindings) const;
   // Runs the loader, in the step's transaction if it has one. There it also stores what is new
   // about its effects, and tells the cubes whose facts it may have changed. `first` says that the
   // step has never committed.
@@ -89,13 +95,13 @@ class EffectsKeeper {
 
  private:
   absl::Status Analyse(database::Connection& warehouse);
+  void InheritLostRows();
   void Combine(int step);
   absl::Status Journal();
   bool Watches(int step) const;
   bool Traces(int step) const;
   bool IsUnrecorded(int step) const;
   absl::Status NoteLateRows(int step, loaders::Attempt& attempt) const;
-  absl::Status NoteBegun(int step, loaders::Attempt& attempt) const;
   absl::StatusOr<Effects> Watch(int step, bool first, const loaders::Loader& loader,
                                 loaders::Attempt& attempt);
 
@@ -104,6 +110,7 @@ class EffectsKeeper {
   bool witnessed_ = false;
   bool installed_ = false;
   bool has_records_ = false;
+  bool has_cubes_ = false;  // in this plan or another; if one comes later, it is told of too much
   int loads_ = 0;
   StagingWatch staging_;
   std::vector<Step> steps_;

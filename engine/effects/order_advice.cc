@@ -78,6 +78,45 @@ bool SelectsByWindow(const plan::Plan& plan, const plan::Step& step, const std::
   return false;
 }
 
+// How far a table's writers have come.
+struct Front {
+  Time time = 0;
+  const plan::Step* upserter = nullptr;  // one of them that replaces rows by their key
+};
+
+// Empty if the step gets the same rows from `table` as it would have had in time.
+std::string WarningOfLateReader(const plan::Plan& plan, const plan::Step& step,
+                                const Effects& effects, Window window, const std::string& table,
+                                const Front& front) {
+  if (step.traits().irreplaceable) {
+    return fmt::format(
+        "`{}` dates what `{}` holds now from {}, although that is the state of {}; the versions in "
+        "between are gone",
+        step.id, table, FormatTime(window.end), FormatTime(front.time));
+  }
+  const std::vector<std::string> kept = effects.Accumulated();
+  if (!effects.binds_window || kept.empty()) return "";
+  const plan::SqlHabits habits = plan::HabitsOf(plan, step);
+  if (habits.binds_window && !habits.binds_begin && !plan::SelectingOf(plan, step).looks_back) {
+    return fmt::format(
+        "`{}` loads {} from all that `{}` holds now, which is the state of {}; to leave later rows "
+        "out, compare their time with `:window_end`",
+        step.id, FormatWindow(window), table, FormatTime(front.time));
+  }
+  // One that upserts too ends with the newest version of each row, as it would have anyway.
+  const auto appends = [&effects](const std::string& own) {
+    return (effects.Of(own) & use::kUpsert) == 0;
+  };
+  if (front.upserter == nullptr || !habits.binds_begin || habits.matches_rows ||
+      (!habits.adds_up && std::ranges::none_of(kept, appends))) {
+    return "";
+  }
+  return fmt::format(
+      "`{}` loads {} from `{}`, where `{}` has replaced rows up to {}, so it misses their earlier "
+      "versions; if it needs each version, have it read a table that keeps them",
+      step.id, FormatWindow(window), table, front.upserter->id, FormatTime(front.time));
+}
+
 }  // namespace
 
 std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
@@ -195,33 +234,31 @@ std::vector<std::pair<std::string, std::string>> LateSnapshots(const plan::Plan&
   std::vector<std::pair<std::string, std::string>> warnings;
   const replay::Load& load = *state.load;
   if (!load.partial) return warnings;
-  std::map<std::string_view, Time> fronts;
+  std::map<std::string_view, Front> fronts;
   for (const plan::Step& step : plan.steps) {
     if (!LoadsWindows(step)) continue;
     const Receipt& receipt = state.Of(step.id).receipt;
     const Window window{receipt.watermark.value_or(step.start), load.window_end};
     const Effects& effects = state.EffectsOf(step.id);
-    const auto is_ahead = [&](const auto& table) {
-      const auto front = fronts.find(table.first);
-      return OnlyReads(table.second) && front != fronts.end() &&
-             front->second - window.end >= window.end - window.begin;
-    };
-    if (const auto table = std::ranges::find_if(effects.tables, is_ahead);
-        table != effects.tables.end() && !window.empty() && effects.binds_window &&
-        !replay::LeavesOut(load, step.id) && !effects.Accumulated().empty()) {
-      const plan::SqlHabits habits = plan::HabitsOf(plan, step);
-      if (habits.binds_window && !habits.binds_begin && !plan::SelectingOf(plan, step).looks_back) {
-        warnings.emplace_back(
-            step.id,
-            fmt::format("`{}` loads {} from all that `{}` holds now, which is the state of {}; to "
-                        "leave later rows out, compare their time with `:window_end`",
-                        step.id, FormatWindow(window), table->first,
-                        FormatTime(fronts[table->first])));
+    const bool loads = !window.empty() && !replay::LeavesOut(load, step.id);
+    for (const auto& [name, uses] : effects.tables) {
+      const auto front = fronts.find(name);
+      if (!loads || !OnlyReads(uses) || front == fronts.end() ||
+          front->second.time - window.end < window.end - window.begin) {
+        continue;
       }
+      std::string warning = WarningOfLateReader(plan, step, effects, window, name, front->second);
+      if (!warning.empty()) warnings.emplace_back(step.id, std::move(warning));
     }
     if (receipt.watermark <= load.window_end) continue;
     for (const auto& [name, uses] : effects.tables) {
-      if ((uses & use::kAdds) != 0) fronts[name] = std::max(fronts[name], *receipt.watermark);
+      if ((uses & use::kAdds) == 0) continue;
+      Front& front = fronts[name];
+      front.time = std::max(front.time, *receipt.watermark);
+      if (effects.binds_window && (uses & use::kUpsert) != 0 &&
+          !plan::HabitsOf(plan, step).adds_up) {
+        front.upserter = &step;
+      }
     }
   }
   return warnings;

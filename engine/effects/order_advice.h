@@ -24,8 +24,8 @@ std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& 
 std::vector<std::pair<std::string, std::string>> PassedUpserts(const plan::Plan& plan,
                                                                const replay::State& state);
 
-// In the same way, the steps that stamp a table's present rows with the end of a window, although a
-// step has filled that table for a whole window more.
+// In the same way, the steps that read a table which is filled for a whole window more, and that
+// would have found other rows in time: snapshots, histories, and readers of rows that are upserted.
 std::vector<std::pair<std::string, std::string>> LateSnapshots(const plan::Plan& plan,
                                                                const replay::State& state);
 

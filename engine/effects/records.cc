@@ -56,6 +56,13 @@ std::optional<EffectsRecord> DecodeEffects(const std::string& text) {
   return record;
 }
 
+// One statement, since a second host may be writing the same records.
+std::string UpsertOfEffects(database::Connection& warehouse, std::string_view rows) {
+  const sql::CubeSql::Statements& fragments = warehouse.dialect().cubes()->statements;
+  return fmt::format("INSERT INTO {} (plan, step, record) VALUES {}{}", EffectsTable(warehouse),
+                     rows, fragments.on_conflict("plan, step", fragments.take_new("record")));
+}
+
 // The row begins with `step` and `record`.
 absl::StatusOr<EffectsRecord> RecordInRow(const std::vector<Scalar>& row) {
   if (std::optional<EffectsRecord> record = DecodeEffects(FormatScalar(row[1]))) {
@@ -99,10 +106,6 @@ ReadOthersEffectsRecords(database::Connection& warehouse, const std::string& tab
 absl::Status WriteEffectsRecords(database::Connection& warehouse, const std::string& plan,
                                  std::span<const StepRecord> records) {
   constexpr size_t kRowsAtOnce = 200;
-  const std::string table = EffectsTable(warehouse);
-  // One statement, since a second host may be writing the same records.
-  const sql::CubeSql::Statements& fragments = warehouse.dialect().cubes()->statements;
-  const std::string or_update = fragments.on_conflict("plan, step", fragments.take_new("record"));
   for (size_t first = 0; first < records.size(); first += kRowsAtOnce) {
     Bindings values = {{"plan", plan}};
     std::string rows;
@@ -112,11 +115,20 @@ absl::Status WriteEffectsRecords(database::Connection& warehouse, const std::str
       const char* comma = i == first ? "" : ", ";
       rows += fmt::format("{0}(:plan, :s{1}, :r{1})", comma, i);
     }
-    const std::string sql =
-        fmt::format("INSERT INTO {} (plan, step, record) VALUES {}{}", table, rows, or_update);
-    WL_TRY(warehouse.Execute(sql, values).status());
+    WL_TRY(warehouse.Execute(UpsertOfEffects(warehouse, rows), values).status());
   }
   return absl::OkStatus();
+}
+
+std::string EffectsRecordSql(database::Connection& warehouse, const std::string& plan,
+                             const StepRecord& record, Bindings& bindings) {
+  const auto bind = [&bindings](std::string name, const std::string& value) {
+    while (!bindings.emplace(name, value).second) name += '_';
+    return name;
+  };
+  return UpsertOfEffects(
+      warehouse, fmt::format("(:{}, :{}, :{})", bind("plan", plan), bind("step", record.first),
+                             bind("record", EncodeEffects(*record.second))));
 }
 
 absl::Status ForgetEffectsRecord(database::Connection& warehouse, const std::string& plan,

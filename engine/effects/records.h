@@ -47,6 +47,10 @@ using StepRecord = std::pair<std::string, const EffectsRecord*>;
 absl::Status WriteEffectsRecords(database::Connection& warehouse, const std::string& plan,
                                  std::span<const StepRecord> records);
 
+// The statement that writes one record. It adds its values to `bindings`, under names of their own.
+std::string EffectsRecordSql(database::Connection& warehouse, const std::string& plan,
+                             const StepRecord& record, Bindings& bindings);
+
 absl::Status ForgetEffectsRecord(database::Connection& warehouse, const std::string& plan,
                                  const std::string& step);
 absl::Status RenameEffectsRecord(database::Connection& warehouse, const std::string& plan,

@@ -1,5 +1,6 @@
 #include "engine/effects/table_guard.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "base/hint.h"
 #include "base/log.h"
+#include "engine/actions.h"
 #include "engine/effects/analysis.h"
 #include "engine/messages.h"
 #include "engine/operator/operator.h"
@@ -285,6 +287,46 @@ absl::Status GuardForgotten(Invocation& invocation) {
   return absl::OkStatus();
 }
 
+// Whether the plan itself takes rows out of the table, and a step that has loaded reads it.
+bool HasPassedRowsOn(const Invocation& invocation, const std::string& table) {
+  bool drained = false;
+  bool read = false;
+  for (const plan::Step& step : invocation.context().plan.steps) {
+    const Uses uses = invocation.state().EffectsOf(step.id).Of(table);
+    drained = drained || (uses & use::kEmpty) != 0 ||
+              (uses & (use::kDelete | use::kAdds)) == use::kDelete;
+    read = read || ((uses & use::kRead) != 0 && invocation.state().Of(step.id).receipt.watermark);
+  }
+  return drained && read;
+}
+
+// A step without a receipt loads from its start. If its tables are empty, the files that it has
+// loaded before its receipt was lost are new again.
+absl::Status ForgetLostInput(Invocation& invocation, int index) {
+  const plan::Plan& plan = invocation.context().plan;
+  const plan::Step& step = plan.steps[index];
+  if (invocation.recorder().previewing() || !RecordsItsInput(step) ||
+      invocation.state().Of(step.id).receipt.exists()) {
+    return absl::OkStatus();
+  }
+  database::Connection& warehouse = invocation.warehouse();
+  const Effects& effects = invocation.effects().steps()[index].best;
+  for (const std::string& table : effects.With(use::kAdds)) {
+    if (HasPassedRowsOn(invocation, table)) return absl::OkStatus();
+    const absl::StatusOr<bool> holds = invocation.effects().HoldsRows(warehouse, table);
+    if (!holds.ok() && (!warehouse.alive() || absl::IsCancelled(holds.status()))) {
+      return holds.status();
+    }
+    if (holds.value_or(true)) return absl::OkStatus();
+  }
+  const absl::Cleanup roll_back = [&warehouse] { warehouse.Rollback(); };
+  WL_TRY(warehouse.Begin(database::Durability::kLater));
+  WL_TRY(ForgetInput(plan, step, warehouse));
+  // Another host's records commit with its receipt. So if those were dropped, this sees that.
+  WL_ASSIGN(const std::int64_t token, warehouse.receipts().TokenOf(step.id));
+  return token == 0 ? warehouse.Commit() : absl::OkStatus();
+}
+
 // `accept` lets a step without a receipt load from its start, which must not double its rows.
 absl::Status GuardAccepting(Invocation& invocation, const std::set<std::string>& accepted) {
   if (invocation.warehouse().witness() == nullptr) return absl::OkStatus();
@@ -384,6 +426,7 @@ absl::Status GuardTables(Invocation& invocation, const GuardedSteps& steps) {
     const plan::Step& step = plan.steps[i];
     const bool accepted = steps.accepted.contains(step.id);
     if (!step.has_watermark()) continue;
+    WL_TRY(ForgetLostInput(invocation, i));
     if (!accepted && !(step.enabled && (steps.all || steps.only.contains(step.id)))) {
       WL_TRY(guard.RememberLosses(i));
       continue;

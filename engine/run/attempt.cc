@@ -86,6 +86,7 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
   mode = static_cast<plan::Mode>(current.mode);
   part = node.part;
   position = before_.position;
+  last_note = before_.note;
   after_interruption = own.cut_short;
   bindings = BindingsOf(plan, step, window, mode);
   window.begin -= step.lookback;
@@ -177,7 +178,9 @@ Attempt::Outcome Attempt::RunAtomic() {
       plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
   const absl::Status status = [&]() -> absl::Status {
     WL_TRY(watch.Check());
-    if (loader_->Plain() && !effects_.NeedsRun(index_)) return RunPlain(durability);
+    if (loader_->Plain() && !effects_.NeedsRun(index_) && expected_.empty()) {
+      return RunPlain(durability);
+    }
     if (absl::Status prepared = loader_->Prepare(*this); !prepared.ok()) {
       refusal_code_ = ExitCode(prepared);
       return absl::IsAborted(prepared) ? Failed(MessageOf(prepared)) : std::move(prepared);
@@ -187,6 +190,7 @@ Attempt::Outcome Attempt::RunAtomic() {
       // Only the receipt's own move may say that the receipt was lost.
       return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
     }
+    WL_TRY(CheckStagingRecords());
     if (parts != 0 || !note.empty() || position != before_.position) {
       WL_TRY(
           warehouse.receipts().Annotate(id_, {.parts = parts, .note = note, .position = position}));
@@ -197,22 +201,41 @@ Attempt::Outcome Attempt::RunAtomic() {
   return status.ok() ? Outcome() : Undone(status);
 }
 
+database::WholeTransaction Attempt::Whole() {
+  if (statements_.empty()) {
+    plain_ = loader_->Sequences();
+    statements_.reserve(plain_.size() + 1);
+    for (const loaders::Sequence& sequence : plain_) statements_.emplace_back(sequence.sql);
+    note_begun_ = effects_.NoteBegunSql(index_, *this, bindings);
+    if (!note_begun_.empty()) statements_.emplace_back(note_begun_);
+  }
+  return {moves_, statements_, &bindings};
+}
+
 absl::Status Attempt::RunPlain(database::Durability durability) {
-  const std::vector<loaders::Sequence> sequences = loader_->Sequences();
-  std::vector<std::string_view> statements;
-  statements.reserve(sequences.size());
-  for (const loaders::Sequence& sequence : sequences) statements.emplace_back(sequence.sql);
   absl::Status status = warehouse.receipts().Transact(
-      moves_, durability, statements, bindings, [&](std::int64_t rows) {
-        const loaders::Sequence& sequence = sequences[sequences_];
+      moves_, durability, Whole().statements, bindings, [&](std::int64_t rows) {
+        if (sequences_ == std::ssize(plain_)) return absl::OkStatus();
+        const loaders::Sequence& sequence = plain_[sequences_];
         return Ran({.sql = sequence.sql,
                     .place = fmt::format("{}:{}", sequence.file, sequence.line),
                     .rows = rows});
       });
   size_t failed = 0;
   if (status.ok() || !absl::SimpleAtoi(DetailOf(status, Detail::kSequence), &failed)) return status;
-  WL_CHECK(failed >= 1 && failed <= sequences.size());
-  return loaders::At(std::move(status), sequences[failed - 1]);
+  WL_CHECK(failed >= 1 && failed <= statements_.size());
+  return failed > plain_.size() ? status : loaders::At(std::move(status), plain_[failed - 1]);
+}
+
+// A record commits with its rows. So if the step has seen another window's rows, this sees that.
+absl::Status Attempt::CheckStagingRecords() {
+  for (const auto& [id, expected] : expected_) {
+    WL_ASSIGN(const std::int64_t token, warehouse.receipts().TokenOf(id));
+    if (token == expected) continue;
+    return absl::AbortedError(
+        fmt::format("another host has filled the staging table `{}` again", staging_table));
+  }
+  return absl::OkStatus();
 }
 
 Attempt::Outcome Attempt::RunOutside() {
@@ -248,6 +271,9 @@ Attempt::Outcome Attempt::Work() {
     StartClock();
     status = watch.Check();
     if (status.ok()) status = effects_.Run(index_, before_.commits == 0, *loader_, *this);
+    if (absl::Status same = status.ok() ? CheckStagingRecords() : absl::OkStatus(); !same.ok()) {
+      status = loaders::InDoubt(Failed(MessageOf(same)));
+    }
   }
   if (loaders::IsInDoubt(status)) return {Move::RolledBack, std::move(status), true};
 
@@ -289,6 +315,7 @@ absl::Status Attempt::End(const Outcome& outcome) {
   if (event.state == StepStatus::Completed) {
     event.parts = parts;
     event.note = note;
+    event.unchanged_parts = replay::AsRanges(unchanged_parts);
     event.warning = Shorten(Redact(absl::StrJoin(warnings, "\n")), kStoredTextLimit);
     if (!warnings.empty()) log::Warning("`{}` has committed, although {}", id_, event.warning);
     event.sets_position = position != before_.position;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -40,6 +41,8 @@ class Attempt final : public loaders::Attempt {
   // Before Start: its first commit also makes these `moves` of staging records. If it fails, it
   // notes which rows `tables` are left with, so that `complete` can tell whether they have changed.
   void Stage(std::vector<database::ReceiptMove> moves, std::vector<std::string> tables);
+  // Before Start: its work counts only if these staging records still have these tokens after it.
+  void Expect(std::map<std::string, std::int64_t> tokens) { expected_ = std::move(tokens); }
   // Once it has ended: those moves, if they are known to have been committed.
   std::span<const database::ReceiptMove> staged() const {
     return std::span(moves_).subspan(1, staged_ ? moves_.size() - 1 : 0);
@@ -49,6 +52,9 @@ class Attempt final : public loaders::Attempt {
   void Doom(absl::Status error);
   // Before Run: its success is logged only in the detailed log.
   void Hush() { hushed_ = true; }
+
+  // For a plain step that need not go through the effects' keeper: all that Run sends.
+  database::WholeTransaction Whole();
 
   // Journals the start.
   absl::Status Start();
@@ -77,6 +83,7 @@ class Attempt final : public loaders::Attempt {
   Outcome RunOutside();
   Outcome Work();
   absl::Status RunPlain(database::Durability durability);
+  absl::Status CheckStagingRecords();
   // What an error in a transaction means for the receipt that it moved.
   Outcome Undone(absl::Status error);
   // After a commit: waits until it is durable, then calls `on_durable`.
@@ -106,6 +113,12 @@ class Attempt final : public loaders::Attempt {
   std::vector<database::ReceiptMove> moves_;
   std::vector<std::string> staging_tables_;
   bool staged_ = false;
+  std::map<std::string, std::int64_t> expected_;
+
+  // Of Whole: the step's own statements, the keeper's if it has one, and all of them.
+  std::vector<loaders::Sequence> plain_;
+  std::string note_begun_;
+  std::vector<std::string_view> statements_;
 
   int sequences_ = 0;
   replay::RowCounts rows_;

@@ -12,6 +12,7 @@
 #include "engine/run/run.h"
 #include "engine/run/target.h"
 #include "replay/appender.h"
+#include "replay/chain.h"
 #include "replay/view.h"
 #include "sql/dialect.h"
 
@@ -95,16 +96,27 @@ int Runner::Reap() {
       ++busy;
       continue;
     }
-    if (slot.attempt->unsettled()) {
-      const plan::Retry& own = *slot.attempt->step.retry;
-      if (settled_ || own.retries > reconnect_.retries) reconnect_ = own;
-      settled_ = false;
-    }
-    if (const auto& effort = slot.attempt->effort()) progress_.AddStep(slot.attempt->id(), *effort);
-    invocation_.NoteStaged(slot.attempt->staged());
+    NoteEnded(*slot.attempt);
     slot.attempt.reset();
   }
   return busy;
+}
+
+void Runner::NoteEnded(const Attempt& attempt) {
+  if (attempt.unsettled()) {
+    const plan::Retry& own = *attempt.step.retry;
+    if (settled_ || own.retries > reconnect_.retries) reconnect_ = own;
+    settled_ = false;
+  }
+  const std::optional<Effort>& effort = attempt.effort();
+  if (effort) progress_.AddStep(attempt.id(), *effort);
+  // Slow steps gain nothing by a chain, which would keep another host from settling for long.
+  constexpr Duration kQuick = 250 * kMillisecond;
+  if (slots_.size() == 1) {
+    const replay::StepState& step = invocation_.state().Of(attempt.id());
+    streak_ = effort && step.ended - step.started < kQuick ? streak_ + 1 : 0;
+  }
+  invocation_.NoteStaged(attempt.staged());
 }
 
 Runner::Ending Runner::Do(const decision::Settle& /*decision*/) {
@@ -220,30 +232,44 @@ Runner::Ending Runner::Do(schemas::LoadOpenedT event) {
 }
 
 Runner::Ending Runner::Do(const decision::Start& decision) {
+  const size_t number = agenda_.done() + 1;
+  if (const std::vector<int> chain = ChainFrom(decision); chain.size() > 1) {
+    return IfError(RunChain(chain, number));
+  }
   const auto free = std::ranges::find_if(slots_, [](const Slot& slot) { return !slot.attempt; });
   WL_CHECK(free != slots_.end());
   Slot& slot = *free;
-  JobConnections& job = invocation_.jobs()[free - slots_.begin()];
+  std::unique_ptr<Attempt> attempt =
+      MakeAttempt(decision, invocation_.jobs()[free - slots_.begin()]);
+  if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);
+  if (absl::Status started = Announce(*attempt, number); !started.ok()) return started;
+  slot.attempt = std::move(attempt);
+  slot.ended = false;
+  workers_->Start([&slot] {
+    slot.attempt->Run();
+    slot.ended = true;
+  });
+  return std::nullopt;
+}
+
+std::unique_ptr<Attempt> Runner::MakeAttempt(const decision::Start& decision, JobConnections& job) {
   const replay::Node& node = agenda_.graph().nodes()[decision.node];
   const bool one_writer = job.warehouse->dialect().abilities().one_writer;
-  std::unique_ptr<Attempt> attempt;
-  {
-    const auto hold = recorder_.Hold();
-    attempt = std::make_unique<Attempt>(context_, recorder_, invocation_.effects(), agenda_.graph(),
-                                        node, (*loaders_)[node.planned].get(), job,
-                                        one_writer ? &turn_ : nullptr, decision.restage);
-    if (attempt->step.has_watermark()) {
-      const replay::Staged staged(agenda_.staging(), invocation_.state(), invocation_.staging());
-      attempt->Stage(
-          invocation_.StagingMoves(staged.RecordsAfter(decision.node, attempt->receipt())),
-          staged.TablesToRefill(decision.node));
-      const replay::Appender appender =
-          replay::AppenderOf(agenda_.staging(), invocation_.state(), decision.node);
-      if (appender.step >= 0) attempt->appender = context_.plan.steps[appender.step].id;
-      attempt->surely_appends = appender.surely;
-      for (const replay::Stage& source : agenda_.staging().RoleOf(decision.node).sources) {
-        if (!source.guessed) attempt->staging_table = agenda_.staging().tables()[source.table].name;
-      }
+  const auto hold = recorder_.Hold();
+  auto attempt = std::make_unique<Attempt>(context_, recorder_, invocation_.effects(),
+                                           agenda_.graph(), node, (*loaders_)[node.planned].get(),
+                                           job, one_writer ? &turn_ : nullptr, decision.restage);
+  if (attempt->step.has_watermark()) {
+    const replay::Staged staged(agenda_.staging(), invocation_.state(), invocation_.staging());
+    attempt->Stage(invocation_.StagingMoves(staged.RecordsAfter(decision.node, attempt->receipt())),
+                   staged.TablesToRefill(decision.node));
+    attempt->Expect(staged.RecordsRead(decision.node));
+    const replay::Appender appender =
+        replay::AppenderOf(agenda_.staging(), invocation_.state(), decision.node);
+    if (appender.step >= 0) attempt->appender = context_.plan.steps[appender.step].id;
+    attempt->surely_appends = appender.surely;
+    for (const replay::Stage& source : agenda_.staging().RoleOf(decision.node).sources) {
+      if (!source.guessed) attempt->staging_table = agenda_.staging().tables()[source.table].name;
     }
   }
   if (const auto down = sources_down_.find(attempt->step.traits().source);
@@ -252,19 +278,63 @@ Runner::Ending Runner::Do(const decision::Start& decision) {
   }
   // A terminal has the progress line instead.
   if (log::ShowsProgress() || progress_.long_catch_up()) attempt->Hush();
-  if (decision.restage) LogRestaging(context_.plan, *decision.restage, readers_logged_);
-  if (absl::Status started = attempt->Start(); !started.ok()) return started;
+  return attempt;
+}
+
+absl::Status Runner::Announce(Attempt& attempt, size_t number) const {
+  WL_TRY(attempt.Start());
   if (log::ShowsProgress()) {
-    log::Progress(fmt::format("load {} [{}/{}] {}", attempt->load, agenda_.done() + 1,
-                              agenda_.graph().nodes().size(), node.id));
+    log::Progress(fmt::format("load {} [{}/{}] {}", attempt.load, number,
+                              agenda_.graph().nodes().size(), attempt.id()));
   }
-  slot.attempt = std::move(attempt);
-  slot.ended = false;
-  workers_->Start([&slot] {
-    slot.attempt->Run();
-    slot.ended = true;
-  });
-  return std::nullopt;
+  return absl::OkStatus();
+}
+
+// A chain that breaks costs a new agenda, so chains grow only while steps keep succeeding.
+std::vector<int> Runner::ChainFrom(const decision::Start& decision) {
+  constexpr int kShortest = 4;
+  constexpr int kLongest = 128;
+  if (slots_.size() > 1 || decision.restage || streak_ < context_.world.chain_after ||
+      !invocation_.warehouse().receipts().sends_chains()) {
+    return {};
+  }
+  const EffectsKeeper& effects = invocation_.effects();
+  return replay::ChainFrom(context_.plan, invocation_.state(), invocation_.staging(), agenda_,
+                           decision.node, std::clamp(streak_, kShortest, kLongest), [&](int step) {
+                             return (*loaders_)[step]->Plain() && !effects.NeedsRun(step) &&
+                                    effects.KeepsCatalog(step);
+                           });
+}
+
+absl::Status Runner::RunChain(const std::vector<int>& nodes, size_t first_number) {
+  database::Connection& warehouse = invocation_.warehouse();
+  std::vector<std::unique_ptr<Attempt>> attempts;
+  std::vector<database::WholeTransaction> chain;
+  attempts.reserve(nodes.size());
+  chain.reserve(nodes.size());
+  for (const int node : nodes) {
+    attempts.push_back(MakeAttempt({node}, invocation_.jobs().front()));
+    chain.push_back(attempts.back()->Whole());
+  }
+  warehouse.SetWatch({&context_.world.stop});
+  absl::Status status;
+  for (size_t next = 0, sent = 0; next < attempts.size(); ++next) {
+    // What has been sent needs an attempt, to say that its fate is not known.
+    if (next >= sent && next > 0 && context_.world.stop) break;
+    Attempt& attempt = *attempts[next];
+    status = Announce(attempt, first_number + next);
+    if (status.ok()) {
+      if (next >= sent) {
+        sent = next + warehouse.receipts().SendChain(std::span(chain).subspan(next));
+      }
+      attempt.Run();
+      NoteEnded(attempt);
+    }
+    if (attempt.effort() && !attempt.unsettled()) continue;
+    warehouse.Rollback();
+    break;
+  }
+  return status;
 }
 
 Runner::Ending Runner::Do(const decision::Wait& decision) {

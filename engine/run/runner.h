@@ -48,6 +48,16 @@ class Runner {
   Ending Do(const replay::decision::Refuse& decision);
   Ending Do(const replay::decision::Done& decision);
 
+  std::unique_ptr<Attempt> MakeAttempt(const replay::decision::Start& decision,
+                                       JobConnections& job);
+  // Journals its start, and shows it as the one that is `number` in its load.
+  absl::Status Announce(Attempt& attempt, size_t number) const;
+  void NoteEnded(const Attempt& attempt);
+  // The nodes that go to the warehouse together, from the one that was picked.
+  std::vector<int> ChainFrom(const replay::decision::Start& decision);
+  // Runs them on this thread, until one does not succeed.
+  absl::Status RunChain(const std::vector<int>& nodes, size_t first_number);
+
   // Journals a load's opening or resumption with a new token, and syncs.
   template <typename Event>
   absl::Status RecordWithNewToken(Event& event);
@@ -77,6 +87,7 @@ class Runner {
   bool target_is_new_ = false;  // no load has been opened since it was found
   plan::Retry reconnect_;       // the most patient policy of those who lost their connection
   int setbacks_ = 0;            // connections lost outside attempts, since a load last ended
+  int streak_ = 0;              // quick attempts that have succeeded in a row
   bool warned_behind_ = false;
   std::set<std::string> warned_of_inputs_;
   std::set<int> readers_logged_;

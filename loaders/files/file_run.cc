@@ -57,6 +57,7 @@ class FileRun {
       attempt_.restating = false;
     }
     WL_TRY(ReadRecords());
+    if (loaded_.empty() && attempt_.last_note == kHasRecords) WL_TRY(RefuseLostRecords());
     WL_ASSIGN(names_, list_.Names(loaded_));
     writer_.known_columns = loaded_.columns();
     if (names_.empty() && loaded_.empty()) {
@@ -78,10 +79,25 @@ class FileRun {
           attempt_.step.id, taken_.size(), into_.table, Shorten(absl::StrJoin(taken_, ", "), 200));
     }
     if (!taken_.empty()) WL_TRY(loaded_.RecordColumns(writer_.known_columns, attempt_.load));
+    if (!loaded_.empty()) attempt_.note = kHasRecords;
     return writer_.Finish();
   }
 
  private:
+  // The receipt's note, by which the next attempt can tell lost records from none.
+  static constexpr std::string_view kHasRecords = "files";
+
+  absl::Status RefuseLostRecords() const {
+    if (into_.write != plan::Write::kAppend && attempt_.appender.empty()) return absl::OkStatus();
+    return With(
+        Failed(fmt::format("`windlass_files` no longer says which files this step has loaded, so "
+                           "it would load them into `{}` again",
+                           into_.table)),
+        Detail::kNext,
+        fmt::format("restore that table, or load all files anew with `{}`",
+                    Hint({"reset", attempt_.step.id, "--yes"})));
+  }
+
   absl::Status ReadRecords() {
     WL_ASSIGN(loaded_, LoadedFiles::Read(attempt_.warehouse, attempt_.plan.name, attempt_.step.id));
     return absl::OkStatus();

@@ -244,6 +244,108 @@ def test_a_fresh_start_into_empty_tables_needs_no_operator(shop):
     assert shop.ids("sales") == [0, 1]
 
 
+@EVERY_KIND
+@pytest.mark.parametrize("journal", ["kept", "lost"])
+def test_files_are_new_again_for_a_fresh_start_into_an_empty_table(shop, journal):
+    steps = [fact(f"load{n}", csv=f"{n}/*.csv", into="sales") for n in (0, 1)]
+    for n in 0, 1:
+        shop.project.write(f"{n}/a.csv", f"id\n{n}\n")
+    shop.plan(*steps)
+    shop.run(2)
+    shop.warehouse.execute("DELETE FROM windlass_receipts; DELETE FROM sales")
+    if journal == "lost":
+        shutil.rmtree(shop.project.state)
+    else:
+        shop.project.run("reconcile", "--yes")
+    shop.run(2)
+    assert shop.ids("sales") == [0, 1]
+
+
+@pytest.mark.parametrize("journal", ["kept", "lost"])
+def test_lost_receipts_stop_a_step_that_was_renamed_without_was(shop, journal):
+    shop.plan(fact("old", query=ORDERS, into="sales"))
+    shop.run(2)
+    shop.warehouse.execute("DELETE FROM windlass_receipts")
+    if journal == "lost":
+        shutil.rmtree(shop.project.state)
+    shop.plan(fact("new", query=ORDERS, into="sales"))
+    shop.follow(shop.run(2, expect=3), "reset")
+    shop.run(2)
+    assert shop.ids("sales") == [0, 1]
+    shop.plan(fact("new", query=ORDERS, into="sales"), fact("added", command="true"))
+    shop.run(3)
+
+
+def test_lost_receipts_stop_a_step_that_was_renamed_with_its_table(shop):
+    shop.plan(fact("old", query=ORDERS, into="sales"))
+    shop.run(2)
+    shutil.rmtree(shop.project.state)
+    shop.warehouse.execute("DROP TABLE windlass_receipts")
+    shop.warehouse.execute("ALTER TABLE sales RENAME TO sold")
+    shop.plan(fact("new", query=ORDERS, into="sold"))
+    shop.run(2, expect=3)
+    assert shop.ids("sold") == [0, 1]
+
+
+@pytest.mark.parametrize("loss", ["DELETE FROM", "DROP TABLE"])
+def test_files_are_not_appended_again_when_their_records_are_lost(shop, loss):
+    shop.project.write("in/a.csv", "id\n1\n")
+    shop.plan(fact(csv="in/*.csv", into="sales"))
+    shop.run(1)
+    shop.run(2)
+    shop.warehouse.execute(f"{loss} windlass_files")
+    failure = shop.run(3, expect=1)
+    assert shop.ids("sales") == [1]
+    shop.follow(failure, "reset")
+    shop.run(3)
+    assert shop.ids("sales") == [1]
+
+
+def test_a_step_can_take_back_a_name_whose_receipt_was_lost(shop):
+    shop.project.write("in/a.csv", "id\n1\n")
+    shop.plan(fact("first", csv="in/*.csv", into="sales"))
+    shop.run(1)
+    shutil.rmtree(shop.project.state)
+    shop.warehouse.execute("DROP TABLE windlass_receipts")
+    shop.warehouse.execute("DELETE FROM sales")
+    shop.plan(fact("second", csv="in/*.csv", into="sales"))
+    shop.run(2)
+    shop.plan(fact("first", was="second", csv="in/*.csv", into="sales"))
+    shop.run(3)
+    assert shop.ids("sales") == [1]
+
+
+def test_files_whose_rows_were_passed_on_stay_loaded_without_their_receipt(shop):
+    shop.project.write("in/a.csv", "id\n1\n")
+    shop.plan(fact(csv="in/*.csv", into="other"),
+              fact("drain", sql="INSERT INTO sales SELECT * FROM other; DELETE FROM other"))
+    shop.run(2)
+    shutil.rmtree(shop.project.state)
+    shop.warehouse.execute("DELETE FROM windlass_receipts WHERE step = 'fact/load'")
+    shop.run(3)
+    assert shop.ids("sales") == [1]
+
+
+def test_a_reset_does_not_hide_that_a_disabled_step_was_renamed(shop):
+    sql = f"INSERT INTO sales {ORDERS}"
+    shop.plan(fact("old", sql=sql))
+    shop.run(2)
+    shop.plan(fact("new", sql=sql, enabled=False))
+    assert "may have been renamed" in shop.project.run("reset", "--yes", expect=3).stderr
+    shop.plan(fact("new", sql=sql, was="old"))
+    shop.run(3)
+    assert shop.ids("sales") == [0, 1, 2]
+
+
+def test_a_step_is_not_seen_to_read_the_views_that_sqlite_compiles_for_its_catalog(shop):
+    shop.warehouse.execute("CREATE TABLE apart (id); CREATE VIEW unused AS SELECT * FROM apart")
+    shop.trigger("sales", "INSERT INTO other VALUES (new.id, new.ts)")
+    shop.plan(*(fact(f"load{n}", query=f"{ORDERS} AND id % 2 = {n}", into="sales", after=[])
+                for n in (0, 1)), top="jobs = 2")
+    shop.run(2)
+    assert set(shop.lineage()) == {"orders", "sales", "other"}
+
+
 @pytest.mark.parametrize("value, time_format, advice", [
     (1577880000, "sql", '"unix"'), (1577880000000, "unix", '"unix_ms"'),
     ("2020-01-01T12:00:00", "sql", '"iso"'), ("2020-01-01 12:00:00", "unix", '"sql"'),
