@@ -124,6 +124,14 @@ std::string Answer(const Measure& measure, const std::string& table, bool groupe
   }
 }
 
+std::string KeySumSql(const Build& build, const std::string& value) {
+  return build.key_number.empty() ? "0" : fmt::format("sum({}) % {}", value, kKeySumModulus);
+}
+
+void AddToKeySum(const std::string& more, std::int64_t& sum) {
+  sum = (sum + kKeySumModulus + ToInteger(more)) % kKeySumModulus;
+}
+
 Strings SelectFacts(Warehouse& warehouse, const Build& build, const Partition& partition,
                     Facts facts, const std::string& after, const std::string& upto) {
   const std::string& key = build.partition_key;

@@ -58,4 +58,8 @@ absl::StatusOr<Build> SideBySide(const Warehouse& warehouse, const std::vector<R
 // The place of a `by` column: spelt exactly so, else in any letter case, else -1.
 int FindBy(const Build& build, std::string_view name);
 
+// For Partition::key_sum: the SQL that adds `value` up, and the adding of its result to `sum`.
+std::string KeySumSql(const Build& build, const std::string& value);
+void AddToKeySum(const std::string& more, std::int64_t& sum);
+
 }  // namespace windlass::cubes

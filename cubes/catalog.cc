@@ -148,8 +148,9 @@ std::string Report::Tag() const {
 }
 
 absl::Status InstallCatalog(Warehouse& warehouse) {
-  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
-  if (installed) return absl::OkStatus();
+  WL_ASSIGN(const bool has_reports, warehouse.Exists("windlass_reports"));
+  WL_ASSIGN(const bool has_partitions, warehouse.Exists("windlass_partitions"));
+  if (has_reports && has_partitions) return absl::OkStatus();
   if (const std::string lock = warehouse.dialect().LockNewTable("windlass_reports");
       !lock.empty()) {
     WL_TRY(warehouse.Do(lock));

@@ -5,6 +5,7 @@
 #include "cubes/build.h"
 #include "cubes/retired.h"
 #include "cubes/steps.h"
+#include "cubes/unchanged.h"
 #include "cubes/views.h"
 
 namespace windlass::cubes {
@@ -25,6 +26,7 @@ class Definer {
 
  private:
   absl::Status OpenAndDefine() {
+    WL_TRY(InstallCatalog(warehouse_));
     WL_ASSIGN(report_, OpenReport(warehouse_, attempt_.step.id));
     WL_TRY(DropRetired(warehouse_, report_));
     const Report committed = report_;
@@ -43,6 +45,10 @@ class Definer {
 
     Strings parts = {fmt::format("{}, {} new", Counted(std::ssize(partitions_), "partition"),
                                  partitions_.size() - before)};
+    WL_ASSIGN(attempt_.unchanged_parts, FindUnchanged(warehouse_, cube_, report_, partitions_));
+    if (!attempt_.unchanged_parts.empty()) {
+      parts.back() += fmt::format(", {} unchanged", attempt_.unchanged_parts.size());
+    }
     if (!why_full_.empty()) parts.push_back("full build: " + why_full_);
     if (!build().design.empty()) parts.push_back(build().design);
     attempt_.parts = static_cast<std::int32_t>(partitions_.size());
@@ -59,6 +65,11 @@ class Definer {
     if (report_.live->signature != wanted.signature) return "the structure of its fact has changed";
     if (attempt_.mode == plan::Mode::kFull) return "the mode is `full`";
     if (report_.next) return "the last was not finished";
+    WL_ASSIGN(const std::vector<Strings> parts,
+              warehouse_.Select(
+                  fmt::format("SELECT part FROM windlass_partitions WHERE {} LIMIT 1", kOfReport),
+                  KeyOfReport(report_)));
+    if (parts.empty()) return "the list of its partitions is gone";
     for (const std::string& table : report_.live->Tables()) {
       WL_ASSIGN(const bool exists, warehouse_.Exists(table));
       if (!exists) return fmt::format("`{}` is gone", table);

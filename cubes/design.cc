@@ -158,6 +158,10 @@ absl::StatusOr<Design> DesignRollUps(
     design.roll_ups.push_back({best, static_cast<std::int64_t>(groups[best])});
   }
   design.gain = saved * 100 / whole;
+  // Measured, a row of the result takes as long as reading 5 rows on SQLite, and 20 on PostgreSQL.
+  constexpr double kRowsPerGroup = 10;
+  const double results = kRowsPerGroup * std::accumulate(groups.begin(), groups.end(), 0.0);
+  design.time_gain = saved * 100 / (whole + results);
   return design;
 }
 

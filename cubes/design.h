@@ -31,6 +31,9 @@ struct Design {
   };
   std::vector<Choice> roll_ups;  // in the order of choice
   double gain = 0;               // percent off the mean cost
+  // Percent off the mean time. A query also spends that on its result's rows, which no roll-up
+  // saves.
+  double time_gain = 0;
 };
 
 // Picks greedily by benefit per row until the gain is `target` percent, nothing helps, or there

@@ -11,14 +11,6 @@ constexpr std::string_view kOfPartition = "windlass_part = :windlass_part";
 constexpr std::string_view kOfBatch =
     "windlass_part = :windlass_part AND windlass_batch = :windlass_batch";
 
-std::string KeySumSql(const Build& build, const std::string& value) {
-  return build.key_number.empty() ? "0" : fmt::format("sum({}) % {}", value, kKeySumModulus);
-}
-
-void AddToKeySum(const std::string& more, std::int64_t& sum) {
-  sum = (sum + kKeySumModulus + ToInteger(more)) % kKeySumModulus;
-}
-
 class PartitionProcessor {
  public:
   PartitionProcessor(loaders::Attempt& attempt, const plan::Cube& cube)

@@ -104,12 +104,13 @@ absl::Status AddRollUps(Warehouse& warehouse, double optimization, Report& repor
   }
   for (const Partition& partition : partitions) WL_TRY(SavePartition(warehouse, report, partition));
   build.design = fmt::format(
-      "{} beside {}, for an estimated gain of {:.1f}% ({}% asked{}){}{}",
+      "{} beside {}, for an estimated gain of {:.1f}% ({}% asked{}) in rows read, and {:.0f}% in "
+      "time{}{}",
       Counted(std::ssize(chosen), "roll-up"), Counted(rows, "row"), design.gain, optimization,
       design.gain >= optimization     ? ""
       : chosen.size() == kMostRollUps ? "; a cube has no more roll-ups than these"
                                       : "; no other would help",
-      chosen.empty() ? "" : ": ", Join(chosen));
+      design.time_gain, chosen.empty() ? "" : ": ", Join(chosen));
   return absl::OkStatus();
 }
 

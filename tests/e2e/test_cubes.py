@@ -52,6 +52,28 @@ def test_only_the_partitions_concerned_do_any_work(project, facts):
         9, 19, 27, None]
 
 
+@pytest.mark.parametrize("recount", [True, False])
+@pytest.mark.parametrize("key", ["id", "units"])
+def test_of_many_partitions_only_those_with_work_get_an_attempt(project, facts, key, recount):
+    add(facts, range(26, 80))
+    cube = Cube(keys={"partition_key": key, "partition_size": 2, "recount": recount})
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    changes = [(lambda: None, []), (lambda: add(facts, [81]), [41]),
+               (lambda: facts.execute("DELETE FROM facts WHERE id = 10"), [6]),
+               (lambda: (add(facts, [7]), facts.execute("DELETE FROM facts WHERE id = 6")), [4])]
+    for change, expected in changes if recount else changes[:2]:
+        change()
+        project.run("prepare")
+        attempted = [int(step["id"].rsplit("/", 1)[1]) for step in project.steps().values()
+                     if step["attempts"] and step["id"] != "cube/sales"]
+        assert attempted == expected
+        assert [n for n, done in work(project).items() if done != "unchanged"] == expected
+        assert set(project.states().values()) == {"completed"}
+        cube.assert_right(facts)
+    project.run("verify")
+
+
 def test_an_update_by_hand_needs_refresh(project, facts):
     cube = Cube(keys=BY_ID)
     project.plan(facts, cube.toml())
@@ -65,6 +87,16 @@ def test_an_update_by_hand_needs_refresh(project, facts):
         cube.assert_right(facts)
         before += 1000
     assert len(own_tables(facts)) == 1
+
+
+@pytest.mark.parametrize("loss", ["DELETE FROM", "DROP TABLE"])
+def test_a_cube_whose_partitions_are_lost_is_built_anew(project, facts, loss):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    facts.execute(f"{loss} windlass_partitions")
+    project.run("prepare")
+    cube.assert_right(facts)
 
 
 def test_merging_keeps_the_tables_small(project, facts):
