@@ -101,6 +101,7 @@ class Process final : public engine::World {
   Process(Dice& dice, simulation::Disk& disk, int kill_rate)
       : dice_(dice), disk_(disk), killer_(dice, kill_rate) {
     snapshot_interval = 40;
+    chain_after = 0;
   }
 
   Time Now() override { return now_; }

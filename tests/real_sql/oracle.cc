@@ -167,8 +167,9 @@ void Oracle::CheckCube(const Node& node) {
 
 void Oracle::Check(int plan, Time until) {
   for (Node& node : design_.nodes) {
-    bool checked = true;
-    for (const Step& step : design_.StepsOf(node)) {
+    const std::vector<Step> steps = design_.StepsOf(node);
+    bool checked = std::ranges::count(steps, plan, &Step::plan) > 0;
+    for (const Step& step : steps) {
       if (step.plan != plan || !step.enabled) {
         checked &= step.enabled;
         continue;

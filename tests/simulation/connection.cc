@@ -1,5 +1,7 @@
 #include "tests/simulation/connection.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -57,19 +59,24 @@ void CommitOnServer(Universe& universe, Backend& backend) {
 }
 
 // What a backend does after its client has gone.
-void Linger(Universe& universe, Backend& backend, std::optional<Transaction> sent) {
+void Linger(Universe& universe, Backend& backend, std::deque<Transaction> sent) {
+  Warehouse& warehouse = universe.warehouse;
   const Duration longest = universe.dice.Among({kMillisecond, 3 * kSecond, 45 * kSecond});
-  universe.scheduler.Sleep(universe.dice.Between(0, longest));
-  if (sent && universe.warehouse.Serves(backend) && !universe.dice.OneIn(3)) {
-    if (backend.open) backend.open = *sent;
-    universe.late_request |= !backend.open;
-    if (backend.open || TakeReceipts(universe, backend, std::move(*sent)).ok()) {
-      ++counts["commits after their client had gone"];
-      WL_TRACE("  ! a backend without a client commits");
-      CommitOnServer(universe, backend);
-    }
-  }
-  universe.warehouse.Close(backend);
+  do {
+    universe.scheduler.Sleep(universe.dice.Between(0, longest));
+    if (sent.empty() || !warehouse.Serves(backend) || universe.dice.OneIn(3)) break;
+    const bool in_chain = warehouse.chains.contains(&backend);
+    if (backend.open) backend.open = sent.front();
+    universe.late_request |= !backend.open && !in_chain;
+    if (!backend.open && !TakeReceipts(universe, backend, sent.front()).ok()) break;
+    sent.pop_front();
+    if (!sent.empty()) warehouse.chains.insert(&backend);
+    ++counts[in_chain ? "commits of a chain after its client had gone"
+                      : "commits after their client had gone"];
+    WL_TRACE("  ! a backend without a client commits");
+    CommitOnServer(universe, backend);
+  } while (!sent.empty());
+  warehouse.Close(backend);
 }
 
 }  // namespace
@@ -97,11 +104,13 @@ const sql::Dialect& SimulatedConnection::dialect() const {
 absl::Status SimulatedConnection::Sever() {
   if (alive_) {
     alive_ = false;
-    universe_.scheduler.Spawn([&universe = universe_, backend = backend_, sent = std::move(sent_)] {
+    if (sent_) behind_.push_front(*std::move(sent_));
+    universe_.scheduler.Spawn([&universe = universe_, backend = backend_, sent = behind_] {
       Linger(universe, *backend, sent);
     });
   }
   sent_.reset();
+  behind_.clear();
   return LostConnection();
 }
 
@@ -124,7 +133,9 @@ absl::Status SimulatedConnection::Call(std::string_view what, bool statement) {
     if (universe_.dice.OneIn(3)) return Watch{.deadline = 0}.Check();
     return With(Failed("no such column"), Detail::kCode, "42703");
   }
-  return Watch{.stop = stop_}.Check();
+  absl::Status stopped = Watch{.stop = stop_}.Check();
+  if (!stopped.ok() && !behind_.empty()) Sever().IgnoreError();
+  return stopped;
 }
 
 absl::Status SimulatedConnection::Await(const std::function<bool()>& free) {
@@ -145,6 +156,8 @@ Change SimulatedConnection::Parse(std::string_view sql, const Bindings& bindings
   const Draft& draft = universe_.author.drafts()[change.table];
   if (draft.lookback > 0) change.window.begin = std::max(change.window.begin, draft.start);
   change.staging = draft.staging;
+  change.found = universe_.warehouse.contents().TableOf(draft.staging).staged;
+  change.found_by = universe_.warehouse.contents().TableOf(draft.staging).staged_by;
   change.served_first = !process_.errand()->host->marks.back().readers.empty();
   const bool restaged =
       draft.work == Work::kStage && draft.clears &&
@@ -223,7 +236,8 @@ absl::StatusOr<std::string> SimulatedConnection::Install(const std::string& new_
 
 absl::StatusOr<database::Receipts> SimulatedConnection::Read(bool lock) {
   WL_TRY(Call(lock ? "lock and read receipts" : "read receipts"));
-  if (lock) WL_TRY(Await([this] { return universe_.warehouse.locks.empty(); }));
+  const Warehouse& warehouse = universe_.warehouse;
+  if (lock) WL_TRY(Await([&] { return warehouse.locks.empty() && warehouse.chains.empty(); }));
   const Contents& contents = universe_.warehouse.contents();
   if (plan_ == process_.errand()->plan->name) return contents.receipts;
   database::Receipts others{.warehouse = contents.receipts.warehouse};
@@ -240,8 +254,12 @@ absl::Status SimulatedConnection::Begin(std::span<const database::ReceiptMove> m
   WL_TRY(Call("begin", true));
   WL_CHECK(!backend_->open);
   if (plan_ != process_.errand()->plan->name) Violation("a plan wrote the receipts of " + plan_);
-  const absl::Status taken = TakeReceipts(
-      universe_, *backend_, {process_.errand(), durability, {moves.begin(), moves.end()}});
+  const absl::Status taken =
+      TakeReceipts(universe_, *backend_,
+                   {.errand = process_.errand(),
+                    .durability = durability,
+                    .moves = {moves.begin(), moves.end()},
+                    .sent_at = sent_ ? sent_->sent_at : universe_.upheavals});
   return process_.dead() || absl::IsUnavailable(taken) ? Sever() : taken;
 }
 
@@ -271,9 +289,47 @@ absl::Status SimulatedConnection::Commit() {
 }
 
 void SimulatedConnection::Rollback() {
+  if (!reading_ && !behind_.empty()) Sever().IgnoreError();
   sent_.reset();
+  behind_.clear();
+  if (alive_) universe_.warehouse.chains.erase(backend_.get());
   if (!alive_ || !backend_->open) return;
   if (Call("rollback").ok()) universe_.warehouse.EndTransaction(*backend_);
+}
+
+// A pipeline: all is sent at once, and may run whatever becomes of the client.
+Transaction SimulatedConnection::Send(const database::WholeTransaction& whole,
+                                      database::Durability durability) const {
+  Transaction sent{.errand = process_.errand(),
+                   .durability = durability,
+                   .moves = {whole.moves.begin(), whole.moves.end()},
+                   .sent_at = universe_.upheavals};
+  for (const std::string_view sql : whole.statements) {
+    sent.changes.push_back(Parse(sql, *whole.bindings));
+    if (sent.changes.back().kind == Change::Kind::kUnstage) {
+      Violation("a reader's COMMIT was sent before it had seen what its staging table holds");
+    }
+  }
+  CheckBeforeSending(sent);
+  return sent;
+}
+
+size_t SimulatedConnection::SendChain(std::span<const database::WholeTransaction> chain) {
+  WL_CHECK(behind_.empty());
+  // A real connection may also take only some.
+  if (universe_.dice.OneIn(8)) chain = chain.first(universe_.dice.Below(chain.size()));
+  if (!alive_ || process_.dead() || process_.stop || chain.size() < 2) return 0;
+  for (const database::WholeTransaction& whole : chain) {
+    ++counts["steps sent in a chain"];
+    behind_.push_back(Send(whole, database::Durability::kLater));
+  }
+  WL_TRACE("    {}: a chain of {}", process_.name(), chain.size());
+  return chain.size();
+}
+
+absl::StatusOr<std::int64_t> SimulatedConnection::TokenOf(const std::string& step) {
+  WL_TRY(Call("read a token", true));
+  return universe_.warehouse.contents().ReceiptOf(step).token;
 }
 
 absl::Status SimulatedConnection::Transact(std::span<const database::ReceiptMove> moves,
@@ -283,11 +339,18 @@ absl::Status SimulatedConnection::Transact(std::span<const database::ReceiptMove
   if (universe_.sqlite)
     return database::TransactInTurn(*this, moves, durability, statements, bindings, done);
   if (!alive_ || process_.dead()) return Sever();
-  // A pipeline: all is sent at once, and may run whatever becomes of the client.
-  sent_ = Transaction{process_.errand(), durability, {moves.begin(), moves.end()}};
-  for (const std::string_view sql : statements) sent_->changes.push_back(Parse(sql, bindings));
-  CheckBeforeSending(*sent_);
+  if (behind_.empty()) {
+    sent_ = Send({moves, statements, &bindings}, durability);
+  } else {
+    WL_CHECK(behind_.front().moves.front().step == moves.front().step);
+    sent_ = std::move(behind_.front());
+    behind_.pop_front();
+  }
+  reading_ = true;
+  const absl::Cleanup read = [this] { reading_ = false; };
   absl::Status status = Begin(moves, durability);
+  if (status.ok()) universe_.warehouse.chains.erase(backend_.get());
+  if (status.ok() && !behind_.empty()) universe_.warehouse.chains.insert(backend_.get());
   for (size_t index = 0; status.ok() && index < statements.size(); ++index) {
     status = Execute(statements[index], bindings).status();
     if (!status.ok()) {

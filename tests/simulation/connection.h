@@ -1,6 +1,7 @@
 // A client's connection to the simulated warehouse.
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "database/connection.h"
@@ -43,6 +44,9 @@ class SimulatedConnection final : public database::Connection, database::Receipt
                         database::Durability durability,
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override;
+  bool sends_chains() const override { return !universe_.sqlite; }
+  size_t SendChain(std::span<const database::WholeTransaction> chain) override;
+  absl::StatusOr<std::int64_t> TokenOf(const std::string& step) override;
   absl::Status Flush(const database::ChainHead& head) override;
   absl::Status Fence(const std::string& step) override;
   absl::Status Unfence(const std::string& step) override;
@@ -55,6 +59,7 @@ class SimulatedConnection final : public database::Connection, database::Receipt
   // was already sent.
   absl::Status Sever();
   Change Parse(std::string_view sql, const Bindings& bindings) const;
+  Transaction Send(const database::WholeTransaction& whole, database::Durability durability) const;
 
   Process& process_;
   Universe& universe_;
@@ -65,6 +70,9 @@ class SimulatedConnection final : public database::Connection, database::Receipt
   bool alive_ = true;
   // A whole transaction, COMMIT included, that is on its way to the server.
   std::optional<Transaction> sent_;
+  // Those that follow it in a chain. While `reading_`, a Rollback comes after the server's error.
+  std::deque<Transaction> behind_;
+  bool reading_ = false;
 };
 
 }  // namespace windlass::simulation

@@ -29,7 +29,7 @@ class History {
       if (dice_.OneIn(edit_rate_)) EditPlan();
       if (dice_.OneIn(mishap_rate_)) Mishap();
       if (dice_.OneIn(4)) person_.Restate(AnyHost());
-      if (dice_.OneIn(15)) person_.Reset(AnyHost());
+      if (dice_.OneIn(universe_.author.SharesStaging() ? 4 : 15)) person_.Reset(AnyHost());
       universe_.scheduler.Sleep(dice_.Among({Duration{0}, kSecond, 30 * kSecond, 100 * kSecond}));
     }
     Finish();
@@ -183,9 +183,21 @@ class History {
       if (failed_in && tried != std::vector{*failed_in})
         Violation(broken.id + " was not tried once, over the window that it had failed in");
       if (failed_in) ++counts["runs beside a step that stays failed"];
-      if (!tried.empty()) failed_in = tried.back();
+      // A window from before its `align` gives way to one that ends on a boundary.
+      if (!tried.empty() && (broken.align == 0 || tried.back().end % broken.align == 0))
+        failed_in = tried.back();
     }
     universe_.broken.clear();
+  }
+
+  // Whether the run has only reported an old failure. A step that has since got an `align`, or
+  // depends on one that has, is next tried at the boundary.
+  bool WaitsForNewAlign(const absl::Status& outcome) const {
+    bool any_realigned = false;
+    for (const plan::Step& step : universe_.author.plan()->steps) {
+      any_realigned |= step.align != 0 && universe_.author.drafts()[DraftOf(step.id)].realigned;
+    }
+    return ExitCode(outcome) == 1 && any_realigned && universe_.attempts_failed == 0;
   }
 
   // Once the faults stop, and with no more help than each exit 3 asks for, the load finishes.
@@ -209,9 +221,15 @@ class History {
     const Time began = universe_.Clock(host);
     constexpr int kMostRuns = 8;
     bool may_fail = universe_.author.plan()->manual_resume;
+    bool waited = false;
     for (int runs = 1;; ++runs) {
+      universe_.attempts_failed = 0;
       const absl::Status outcome = person_.Run(host);
       if (outcome.ok()) break;
+      if (WaitsForNewAlign(outcome) && !std::exchange(waited, true)) {
+        universe_.scheduler.Sleep(2 * kLongestAlign);
+        continue;
+      }
       // A step that an earlier `requeue` left out stays failed, and the next run says so.
       const bool left_failed = ExitCode(outcome) == 1 && std::exchange(may_fail, false);
       if ((ExitCode(outcome) != 3 && !left_failed) || runs == kMostRuns) {

@@ -31,7 +31,13 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   if (load.kind > schemas::LoadKind::CatchUp || load.window.empty()) return;
   // A step that failed is tried over the same window.
   if (load.partial && universe.load_ends.contains(load.window.end)) return;
-  // So is one that waits in a staging table.
+  // Or over as much of it as `max_window` now allows.
+  const auto tried = universe.tried_to.find(load.window.begin);
+  if (load.partial && load.window.end - load.window.begin == errand.plan->max_window &&
+      tried != universe.tried_to.end() && load.window.end < tried->second) {
+    return;
+  }
+  // A window that waits in a staging table is loaded as it is.
   for (const auto& [number, table] : universe.warehouse.contents().tables) {
     if (table.staged == load.window && UnreadBy(universe, *errand.plan, number) >= 0) return;
   }
@@ -49,6 +55,14 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
     Violation(fmt::format("the window {} ends past the target", Show(load.window)));
   }
   const auto windowed = [](const plan::Step& step) { return step.enabled && step.has_watermark(); };
+  for (const plan::Step& step : plan.steps) {
+    const Time watermark = WatermarkOf(universe, DraftOf(step.id));
+    if (windowed(step) && !load.partial && errand.crashes == universe.crashes &&
+        load.window.begin < watermark && watermark < load.window.end) {
+      Violation(
+          fmt::format("the window {} passes the watermark of {}", Show(load.window), step.id));
+    }
+  }
   const auto aligned = [](const plan::Step& step) { return step.enabled && step.align != 0; };
   const bool at_boundary =
       load.window.end % (kLongestAlign / 2) == 0 && std::ranges::any_of(plan.steps, aligned);
@@ -70,10 +84,16 @@ bool SwitchedOn(const plan::Plan& before, const plan::Plan& after) {
 // reason to give that load up.
 bool ReaderWaits(const Universe& universe, const plan::Plan& plan, Window window) {
   const std::vector<Draft>& drafts = universe.author.drafts();
+  const bool may_be_read = std::ranges::any_of(plan.steps, [&](const plan::Step& step) {
+    const int draft = DraftOf(step.id);
+    return step.enabled && drafts[draft].work == Work::kCommand && !step.reads &&
+           WatermarkOf(universe, draft) < window.begin;
+  });
   return std::ranges::any_of(universe.warehouse.contents().tables, [&](const auto& entry) {
     const auto& [number, table] = entry;
     return UnreadBy(universe, plan, number) >= 0 &&
-           (table.staged != window || std::ranges::count(drafts, number, &Draft::staging) > 2);
+           (table.staged != window || may_be_read ||
+            std::ranges::count(drafts, number, &Draft::staging) > 2);
   });
 }
 
@@ -118,16 +138,23 @@ void CheckCompletion(const Universe& universe, const Errand& errand, const LoadM
   if (errand.restores != universe.restores) return;
   const Warehouse& warehouse = universe.warehouse;
   for (size_t index = warehouse.durable(); index < warehouse.log().size(); ++index) {
-    if (warehouse.log()[index].errand.get() == &errand) {
+    const Transaction& commit = warehouse.log()[index];
+    // An earlier load's request may reach the server long after its connection was given up.
+    const auto is_older = [&load](const auto& move) { return move.to.load < load.number; };
+    const bool straggler = universe.late_request && !commit.moves.empty() &&
+                           std::ranges::all_of(commit.moves, is_older);
+    if (commit.errand.get() == &errand && !straggler) {
       Violation(fmt::format("load {} is completed before its commits are durable", load.number));
     }
   }
   if (load.kind > schemas::LoadKind::CatchUp) return;
-  // An edit may give a step an `align`, or a dependency on one that the load leaves out.
-  if (load.plan != errand.plan && GoesApart(errand)) return;
+  // An edit may give a step an `align`, or a dependency on one that the load leaves out. A restore
+  // may put such a step behind.
+  if ((load.plan != errand.plan || load.restores != universe.restores) && GoesApart(errand)) return;
   for (const plan::Step& step : errand.plan->steps) {
     if (load.LeavesOut(DraftOf(step.id))) continue;
-    if (!load.readers.empty() && std::ranges::count(load.readers, DraftOf(step.id)) == 0) continue;
+    // A load of readers knows them by the ids that they had then.
+    if (!load.readers.empty() && std::ranges::count(load.readers, step.id) == 0) continue;
     if (step.enabled && step.has_watermark() &&
         WatermarkOf(universe, DraftOf(step.id)) < load.window.end && !load.window.empty()) {
       Violation(fmt::format("load {} is completed without {}", load.number, step.id));
@@ -214,9 +241,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
             {opened->window_begin(), opened->window_end()},
             false};
     load.plan = errand.plan;
+    load.restores = universe.restores;
     load.token = opened->token();
     if (load.kind != schemas::LoadKind::Restate && opened->steps() != nullptr) {
-      for (const auto* step : *opened->steps()) load.readers.push_back(DraftOf(step->str()));
+      for (const auto* step : *opened->steps()) load.readers.push_back(step->str());
       ++counts["loads that serve readers first"];
     }
     NoteCast(*opened, load);
@@ -228,6 +256,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     if (started->load() != load.number || (windowed && started->window_end() > load.window.end)) {
       Violation(started->step()->str() + " was started outside its load's window");
     }
+    if (load.kind <= schemas::LoadKind::CatchUp && load.window.empty() &&
+        started->window_begin() < started->window_end()) {
+      Violation(started->step()->str() + " loads time in a load that has none");
+    }
     // A cube that is defined again has new partitions.
     std::erase_if(errand.retries, [prefix = started->step()->str() + "/"](const auto& entry) {
       return entry.first.second.starts_with(prefix);
@@ -235,6 +267,8 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
     errand.attempted[started->step()->str()] = started->receipt()->token();
     universe.attempts[DraftOf(started->step()->str())].push_back(
         {started->window_begin(), started->window_end()});
+    Time& tried_to = universe.tried_to[started->window_begin()];
+    tried_to = std::max(tried_to, started->window_end());
     ++counts["attempts"];
     return;
   } else if (const auto* attempt = event.body_as_AttemptEnded()) {
@@ -243,6 +277,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
         !errand.committed.contains({step, errand.attempted.at(step)})) {
       Violation("the journal calls an attempt of " + step + " committed, which it is not");
     }
+    if (attempt->failure() != nullptr) ++universe.attempts_failed;
     return CheckRetry(errand, load, *attempt);
   } else if (const auto* resumed = event.body_as_LoadResumed()) {
     load.token = resumed->token();
@@ -274,8 +309,11 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
   } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
     using schemas::Action;
     const Action action = amendment->action();
-    if (action == Action::Complete)
+    if (action == Action::Complete) {
       errand.completed_to = EndDoneByHand(universe, errand, load, *amendment);
+      // The step then stands at another window than the load's.
+      load.over |= errand.completed_to > load.window.end;
+    }
     load.released |= action == Action::Requeue || action == Action::Complete;
     load.over |= action == Action::Discard || action == Action::Reset ||
                  action == Action::AskReset || action == Action::Reconcile;

@@ -111,6 +111,13 @@ class ReportLoader final : public SimulatedLoader {
       // Their number may also shrink, as after a changed definition.
       attempt.parts = universe_.dice.Below(4);
       attempt.note = "partitions";
+      const Contents& contents = universe_.warehouse.contents();
+      for (const auto& [part, facts] : contents.TableOf(index_).facts_seen) {
+        if (part == 0 || part > attempt.parts || facts != contents.facts || index_ % 2 == 0)
+          continue;
+        ++counts["partitions found unchanged"];
+        attempt.unchanged_parts.push_back(part);
+      }
     }
     return attempt.Ran({.sql = sql});
   }

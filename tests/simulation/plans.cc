@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <utility>
 
 #include "tests/simulation/trace.h"
@@ -96,6 +97,11 @@ Author::Author(Dice& dice, bool sqlite) : dice_(dice), sqlite_(sqlite) {
   ChooseSettings();
   Add(Work::kInsert);
   for (int more = dice_.Below(5); more > 0; --more) AddAny();
+  // A row of steps that can go as a chain.
+  for (int more = dice_.OneIn(8) ? 3 : 0; more > 0; --more) {
+    Add(dice_.OneIn(3) ? Work::kUpsert : Work::kInsert);
+    drafts_.back().plain = true;
+  }
   Publish();
 }
 
@@ -229,6 +235,13 @@ void Author::Edit() {
   }
   ++counts["plan edits"];
   Publish();
+}
+
+bool Author::SharesStaging() const {
+  std::set<int> tables;
+  return std::ranges::any_of(drafts_, [&tables](const Draft& draft) {
+    return draft.work == Work::kStage && !tables.insert(draft.staging).second;
+  });
 }
 
 bool Author::AddWas() {

@@ -78,6 +78,8 @@ class Author {
   // Whether its plans use what lets steps go at different paces.
   bool varies_pace() const { return varies_pace_; }
   bool edited() const { return edited_; }
+  // Whether two staging steps use one table.
+  bool SharesStaging() const;
 
   // Makes one random edit.
   void Edit();

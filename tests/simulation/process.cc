@@ -101,6 +101,7 @@ Process::Process(Universe& universe, Errand errand, int fault_rate)
       fault_rate_(fault_rate) {
   snapshot_interval = universe.snapshot_interval;
   sync_interval = universe.sync_interval;
+  chain_after = universe.chain_after;
 }
 
 void Process::Note(std::string_view fault) {

@@ -80,9 +80,10 @@ void CheckNewTime(const Universe& universe, const Errand& errand, int draft, Tim
 }
 
 // `end` is that of the window in which `draft`, or its partition `part`, is about to take effect.
-// A reader that is `served_first` goes ahead of steps that stand before it only by their order.
+// A reader that is `served_first` goes ahead of steps that stand before it only by their order. So
+// does a transaction that was on its way, since `sent_at`, when such a step was reset.
 void CheckWaits(const Universe& universe, const Errand& errand, int draft, int part, Time end,
-                bool served_first = false) {
+                bool served_first = false, std::int64_t sent_at = INT64_MAX) {
   const plan::Step* step = StepOf(*errand.plan, draft);
   if (step == nullptr || !step->enabled) Violation(fmt::format("step s{} is not to run", draft));
   const Contents& contents = universe.warehouse.contents();
@@ -101,7 +102,9 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
                                 : index < step->barrier || std::ranges::count(step->after, index);
     const bool depends = part == 0 && &steps[index] < step && !before.report() &&
                          DependsOn(universe, errand, draft, other);
-    const bool in_order = waits && !apart && !(served_first && before.windowed());
+    const bool reset_since =
+        universe.reset_at.contains(other) && universe.reset_at.at(other) > sent_at;
+    const bool in_order = waits && !apart && !(served_first && before.windowed()) && !reset_since;
     if (!steps[index].enabled || (!depends && !in_order)) continue;
     bool done = true;
     if (before.windowed()) {
@@ -120,13 +123,12 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
 }
 
 void CheckStaging(const Universe& universe, const Change& change) {
-  const Table& table = universe.warehouse.contents().TableOf(change.staging);
-  if (table.staged == change.window &&
-      table.staged_by == universe.author.drafts()[change.table].source) {
+  if (change.found == change.window &&
+      change.found_by == universe.author.drafts()[change.table].source) {
     return;
   }
   Violation(fmt::format("step s{} loaded {} from a staging table that holds {} of s{}",
-                        change.table, Show(change.window), Show(table.staged), table.staged_by));
+                        change.table, Show(change.window), Show(change.found), change.found_by));
 }
 
 // A reader may have to wait for a step whose effects are unknown, and only then may its window be
@@ -137,7 +139,12 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
   const int reader = UnreadBy(universe, *errand.plan, change.staging);
   if (reader < 0 || (table.staged == change.window && table.staged_by == change.table)) return;
   if (drafts[table.staged_by].clears && !std::ranges::all_of(drafts, &Draft::names_targets)) return;
-  // So may it for an earlier reader that is behind, and whose `align` lets it end nowhere else.
+  // A restate passes through many windows, and stages none of them for a reader that it leaves out.
+  if (errand.command == "restate" && table.staged_by_restate && table.staged_by == change.table &&
+      table.staged.end == change.window.begin && drafts[change.table].clears) {
+    return;
+  }
+  // An earlier reader that is behind may have an `align` that lets it end nowhere else.
   for (const plan::Step& step : errand.plan->steps) {
     const int other = DraftOf(step.id);
     if (step.enabled && step.align != 0 && drafts[other].source == change.table &&
@@ -154,8 +161,7 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
 void CheckReset(const Universe& universe, const Transaction& transaction) {
   std::set<int> drafts;
   for (const database::ReceiptMove& move : transaction.moves) {
-    const bool resets = move.to.exists() && move.to.reset_counter == move.to.counter;
-    if (resets && DraftOf(move.step) >= 0) drafts.insert(DraftOf(move.step));
+    if (Resets(move)) drafts.insert(DraftOf(move.step));
   }
   if (drafts.empty()) return;
   for (const plan::Step& step : transaction.errand->plan->steps) {
@@ -212,9 +218,15 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
   if (table.staged.empty()) return -1;
   const plan::Step* stages = StepOf(plan, table.staged_by);
   // What a step staged before its reset is of no use.
-  if (stages == nullptr || WatermarkOf(universe, table.staged_by) < table.staged.end) return -1;
+  if (stages == nullptr || table.staged_before_reset) return -1;
   for (const plan::Step& step : plan.steps) {
     const int draft = DraftOf(step.id);
+    // Nor is an earlier window off the reader's boundaries, if another can be staged.
+    if (step.align != 0 && table.staged.end % step.align != 0 &&
+        table.staged.end < WatermarkOf(universe, table.staged_by) &&
+        universe.author.drafts()[table.staged_by].clears) {
+      continue;
+    }
     if (step.enabled && universe.author.drafts()[draft].source == table.staged_by &&
         WatermarkOf(universe, draft) == table.staged.begin) {
       return draft;
@@ -261,7 +273,7 @@ void CheckBeforeCommit(const Universe& universe, const Transaction& transaction)
     if (draft.windowed() && change.value == static_cast<int>(Origin::kRestated)) continue;
     const int part = change.kind == Kind::kPrepare ? static_cast<int>(change.value) : 0;
     CheckWaits(universe, *transaction.errand, change.table, part, change.window.end,
-               change.served_first && change.kind == Kind::kUnstage);
+               change.served_first && change.kind == Kind::kUnstage, transaction.sent_at);
   }
 }
 

@@ -48,6 +48,7 @@ Universe::Universe(std::uint64_t seed) : dice(seed), sqlite(dice.OneIn(8)) {
   }
   snapshot_interval = dice.Among({7, 30, 100});
   sync_interval = dice.Among({0, 1, 1000}) * kSecond;
+  chain_after = dice.Among({0, 0, 0, 4});
   clock_offset = kPlanStart + dice.Between(0, 150) * kSecond;
 }
 
@@ -134,6 +135,7 @@ void Universe::Commit(Transaction transaction) {
 
   warehouse.Commit(std::move(transaction));
   for (const database::ReceiptMove& move : warehouse.log().back().moves) {
+    if (Resets(move)) reset_at[DraftOf(move.step)] = upheavals;
     if (move.to.exists()) CheckTiling(*this, move.step);
   }
 }

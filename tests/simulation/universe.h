@@ -48,8 +48,9 @@ struct LoadMark {
   // An operator has queued or completed steps since it last ran.
   bool released = false;
   std::shared_ptr<const plan::Plan> plan;  // when it was opened
+  std::int64_t restores = 0;               // likewise
   std::int64_t token = 0;
-  std::vector<int> readers;  // if it is no restate, and takes only these drafts
+  std::vector<std::string> readers;  // if it is no restate, and takes only these steps
   bool partial = false;
   bool unchecked = false;
   std::set<int> only;  // the drafts in its two lists, partitions aside
@@ -154,18 +155,22 @@ struct Universe {
   std::vector<Fault> faults;
   std::int64_t snapshot_interval = 0;
   Duration sync_interval = 0;
+  int chain_after = 0;
   Time clock_offset = 0;
   // Another client's transaction has been open since then.
   std::optional<Time> open_since;
   std::int64_t upheavals = 0;  // commits and restores
   std::int64_t restores = 0;
   std::int64_t crashes = 0;
-  std::set<int> broken;  // these drafts fail in every attempt
+  std::map<int, std::int64_t> reset_at;  // by draft: the upheaval that last reset it
+  std::set<int> broken;                  // these drafts fail in every attempt
   bool source_down = false;
-  Time source_asked = 0;     // the last time that the source vouched for
-  std::set<Time> load_ends;  // of all loads so far, in any journal
+  Time source_asked = 0;          // the last time that the source vouched for
+  std::set<Time> load_ends;       // of all loads so far, in any journal
+  std::map<Time, Time> tried_to;  // by the beginning of an attempt's window, the latest end
   // By draft: the windows of its attempts, since they were last cleared.
   std::map<int, std::vector<Window>> attempts;
+  int attempts_failed = 0;  // likewise
   bool reset_asked = false;
   // No journal has had to adopt a receipt, or to rewind to one.
   bool one_account = true;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/simulation/universe.h"
+
 namespace windlass::simulation {
 namespace {
 
@@ -23,6 +25,10 @@ void InsertRows(std::vector<Span>& rows, Span span) {
 
 }  // namespace
 
+bool Resets(const database::ReceiptMove& move) {
+  return move.to.exists() && move.to.reset_counter == move.to.counter && DraftOf(move.step) >= 0;
+}
+
 void Contents::Apply(const Transaction& transaction) {
   if (receipts.warehouse.empty()) receipts.warehouse = transaction.new_id;
   if (transaction.head) receipts.heads[transaction.head->journal] = *transaction.head;
@@ -35,6 +41,14 @@ void Contents::Apply(const Transaction& transaction) {
       receipts.by_step[move.step] = move.to;
     } else {
       receipts.by_step.erase(move.step);
+    }
+    if (!Resets(move)) continue;
+    // An idempotent command needs no `targets`. What was done in its place counts no more.
+    if (const int draft = DraftOf(move.step); transaction.errand->drafts[draft].idempotent) {
+      tables[draft].rows.clear();
+    }
+    for (auto& [number, table] : tables) {
+      if (table.staged_by == DraftOf(move.step)) table.staged_before_reset = true;
     }
   }
   for (const Change& change : transaction.changes) {
@@ -54,6 +68,8 @@ void Contents::Apply(const Transaction& transaction) {
         if (change.kind == Change::Kind::kStage) {
           tables[change.staging].staged = change.window;
           tables[change.staging].staged_by = change.table;
+          tables[change.staging].staged_before_reset = false;
+          tables[change.staging].staged_by_restate = transaction.errand->command == "restate";
         }
         if (change.window.empty()) break;
         InsertRows(table.rows, {change.window, static_cast<Origin>(change.value)});
@@ -103,6 +119,7 @@ void Warehouse::EndTransaction(Backend& backend) {
 void Warehouse::Close(Backend& backend) {
   EndTransaction(backend);
   std::erase_if(fences, [&backend](const auto& fence) { return fence.second == &backend; });
+  chains.erase(&backend);
   backend.closed = true;
 }
 
@@ -110,6 +127,7 @@ void Warehouse::Restart(size_t count) {
   ++boot_;
   locks.clear();
   fences.clear();
+  chains.clear();
   durable_ = count;
   if (count == log_.size()) return;
   log_.resize(count);

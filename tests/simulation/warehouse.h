@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Table {
   // For a staging table: the window that it holds, and the draft that put it there.
   Window staged;
   int staged_by = -1;
+  bool staged_before_reset = false;  // of that draft
+  bool staged_by_restate = false;
   // For kUpsert: the version of its changing row, and the newest that it ever had.
   Time version = 0;
   Time newest_version = 0;
@@ -53,6 +56,9 @@ struct Change {
   std::int64_t value = 0;  // an Origin, a version, a partition or an epoch
   Window window;
   int staging = 0;  // the number of its staging table
+  // For kUnstage: the window that it has found there, and the draft that had staged that.
+  Window found;
+  int found_by = -1;
   // It belongs to a load that only gives readers the window that is staged for them.
   bool served_first = false;
 };
@@ -65,10 +71,14 @@ struct Transaction {
   database::Durability durability = database::Durability::kNow;
   std::vector<database::ReceiptMove> moves;
   std::vector<Change> changes;
+  std::int64_t sent_at = 0;  // by Universe::upheavals
   std::optional<database::ChainHead> head;
   std::string new_id;
   Watermarks of_others;  // if it is another plan's, and then it has no errand
 };
+
+// Whether the move sends a draft back to its start.
+bool Resets(const database::ReceiptMove& move);
 
 struct Contents {
   database::Receipts receipts;
@@ -110,6 +120,7 @@ class Warehouse {
   // By step: who has moved its receipt and not yet committed, and who holds its fence.
   std::map<std::string, const Backend*> locks;
   std::map<std::string, const Backend*> fences;
+  std::set<const Backend*> chains;  // between two transactions of one
 
  private:
   Contents contents_;
