@@ -76,9 +76,11 @@ def _freshness(bench: Bench, kind: str) -> None:
     work = f"{kind}: cube of {count:,} facts"
     # The targets are for the full size, where starting a load is a small part of it.
     bench.compare(f"{work}, 1% new, no recount", trusting, beside, peer,
-                  must=bench.size(0.05, None))
-    bench.compare(f"{work}, 1% new, recount", recounting, beside, peer, must=bench.size(0.25, None))
-    bench.compare(f"{work}, first build", build, beside, peer)
+                  must=bench.size(0.04 if postgres else 0.05, None))
+    bench.compare(f"{work}, 1% new, recount", recounting, beside, peer,
+                  must=bench.size(0.10 if postgres else 0.25, None))
+    bench.compare(f"{work}, first build", build, beside, peer,
+                  must=bench.size(1.3 if postgres else None, None))
 
 
 def _all_queries(project: Project, database: Database, cube: str, by: list[str]) -> Sample:
@@ -117,7 +119,7 @@ def _roll_ups(bench: Bench, kind: str) -> None:
         name = f"gain{asked}"
         project, _ = built(name, by, f"optimization = {asked}")
         description = project.json("status", "--table", "partitions")[0]["last_description"]
-        gain = float(re.findall(r"gain of ([\d.]+)%", description)[0])
+        gain = float(re.findall(r"([\d.]+)% in time", description)[0])
         ours, theirs = bench.interleave(lambda: _all_queries(project, database, name, by),
                                         lambda: _all_queries(plain, database, "plain", by),
                                         repeats=3)

@@ -7,6 +7,7 @@ windlass and a peer with `bench.interleave`, and reports with `bench.compare` or
 import contextlib
 import functools
 import itertools
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -24,6 +25,7 @@ T = TypeVar("T")
 class Sample:
     seconds: float
     peak_mb: float = 0  # resident memory
+    cpu_seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,18 @@ class Row:
         return self.must is not None and self.score > self.must
 
 
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(argv: Sequence[str | Path], cwd: Path | None = None,
             env: Mapping[str, str] | None = None, expect: int = 0) -> Sample:
     """Runs a program, which must exit with `expect`, and discards what it prints."""
     with tempfile.NamedTemporaryFile("r") as usage, tempfile.TemporaryFile() as log:
         # A child of this process would count Python's own memory in its peak; one of GNU time's
         # does not.
-        began = time.perf_counter()
+        began, cpu_before = time.perf_counter(), _children_cpu()
         code = subprocess.call(["/usr/bin/time", "--quiet", "--format=%M", "--output", usage.name,
                                 *argv], cwd=cwd, env=env, stdin=subprocess.DEVNULL,
                                stdout=subprocess.DEVNULL, stderr=log)
@@ -61,7 +68,7 @@ def measure(argv: Sequence[str | Path], cwd: Path | None = None,
         if code != expect:
             log.seek(0)
             raise RuntimeError(f"{argv} exited {code}:\n{log.read().decode()[-4000:]}")
-        return Sample(seconds, int(usage.read()) / 1024)
+        return Sample(seconds, int(usage.read()) / 1024, _children_cpu() - cpu_before)
 
 
 def windlass(project: Project, *arguments: str | Path) -> Sample:
@@ -107,7 +114,8 @@ class Bench:
         """
         rounds = [[trial() for trial in trials] for _ in range(repeats or self.repeats)]
         return [Sample(statistics.median(sample.seconds for sample in samples),
-                       statistics.median(sample.peak_mb for sample in samples))
+                       statistics.median(sample.peak_mb for sample in samples),
+                       statistics.median(sample.cpu_seconds for sample in samples))
                 for samples in zip(*rounds)]
 
     def compare(self, work: str, ours: Sample | float, peer: str, theirs: Sample | float, *,

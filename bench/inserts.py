@@ -1,9 +1,10 @@
 """Plans whose steps each insert one row: nearly all that they cost is windlass's own work."""
 
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
-from bench.frame import Bench, Sample, windlass
-from harness import Database, SqliteDatabase
+from bench.frame import Bench, Sample, measure
+from harness import BINARY, Database, SqliteDatabase
 
 START = datetime(2000, 1, 1, tzinfo=timezone.utc)
 TABLE = "CREATE TABLE facts (step integer, at timestamptz)"
@@ -29,10 +30,11 @@ def new_warehouse(bench: Bench, kind: str) -> Database:
 
 class Inserts:
     """A new project of `steps` steps, with a load for each hour. `url` is another way to the
-    warehouse, and `options` go into `[warehouse]`."""
+    warehouse, `options` go into `[warehouse]`, and `more` follows the steps."""
 
     def __init__(self, bench: Bench, warehouse: Database, steps: int, url: str = "",
-                 options: str = "") -> None:
+                 options: str = "", more: str = "", program: Path = BINARY) -> None:
+        self._program = program
         self.project = bench.project()
         self._warehouse = warehouse
         self._steps = steps
@@ -40,13 +42,13 @@ class Inserts:
         self.project.plan(
             url or warehouse,
             *(f'[[fact]]\nname = "s{n}"\nsql = "{insert(n, ":window_end")}"' for n in range(steps)),
-            start=START.isoformat(), top='max_window = "1h"', options=options)
+            more, start=START.isoformat(), top='max_window = "1h"', options=options)
 
     def run(self, loads: int = 1) -> Sample:
         """Measures one whole process that makes so many more loads."""
         self._loads += loads
         until = START + timedelta(hours=self._loads)
-        sample = windlass(self.project, "run", "--until", until.isoformat())
+        sample = measure([self._program, "run", "--until", until.isoformat()], self.project.folder)
         check_rows(self._warehouse, self._steps * self._loads)
         return sample
 

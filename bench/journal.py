@@ -93,7 +93,7 @@ def _inner_loops(bench: Bench, history: History) -> None:
     assert medians["Replay"]["events"] == medians["RawScan"]["events"]
     seconds = {name: row["real_time"] / 1e9 for name, row in medians.items()}
     bench.compare(f"replay from the first of {history.name}", seconds["Replay"],
-                  "a raw RocksDB scan", seconds["RawScan"], must=2, aim=1.2)
+                  "a raw RocksDB scan", seconds["RawScan"], must=1.4, aim=1.2)
     bench.compare("append an event", seconds["Append/0"], "a RocksDB Put", seconds["RawPut/0"])
     bench.compare("append and sync an event", seconds["Append/1"], "a synced RocksDB Put",
                   seconds["RawPut/1"])

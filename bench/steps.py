@@ -1,7 +1,7 @@
 """What a step costs beside the same insert in a plain script, whole process against whole process.
 
-A first load goes into a new warehouse with a new journal, and has the database watch each step.
-The second load does not. The scripts commit each insert on its own, with fsync on.
+A first load goes into a new warehouse with a new journal, and also records each step's effects.
+The scripts commit each insert on its own, with fsync on.
 """
 
 from bench.frame import Bench, Sample, measure, windlass
