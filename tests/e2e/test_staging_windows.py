@@ -253,7 +253,7 @@ def test_a_daily_reader_does_not_take_the_half_day_that_a_restate_has_left(shop)
 
 
 def test_a_reader_notices_that_another_host_has_filled_its_table_again(new_project,
-                                                                      postgres_warehouse):
+                                                                       postgres_warehouse):
     shop = Shop(Ledger(new_project("host"), postgres_warehouse))
     shop.plan(stage(), reader(sql="SELECT pg_advisory_xact_lock_shared(7); "
                                   "INSERT INTO sales SELECT id, ts FROM staged"))
