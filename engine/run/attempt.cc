@@ -229,9 +229,9 @@ absl::Status Attempt::RunPlain(database::Durability durability) {
 
 // A record commits with its rows. So if the step has seen another window's rows, this sees that.
 absl::Status Attempt::CheckStagingRecords() {
-  for (const auto& [id, expected] : expected_) {
+  for (const auto& [id, wanted] : expected_) {
     WL_ASSIGN(const std::int64_t token, warehouse.receipts().TokenOf(id));
-    if (token == expected) continue;
+    if (token == wanted) continue;
     return absl::AbortedError(
         fmt::format("another host has filled the staging table `{}` again", staging_table));
   }
