@@ -248,6 +248,10 @@ class Definer {
             "partitions that exist, `windlass prepare --mode full`");
       }
       partitions_.push_back({.number = std::ssize(partitions_) + 1});
+    } else {
+      // Another host may be processing it.
+      WL_ASSIGN(partitions_, ReadPartitions(warehouse_, report_, 1, /*lock=*/true));
+      WL_CHECK(partitions_.size() == 1);
     }
     partitions_.back().keys = keys;
     partitions_.back().stale = report_.next ? "full build" : "new partition";

@@ -17,12 +17,15 @@ class PartitionProcessor {
       : attempt_(attempt), cube_(cube), warehouse_(attempt) {}
 
   absl::StatusOr<bool> Run() {
-    WL_TRY(Read(/*lock=*/false));
+    // Where DDL commits, a build takes the lock on another connection.
+    WL_TRY(Read(/*lock=*/!warehouse_.ddl_commits()));
     warehouse_.Set("part", std::to_string(partition_.number));
-    if (report_.next && warehouse_.ddl_commits()) {
+    if (!warehouse_.ddl_commits()) {
+      WL_TRY(Process());
+    } else if (report_.next) {
       WL_TRY(warehouse_.CommitApart([this] { return BuildOnce(); }));
     } else {
-      WL_TRY(Process());
+      WL_TRY(LockAndProcess());
     }
     if (report_.next) WL_TRY(FinishIfLast());
     WriteNote();
@@ -49,6 +52,14 @@ class PartitionProcessor {
     return SavePartition(warehouse_, report_, partition_);
   }
 
+  absl::Status LockAndProcess() {
+    WL_TRY(Read(/*lock=*/true));
+    if (!report_.next) return Process();
+    return With(
+        WithRemedy("another host has just begun a full build of the cube", "run `windlass run`"),
+        Detail::kCode, warehouse_.fragments().changes.lock_timed_out.text());
+  }
+
   void DescribeRefresh(const std::string& reason) {
     description_ = fmt::format("refreshed from {}: {}", Counted(partition_.facts, "fact"), reason);
   }
@@ -66,19 +77,24 @@ class PartitionProcessor {
 
   const Build& build() const { return report_.newest(); }
 
+  // Another host may be defining the cube. While the partition's row is locked, it can neither
+  // mark the partition as stale nor begin a build, so the report is read second.
   absl::Status Read(bool lock) {
+    const Report key{.plan = attempt_.plan.name, .step = attempt_.step.id};
+    WL_ASSIGN(const bool installed, warehouse_.Exists("windlass_partitions"));
+    std::vector<Partition> found;
+    // A query that has waited for a row's deletion does not see the row that replaces it.
+    for (int tries = 0; installed && found.empty() && tries < 2; ++tries) {
+      WL_ASSIGN(found, ReadPartitions(warehouse_, key, attempt_.part, lock));
+    }
     WL_ASSIGN(std::optional<Report> report, FindReport(warehouse_, attempt_.step.id, false));
-    if (report && (report->live || report->next) &&
+    if (!found.empty() && report && (report->live || report->next) &&
         report->newest().definition == DigestOf(attempt_.plan, cube_)) {
       report_ = *std::move(report);
-      WL_ASSIGN(std::vector<Partition> found,
-                ReadPartitions(warehouse_, report_, attempt_.part, lock));
-      if (!found.empty()) {
-        partition_ = std::move(found[0]);
-        tables_ = build().Tables();
-        partition_.extents.resize(tables_.size());
-        return absl::OkStatus();
-      }
+      partition_ = std::move(found[0]);
+      tables_ = build().Tables();
+      partition_.extents.resize(tables_.size());
+      return absl::OkStatus();
     }
     return WithRemedy(
         fmt::format("the partitions of `{}` were defined for another version of it, or have since "

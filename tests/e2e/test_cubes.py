@@ -512,3 +512,26 @@ def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
     assert "refreshed from 7 facts: the last attempt was interrupted" in str(project.events())
     assert partitions(project)[3]["processing_state"] == 0
     cube.assert_right(facts)
+
+
+@only("postgres")
+@pytest.mark.parametrize("definition", [
+    "UPDATE windlass_partitions SET stale = 'rewritten' WHERE part = 3",
+    "CREATE TEMP TABLE old AS SELECT * FROM windlass_partitions WHERE part = 3; "
+    "UPDATE old SET stale = 'rewritten'; DELETE FROM windlass_partitions WHERE part = 3; "
+    "INSERT INTO windlass_partitions SELECT * FROM old"])
+def test_postgres_a_partition_waits_for_another_hosts_definition(project, facts, definition):
+    cube = Cube(keys=BY_ID)
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    add(facts, [26])
+    with closing(facts.connect()) as connection:
+        connection.cursor().execute(
+            f"BEGIN; UPDATE facts SET units = units + 1000 WHERE id = 22; {definition}")
+        run = project.start("prepare")
+        run.wait_until(lambda: facts.rows(
+            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+            "AND wait_event_type = 'Lock'"))
+        connection.cursor().execute("COMMIT")
+    run.wait()
+    cube.assert_right(facts)
