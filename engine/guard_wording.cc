@@ -251,6 +251,14 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
           fmt::format("give it a `clear`, or load it afresh with `{}`;\nor, if running "
                       "them again doubles nothing, add `--force`",
                       Hint({"reset", step})));
+    case Why::kMayReplaceNewerRows:
+      return Words(
+          fmt::format("the restate of `{}` may put older rows over newer ones", step),
+          fmt::format("a routine or a trigger inserts into `{}`, and also changes its rows",
+                      First(refusal.tables)),
+          fmt::format(
+              "if that replaces rows by key, afterwards run `{}`",
+              Hint({"restate", step, "--from", FormatTime(refusal.window.begin), "--force"})));
     case Why::kClearMisses:
       return Words(fmt::format("to restate `{}` can add its rows to `{}` a second time", step,
                                First(refusal.tables)),

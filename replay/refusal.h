@@ -56,6 +56,7 @@ enum class Why : std::uint8_t {
   kNeedsClear,
   kKeyedStopsEarly,
   kGapUnderNewerRows,
+  kMayReplaceNewerRows,  // those of `window`, in `tables`
   kClearMisses,          // `tables`
   kFeederHasGap,         // `steps` has skipped `window`
   kFeederBehind,         // `steps`, which writes `tables`, has yet to load `window`

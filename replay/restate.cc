@@ -33,6 +33,15 @@ bool ReplacesRows(Uses uses, const plan::SqlHabits& habits) {
   return (uses & use::kDelete) != 0 || ((uses & use::kUpdate) != 0 && habits.inserts_missing);
 }
 
+// A routine or a trigger that inserts and deletes may do so by key, and nothing shows it.
+bool MayReplaceUnseen(const plan::Plan& plan, const plan::Step& step, const std::string& table,
+                      Uses uses) {
+  const std::span<const plan::Script> scripts = step.traits().scripts;
+  return !scripts.empty() && step.into() == nullptr && (uses & use::kInsert) != 0 &&
+         (uses & (use::kDelete | use::kUpdate)) != 0 &&
+         !plan::NamesTable(plan, step, scripts, table);
+}
+
 // Whether a later window of the step replaces what an earlier one wrote.
 bool LaterWindowsWin(const State& state, const Staging& staging, int index) {
   const plan::Step& step = staging.plan().steps[index];
@@ -47,12 +56,8 @@ bool LaterWindowsWin(const State& state, const Staging& staging, int index) {
       return stage->kind == Stage::Kind::kRefills && role.readers.empty() &&
              staging.CanRestage(index);
     }
-    // A routine or a trigger that inserts and deletes may do so by key, and nothing shows it.
-    const std::span<const plan::Script> scripts = step.traits().scripts;
-    const bool hidden = !step.clear.empty() && !scripts.empty() && step.into() == nullptr &&
-                        (uses & use::kInsert) != 0 && (uses & (use::kDelete | use::kUpdate)) != 0 &&
-                        !plan::NamesTable(staging.plan(), step, scripts, name);
-    return hidden || ReplacesRows(uses, habits);
+    return ReplacesRows(uses, habits) ||
+           (!step.clear.empty() && MayReplaceUnseen(staging.plan(), step, name, uses));
   });
 }
 
@@ -398,6 +403,25 @@ class Restater {
     return std::nullopt;
   }
 
+  // Without `clear`, nothing says that the later windows may run again.
+  void WarnOfUnseenKeys(int index, Window rest) {
+    const plan::Step& step = plan_.steps[index];
+    const Effects& effects = flow_.EffectsOf(index);
+    if (rest.empty() || rest.end >= WatermarkAt(index) ||
+        (!effects.binds_window && staging_.RoleOf(index).sources.empty())) {
+      return;
+    }
+    for (const auto& [name, uses] : effects.tables) {
+      if (staging_.WriteOf(index, name) != nullptr || !MayReplaceUnseen(plan_, step, name, uses))
+        continue;
+      answer_.warnings.push_back({.why = Why::kMayReplaceNewerRows,
+                                  .step = step.id,
+                                  .tables = {name},
+                                  .window = {rest.end, WatermarkAt(index)}});
+      return;
+    }
+  }
+
   // Running the step again must replace its rows, not add to them.
   std::optional<Refusal> CheckRepeatable(int index) {
     const plan::Step& step = plan_.steps[index];
@@ -406,6 +430,7 @@ class Restater {
     if (!step.traits().restatable && (rest.empty() || !IsGap(ReceiptAt(index), rest))) {
       return About(index, Why::kNotRestatable);
     }
+    if (step.clear.empty()) WarnOfUnseenKeys(index, rest);
     // A model replaces its own rows, and an export its files.
     if (rest.empty() || step.idempotent || step.traits().exports || !step.traits().builds.empty() ||
         IsGap(ReceiptAt(index), rest))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ledger import day
 from shop import IN_WINDOW, ORDERS, Shop, fact, stoppable
 
 APPEND = f"INSERT INTO sales {ORDERS}"
@@ -139,4 +140,21 @@ def test_a_restate_through_a_routine_leaves_the_newest_row(shop, sql):
                    f"(SELECT id FROM orders WHERE {IN_WINDOW})"))
     shop.run(4)
     shop.restate("load", begin=1, end=2)
+    assert shop.warehouse.column("SELECT n FROM total") == [3]
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+def test_a_gap_that_is_filled_through_a_routine_names_the_way_to_the_newest_row(shop):
+    shop.warehouse.execute(
+        "CREATE PROCEDURE replace_total(b timestamptz, e timestamptz) LANGUAGE plpgsql AS $$ BEGIN "
+        "DELETE FROM total WHERE id = 1;"
+        f"INSERT INTO total {NEWEST.format('orders', 'b', 'e')}; END $$; DELETE FROM total")
+    shop.plan(fact("load", sql="CALL replace_total(:window_begin, :window_end)", checks=STOP))
+    shop.run(1)
+    shop.fail("load", 2)
+    shop.call("discard", "--yes")
+    shop.run(4)
+    warning = shop.restate("load", begin=1, end=2).stderr
+    assert "older rows over newer" in warning and f"--from {day(2)} --force" in warning
+    shop.restate("load", "--force", begin=2)
     assert shop.warehouse.column("SELECT n FROM total") == [3]
