@@ -19,6 +19,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# In such code, g++ would else inline no function that another unit can see.
+add_compile_options(-fno-semantic-interposition)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

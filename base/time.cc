@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/time/time.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <array>
@@ -43,10 +44,11 @@ Time SteadyTime() { return ReadClock<std::chrono::steady_clock>(); }
 std::string FormatTime(Time time) {
   const absl::CivilSecond civil =
       absl::ToCivilSecond(absl::FromUnixMicros(time), absl::UTCTimeZone());
-  std::string text = fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", civil.year(), civil.month(),
-                                 civil.day(), civil.hour(), civil.minute(), civil.second());
+  std::string text =
+      fmt::format(FMT_COMPILE("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}"), civil.year(), civil.month(),
+                  civil.day(), civil.hour(), civil.minute(), civil.second());
   if (const Time fraction = (time % kSecond + kSecond) % kSecond; fraction != 0) {
-    text += fmt::format(".{:06}", fraction);
+    text += fmt::format(FMT_COMPILE(".{:06}"), fraction);
   }
   return text + 'Z';
 }
@@ -71,6 +73,9 @@ std::string FormatDuration(Duration duration) {
 }
 
 std::optional<Time> ParseTime(std::string_view text, const std::string& zone) {
+  // windlass's own spelling, which each receipt has three times.
+  if (const auto own = text.ends_with('Z') ? Moment::Parse(text) : std::nullopt)
+    return own->In(zone);
   std::string spelling = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(ToAbsl(text)));
   // A four-digit year comes first, so that 03-04-05 is not guessed at.
   if (spelling.size() < 8 || spelling.find_first_not_of("0123456789") != 4) return std::nullopt;

@@ -141,7 +141,10 @@ absl::StatusOr<sqlite3_stmt*> Database::Cached(const std::string& sql) {
 absl::Status Database::Bind(sqlite3_stmt* statement, int index, const Scalar& value) {
   int code = SQLITE_OK;
   if (const auto* instant = std::get_if<Instant>(&value)) {
-    return Bind(statement, index, TimeValue(instant->time));
+    if (!last_time_ || last_time_->first != instant->time) {
+      last_time_.emplace(instant->time, TimeValue(instant->time));
+    }
+    return Bind(statement, index, last_time_->second);
   }
   if (const auto* text = std::get_if<std::string>(&value)) {
     code = sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_TRANSIENT,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -82,6 +83,7 @@ class Database {
   Time busy_since_ = 0;
   bool transaction_required_ = false;
   bool describing_ = false;
+  std::optional<std::pair<Time, Scalar>> last_time_;  // that was bound, and its TimeValue
   std::map<std::string, Prepared> cache_;
 };
 
