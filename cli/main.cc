@@ -3,6 +3,7 @@
 #include "base/hint.h"
 #include "base/log.h"
 #include "cli/parser.h"
+#include "engine/world.h"
 
 namespace windlass::cli {
 namespace {
@@ -17,6 +18,7 @@ absl::Status Main(std::span<const char* const> argv) {
   // A closed pipe or a file past its size limit is an error to handle, not a death in mid-load.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  engine::TuneProcess();
   log::Start(log::Level::kInfo, log::Format::kText);
   const std::vector<Command> commands = Commands();
   WL_ASSIGN(const std::optional<Invocation> invocation, Parse(commands, argv));

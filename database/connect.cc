@@ -35,4 +35,6 @@ absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, co
   return driver->connect(settings, watch);
 }
 
+void TuneLibraries() { sqlite::TuneLibrary(); }
+
 }  // namespace windlass::database

@@ -115,4 +115,8 @@ class Connection {
 // Opens a connection of the URL's kind, and registers the URL's password as a secret.
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch);
 
+// Changes settings of the whole process, before any use of the drivers' libraries. A program that
+// embeds windlass keeps its own.
+void TuneLibraries();
+
 }  // namespace windlass::database

@@ -168,4 +168,6 @@ Actor LocalActor(std::string_view reason) {
           .reason = Shorten(Redact(reason), kReasonLimit)};
 }
 
+void TuneProcess() { database::TuneLibraries(); }
+
 }  // namespace windlass::engine

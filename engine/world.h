@@ -68,4 +68,7 @@ class World {
 // The machine's own clock, disk, databases and threads.
 std::unique_ptr<World> MakeRealWorld(loaders::Functions functions = {});
 
+// For the start of a program that is windlass alone: as database::TuneLibraries.
+void TuneProcess();
+
 }  // namespace windlass::engine

@@ -207,4 +207,9 @@ absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, co
   return connection;
 }
 
+void TuneLibrary() {
+  // Its count of bytes takes a lock for every allocation.
+  WL_CHECK(sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) == SQLITE_OK);
+}
+
 }  // namespace windlass::database::sqlite

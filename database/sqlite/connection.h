@@ -9,4 +9,7 @@ namespace windlass::database::sqlite {
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const Settings& settings, const Watch& watch);
 
+// As database::TuneLibraries.
+void TuneLibrary();
+
 }  // namespace windlass::database::sqlite

@@ -1,8 +1,7 @@
 # Optimised like the engine, since its worth is the number of histories that it runs.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(real_sql_rig OBJECT ${sources} ../simulation/disk.cc)
-target_link_libraries(real_sql_rig PUBLIC windlass_engine PRIVATE nlohmann_json::nlohmann_json
-                      SQLite::SQLite3)
+target_link_libraries(real_sql_rig PUBLIC windlass_engine PRIVATE nlohmann_json::nlohmann_json)
 windlass_warnings(real_sql_rig)
 
 add_executable(real_sql)

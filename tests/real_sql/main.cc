@@ -1,7 +1,6 @@
 // real_sql [--seed FIRST] [--histories COUNT] [--postgres URL] [--trace] [--keep-going]:
 // see docs/testing.md.
 #include <absl/strings/numbers.h>
-#include <sqlite3.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -9,6 +8,7 @@
 #include <filesystem>
 
 #include "base/words.h"
+#include "engine/world.h"
 #include "tests/real_sql/history.h"
 #include "tests/real_sql/report.h"
 
@@ -125,8 +125,7 @@ int main(int argc, char** argv) {
         argv[0]);
     return 2;
   }
-  // Its count of bytes takes a lock for every allocation.
-  WL_CHECK(sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0) == SQLITE_OK);
+  windlass::engine::TuneProcess();
   // In memory, so that SQLite's syncs cost nothing.
   Place place{.folder = "/dev/shm/windlass-XXXXXX", .postgres_url = options->postgres_url};
   WL_CHECK(mkdtemp(place.folder.data()) != nullptr);
