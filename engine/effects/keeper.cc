@@ -422,16 +422,19 @@ absl::StatusOr<bool> EffectsKeeper::HoldsRows(database::Connection& warehouse,
   return holds_rows_[table] = !rows.values.empty();
 }
 
+absl::StatusOr<bool> EffectsKeeper::MayHoldRows(database::Connection& warehouse,
+                                                const std::string& table) {
+  absl::StatusOr<bool> holds = HoldsRows(warehouse, table);
+  if (holds.ok() || !warehouse.alive() || absl::IsCancelled(holds.status())) return holds;
+  return true;
+}
+
 absl::Status EffectsKeeper::NoteFilled(database::Connection& warehouse, int step) {
   Step& own = steps_[step];
   for (const std::string& table : BuiltUp(own.best)) {
     if (own.record.identities.contains(table)) continue;
-    const absl::StatusOr<bool> holds = HoldsRows(warehouse, table);
-    if (!holds.ok() && (!warehouse.alive() || absl::IsCancelled(holds.status()))) {
-      return holds.status();
-    }
-    // The user may be allowed to insert into a table, and not to read it.
-    if (!holds.value_or(true)) continue;
+    WL_ASSIGN(const bool holds, MayHoldRows(warehouse, table));
+    if (!holds) continue;
     own.record.seen.tables[table] |= use::kFilled;
     own.record.identities[table] = Find(table)->identity;
     own.dirty = unsaved_ = true;

@@ -92,6 +92,8 @@ class EffectsKeeper {
   const sql::Relation* Find(const std::string& table) const;
   // False for a missing table. An answer holds until the next Save.
   absl::StatusOr<bool> HoldsRows(database::Connection& warehouse, const std::string& table);
+  // Likewise, but true for a table that cannot be read: the user may be allowed only to write it.
+  absl::StatusOr<bool> MayHoldRows(database::Connection& warehouse, const std::string& table);
 
  private:
   absl::Status Analyse(database::Connection& warehouse);

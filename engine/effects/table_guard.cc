@@ -156,11 +156,8 @@ class TableGuard {
            (!keeper_.catalog().identities_repeat || shrunk_.contains(table)))) {
         continue;
       }
-      const absl::StatusOr<bool> holds = keeper_.HoldsRows(warehouse_, table);
-      if (!holds.ok() && (!warehouse_.alive() || absl::IsCancelled(holds.status()))) {
-        return holds.status();
-      }
-      if (holds.value_or(true)) continue;
+      WL_ASSIGN(const bool holds, keeper_.MayHoldRows(warehouse_, table));
+      if (holds) continue;
       identity.insert(0, kLostTable);
       keeper_.MarkDirty(index);
     }
@@ -313,11 +310,8 @@ absl::Status ForgetLostInput(Invocation& invocation, int index) {
   const Effects& effects = invocation.effects().steps()[index].best;
   for (const std::string& table : effects.With(use::kAdds)) {
     if (HasPassedRowsOn(invocation, table)) return absl::OkStatus();
-    const absl::StatusOr<bool> holds = invocation.effects().HoldsRows(warehouse, table);
-    if (!holds.ok() && (!warehouse.alive() || absl::IsCancelled(holds.status()))) {
-      return holds.status();
-    }
-    if (holds.value_or(true)) return absl::OkStatus();
+    WL_ASSIGN(const bool holds, invocation.effects().MayHoldRows(warehouse, table));
+    if (holds) return absl::OkStatus();
   }
   const absl::Cleanup roll_back = [&warehouse] { warehouse.Rollback(); };
   WL_TRY(warehouse.Begin(database::Durability::kLater));

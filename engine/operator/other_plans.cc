@@ -20,12 +20,8 @@ absl::StatusOr<std::set<std::string>> FullTargets(Invocation& invocation,
     const Effects& effects = keeper.steps()[step].best;
     for (const std::string& table : effects.With(use::kTarget)) {
       if ((effects.Of(table) & use::kView) != 0) continue;  // its tables are listed too
-      const absl::StatusOr<bool> holds = keeper.HoldsRows(invocation.warehouse(), table);
-      if (!holds.ok() && (!invocation.warehouse().alive() || absl::IsCancelled(holds.status()))) {
-        return holds.status();
-      }
-      // The user may be allowed to empty a table, and not to read it.
-      if (holds.value_or(true)) tables.insert(table);
+      WL_ASSIGN(const bool holds, keeper.MayHoldRows(invocation.warehouse(), table));
+      if (holds) tables.insert(table);
     }
   }
   return tables;
