@@ -82,8 +82,7 @@ class Attempt {
   // on it.
   Time read_up_to = 0;
 
-  // The receipt's note. It is empty if anything but the step's own work has moved the receipt
-  // since.
+  // The receipt's note, as the step's last commit has left it. A `reset` empties it.
   std::string last_note;
 
   // A loader may set these; they are stored in the receipt, in the step's transaction.

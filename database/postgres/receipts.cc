@@ -117,9 +117,10 @@ class PostgresReceipts final : public SqlReceipts {
   // transaction to the last, so that nobody settles between two of a dead client's.
   size_t SendChain(std::span<const WholeTransaction> chain) override {
     chain_.clear();
+    if (!sends_chains()) return 0;
     const auto sendable = [](const Order& order) { return CheckValues(order.request).ok(); };
     for (const WholeTransaction& transaction : chain) {
-      if (!sends_chains() || std::ranges::any_of(transaction.statements, MayLitter)) break;
+      if (std::ranges::any_of(transaction.statements, MayLitter)) break;
       absl::StatusOr<Whole> whole = OrdersOf(transaction, Durability::kLater);
       // Transact meets the same error, and reports it for the right step.
       if (!whole.ok() || !std::ranges::all_of(whole->orders, sendable)) break;
