@@ -1,7 +1,7 @@
 """Dimensions and cubes, story by story. test_cubes_random.py mixes everything."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, contextmanager
 from decimal import Decimal
 
 import pytest
@@ -494,19 +494,28 @@ def test_postgres_waiting_to_change_the_view_locks_no_reader_out(project, facts)
     changed.assert_right(facts)
 
 
-@only("postgres")
-def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
-    cube = Cube(keys=BY_ID)
+@contextmanager
+def held_up(project, facts, cube, sql):
+    """Gives a run that has a new fact for partition 3 and waits for a lock, and the connection
+    whose open transaction has taken that by `sql`."""
     project.plan(facts, cube.toml())
     project.run("prepare")
     add(facts, [26])
     with closing(facts.connect()) as connection:
-        connection.cursor().execute(
-            "BEGIN; SELECT FROM windlass_partitions WHERE part = 3 FOR UPDATE")
+        connection.cursor().execute(f"BEGIN; {sql}")
         run = project.start("prepare")
         run.wait_until(lambda: facts.rows(
             "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-            "AND wait_event_type = 'Lock'") and partitions(project)[3]["processing_state"] == 1)
+            "AND wait_event_type = 'Lock'"))
+        yield run, connection
+
+
+@only("postgres")
+def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
+    cube = Cube(keys=BY_ID)
+    lock = "SELECT FROM windlass_partitions WHERE part = 3 FOR UPDATE"
+    with held_up(project, facts, cube, lock) as (run, _):
+        run.wait_until(lambda: partitions(project)[3]["processing_state"] == 1)
         run.kill()
     project.run("run")
     assert "refreshed from 7 facts: the last attempt was interrupted" in str(project.events())
@@ -522,16 +531,8 @@ def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
     "INSERT INTO windlass_partitions SELECT * FROM old"])
 def test_postgres_a_partition_waits_for_another_hosts_definition(project, facts, definition):
     cube = Cube(keys=BY_ID)
-    project.plan(facts, cube.toml())
-    project.run("prepare")
-    add(facts, [26])
-    with closing(facts.connect()) as connection:
-        connection.cursor().execute(
-            f"BEGIN; UPDATE facts SET units = units + 1000 WHERE id = 22; {definition}")
-        run = project.start("prepare")
-        run.wait_until(lambda: facts.rows(
-            "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
-            "AND wait_event_type = 'Lock'"))
+    rewrite = f"UPDATE facts SET units = units + 1000 WHERE id = 22; {definition}"
+    with held_up(project, facts, cube, rewrite) as (run, connection):
         connection.cursor().execute("COMMIT")
     run.wait()
     cube.assert_right(facts)

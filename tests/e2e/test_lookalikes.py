@@ -120,6 +120,10 @@ def test_a_clear_of_the_first_window_is_restated_only_whole(shop):
 
 NEWEST = "SELECT 1 AS id, max(id) AS n FROM {} WHERE ts >= {} AND ts < {}"
 BY_FUNCTION = NEWEST.format("all_orders()", ":window_begin", ":window_end")
+REPLACE_TOTAL = (
+    "CREATE PROCEDURE replace_total(b timestamptz, e timestamptz) LANGUAGE plpgsql AS $$ BEGIN "
+    f"DELETE FROM total WHERE id = 1; INSERT INTO total {NEWEST.format('orders', 'b', 'e')}; END $$"
+)
 
 
 @pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
@@ -133,9 +137,7 @@ def test_a_restate_through_a_routine_leaves_the_newest_row(shop, sql):
     shop.warehouse.execute(
         "CREATE FUNCTION all_orders() RETURNS SETOF orders LANGUAGE plpgsql "
         "AS $$ BEGIN RETURN QUERY SELECT * FROM orders; END $$;"
-        "CREATE PROCEDURE replace_total(b timestamptz, e timestamptz) LANGUAGE plpgsql AS $$ BEGIN "
-        "DELETE FROM total WHERE id = 1;"
-        f"INSERT INTO total {NEWEST.format('orders', 'b', 'e')}; END $$; DELETE FROM total")
+        f"{REPLACE_TOTAL}; DELETE FROM total")
     shop.plan(fact("load", sql=sql, clear="DELETE FROM total WHERE n IN "
                    f"(SELECT id FROM orders WHERE {IN_WINDOW})"))
     shop.run(4)
@@ -145,10 +147,7 @@ def test_a_restate_through_a_routine_leaves_the_newest_row(shop, sql):
 
 @pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
 def test_a_gap_that_is_filled_through_a_routine_names_the_way_to_the_newest_row(shop):
-    shop.warehouse.execute(
-        "CREATE PROCEDURE replace_total(b timestamptz, e timestamptz) LANGUAGE plpgsql AS $$ BEGIN "
-        "DELETE FROM total WHERE id = 1;"
-        f"INSERT INTO total {NEWEST.format('orders', 'b', 'e')}; END $$; DELETE FROM total")
+    shop.warehouse.execute(f"{REPLACE_TOTAL}; DELETE FROM total")
     shop.plan(fact("load", sql="CALL replace_total(:window_begin, :window_end)", checks=STOP))
     shop.run(1)
     shop.fail("load", 2)
