@@ -1,50 +1,30 @@
 """A copy from PostgreSQL into DuckDB, beside psql and DuckDB's own COPY."""
 
-import time
-from contextlib import closing
-from typing import Callable
+import functools
 
-from bench.copies import PSQL, ROWS, TABLE
-from bench.frame import Bench, Sample, measure, windlass
-from harness import DuckDbDatabase
+from bench.frame import PSQL, Bench, Sample, measure, timed
+from bench.rows import copy, into_new_table, new_source
+from harness import Database
 
 
 def run(bench: Bench) -> None:
     rows = bench.size(1_000_000, 50_000)
-    source = bench.postgres.create_database()
-    create = TABLE.replace(" at ", ' "at" ')
-    source.execute(f"{create}; INSERT INTO t {ROWS.format(rows)}")
-    source.execute("VACUUM FREEZE t")
+    source = new_source(bench, rows)
+    file = bench.folder / "rows.csv"
 
-    def into_new_table(work: Callable[[DuckDbDatabase], Sample]) -> Callable[[], Sample]:
-        def trial() -> Sample:
-            target = DuckDbDatabase(bench.project().folder / "warehouse.duckdb")
-            target.execute(create)
-            sample = work(target)
-            if (loaded := target.value("SELECT count(*) FROM t")) != rows:
-                raise RuntimeError(f"{loaded} rows were loaded, not {rows}")
-            target.path.unlink()
-            return sample
-        return trial
-
-    def copy(target: DuckDbDatabase) -> Sample:
-        project = bench.project()
-        project.plan(target, f'[sources.s]\nurl = "{source.url}"',
-                     '[[fact]]\nname = "t"\ninto = "t"\nsource = "s"\nquery = "SELECT * FROM t"')
-        return windlass(project, "run")
-
-    def through_a_file(target: DuckDbDatabase) -> Sample:
+    def through_a_file(target: Database) -> Sample:
         """The peer runs in this process, so it does not pay for loading the library."""
-        file = target.path.with_name("rows.csv")
-        began = time.perf_counter()
-        measure([*PSQL, source.url, "-c", f"\\copy t TO '{file}' CSV HEADER"])
-        with closing(target.connect()) as connection:
-            connection.run(f"COPY t FROM '{file}' (FORMAT csv, HEADER)")
-        seconds = time.perf_counter() - began
-        file.unlink()
-        return Sample(seconds)
+        def work() -> None:
+            measure([*PSQL, source.url, "-c", f"\\copy t TO '{file}' CSV HEADER"])
+            target.execute(f"COPY t FROM '{file}' (FORMAT csv, HEADER)")
 
-    mine, other = bench.interleave(into_new_table(copy), into_new_table(through_a_file))
+        sample = timed(work)
+        file.unlink()
+        return sample
+
+    mine, other = bench.interleave(
+        into_new_table(bench, "DuckDB", rows, functools.partial(copy, bench, source)),
+        into_new_table(bench, "DuckDB", rows, through_a_file))
     bench.compare(f"PostgreSQL into DuckDB, {rows:,} rows", mine, "psql COPY, DuckDB's COPY", other,
                   must=0.8)
     bench.figure(f"most memory of that copy, with DuckDB's own, {rows:,} rows", mine.peak_mb, "MB")

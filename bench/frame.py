@@ -16,9 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Mapping, Sequence, TypeVar
 
-from harness import BINARY, Postgres, Project
+from harness import BINARY, Database, DuckDbDatabase, MariaDb, Postgres, Project, SqliteDatabase
 
 T = TypeVar("T")
+
+PSQL = ["psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1"]
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def timed(work: Callable[[], object]) -> Sample:
 
 
 class Bench:
-    """One topic's scratch folder, server and results. `cleanup` ends with the topic."""
+    """One topic's scratch folder, servers and results. `cleanup` ends with the topic."""
 
     def __init__(self, folder: Path, cleanup: contextlib.ExitStack, quick: bool,
                  repeats: int) -> None:
@@ -97,6 +99,24 @@ class Bench:
     def postgres(self) -> Postgres:
         """A private server with fsync on, started at its first use."""
         return self.cleanup.enter_context(Postgres({"fsync": "on"}))
+
+    @functools.cached_property
+    def mariadb(self) -> MariaDb:
+        """A private server that syncs each commit, started at its first use."""
+        # Later options override those that the tests use for speed.
+        return self.cleanup.enter_context(MariaDb(
+            ["--innodb-flush-log-at-trx-commit=1", "--innodb-log-file-size=512M",
+             "--innodb-buffer-pool-size=512M"], tcp=True))
+
+    def database(self, kind: str) -> Database:
+        """A new, empty database: "PostgreSQL", "MariaDB", "DuckDB" or "SQLite"."""
+        if kind == "PostgreSQL":
+            return self.postgres.create_database()
+        if kind == "MariaDB":
+            return self.mariadb.create_database(native=True)
+        if kind == "DuckDB":
+            return DuckDbDatabase(self.project().folder / "warehouse.duckdb")
+        return SqliteDatabase(self.project().folder / "warehouse.db")
 
     def project(self) -> Project:
         """A new, empty project folder."""

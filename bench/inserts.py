@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from bench.frame import Bench, Sample, measure
-from harness import BINARY, Database, SqliteDatabase
+from harness import BINARY, Database
 
 START = datetime(2000, 1, 1, tzinfo=timezone.utc)
 TABLE = "CREATE TABLE facts (step integer, at timestamptz)"
@@ -20,8 +20,7 @@ def check_rows(warehouse: Database, expected: int) -> None:
 
 
 def new_warehouse(bench: Bench, kind: str) -> Database:
-    warehouse = (bench.postgres.create_database() if kind == "PostgreSQL"
-                 else SqliteDatabase(bench.project().folder / "warehouse.db"))
+    warehouse = bench.database(kind)
     if kind == "SQLite":  # as in a warehouse that windlass makes
         warehouse.execute("PRAGMA journal_mode = WAL")
     warehouse.execute(TABLE)

@@ -5,11 +5,9 @@ import os
 import shutil
 from typing import Callable
 
-from bench.copies import PSQL, ROWS, TABLE
-from bench.frame import Bench, Sample, measure, windlass
-from harness import Database, MariaDb
-
-Load = Callable[[Database], Sample]
+from bench.frame import PSQL, Bench, Sample, measure
+from bench.rows import Load, copy, create_table, into_new_table, new_source
+from harness import Database
 
 
 class Data:
@@ -18,40 +16,17 @@ class Data:
     def __init__(self, bench: Bench, rows: int) -> None:
         self._bench = bench
         self._rows = rows
-        # Later options override those that the tests use for speed.
-        self._server = bench.cleanup.enter_context(MariaDb(
-            ["--innodb-flush-log-at-trx-commit=1", "--innodb-log-file-size=512M",
-             "--innodb-buffer-pool-size=512M"], tcp=True))
+        self._server = bench.mariadb
         self._client = ["mariadb", "--no-defaults", f"--socket={self._server.socket}", "-uroot"]
         self._file = bench.project().folder / "rows.tsv"
-        self.postgres = bench.postgres.create_database()
-        self.postgres.execute(f"{TABLE}; INSERT INTO t {ROWS.format(rows)}")
-        self.postgres.execute("VACUUM FREEZE t")
+        self.postgres = new_source(bench, rows)
         measure([*PSQL, self.postgres.url, "-c", f"\\copy t TO '{self._file}'"])
         self.mariadb = self._server.create_database(native=True)
-        self.mariadb.execute(TABLE.replace("timestamp", "datetime"))
+        create_table(self.mariadb)
         self.load_data(self.mariadb)
 
     def into(self, kind: str, work: Load) -> Callable[[], Sample]:
-        """A trial that does `work` on a new table."""
-        def trial() -> Sample:
-            target = (self._bench.postgres.create_database() if kind == "PostgreSQL"
-                      else self._server.create_database(native=True))
-            target.execute(TABLE if kind == "PostgreSQL"
-                           else TABLE.replace("timestamp", "datetime"))
-            self._bench.postgres.admin.execute("CHECKPOINT")
-            sample = work(target)
-            if (rows := target.value("SELECT count(*) FROM t")) != self._rows:
-                raise RuntimeError(f"{rows} rows were loaded, not {self._rows}")
-            target.execute("DROP TABLE t")
-            return sample
-        return trial
-
-    def copy(self, source: Database, target: Database) -> Sample:
-        project = self._bench.project()
-        project.plan(target, f'[sources.s]\nurl = "{source.url}"',
-                     '[[fact]]\nname = "t"\ninto = "t"\nsource = "s"\nquery = "SELECT * FROM t"')
-        return windlass(project, "run")
+        return into_new_table(self._bench, kind, self._rows, work)
 
     def pipe(self, target: Database) -> Sample:
         return measure(["bash", "-o", "pipefail", "-c",
@@ -80,13 +55,13 @@ def run(bench: Bench) -> None:
     rows = bench.size(1_000_000, 50_000)
     data = Data(bench, rows)
     reading, pipe, pgloader = bench.interleave(
-        data.into("PostgreSQL", functools.partial(data.copy, data.mariadb)),
+        data.into("PostgreSQL", functools.partial(copy, bench, data.mariadb)),
         data.into("PostgreSQL", data.pipe), data.into("PostgreSQL", data.pgloader))
     work = f"MariaDB to PostgreSQL, {rows:,} rows"
     bench.compare(work, reading, "mariadb --quick, piped to psql", pipe, must=1.0)
     bench.compare(work, reading, "pgloader", pgloader, must=0.5)
     writing, load_data = bench.interleave(
-        data.into("MariaDB", functools.partial(data.copy, data.postgres)),
+        data.into("MariaDB", functools.partial(copy, bench, data.postgres)),
         data.into("MariaDB", data.load_data))
     bench.compare(f"PostgreSQL to MariaDB, {rows:,} rows", writing, "LOAD DATA", load_data,
                   must=1.2)

@@ -5,8 +5,7 @@ import subprocess
 import time
 from typing import Callable, Iterator
 
-from bench.copies import PSQL
-from bench.frame import Bench, Sample, measure, timed, windlass
+from bench.frame import PSQL, Bench, Sample, measure, timed, windlass
 from harness import Postgres, PostgresDatabase, Project, wait_for
 
 SETTINGS = {"fsync": "on", "wal_level": "logical", "max_wal_size": "8GB"}

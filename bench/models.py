@@ -1,6 +1,6 @@
 """Models on PostgreSQL, beside the same DDL through `psql`."""
 
-from bench.frame import Bench, Sample, measure, windlass
+from bench.frame import PSQL, Bench, Sample, measure, windlass
 from harness import Database, Project
 
 BASE = "SELECT n AS id, n % 7 AS kind FROM generate_series(1, 100) AS n"
@@ -29,8 +29,7 @@ def _psql(bench: Bench, warehouse: Database, queries: dict[str, str]) -> Sample:
     script = bench.project().write("models.sql", "".join(
         f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} AS {sql};\n"
         for name, sql in queries.items()))
-    return measure(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file", script,
-                    warehouse.url])
+    return measure([*PSQL, "--quiet", "--file", script, warehouse.url])
 
 
 def _small(bench: Bench) -> None:

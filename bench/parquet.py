@@ -1,10 +1,10 @@
 """Parquet files, beside DuckDB's own reader and beside psql's copy of the same rows as CSV."""
 
-from contextlib import closing
+import functools
 
-from bench.copies import PSQL, ROWS, TABLE, into_new_table
-from bench.frame import Bench, Sample, measure, windlass
-from harness import Database, DuckDbDatabase
+from bench.frame import PSQL, Bench, Sample, measure
+from bench.rows import create_table, into_new_table, load, new_source
+from harness import Database
 from harness.duckdb import library_path
 
 # Debian has no DuckDB shell. This loads the library, runs one statement and closes the file.
@@ -21,20 +21,15 @@ api.duckdb_close(ctypes.byref(database))"""]
 
 def run(bench: Bench) -> None:
     rows = bench.size(1_000_000, 50_000)
-    create = TABLE.replace(" at ", ' "at" ')
     folder = bench.project().folder
     csv, parquet = folder / "rows.csv", folder / "rows.parquet"
-    source = bench.postgres.create_database()
-    source.execute(f"{create}; INSERT INTO t {ROWS.format(rows)}")
+    source = new_source(bench, rows)
     measure([*PSQL, source.url, "-c", f"\\copy t TO '{csv}' CSV HEADER"])
     source.drop()
-    with closing(DuckDbDatabase(folder / "rows.duckdb").connect()) as connection:
-        connection.run(f"{create}; COPY t FROM '{csv}' (HEADER); COPY t TO '{parquet}'")
-
-    def load(target: Database) -> Sample:
-        project = bench.project()
-        project.plan(target, f'[[fact]]\nname = "t"\ninto = "t"\nparquet = "{parquet}"')
-        return windlass(project, "run")
+    writer = bench.database("DuckDB")
+    create_table(writer)
+    writer.execute(f"COPY t FROM '{csv}' (HEADER); COPY t TO '{parquet}'")
+    ours = functools.partial(load, bench, f'parquet = "{parquet}"')
 
     def insert(target: Database) -> Sample:
         return measure([*DUCKDB, library_path(), target.url.removeprefix("duckdb:"),
@@ -45,7 +40,7 @@ def run(bench: Bench) -> None:
 
     for kind, peer, theirs, must in [("DuckDB", "INSERT … FROM read_parquet", insert, 1.3),
                                      ("PostgreSQL", "psql \\copy of CSV", psql_copy, 1.0)]:
-        mine, other = bench.interleave(*(into_new_table(bench, kind, create, rows, work)
-                                         for work in (load, theirs)))
+        mine, other = bench.interleave(into_new_table(bench, kind, rows, ours),
+                                       into_new_table(bench, kind, rows, theirs))
         bench.compare(f"Parquet to {kind}, {rows:,} rows", mine, peer, other, must=must)
         bench.figure("memory of that load, with DuckDB's own", mine.peak_mb, "MB")

@@ -4,7 +4,7 @@ A first load goes into a new warehouse with a new journal, and also records each
 The scripts commit each insert on its own, with fsync on.
 """
 
-from bench.frame import Bench, Sample, measure, windlass
+from bench.frame import PSQL, Bench, Sample, measure, windlass
 from bench.inserts import START, Inserts, check_rows, insert, new_warehouse
 from harness import Database, PostgresDatabase, Proxy, SqliteDatabase
 
@@ -43,8 +43,7 @@ def _script(bench: Bench, kind: str, steps: int, proxy: Proxy | None = None) -> 
         sample = measure(["sqlite3", "-bail", warehouse.path, "PRAGMA synchronous = FULL",
                           f".read {script}"])
     else:
-        sample = measure(["psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1",
-                          "--file", script, _url(warehouse, proxy)])
+        sample = measure([*PSQL, "--quiet", "--file", script, _url(warehouse, proxy)])
     check_rows(warehouse, steps)
     return sample
 
