@@ -10,9 +10,13 @@ from harness import (BINARY, DuckDbDatabase, MariaDb, Pgbouncer, Postgres, Proje
                      SqliteDatabase)
 from harness.service import Webhook
 
-pytest.register_assert_rewrite("ledger")
+pytest.register_assert_rewrite("catalogs", "cubes", "feeds", "ledger", "mirroring", "shop")
 
+from feeds import Feeds  # noqa: E402
 from ledger import Ledger, create_tables  # noqa: E402
+from models import Models  # noqa: E402
+from serving import Served  # noqa: E402
+from shop import Shop  # noqa: E402
 
 # For each server: its fixtures, and the kinds of database on it.
 SERVERS = {"postgres": {"postgres", "new_postgres", "postgres_warehouse"},
@@ -165,6 +169,29 @@ def ledger(project, warehouse):
 def other_host(ledger, new_project):
     """A second host, with a journal of its own, on the warehouse of `ledger`."""
     return Ledger(new_project("other"), ledger.warehouse)
+
+
+@pytest.fixture
+def shop(ledger):
+    return Shop(ledger)
+
+
+@pytest.fixture
+def served(project, sqlite_warehouse):
+    return Served(project, sqlite_warehouse)
+
+
+@pytest.fixture
+def feeds(project, sqlite_warehouse):
+    return Feeds(project, sqlite_warehouse)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql",
+                        pytest.param("duckdb", marks=pytest.mark.long)])
+def models(request, project, new_database):
+    made = Models(project, new_database(request.param))
+    made.arrive((1, 0, 10), (2, 0, 20), (3, 1, 30), (4, 2, 40))
+    return made
 
 
 @pytest.fixture(scope="session")

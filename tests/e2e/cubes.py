@@ -1,9 +1,12 @@
 """A cube's definition, and the plain GROUP BY that it must equal."""
 
-import json
 import math
+from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from decimal import Decimal
+
+from ledger import entry
 
 FACTS = """
 CREATE TABLE facts (id bigint PRIMARY KEY, shop integer, item text, day date, units integer,
@@ -12,22 +15,10 @@ CREATE TABLE facts (id bigint PRIMARY KEY, shop integer, item text, day date, un
 MEASURES = {"n": "count(*)", "priced": "count(price)", "total": "sum(price)", "sold": "sum(units)",
             "mean": "avg(price)", "mean_units": "avg(units)", "least": "min(price)",
             "latest": "max(day)"}
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value)
-
-
-def table(kind, **keys):
-    """The TOML of a step; a key whose value is None is left out."""
-    lines = (f"{key} = {toml(value)}\n" for key, value in keys.items() if value is not None)
-    return f"[[{kind}]]\n" + "".join(lines)
-
-
+BY_COLUMNS = ["shop", "item", "day"]
+MERGED = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
 BY_ID = {"partition_key": "id", "partition_size": 10}
-SHOPS = table("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
+SHOPS = entry("dimension", name="shops", query="SELECT * FROM shop", key=["id"])
 
 
 def fact(number, **values):
@@ -35,6 +26,15 @@ def fact(number, **values):
            "day": f"2020-01-{1 + number % 28:02}", "units": number,
            "price": None if number % 5 == 0 else f"{number}.10"}
     return list((row | values).values())
+
+
+def random_fact(rng, number):
+    def sometimes_null(value):
+        return None if rng.random() < 0.15 else value
+
+    return [number, *map(sometimes_null, [
+        rng.randrange(4), rng.choice("abc"), str(date(2020, 1, 1) + timedelta(rng.randrange(20))),
+        rng.randrange(-5, 50), f"{rng.randrange(-10**6, 10**8) / 100:.2f}"])]
 
 
 def add(warehouse, numbers, into="facts", **values):
@@ -90,7 +90,7 @@ class Cube:
     keys: dict = field(default_factory=dict)
 
     def toml(self, **keys):
-        return table("cube", **{"name": self.name, "fact": self.fact, "by": self.by,
+        return entry("cube", **{"name": self.name, "fact": self.fact, "by": self.by,
                                 "measures": self.measures, "processing_key": "id",
                                 **self.keys, **keys})
 
@@ -131,3 +131,23 @@ def work(project, name="sales"):
 
 def own_tables(warehouse, name="sales"):
     return [found for found in warehouse.tables() if found.startswith(f"windlass_{name}_")]
+
+
+def assert_tables_right(warehouse, cube):
+    """Reads every stored table as docs/cubes.md describes it, without the view or `query`."""
+    def answer(number, measure):
+        column, function = f"windlass_m{number}", measure.split("(")[0]
+        if function == "avg":
+            return f"sum({column}) / sum({column}_n)"
+        merged = f"{MERGED[function]}({column})"
+        return f"coalesce({merged}, 0)" if function == "count" else merged
+
+    answers = [answer(*pair) for pair in enumerate(cube.measures.values(), 1)]
+    for stored in own_tables(warehouse, cube.name):
+        with closing(warehouse.connect()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(f"SELECT * FROM {stored} LIMIT 0")
+            by = [column[0] for column in cursor.description if column[0] in BY_COLUMNS]
+        grouping = f" GROUP BY {', '.join(by)}" if by else ""
+        found = warehouse.rows(f"SELECT {', '.join(by + answers)} FROM {stored}{grouping}")
+        assert_same_rows(found, warehouse.rows(cube.group_by(by)), len(by))

@@ -11,6 +11,8 @@ from datetime import datetime, timedelta, timezone
 
 START = datetime(2020, 1, 1, tzinfo=timezone.utc)
 DAY = timedelta(days=1)
+IN_WINDOW = "ts >= :window_begin AND ts < :window_end"
+NO_RETRY = "[retry]\nretries = 0"
 
 
 def day(number):
@@ -32,8 +34,9 @@ def toml(value):
 
 
 def entry(table, **keys):
-    """One `[[table]]` of a plan."""
-    return f"[[{table}]]\n" + "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())
+    """One `[[table]]` of a plan. A key whose value is None is left out."""
+    lines = (f"{key} = {toml(value)}\n" for key, value in keys.items() if value is not None)
+    return f"[[{table}]]\n" + "".join(lines)
 
 
 def create_tables(warehouse):

@@ -1,4 +1,4 @@
-"""What the tests of copies, CSV files and ODBC share."""
+"""What the tests of copies and files share, and the choice of a test's warehouses."""
 
 import pytest
 
@@ -6,15 +6,30 @@ from ledger import day, entry
 
 KINDS = ["sqlite", "postgres", "mariadb", "mysql", "duckdb"]
 
-on_all_warehouses = pytest.mark.parametrize("warehouse", KINDS, indirect=True)
+
+def on(*kinds):
+    """Runs a test with each of these kinds of database as its `warehouse`."""
+    return pytest.mark.parametrize("warehouse", kinds, indirect=True)
+
+
+on_all_warehouses = on(*KINDS)
 # ODBC shares the code that writes rows with `mysql://`.
-on_each_driver = pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "mysql", "duckdb"],
-                                         indirect=True)
+on_each_driver = on("sqlite", "postgres", "mysql", "duckdb")
+
+
+def write(project, name, content):
+    """Unlike `project.write`, it leaves the white space of a text as it is."""
+    return project.write(name, content.encode() if isinstance(content, str) else content)
+
+
+def is_mysql(database):
+    """Whether its server is MySQL itself, rather than MariaDB or any other."""
+    return database.kind == "mariadb" and database.server.product == "mysql"
 
 
 def series(database, count):
     """A table expression `s` whose column `n` counts from 1."""
-    if database.kind == "mariadb" and database.server.product == "mysql":
+    if is_mysql(database):
         digits = ", ".join(f"ROW({n})" for n in range(10))
         places = range(len(str(count - 1)))
         tables = ", ".join(f"(VALUES {digits}) AS d{i}(n)" for i in places)

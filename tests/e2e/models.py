@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+BY_TIME = 'time_column = "ts"'
 EVENTS = """
     [[fact]]
     name = "events"
@@ -9,7 +10,6 @@ EVENTS = """
     sql = "INSERT INTO events SELECT * FROM arrivals WHERE ts >= :window_begin AND ts < :window_end"
     targets = ["events"]
 """
-IN_WINDOW = "ts >= :window_begin AND ts < :window_end"
 
 
 def day(number):

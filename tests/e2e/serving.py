@@ -7,6 +7,8 @@ from ledger import Ledger, create_tables
 TOKEN = "s3cret%41-of-the-service"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 WITH_TOKEN = f'[serve]\ntoken = "{TOKEN}"'
+COMPLETED = 'loads_total{state="completed"}'
+FAILED = 'loads_total{state="failed"}'
 # Every run has a window of its own to load, and a failure is final.
 EAGER = 'lag = "0s"\nalign = "1ms"\nretry = { retries = 0 }\n'
 

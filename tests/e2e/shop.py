@@ -1,10 +1,10 @@
 """A shop with one order a day, and the steps that stage and read them."""
 
-from ledger import day, entry
+from ledger import IN_WINDOW, day, entry
 
-IN_WINDOW = "ts >= :window_begin AND ts < :window_end"
 ORDERS = f"SELECT id, ts FROM orders WHERE {IN_WINDOW}"
 PROJECT_ORDERS = f"{ORDERS} AND id % 2 = :rest"
+APPEND = f"INSERT INTO sales {ORDERS}"
 CLEAR_SALES = f"DELETE FROM sales WHERE {IN_WINDOW}"
 
 

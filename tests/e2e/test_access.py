@@ -8,15 +8,14 @@ import pytest
 from harness.service import Service
 from harness.system import PATIENCE
 from ledger import entry
-from serving import BEARER, TOKEN, WITH_TOKEN, Served
+from serving import BEARER, TOKEN, WITH_TOKEN
 
 ACTIONS = ["/run", "/requeue", "/complete", "/discard"]
 
 
 @pytest.fixture
-def served(project, sqlite_warehouse):
+def served(served):
     """Load 1 has failed at `b`, and nothing is scheduled."""
-    served = Served(project, sqlite_warehouse)
     served.write(WITH_TOKEN, 'hosts = ["loads.example"]')
     served.fail("b")
     served.run(1, expect=1)
@@ -127,18 +126,18 @@ def test_requests_are_bounded(served):
     service = Service(served.project)
     get = b"GET / HTTP/1.1\r\nHost: localhost\r\n"
     post = b"POST /run HTTP/1.1\r\nHost: localhost\r\n"
-    for request, statuses in [
-            (post + b"Content-Length: 9000\r\n\r\n" + b"x" * 9000, [413]),
-            (post + b"Content-Length: 99999999999\r\n\r\n", [413]),
-            (post + b"Transfer-Encoding: chunked\r\n\r\n", [411]),
-            (post + b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", [415]),
-            (post + b"\r\n", [401]),
-            (b"GET /" + b"x" * 9000 + b" HTTP/1.1\r\nHost: localhost\r\n\r\n", [414]),
-            (get + b"A: b\r\n" * 20_000 + b"\r\n", [400]),
-            (get + b"Range: bytes=" + b"0-," * 500 + b"0-\r\n\r\n", [200]),
-            (b"x" * 200_000, [None]),
-            (b"DELETE / HTTP/1.1\r\nHost: localhost\r\n\r\n", [405])]:
-        assert send(service, request) in statuses, request[:80]
+    for request, status in [
+            (post + b"Content-Length: 9000\r\n\r\n" + b"x" * 9000, 413),
+            (post + b"Content-Length: 99999999999\r\n\r\n", 413),
+            (post + b"Transfer-Encoding: chunked\r\n\r\n", 411),
+            (post + b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415),
+            (post + b"\r\n", 401),
+            (b"GET /" + b"x" * 9000 + b" HTTP/1.1\r\nHost: localhost\r\n\r\n", 414),
+            (get + b"A: b\r\n" * 20_000 + b"\r\n", 400),
+            (get + b"Range: bytes=" + b"0-," * 500 + b"0-\r\n\r\n", 200),
+            (b"x" * 200_000, None),
+            (b"DELETE / HTTP/1.1\r\nHost: localhost\r\n\r\n", 405)]:
+        assert send(service, request) == status, request[:80]
     for path in ["/load?n=x", "/load?n=-1", "/?before=1e99", "/loads?before=99999999999999999999"]:
         assert service.get(path).status == 400, path
     for path in ["/load?n=5", "/step?id=none", "/../windlass.toml"]:

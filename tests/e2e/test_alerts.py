@@ -4,20 +4,10 @@ import base64
 import json
 import signal
 
-import pytest
-
 from harness import free_port, wait_for
 from harness.service import Service, Webhook, self_signed
 from ledger import entry
-from serving import Served, schedule
-
-COMPLETED = 'loads_total{state="completed"}'
-FAILED = 'loads_total{state="failed"}'
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
+from serving import COMPLETED, FAILED, schedule
 
 
 def alert(hook, **keys):

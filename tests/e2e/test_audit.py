@@ -2,10 +2,7 @@
 
 import csv
 import io
-import json
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -57,10 +54,6 @@ def attempts(project, *options):
 def spans(project, *options):
     return [(row["cover"], days(row["begin"]), days(row["end"]), row["first_load"],
              row["last_load"]) for row in project.json("coverage", *options)]
-
-
-def events(project, *options):
-    return [json.loads(line) for line in project.run("events", *options).stdout.splitlines()]
 
 
 def test_before_any_run_the_plan_is_queued_and_nothing_is_made(ledger):
@@ -144,11 +137,11 @@ def test_filters(failed):
         [4], [1, 2, 3])
     assert [s["id"] for s in project.json("status", "--status", "stopped")["steps"]] == ["fact/c"]
     assert attempts(project, "--status", "failed") == [("fact/b", "failed")]
-    assert [e["type"] for e in events(project, "--status", "failed")] == [
+    assert [e["type"] for e in project.events("--status", "failed")] == [
         "attempt_ended", "load_ended"]
-    assert [e["sequence"] for e in events(
-        project, "--load", 2, "--step", "fact/a", "--type", "sequence_ran")] == [1, 2, 3]
-    assert events(project, "--since", fourth)[0]["type"] == "load_opened"
+    assert [e["sequence"] for e in project.events(
+        "--load", 2, "--step", "fact/a", "--type", "sequence_ran")] == [1, 2, 3]
+    assert project.events("--since", fourth)[0]["type"] == "load_opened"
     assert spans(project, "--step", "a") == [("loaded", 0, 4, 1, 4)]
     assert spans(project, "--step", "a", "--from", day(1.5), "--to", day(3)) == [
         ("loaded", 1, 2, 2, 2), ("loaded", 2, 3, 3, 3)]
@@ -196,23 +189,18 @@ def test_overrides_are_listed_and_their_reasons_stay_text(failed):
     project.run("verify")
 
 
-def copy_database(source, target):
-    with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
-        one.backup(other)
-
-
-def test_commits_that_the_warehouse_no_longer_has_are_not_shown_as_done(ledger, tmp_path):
-    project, saved = ledger.project, tmp_path / "saved.db"
+def test_commits_that_the_warehouse_no_longer_has_are_not_shown_as_done(ledger):
+    project = ledger.project
     ledger.run(1)
-    copy_database(ledger.warehouse.path, saved)
+    saved = ledger.warehouse.copy()
     ledger.fail("b")
     ledger.run(2, expect=1)
-    copy_database(saved, ledger.warehouse.path)
+    ledger.warehouse.restore(saved)
     assert "lost within" in project.run("verify").stdout
     ledger.run(2)
     assert attempts(project, 2, "--step", "a") == [("fact/a", "lost"), ("fact/a", "completed")]
 
-    copy_database(saved, ledger.warehouse.path)
+    ledger.warehouse.restore(saved)
     assert "is behind" in project.run("verify", expect=3).stdout
     project.run("reconcile", "--yes")
     project.run("verify")

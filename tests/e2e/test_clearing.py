@@ -2,12 +2,11 @@
 
 import pytest
 
-from ledger import day
-from shop import CLEAR_SALES, IN_WINDOW, ORDERS, Shop, fact, noon, stoppable
+from ledger import IN_WINDOW, day
+from loading import on
+from shop import APPEND, CLEAR_SALES, ORDERS, Shop, fact, noon, stoppable
 
-APPEND = f"INSERT INTO sales {ORDERS}"
 ODD = f"{APPEND} AND id % 2 = 1"
-on_sqlite = pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def numbers(shop, table):
     return [row[1] for row in shop.warehouse.rows(f"SELECT * FROM {table} ORDER BY 1")]
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("clear", [
     CLEAR_SALES, "DELETE FROM sales WHERE ts >= strftime('%Y-%m-%d', :window_begin) "
     "AND ts < strftime('%Y-%m-%d', :window_end)"], ids=["plain", "converted"])
@@ -39,14 +38,14 @@ def test_a_restate_that_clears_anothers_rows_takes_that_step_along(shop, clear):
     shop.assert_loaded(4)
 
 
-@on_sqlite
+@on("sqlite")
 def test_a_clear_of_the_steps_own_rows_concerns_no_other(shop):
     shop.plan(even(f"{CLEAR_SALES} AND id % 2 = 0", lookback="2d"), fact("odd", sql=ODD))
     assert "warning" not in shop.run(4).stderr + shop.restate("even", begin=0).stderr
     shop.assert_loaded(4)
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("way", ["lookback", "order", "new step"])
 def test_a_load_that_would_clear_anothers_rows_says_so(shop, way):
     odd = fact("odd", sql=ODD)
@@ -58,7 +57,7 @@ def test_a_load_that_would_clear_anothers_rows_says_so(shop, way):
     assert "`fact/even` deletes the rows of `fact/odd`" in shop.run(3, "--dry-run").stderr
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("keys", [
     {"sql": APPEND, "clear": "DELETE FROM sales WHERE :first_window"},
     {"sql": f"INSERT INTO staged {ORDERS}; INSERT INTO sales SELECT * FROM staged",
@@ -112,7 +111,7 @@ RUNNING = {
 }
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("spelling", RUNNING)
 def test_a_running_total_downstream_is_restated_to_its_watermark(shop, spelling):
     shop.plan(fact("load", sql=APPEND, clear=CLEAR_SALES),
@@ -126,7 +125,7 @@ def test_a_running_total_downstream_is_restated_to_its_watermark(shop, spelling)
     assert numbers(shop, "totals") == shop.ids("other") == [1, 3, 4, 5]
 
 
-@on_sqlite
+@on("sqlite")
 def test_a_running_total_that_cannot_run_again_is_named_when_its_gap_is_filled(shop):
     shop.plan(fact("totals", sql="INSERT INTO totals SELECT :window_end, count(*) FROM orders "
                    "WHERE ts < :window_end", checks=stoppable("'totals'")))

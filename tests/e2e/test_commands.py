@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import wait_for
+from harness import is_alive, wait_for
 from ledger import day, entry
 
 
@@ -18,14 +18,6 @@ def plan(project, sqlite_warehouse):
 
 def run(project, **keywords):
     return project.run("run", "--until", day(1), **keywords)
-
-
-def has_ended(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def test_it_runs_in_the_plans_folder_and_inherits_only_its_lock(project, new_project, plan):
@@ -65,13 +57,13 @@ def test_a_program_that_a_signal_ends_is_in_doubt(project, plan):
 def test_a_program_that_ignores_sigterm_is_killed(project, plan):
     plan("trap '' TERM; sleep 600 & echo $! > pid; wait", timeout="1s")
     run(project, expect=3)
-    wait_for(lambda: has_ended(int((project.folder / "pid").read_text())))
+    wait_for(lambda: not is_alive(int((project.folder / "pid").read_text())))
 
 
 def test_nothing_of_its_group_outlives_it(project, plan):
     plan("sleep 600 & echo $! > pid")
     run(project)
-    wait_for(lambda: has_ended(int((project.folder / "pid").read_text())))
+    wait_for(lambda: not is_alive(int((project.folder / "pid").read_text())))
 
 
 @pytest.mark.parametrize("survive", ["os.closerange(3, 1024)", "os.fork() and sys.exit(os.wait())"],

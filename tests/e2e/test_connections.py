@@ -8,10 +8,9 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from harness import Pgbouncer, wait_for
-from ledger import Ledger, create_tables, day, entry, over
+from ledger import NO_RETRY, Ledger, create_tables, day, entry, over
 
 QUICK_RETRY = '[retry]\ninterval = "10ms"'
-NO_RETRY = "[retry]\nretries = 0"
 STEP_KINDS = pytest.mark.parametrize("keys", [{}, {"checks": ["SELECT WHERE false"]}],
                                      ids=["pipelined", "one by one"])
 

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from ledger import day, entry
-from loading import assert_says, load, on_all_warehouses
+from loading import assert_says, load, on_all_warehouses, write
 
 TABLE = "CREATE TABLE t (id integer, code varchar(9), amount numeric(8,2), day date, note text)"
 CLEAN = 'id,code,amount,day,note\n1,007,1234.5,2020-03-25,"é, ""b""\nc"\n2,"",,2020-12-31, x \n'
@@ -53,10 +53,6 @@ SAVED = {
     "Windows-1252": (CLEAN.encode("cp1252"), {"encoding": "WINDOWS-1252"}),
     "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "UTF-16"}),
 }
-
-
-def write(project, name, content):
-    return project.write(name, content.encode() if isinstance(content, str) else content)
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -281,13 +277,13 @@ def test_reset_warns_of_files_that_are_gone(project, sqlite_warehouse):
     load(project, sqlite_warehouse, csv="*.csv", create=True)
     first = first.rename(project.folder / "3.csv")
     load(project, sqlite_warehouse, 2, csv="*.csv", create=True)
-    assert "are gone" not in project.run("reset", expect=None).stderr
+    assert "are gone" not in project.run("reset").stderr
     first.unlink()
-    assert_says(project.run("reset", expect=None).stderr, "`fact/t` loses the rows", "back: 1.csv")
+    assert_says(project.run("reset").stderr, "`fact/t` loses the rows", "back: 1.csv")
 
 
 def test_reset_warns_if_keyed_files_came_in_another_order(project, sqlite_warehouse):
     for until, name in enumerate("bca", 1):
         project.write(f"{name}.csv", f"id,v\n1,{name}\n")
         load(project, sqlite_warehouse, until, csv="*.csv", create=True, key="id")
-        assert ("older rows may win" in project.run("reset", expect=None).stderr) == (name == "a")
+        assert ("older rows may win" in project.run("reset").stderr) == (name == "a")

@@ -7,8 +7,9 @@ from decimal import Decimal
 import pytest
 
 from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_same_rows,
-                   own_tables, partitions, table, work)
-from ledger import days
+                   own_tables, partitions, work)
+from ledger import days, entry
+from loading import on
 
 
 @pytest.fixture(params=["sqlite", "postgres", "mysql",
@@ -20,10 +21,6 @@ def warehouse(request, new_database):
 @pytest.fixture
 def facts(warehouse):
     return add_facts_and_shops(warehouse)
-
-
-def only(kind):
-    return pytest.mark.parametrize("warehouse", [kind], indirect=True)
 
 
 def ranges(project):
@@ -199,10 +196,10 @@ def test_rewritten_facts_refresh_their_partitions(project, facts, fact_name, ste
     project.plan(facts, cube.toml())
     project.run("prepare")
     # The notice must outlast a load without the cube, and the journal.
-    project.plan(facts, table("fact", name="edit", **step), cube.toml(enabled=False))
+    project.plan(facts, entry("fact", name="edit", **step), cube.toml(enabled=False))
     project.run("run", "--until", "2020-01-02")
     shutil.rmtree(project.state)
-    project.plan(facts, table("fact", name="edit", **step), cube.toml())
+    project.plan(facts, entry("fact", name="edit", **step), cube.toml())
     project.run("prepare")
     cube.assert_right(facts)
     refreshed = [number for number, did in work(project).items() if did == "refreshed"]
@@ -268,7 +265,7 @@ def test_a_dimension_changes_its_columns_under_a_cube(project, facts):
     cube = Cube(by=["shop"], measures={"n": "count(*)"}, keys={"dimensions": {"shops": "shop"}})
     for columns, row in [("id, town", (1, "Ayr", 8)), ("id, town, 5 AS n", (1, "Ayr", 5, 8)),
                          ("id, length(town) AS town", (1, 3, 8))]:
-        project.plan(facts, table("dimension", name="shops", query=f"SELECT {columns} FROM shop;",
+        project.plan(facts, entry("dimension", name="shops", query=f"SELECT {columns} FROM shop;",
                                   key=["id"]), cube.toml())
         project.run("prepare")
         assert facts.rows("SELECT * FROM sales WHERE shop = 1") == [row]
@@ -279,7 +276,7 @@ def test_virtual_cubes_follow_their_members(project, facts):
     facts.execute("CREATE TABLE visits AS SELECT id, shop, price FROM facts WHERE shop = 1;"
                   "INSERT INTO visits VALUES (99, 9, 1)")
     visits = Cube("footfall", "visits", ["shop"], {"visits": "count(*)", "spend": "avg(price)"})
-    both = table("cube", name="overview", virtual=["sales", "footfall"], by=["shop"])
+    both = entry("cube", name="overview", virtual=["sales", "footfall"], by=["shop"])
     for measures in ({"n": "count(*)"}, {"top": "max(item)", "n": "count(*)"}):
         project.plan(facts, Cube(measures=measures, keys={"optimization": 30}).toml(),
                      visits.toml(), both)
@@ -342,7 +339,7 @@ def test_twelve_columns_reach_their_gain(project, warehouse, rng):
 def test_forget_drops_what_was_made_and_reset_starts_afresh(project, facts):
     cube = Cube(keys=BY_ID | {"dimensions": {"shops": "shop"}, "optimization": 20,
                               "recount": False})
-    load = table("fact", name="load", targets=["facts"],
+    load = entry("fact", name="load", targets=["facts"],
                  sql="INSERT INTO facts (id, units) SELECT 3, 77 WHERE NOT EXISTS "
                      "(SELECT 1 FROM facts)")
     project.plan(facts, load, SHOPS, cube.toml())
@@ -401,7 +398,7 @@ def test_check_names_the_missing_index(project, warehouse):
     assert "CREATE INDEX" not in project.run("check").stderr
 
 
-@only("sqlite")
+@on("sqlite")
 def test_sqlite_groups_by_the_column_s_collation(project, warehouse):
     warehouse.execute("CREATE TABLE facts (id INTEGER PRIMARY KEY, item TEXT COLLATE NOCASE)")
     project.plan(warehouse, Cube(by=["item"], measures={"n": "count(*)"}).toml(),
@@ -413,7 +410,7 @@ def test_sqlite_groups_by_the_column_s_collation(project, warehouse):
     assert warehouse.value("SELECT least FROM ends") == "a"
 
 
-@only("postgres")
+@on("postgres")
 def test_postgres_keeps_types_and_every_digit(project, warehouse):
     warehouse.execute('CREATE TABLE facts (id bigint, "Odd ""name""" text, exact numeric, '
                       "small smallint, big bigint, loose real, span interval)")
@@ -434,7 +431,7 @@ def test_postgres_keeps_types_and_every_digit(project, warehouse):
         assert ours.fetchall() == theirs.fetchall()
 
 
-@only("postgres")
+@on("postgres")
 def test_postgres_a_widened_fact_column_rebuilds_the_cube(project, facts):
     cube = Cube()
     project.plan(facts, cube.toml())
@@ -445,7 +442,7 @@ def test_postgres_a_widened_fact_column_rebuilds_the_cube(project, facts):
     cube.assert_right(facts)
 
 
-@only("postgres")
+@on("postgres")
 def test_postgres_users_views_and_grants_survive(project, facts):
     def prepare(by, measures, expect=0):
         project.plan(facts, Cube(by=by, measures=measures).toml())
@@ -478,7 +475,7 @@ def test_a_reader_s_open_transaction_holds_up_no_mode(project, facts):
             cube.assert_right(facts)
 
 
-@only("postgres")
+@on("postgres")
 def test_postgres_waiting_to_change_the_view_locks_no_reader_out(project, facts):
     project.plan(facts, Cube().toml())
     project.run("prepare")
@@ -510,7 +507,7 @@ def held_up(project, facts, cube, sql):
         yield run, connection
 
 
-@only("postgres")
+@on("postgres")
 def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
     cube = Cube(keys=BY_ID)
     lock = "SELECT FROM windlass_partitions WHERE part = 3 FOR UPDATE"
@@ -523,7 +520,7 @@ def test_postgres_an_interrupted_partition_is_refreshed(project, facts):
     cube.assert_right(facts)
 
 
-@only("postgres")
+@on("postgres")
 @pytest.mark.parametrize("definition", [
     "UPDATE windlass_partitions SET stale = 'rewritten' WHERE part = 3",
     "CREATE TEMP TABLE old AS SELECT * FROM windlass_partitions WHERE part = 3; "

@@ -2,14 +2,14 @@
 
 import pytest
 
-from cubes import BY_ID, FACTS, Cube, fact, table
-from ledger import day
+from cubes import BY_ID, FACTS, Cube, fact
+from ledger import day, entry
 
 COLUMNS = "id, shop, item, day, units, price"
 WINDOW = "FROM arrivals WHERE at >= :window_begin AND at < :window_end"
-STEPS = [table("fact", name="correct", targets=["facts"],
+STEPS = [entry("fact", name="correct", targets=["facts"],
                sql=f"UPDATE facts SET units = units + 100 WHERE id IN (SELECT id / 3 {WINDOW})"),
-         table("fact", name="add", targets=["facts"],
+         entry("fact", name="add", targets=["facts"],
                sql=f"INSERT INTO facts SELECT {COLUMNS} {WINDOW}")]
 
 

@@ -11,24 +11,13 @@ from datetime import date, timedelta
 
 import pytest
 
-from cubes import FACTS, MEASURES, Cube, assert_same_rows, own_tables, table
-
-COLUMNS = ["shop", "item", "day"]
-MERGED = {"count": "sum", "sum": "sum", "min": "min", "max": "max"}
+from cubes import BY_COLUMNS, FACTS, MEASURES, Cube, assert_tables_right, random_fact
+from ledger import entry
 
 
 @pytest.fixture(params=["sqlite", "postgres", "mysql"])
 def warehouse(request, new_database):
     return new_database(request.param)
-
-
-def random_fact(rng, number):
-    def sometimes_null(value):
-        return None if rng.random() < 0.15 else value
-
-    return [number, *map(sometimes_null, [
-        rng.randrange(4), rng.choice("abc"), str(date(2020, 1, 1) + timedelta(rng.randrange(20))),
-        rng.randrange(-5, 50), f"{rng.randrange(-10**6, 10**8) / 100:.2f}"])]
 
 
 def random_cube(rng, name):
@@ -42,27 +31,7 @@ def random_cube(rng, name):
              "incremental": rng.random() > 0.1}
     measures = {name: MEASURES[name] for name in rng.sample(list(MEASURES), rng.randint(1, 8))}
     return Cube(name, rng.choice(["facts", "facts", "seen"]),
-                rng.sample(COLUMNS, rng.randint(0, 3)), measures, keys)
-
-
-def assert_tables_right(warehouse, cube):
-    """Reads every stored table as docs/cubes.md describes it, without the view or `query`."""
-    def answer(number, measure):
-        column, function = f"windlass_m{number}", measure.split("(")[0]
-        if function == "avg":
-            return f"sum({column}) / sum({column}_n)"
-        merged = f"{MERGED[function]}({column})"
-        return f"coalesce({merged}, 0)" if function == "count" else merged
-
-    answers = [answer(*pair) for pair in enumerate(cube.measures.values(), 1)]
-    for stored in own_tables(warehouse, cube.name):
-        with closing(warehouse.connect()) as connection:
-            cursor = connection.cursor()
-            cursor.execute(f"SELECT * FROM {stored} LIMIT 0")
-            by = [column[0] for column in cursor.description if column[0] in COLUMNS]
-        grouping = f" GROUP BY {', '.join(by)}" if by else ""
-        found = warehouse.rows(f"SELECT {', '.join(by + answers)} FROM {stored}{grouping}")
-        assert_same_rows(found, warehouse.rows(cube.group_by(by)), len(by))
+                rng.sample(BY_COLUMNS, rng.randint(0, 3)), measures, keys)
 
 
 class Story:
@@ -98,7 +67,7 @@ class Story:
         warehouse.insert("facts", [random_fact(rng, n) for n in numbers if n not in self.skipped])
 
     def write_plan(self, disabled=None):
-        self.project.plan(self.warehouse, table("fact", name="edit", **self.edit),
+        self.project.plan(self.warehouse, entry("fact", name="edit", **self.edit),
                           *(cube.toml(enabled=cube is not disabled) for cube in self.cubes),
                           top=f"jobs = {self.rng.choice([1, 3])}")
 

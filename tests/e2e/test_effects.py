@@ -5,10 +5,9 @@ import shutil
 
 import pytest
 
-from ledger import day, entry
+from ledger import IN_WINDOW, day, entry
+from shop import ORDERS, noon
 
-WINDOW = "ts >= :window_begin AND ts < :window_end"
-ORDERS = f"SELECT id, ts FROM orders WHERE {WINDOW}"
 EVERY_KIND = pytest.mark.parametrize("kind", ["sqlite", "postgres", "mariadb"])
 
 
@@ -20,7 +19,7 @@ class Shop:
         self.time = "datetime" if warehouse.kind == "mariadb" else "timestamp"
         for table in "orders", "sales", "other":
             self.make(table)
-        warehouse.insert("orders", [(n, day(n + 0.5)[:-1].replace("T", " ")) for n in range(6)])
+        warehouse.insert("orders", [(n, noon(n)) for n in range(6)])
 
     def make(self, table):
         self.warehouse.execute(f"CREATE TABLE {table} (id integer, ts {self.time})")
@@ -70,7 +69,7 @@ def fact(name="load", **keys):
 @EVERY_KIND
 def test_lineage_sees_through_views_and_a_trigger_that_is_added_later(shop):
     shop.warehouse.execute("CREATE VIEW recent AS SELECT * FROM orders")
-    shop.plan(fact(sql=f"INSERT INTO sales SELECT * FROM recent WHERE {WINDOW}"))
+    shop.plan(fact(sql=f"INSERT INTO sales SELECT * FROM recent WHERE {IN_WINDOW}"))
     step = ["fact/load"]
     expected = {"orders": ([], step), "recent": ([], step), "sales": (step, [])}
     assert shop.lineage() == expected
@@ -183,7 +182,7 @@ def test_a_table_that_is_dropped_or_made_anew_stops_the_run(shop):
 
 def test_a_running_total_is_guarded_too(shop):
     shop.warehouse.insert("sales", [(0, None)])
-    total = f"SET id = id + (SELECT count(*) FROM orders WHERE {WINDOW})"
+    total = f"SET id = id + (SELECT count(*) FROM orders WHERE {IN_WINDOW})"
     shop.plan(fact(sql=f"UPDATE sales {total}"))
     shop.run(2)
     shop.plan(fact(sql=f"UPDATE other {total}"))
@@ -217,10 +216,10 @@ def test_changes_of_table_that_lose_nothing_go_on(shop):
 
 
 @EVERY_KIND
-@pytest.mark.parametrize("loss, way_on, ids", [
-    ("DROP TABLE windlass_receipts", "reset", [0, 1]),
-    ("DELETE FROM windlass_receipts; DELETE FROM windlass_effects", "accept", [0, 1])])
-def test_lost_receipts_stop_the_run(shop, loss, way_on, ids):
+@pytest.mark.parametrize("loss, way_on", [
+    ("DROP TABLE windlass_receipts", "reset"),
+    ("DELETE FROM windlass_receipts; DELETE FROM windlass_effects", "accept")])
+def test_lost_receipts_stop_the_run(shop, loss, way_on):
     shop.plan(loading("sales", "copy"))
     shop.run(2)
     shutil.rmtree(shop.project.state)
@@ -232,7 +231,7 @@ def test_lost_receipts_stop_the_run(shop, loss, way_on, ids):
         shop.plan(fact(query=ORDERS, into="sales", key=["id"]))
     shop.follow(said, way_on)
     shop.run(2)
-    assert shop.ids("sales") == ids
+    assert shop.ids("sales") == [0, 1]
 
 
 def test_a_fresh_start_into_empty_tables_needs_no_operator(shop):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, Pgbouncer, Postgres
+from harness import BINARY, Pgbouncer, Postgres, PostgresDatabase
 from harness.service import Service
 from mirroring import LOGICAL
 
@@ -273,7 +273,7 @@ def test_writes_that_the_plan_does_not_show(project, postgres_warehouse):
     environment = '[env.dev]\nwarehouse.schema = "dev"\ndisable = ["fact/sales"]'
     plan(project, postgres_warehouse, sales(), environment,
          "[[fact]]\nname = 'call'\nsql = \"CALL public.add('sal' || 'es')\"")
-    assert "a table of the default" in project.run("run", *DEV, expect=None).stderr
+    assert "a table of the default" in project.run("run", *DEV, expect=1).stderr
     assert postgres_warehouse.rows("SELECT * FROM sales") == []
 
     program = "[[fact]]\nname = 'program'\ncommand = 'touch ran'\n"
@@ -291,7 +291,7 @@ def test_behind_a_pooler_the_schema_stays_with_windlass(project, postgres_wareho
         url = pooler.url(postgres_warehouse.name)
         plan(project, url, TABLES, sales(), vacuum, "idempotent = true", options='schema = "dw"')
         remedy = re.search("`(ALTER ROLE .*);`", project.run("run", *UNTIL, expect=1).stderr)[1]
-        pooled = type(postgres_warehouse)(postgres_warehouse.server, postgres_warehouse.name)
+        pooled = PostgresDatabase(postgres_warehouse.server, postgres_warehouse.name)
         pooled.url = url
         assert pooled.value("SHOW search_path") == '"$user", public'
     postgres_warehouse.execute(remedy.replace(" SET", f" IN DATABASE {pooled.name} SET"))

@@ -1,12 +1,12 @@
 """The graph of steps, retries, time-outs, checks, commands, and late rows."""
 
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import is_alive, wait_for
 from ledger import day, entry, over
+from loading import on
 
 CONSTRAINTS = ["23", "SQLITE_CONSTRAINT"]
 # Notes each start, and then waits for as long as the file `gate` exists.
@@ -16,13 +16,6 @@ GATED = 'echo "$WINDLASS_KEY" >> starts; while [ -e gate ]; do sleep 0.02; done;
 def lines(project, name):
     path = project.folder / name
     return path.read_text().splitlines() if path.exists() else []
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 @pytest.fixture
@@ -131,7 +124,7 @@ def test_only_listed_errors_are_retried(ledger, plan_retry, step_retry, attempts
     assert ledger.entries() == []
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 @pytest.mark.parametrize("sqlstate", ["40001", "40P01", "55P03"])
 def test_conflicts_are_retried_by_default(ledger, sqlstate):
     ledger.warehouse.execute("CREATE SEQUENCE tries")
@@ -313,7 +306,7 @@ def test_clear_rolls_back_with_its_step(ledger):
     assert ledger.windows("a") == [(1, 2)]
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 def test_a_procedure_that_fails_after_its_own_commit_is_in_doubt(ledger):
     sql = "DO $$ BEGIN INSERT INTO holds VALUES ('x'); COMMIT; RAISE 'late'; END $$"
     ledger.plan(entry("fact", name="p", sql=sql, transaction=False))

@@ -12,7 +12,8 @@ from decimal import Decimal
 import pytest
 
 from ledger import day, entry
-from loading import assert_says, on_all_warehouses, series
+from loading import assert_says, on, on_all_warehouses, series
+from shop import noon
 
 WINDOW = "WHERE ts >= :window_begin AND ts < :window_end"
 SALES = f"SELECT id FROM sales {WINDOW} ORDER BY id"
@@ -26,7 +27,7 @@ def fill(warehouse, *days):
 
 
 def add(warehouse, *sales):
-    warehouse.insert("sales", [(n, day(when + 0.5)[:-1].replace("T", " ")) for n, when in sales])
+    warehouse.insert("sales", [(n, noon(when)) for n, when in sales])
 
 
 def plan(project, warehouse, *others, top="", **keys):
@@ -301,7 +302,7 @@ def test_the_file_is_on_disk_before_the_receipt_commits(project, postgres_wareho
     assert at < min(i for i, call in enumerate(calls) if i > query and "COMMIT" in call)
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "duckdb"], indirect=True)
+@on("sqlite", "postgres", "duckdb")
 def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
     rows, kills = 300, 170 if long else 5
     warehouse.execute(f"""

@@ -10,6 +10,7 @@ import pytest
 
 from harness import PostgresDatabase, SqliteDatabase
 from ledger import Ledger, create_tables, day, entry, over
+from loading import on
 
 KILLS_PER_STORM = 20
 SALES = [(number, day(number / 8)[:-1].replace("T", " "), number % 2 + 1, number * 7 % 100)
@@ -258,7 +259,7 @@ def test_a_full_disk_under_sqlite_fails_the_step(project, run_short_of_space):
     project.run("verify")
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 def test_a_signal_ends_a_run_that_is_stuck_at_the_end_of_its_load(ledger):
     ledger.plan(ledger.step("a"))
     ledger.run(1)
@@ -272,7 +273,7 @@ def test_a_signal_ends_a_run_that_is_stuck_at_the_end_of_its_load(ledger):
     ledger.assert_exactly_once("a", 3)
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 def test_a_power_cut_that_takes_attempts_starts_leaves_the_load_whole(ledger, tmp_path):
     ledger.plan(*ledger.steps("abc"))
     ledger.fail("c")

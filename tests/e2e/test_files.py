@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from ledger import day, entry
-from loading import assert_says, load, on_each_driver
+from loading import assert_says, load, on, on_each_driver, write
 
 PEOPLE = [("1", "Ann", "Oslo"), ("2", "Bob", "Rome")]
 CLEAN = "id,name,city\n1,Ann,Oslo\n2,Bob,Rome\n"
@@ -31,10 +31,6 @@ LAYOUTS = {
     "UTF-8 that says so": ("\ufeff" + CLEAN, {"encoding": "WINDOWS-1252"}),
     "a decoder that waits": (CLEAN[:-1], {"encoding": "WINDOWS-1258"}),
 }
-
-
-def write(project, name, content):
-    return project.write(name, content.encode() if isinstance(content, str) else content)
 
 
 @pytest.mark.parametrize("create", [False, True])
@@ -151,7 +147,7 @@ def test_inferred_types_hold_every_value_of_every_file(project, warehouse):
     assert (first[6], second[7]) == (as_text if warehouse.kind == "sqlite" else times)
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "mariadb", "mysql"], indirect=True)
+@on("sqlite", "postgres", "mariadb", "mysql")
 def test_bad_rows_go_to_their_table_up_to_the_limit(project, warehouse):
     warehouse.execute("CREATE TABLE t (id integer PRIMARY KEY, v varchar(9) NOT NULL)")
     good = "".join(f"{n},a\n" for n in range(1, 3001))

@@ -5,16 +5,8 @@ import time
 import pytest
 
 from ledger import day, entry
-from shop import ORDERS, Shop, fact, noon, reader, stage, stoppable
-
-APPEND = f"INSERT INTO sales {ORDERS}"
-on_sqlite = pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
-on_postgres = pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
-
-
-@pytest.fixture
-def shop(ledger):
-    return Shop(ledger)
+from loading import on
+from shop import APPEND, ORDERS, fact, noon, reader, stage, stoppable
 
 
 def remake(shop, table):
@@ -32,11 +24,14 @@ def test_a_staging_table_that_is_emptied_by_hand_is_filled_again(shop, way):
     shop.plan(*(two if way == "in two steps" else [stage()]), reader())
     shop.run(1)
     shop.fail("reader", 2)
-    remake(shop, "staged") if way == "made anew" else shop.warehouse.execute("DELETE FROM staged")
+    if way == "made anew":
+        remake(shop, "staged")
+    else:
+        shop.warehouse.execute("DELETE FROM staged")
     shop.assert_loaded(3)
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("rows", ["emptied", "never there"])
 def test_an_empty_staging_table_that_cannot_be_filled_again_must_have_been_so(shop, rows):
     shop.plan(fact("stage", sql=f"DELETE FROM staged; INSERT INTO staged {ORDERS};"
@@ -49,7 +44,7 @@ def test_an_empty_staging_table_that_cannot_be_filled_again_must_have_been_so(sh
     assert shop.ids() == ([] if rows == "emptied" else [1])
 
 
-@on_postgres
+@on("postgres")
 def test_a_reader_fails_if_another_plan_has_staged_in_between(shop, new_project):
     shop.plan(stage(), shop.ledger.step("between"), reader())
     shop.run(1)
@@ -61,7 +56,7 @@ def test_a_reader_fails_if_another_plan_has_staged_in_between(shop, new_project)
     shop.assert_loaded(3)
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("change", [
     f"INSERT INTO staged VALUES (2, '{noon(2)}')", "UPDATE staged SET id = 7",
     "ALTER TABLE staged ADD note text DEFAULT 'seen'"], ids=["appended", "updated", "altered"])
@@ -78,7 +73,7 @@ def test_complete_does_not_take_the_old_staged_rows_for_new_ones(shop, change):
     assert shop.ids() == [0, 1]
 
 
-@on_sqlite
+@on("sqlite")
 def test_a_table_that_was_made_anew_while_a_step_was_off_stops_that_step(shop):
     shop.plan(half("even"), half("odd"))
     shop.run(4)
@@ -109,7 +104,7 @@ def test_the_newest_table_is_missed_although_it_is_made_again_as_it_was(project,
     assert "has changed" in project.run("verify", expect=3).stdout
 
 
-@on_sqlite
+@on("sqlite")
 @pytest.mark.parametrize("way_on", ["start", "reset", "key"])
 def test_a_forgotten_step_that_comes_back_does_not_append_its_rows_again(shop, way_on):
     kept, load = fact("kept", sql="SELECT 1"), {"query": ORDERS, "into": "sales"}
@@ -126,7 +121,7 @@ def test_a_forgotten_step_that_comes_back_does_not_append_its_rows_again(shop, w
     shop.assert_loaded(3)
 
 
-@on_sqlite
+@on("sqlite")
 def test_reset_keeps_the_rows_of_a_step_whose_table_another_has_taken_over(shop):
     shop.plan(fact("old", query=ORDERS, into="sales"))
     shop.run(2)
@@ -186,7 +181,7 @@ def test_receipts_that_are_deleted_during_the_first_load_stop_the_run(shop, jour
     shop.assert_loaded(2)
 
 
-@on_sqlite
+@on("sqlite")
 def test_a_keyed_step_is_accepted_without_its_receipt(shop):
     shop.plan(fact("load", query=ORDERS, into="sales", key=["id"], checks=stoppable("'load'")))
     shop.run(2)
@@ -202,7 +197,7 @@ def cube(fact_table, measure):
         f'\nmeasures = {{ total = "sum({measure})" }}'
 
 
-@on_postgres
+@on("postgres")
 @pytest.mark.parametrize("way", ["measure", "view"])
 def test_a_cube_follows_what_a_function_reads(shop, way):
     rate = ("CREATE OR REPLACE FUNCTION rate() RETURNS bigint LANGUAGE plpgsql "
@@ -218,7 +213,7 @@ def test_a_cube_follows_what_a_function_reads(shop, way):
     assert shop.warehouse.value("SELECT total FROM totals") == 40
 
 
-@on_sqlite
+@on("sqlite")
 def test_a_cube_follows_a_dimension_of_another_plan(shop, new_project):
     shop.plan(fact("load", sql=APPEND), entry(
         "dimension", name="ages", key=["id"],

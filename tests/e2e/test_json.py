@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from loading import assert_says, load, on_each_driver
+from loading import assert_says, load, on_each_driver, write
 
 ITEMS = [{"id": 1, "name": 'é "a"\n🎉', "tags": ["x", {"y": None}]}, {"name": "}]", "id": 2}]
 ROWS = [(1, 'é "a"\n🎉', ["x", {"y": None}]), (2, "}]", None)]
@@ -27,10 +27,6 @@ SAVED = {
     "inside an object": (json.dumps(PAGE, indent=1), {"rows": "data.items"}),
     "an object a page": ("".join(json.dumps({"a.b": [item]}) for item in ITEMS), {"rows": "a.b"}),
 }
-
-
-def write(project, name, content):
-    return project.write(name, content.encode() if isinstance(content, str) else content)
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ledger import day
-from shop import IN_WINDOW, ORDERS, Shop, fact, stoppable
+from ledger import IN_WINDOW, day
+from loading import on
+from shop import APPEND, ORDERS, Shop, fact, stoppable
 
-APPEND = f"INSERT INTO sales {ORDERS}"
 COUNT = f"(SELECT count(*) FROM orders WHERE {IN_WINDOW})"
 CANCEL = "DELETE FROM sales WHERE id IN (SELECT id FROM other)"
 STOP = stoppable("'load'")
@@ -92,7 +92,8 @@ def test_a_clear_that_only_reads_a_table_makes_no_room_there(shop):
     shop.plan(fact("load", sql=f"{APPEND}; INSERT INTO other {ORDERS}", clear=clear))
     shop.run(2)
     assert "`sales`" in shop.call("reset", "--yes", expect=2).stderr
-    assert "`sales` a second time" in shop.restate("load", begin=0, expect=None).stderr
+    # It only warns, since a step that reads `sales` may be skipping the rows that are there.
+    assert "`sales` a second time" in shop.restate("load", begin=0).stderr
 
 
 def test_the_newest_table_is_missed_once_it_is_made_again_with_other_columns(shop):
@@ -126,7 +127,7 @@ REPLACE_TOTAL = (
 )
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 @pytest.mark.parametrize("sql", [
     f"UPDATE total SET n = s.n FROM ({BY_FUNCTION}) AS s WHERE total.id = s.id;"
     f"INSERT INTO total SELECT * FROM ({BY_FUNCTION}) AS s WHERE id NOT IN (SELECT id FROM total)",
@@ -145,7 +146,7 @@ def test_a_restate_through_a_routine_leaves_the_newest_row(shop, sql):
     assert shop.warehouse.column("SELECT n FROM total") == [3]
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 def test_a_gap_that_is_filled_through_a_routine_names_the_way_to_the_newest_row(shop):
     shop.warehouse.execute(f"{REPLACE_TOTAL}; DELETE FROM total")
     shop.plan(fact("load", sql="CALL replace_total(:window_begin, :window_end)", checks=STOP))

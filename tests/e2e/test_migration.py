@@ -11,7 +11,7 @@ import pytest
 
 from harness import ROOT
 from ledger import day, days
-from loading import assert_says
+from loading import assert_says, is_mysql
 
 FIXTURE = ROOT / "tests" / "fixtures" / "tables-1"
 OLD_COLUMNS = 17
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.parametrize("kind", ["sqlite", "postgres", "mariadb", "
 def old_warehouse(new_database, kind):
     warehouse = new_database(kind)
     dump = (FIXTURE / warehouse.kind / "warehouse.sql").read_text()
-    if warehouse.kind == "mariadb" and warehouse.server.product == "mysql":
+    if is_mysql(warehouse):
         dump = dump.replace("utf8mb4_nopad_bin", "utf8mb4_0900_bin")
     warehouse.execute(dump)
     if kind == "sqlite":
@@ -83,7 +83,7 @@ def test_commands_that_change_nothing_do_not_migrate(project, new_database, kind
     assert "fact/b" in project.run("run", "--until", day(4), "--dry-run").stdout
     project.run("check")
     for preview in "discard", "reset":
-        assert "--yes" in str(project.run(preview, expect=None))
+        assert "--yes" in project.run(preview).stdout
     assert before == (shape(warehouse),
                       warehouse.rows("SELECT * FROM windlass_receipts ORDER BY step"))
 

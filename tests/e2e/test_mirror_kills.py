@@ -156,6 +156,7 @@ def test_the_mirror_is_always_a_state_of_the_source(
         for old in [known for known in list(writer.states) if known < last]:
             del writer.states[old]
 
+    assert writer.is_alive() and writer.committed > 1, "the source must have changed throughout"
     writer.stopping.set()
     writer.join()
     assert run_to_the_end()[0] == source.value("SELECT tick FROM clock")

@@ -4,11 +4,11 @@ import contextlib
 import re
 import shutil
 import subprocess
-import urllib.request
 
 import pytest
 
-from harness import Postgres, wait_for
+from harness import Postgres, PostgresDatabase, wait_for
+from harness.service import Service
 from mirroring import LOGICAL, Mirror
 
 ITEMS = """CREATE TABLE item (id integer PRIMARY KEY, n integer);
@@ -126,27 +126,26 @@ def test_a_restored_source_is_noticed(project, new_postgres, sqlite_warehouse, o
     assert "item" in mirror.repairs()
 
 
-def test_a_failover(project, new_postgres, sqlite_warehouse, cleanup):
+def test_a_failover(project, new_postgres, sqlite_warehouse):
     primary = new_postgres(LOGICAL)
     mirror = started(project, primary, warehouse=sqlite_warehouse)
-    standby = cleanup.enter_context(primary.standby())
+    standby = new_postgres(primary=primary)
     mirror.source.execute("DELETE FROM item WHERE id = 1")
     standby.wait_for_replay(primary)
-    mirror.source = type(mirror.source)(standby, mirror.source.name)
+    mirror.source = PostgresDatabase(standby, mirror.source.name)
     mirror.plan()
     assert "standby" in mirror.run(expect=2).stderr
     standby.promote()
     assert "slot is gone" in mirror.sync("DELETE FROM item WHERE id = 2", "item")
 
 
-def test_a_slot_that_the_standby_keeps_survives_a_failover(project, new_postgres, sqlite_warehouse,
-                                                           cleanup):
+def test_a_slot_that_the_standby_keeps_survives_a_failover(project, new_postgres, sqlite_warehouse):
     """Before PostgreSQL 17 no standby keeps it, and the mirror is repaired."""
     primary = new_postgres(LOGICAL)
     mirror = started(project, primary, warehouse=sqlite_warehouse)
     keeps = int(mirror.source.value("SHOW server_version_num")) >= 170000
     primary.admin.execute("SELECT pg_create_physical_replication_slot('standby', true)")
-    standby = cleanup.enter_context(primary.standby())
+    standby = new_postgres(primary=primary)
     for setting in ("primary_slot_name = standby", "hot_standby_feedback = on",
                     f"primary_conninfo = '{primary.url()}'"):
         standby.admin.execute(f"ALTER SYSTEM SET {setting}")
@@ -165,7 +164,7 @@ def test_a_slot_that_the_standby_keeps_survives_a_failover(project, new_postgres
     mirror.source.execute("DELETE FROM item WHERE id = 1")
     standby.wait_for_replay(primary)
     standby.promote()
-    mirror.source = type(mirror.source)(standby, mirror.source.name)
+    mirror.source = PostgresDatabase(standby, mirror.source.name)
     mirror.plan()
     mirror.sync("DELETE FROM item WHERE id = 2", "item")
     assert mirror.counts("item") == (0, 0, 2)
@@ -379,19 +378,10 @@ def test_pgbench_balances_always_agree(project, logical, cleanup, long, method):
 
 
 def test_the_page_and_the_metrics_show_the_instant_and_the_log(project, logical):
-    mirror = started(project, logical)
-    mirror.plan(top='serve.listen = "127.0.0.1:0"')
-    service = project.start("serve")
-    service.wait_for_log("http://")
-    address = re.search(r"http://[^/]+", service.stderr).group()
-
-    def get(path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                address + path) as answer:
-            return answer.read().decode()
-
-    metrics = get("/metrics")
+    started(project, logical)
+    service = Service(project)
+    metrics = service.page("/metrics")
     assert re.search(r'windlass_mirror_retained_log_bytes{step="mirror/app"} [1-9]', metrics)
     assert 'windlass_mirror_instant_timestamp_seconds{step="mirror/app"}' in metrics
-    assert "MB of log for it" in get("/")
+    assert "MB of log for it" in service.page()
     assert "MB of log for it" in project.run("status").stdout

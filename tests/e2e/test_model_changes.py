@@ -4,19 +4,11 @@ import re
 
 import pytest
 
+from ledger import IN_WINDOW
 from mirroring import Mirror
-from models import IN_WINDOW, Models, as_day
+from models import BY_TIME, as_day
 
-BY_TIME = 'time_column = "ts"'
 REBUILD = BY_TIME + '\non_change = "rebuild"'
-
-
-@pytest.fixture(params=["sqlite", "postgres", "mysql",
-                        pytest.param("duckdb", marks=pytest.mark.long)])
-def models(request, project, new_database):
-    made = Models(project, new_database(request.param))
-    made.arrive((1, 0, 10), (2, 0, 20), (3, 1, 30), (4, 2, 40))
-    return made
 
 
 def own_tables(warehouse):

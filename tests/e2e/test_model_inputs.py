@@ -2,9 +2,8 @@
 
 import pytest
 
-from models import EVENTS, IN_WINDOW, Models, day
-
-BY_TIME = 'time_column = "ts"'
+from ledger import IN_WINDOW
+from models import BY_TIME, EVENTS, Models, day
 
 
 @pytest.fixture
@@ -77,8 +76,7 @@ def test_reset_says_which_models_lose_their_rows_and_asks_for_no_restate(new_mod
     models.put("sales", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental", BY_TIME)
     models.put("versions", "SELECT id, v FROM sales", "history", 'key = ["id"]')
     models.run(2)
-    assert "model/versions loses its history" in models.command(
-        "reset", "model/versions", expect=None).stdout
+    assert "model/versions loses its history" in models.command("reset", "model/versions").stdout
     assert "will empty sales," in models.command("reset", "model/sales", "--yes").stdout
     assert "restate" not in models.run().stderr
 

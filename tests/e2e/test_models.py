@@ -7,18 +7,10 @@ from contextlib import closing
 import pytest
 
 from harness import ROOT, SqliteDatabase
-from models import IN_WINDOW, Models, day
+from ledger import IN_WINDOW
+from models import BY_TIME, Models, day
 
-BY_TIME = 'time_column = "ts"'
 BY_ID = 'key = ["id"]'
-
-
-@pytest.fixture(params=["sqlite", "postgres", "mysql",
-                        pytest.param("duckdb", marks=pytest.mark.long)])
-def models(request, project, new_database):
-    made = Models(project, new_database(request.param))
-    made.arrive((1, 0, 10), (2, 0, 20), (3, 1, 30), (4, 2, 40))
-    return made
 
 
 @pytest.fixture
@@ -350,7 +342,7 @@ def test_a_model_whose_file_is_gone_is_reported_until_it_is_forgotten(models):
     models.remove("old_name")
     models.put("new_name", "SELECT id FROM events", "table")
     assert "windlass forget model/old_name" in models.run().stderr
-    models.command("forget", "model/old_name", expect=None)
+    models.command("forget", "model/old_name")
     assert "old_name" in models.warehouse.tables()
     models.command("forget", "model/old_name", "--yes")
     assert "old_name" not in models.run().stderr

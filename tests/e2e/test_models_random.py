@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from models import IN_WINDOW, Models, day
+from ledger import IN_WINDOW
+from models import Models, day
 
 KINDS = {"view": "", "table": "", "incremental": 'time_column = "ts"', "history": 'key = ["id"]'}
 

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_same_rows,
-                   own_tables, table, work)
-from ledger import day
-from test_cubes_random import assert_tables_right, random_fact
+                   assert_tables_right, own_tables, random_fact, work)
+from ledger import day, entry
+from loading import on
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_kill_between_the_switch_of_the_view_and_the_commit(project, facts, th
 @pytest.mark.parametrize("columns, row", [("id, town", (1, "Ayr", 8)), ("id, 5 AS m", (1, 5, 8))])
 def test_a_kill_between_the_swap_of_a_dimension_and_the_commit(project, facts, columns, row):
     def plan(columns):
-        project.plan(facts, table("dimension", name="shops", key=["id"],
+        project.plan(facts, entry("dimension", name="shops", key=["id"],
                                   query=f"SELECT {columns} FROM shop"), cube.toml())
 
     cube = Cube(by=["shop"], measures={"n": "count(*)"}, keys={"dimensions": {"shops": "shop"}})
@@ -78,12 +78,12 @@ def test_a_kill_between_the_swap_of_a_dimension_and_the_commit(project, facts, c
 
 def test_failing_checks_keep_readers_on_what_was_there(project, facts):
     def steps(by, columns, limit):
-        return [table("dimension", name="shops", key=["id"], query=f"SELECT {columns} FROM shop",
+        return [entry("dimension", name="shops", key=["id"], query=f"SELECT {columns} FROM shop",
                       checks=[f"SELECT * FROM shops WHERE id > {limit[0]}"]),
                 Cube(by=by, keys=BY_ID).toml(checks=[
                     "WITH m AS (SELECT max(n) AS n FROM sales) "
                     f"SELECT 1 FROM sales JOIN m USING (n) WHERE n > {limit[1]}"]),
-                table("cube", name="overview", virtual=["sales"], by=by,
+                entry("cube", name="overview", virtual=["sales"], by=by,
                       checks=[f"SELECT 1 FROM overview WHERE n > {limit[2]}"])]
 
     project.plan(facts, *steps(["shop"], "id", [99, 99, 99]))
@@ -102,7 +102,7 @@ def test_collations_decide_the_groups_and_hide_no_change(project, warehouse):
         CREATE TABLE item (code text COLLATE utf8mb4_general_ci, label varchar(9), weight float);
         INSERT INTO item VALUES ('b', 'bee', 1.0000001)""")
     cube = Cube(by=["item"], measures={"n": "count(*)"}, keys={"dimensions": {"items": "item"}})
-    project.plan(warehouse, table("dimension", name="items", query="SELECT * FROM item",
+    project.plan(warehouse, entry("dimension", name="items", query="SELECT * FROM item",
                                   key=["code"]), cube.toml())
     for row in enumerate(["B", "b", "a"]):
         warehouse.insert("facts", [row])
@@ -191,7 +191,7 @@ def test_waiting_to_change_the_view_locks_no_reader_out(project, facts):
     changed.assert_right(facts)
 
 
-@pytest.mark.parametrize("warehouse", ["mysql", "mariadb"], indirect=True)
+@on("mysql", "mariadb")
 def test_the_kill_storm_with_a_cube(project, warehouse, rng, long):
     """Facts arrive window by window, while the cube and its dimension keep changing shape."""
     kills = 200 if long else 20
@@ -199,7 +199,7 @@ def test_the_kill_storm_with_a_cube(project, warehouse, rng, long):
                       "ALTER TABLE arrivals ADD at datetime;"
                       "CREATE TABLE shop (id integer, town text);"
                       "INSERT INTO shop VALUES (1, 'Ayr')")
-    load = table("fact", name="load", targets=["facts"],
+    load = entry("fact", name="load", targets=["facts"],
                  sql="INSERT INTO facts SELECT id, shop, item, day, units, price FROM arrivals "
                      "WHERE at >= :window_begin AND at < :window_end")
     landed, today, seconds = 0, 0, 0.0
@@ -214,8 +214,8 @@ def test_the_kill_storm_with_a_cube(project, warehouse, rng, long):
                 "optimization": rng.choice([None, 30])})
             query = f"SELECT id, town{rng.choice(['', ', 1 AS open'])} FROM shop"
             project.plan(warehouse, load, cube.toml(),
-                         table("dimension", name="shops", query=query, key=["id"]),
-                         table("cube", name="overview", virtual=["sales"], by=["shop"]),
+                         entry("dimension", name="shops", query=query, key=["id"]),
+                         entry("cube", name="overview", virtual=["sales"], by=["shop"]),
                          top=f"jobs = {rng.choice([1, 3])}")
         began = time.monotonic()
         process = project.start("run", "--until", day(today),

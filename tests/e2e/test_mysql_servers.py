@@ -10,10 +10,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from harness import MariaDb, wait_for
-from ledger import day, entry
+from ledger import NO_RETRY, day, entry
 from loading import assert_says, load, series
-
-NO_RETRY = "[retry]\nretries = 0"
 
 
 @pytest.fixture(params=["mysql", "mariadb"], ids=["native", "odbc"])

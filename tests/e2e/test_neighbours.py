@@ -1,19 +1,16 @@
 """Steps and plans that share a table lose and double none of each other's rows, or say so."""
 
+import itertools
+
 import pytest
 
-from ledger import day, entry
-from shop import (CLEAR_SALES, IN_WINDOW, ORDERS, PROJECT_ORDERS, Shop, fact, project, reader,
-                  stage, stoppable)
+from ledger import IN_WINDOW, day, entry
+from loading import on
+from shop import (APPEND, CLEAR_SALES, ORDERS, PROJECT_ORDERS, fact, project, reader, stage,
+                  stoppable)
 
-APPEND = f"INSERT INTO sales {ORDERS}"
 CUBE = entry("cube", name="totals", fact="sales", by=["ts"], processing_key="id") + \
     '\nmeasures = { n = "count(*)", weight = "sum(weight)" }'
-
-
-@pytest.fixture
-def shop(ledger):
-    return Shop(ledger)
 
 
 def lose_receipts(shop):
@@ -52,19 +49,20 @@ def test_reset_after_lost_receipts_needs_the_targets(shop, journal):
     shop.assert_loaded(3)
 
 
-@pytest.mark.parametrize("way", ["clear", "sql", "case", "routine"])
+@pytest.mark.parametrize("warehouse, way", [
+    *itertools.product(["sqlite", "postgres"], ["clear", "sql", "case"]), ("postgres", "routine")],
+    indirect=["warehouse"])
 def test_any_delete_of_a_projects_share_makes_a_staging_table(shop, way):
     own, fill = "DELETE FROM staged WHERE id % 2 = :rest", f"INSERT INTO staged {PROJECT_ORDERS}"
     keys = {"clear": {"clear": own, "sql": fill}, "sql": {"sql": [own, fill]},
-            "routine": {"sql": [own, fill]},
+            "routine": {"sql": "CALL refill(:window_begin, :window_end, :rest)"},
             "case": {"sql": ["DELETE FROM staged WHERE (CASE id % 2 WHEN 0 THEN 'even' ELSE 'odd' "
                              "END) = :project", fill]}}[way]
-    if way == "routine" and shop.warehouse.kind == "postgres":
+    if way == "routine":
         body = f"{own}; {fill};".replace(":", "")
         shop.warehouse.execute(
             "CREATE PROCEDURE refill(window_begin timestamptz, window_end timestamptz, "
             f"rest bigint) LANGUAGE plpgsql AS $$BEGIN {body} END$$")
-        keys = {"sql": "CALL refill(:window_begin, :window_end, :rest)"}
     steps = [project("even"), project("odd"), entry("metadata", name="stage", **keys)]
     shop.plan(*steps, reader(enabled=False))
     shop.run(3)
@@ -72,7 +70,7 @@ def test_any_delete_of_a_projects_share_makes_a_staging_table(shop, way):
     shop.assert_loaded(4)
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
+@on("sqlite")
 @pytest.mark.parametrize("verb", ["REPLACE", "INSERT OR IGNORE"])
 def test_an_upsert_without_a_key_cannot_bear_a_longer_lookback(shop, verb):
     shop.plan(stage(lookback="1d", key=["id"]),

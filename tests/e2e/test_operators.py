@@ -239,8 +239,7 @@ def test_another_host_follows_a_reset(ledger, other_host):
 def test_reset_is_refused_if_a_step_names_no_targets(ledger):
     ledger.plan(ledger.step("a"), entry("fact", name="b", sql=ledger.sequences("b")[0]))
     ledger.run(1)
-    refusal = ledger.project.run("reset", "--yes", expect=None)
-    assert refusal.returncode in (2, 3) and "fact/b" in refusal.stderr, refusal
+    assert "fact/b" in ledger.project.run("reset", "--yes", expect=2).stderr
     ledger.run(2)
     assert ledger.entries() == over("ab", 0, 1) + over("ab", 1, 2)
 

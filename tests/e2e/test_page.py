@@ -1,18 +1,11 @@
 """The web page and the report, in headless Chromium."""
 
-import pytest
-
 from harness import wait_for
 from harness.service import Service
 from ledger import day, entry
-from serving import WITH_TOKEN, Served, schedule
+from serving import WITH_TOKEN, schedule
 
 MARKUP = "</pre><img src=x onerror=alert(1)>{{title}}&amp;"
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
 
 
 def test_a_failure_appears_is_requeued_by_a_click_and_the_load_turns_green(served, browser):

@@ -10,17 +10,12 @@ import pytest
 from harness import BINARY, wait_for
 from harness.service import Service
 from ledger import day, entry
-from serving import BEARER, EAGER, TOKEN, WITH_TOKEN, Served
+from serving import BEARER, EAGER, TOKEN, WITH_TOKEN
 
 MANUAL = 'resume = "manual"'
 # Its work is cut short, so it is in doubt, until the file `quick` exists.
 DOUBTFUL = {"command": "echo $WINDLASS_WINDOW_END >> ran; test -e quick || sleep 600",
             "timeout": "500ms"}
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
 
 
 def form(browser, action):

@@ -8,15 +8,9 @@ import pytest
 from harness import wait_for
 from harness.service import Service
 from ledger import day, entry
-from serving import Served
 
 KINDS = ["rows", "rows_read", "rows_inserted", "rows_updated", "rows_written", "rows_deleted"]
 CLEAR = "DELETE FROM ledger WHERE step = 'b' AND since >= :window_begin AND since < :window_end"
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
 
 
 def counts(project):

@@ -3,18 +3,11 @@
 import re
 from contextlib import closing
 
-import pytest
-
 from harness.service import Service
 from ledger import entry
-from serving import Served, schedule
+from serving import schedule
 
 CUBE = {"fact": "ledger", "by": ["step"], "measures": {"rows": "count(*)"}}
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
 
 
 def headline(project, *options):

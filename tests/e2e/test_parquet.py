@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from ledger import day, entry
-from loading import assert_says, load, on_all_warehouses
+from loading import assert_says, load, on, on_all_warehouses
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_every_warehouse_exports_and_reads_back(project, warehouse):
                                                                           "ORDER BY n")
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+@on("sqlite", "duckdb")
 def test_each_file_loads_once_whatever_its_name(project, warehouse, write):
     (project.folder / "n=9").mkdir()
     for number, name in enumerate(["a", "[a]", "*", "it's"]):
@@ -134,7 +134,7 @@ def test_each_file_loads_once_whatever_its_name(project, warehouse, write):
     assert warehouse.column("SELECT n FROM t ORDER BY n") == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
+@on("postgres", "duckdb")
 @pytest.mark.parametrize("value, kind, words", [
     ("n / 2", "bigint", "row 2: "), ("n * 3000000000", "integer", "is out of range"),
     ("(n * 0.001)::decimal(9,3)", "decimal(9,2)", "would be rounded"),
@@ -191,7 +191,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+@on("sqlite", "duckdb")
 def test_a_damaged_file_fails_by_name_and_loads_nothing(project, warehouse, write):
     warehouse.execute("CREATE TABLE t (n bigint)")
     write("SELECT -1::bigint AS n", "1.parquet")
@@ -252,7 +252,7 @@ def by_hand(pages, kind=2, converted=(), writer="test"):
     return b"PAR1" + body + footer + struct.pack("<I", len(footer)) + b"PAR1"
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+@on("sqlite", "duckdb")
 def test_a_page_must_match_its_checksum(project, warehouse):
     warehouse.execute("CREATE TABLE t (v bigint)")
     pages = [[struct.pack("<q", n) for n in numbers]
@@ -268,7 +268,7 @@ def test_a_page_must_match_its_checksum(project, warehouse):
     assert warehouse.rows("SELECT count(*), min(v), max(v) FROM t") == [(10013, 1000, 20002)]
 
 
-@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
+@on("postgres", "duckdb")
 def test_instants_of_older_writers_stay_in_utc(project, warehouse):
     noon = struct.pack("<qi", 12 * 3600 * 10 ** 9, 2458850)
     project.write("1.parquet", by_hand([[noon]], 3, writer="parquet-mr version 1.13.1"))
@@ -280,7 +280,7 @@ def test_instants_of_older_writers_stay_in_utc(project, warehouse):
         3, 12, 12]
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "duckdb"], indirect=True)
+@on("sqlite", "duckdb")
 def test_the_names_of_folders_are_columns(project, warehouse, duck):
     rows = [(1, "it's/x=%"), (1, "y"), (2, None)]
     (project.folder / "env=prod").mkdir()

@@ -7,10 +7,8 @@ import psycopg2
 import pytest
 
 from harness import Pgbouncer
-from ledger import day, entry
+from ledger import NO_RETRY, day, entry
 from loading import assert_says, load
-
-NO_RETRY = "[retry]\nretries = 0"
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import wait_for
+from harness import is_alive, wait_for
 from ledger import day, entry
 from loading import assert_says, load, on_all_warehouses
 
@@ -18,18 +18,10 @@ def rows(warehouse):
     return warehouse.rows("SELECT * FROM t ORDER BY 2, 1")
 
 
-def alive(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
 def all_that_is_kept(project):
     """The journal, as its commands show it and as its files hold it."""
     commands = [("events",), ("status",), ("show", 1), ("show", 1, "--format", "json")]
-    return "".join([*(project.run(*command, expect=None).stdout for command in commands),
+    return "".join([*(project.run(*command).stdout for command in commands),
                     *(path.read_bytes().decode("latin-1")
                       for path in project.state.rglob("*") if path.is_file())])
 
@@ -100,7 +92,7 @@ def test_the_whole_group_ends(project, sqlite_warehouse, how):
     result = process.wait(expect=-9 if how == "kill" else 1)
     assert_says(result.stderr, {"timeout": "ran past its `timeout`",
                                 "limit": "printed more than 1 MB"}.get(how, ""))
-    wait_for(lambda: not alive(int((project.folder / "pid").read_text())), "the child's end")
+    wait_for(lambda: not is_alive(int((project.folder / "pid").read_text())), "the child's end")
     assert rows(sqlite_warehouse) == []
     load(project, sqlite_warehouse, program=ROW, **step)
     assert rows(sqlite_warehouse) == [(1, day(0))]

@@ -15,7 +15,7 @@ import pytest
 
 from harness.service import Service, self_signed
 from harness.system import PATIENCE
-from serving import TOKEN, WITH_TOKEN, Served
+from serving import TOKEN, WITH_TOKEN
 
 # It exists only inside the test's own network namespace.
 ADDRESS = "192.0.2.1"
@@ -28,9 +28,8 @@ print(connection.getresponse().status)
 
 
 @pytest.fixture
-def served(project, sqlite_warehouse):
+def served(served):
     """Load 1 has failed at `b`, and nothing is scheduled."""
-    served = Served(project, sqlite_warehouse)
     served.write(WITH_TOKEN)
     served.fail("b")
     served.run(1, expect=1)

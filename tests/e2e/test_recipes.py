@@ -119,5 +119,5 @@ def test_moving_from_cron(project, warehouse):
     warehouse.execute(ORDERS + "INSERT INTO orders SELECT * FROM staging WHERE id = 1")
     project.env["WAREHOUSE_URL"] = warehouse.url
     follow(project, "Moving from")
-    assert "targets" in project.run("reset", "--yes", expect=None).stderr
+    assert "targets" in project.run("reset", "--yes", expect=2).stderr
     assert warehouse.column("SELECT id FROM orders ORDER BY id") == [1, 2, 3]

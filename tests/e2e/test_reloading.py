@@ -2,8 +2,8 @@
 
 import pytest
 
-from ledger import day
-from shop import CLEAR_SALES, IN_WINDOW, ORDERS, Shop, fact, noon, reader, stage, stoppable
+from ledger import IN_WINDOW, day
+from shop import CLEAR_SALES, ORDERS, Shop, fact, noon, reader, stage, stoppable
 
 STOP = stoppable("'copy'")
 UPSERT = f"INSERT INTO sales {ORDERS} ON CONFLICT (id) DO UPDATE SET ts = excluded.ts"

@@ -16,15 +16,7 @@ from harness import ROOT, free_port, wait_for
 from harness.service import Service
 from harness.system import PATIENCE
 from ledger import entry
-from serving import BEARER, WITH_TOKEN, Served, schedule
-
-COMPLETED = 'loads_total{state="completed"}'
-FAILED = 'loads_total{state="failed"}'
-
-
-@pytest.fixture
-def served(project, sqlite_warehouse):
-    return Served(project, sqlite_warehouse)
+from serving import BEARER, COMPLETED, FAILED, WITH_TOKEN, Served, schedule
 
 
 def stop(service):

@@ -7,6 +7,7 @@ import pytest
 
 from harness import wait_for
 from ledger import Ledger, create_tables, damage_journal, entry, over
+from loading import on
 
 
 def test_a_lost_journal_goes_on_from_the_receipts(ledger):
@@ -89,7 +90,7 @@ def test_a_restored_warehouse_is_reloaded_after_reconcile(ledger):
     ledger.project.run("verify")
 
 
-def test_a_restore_is_noticed_although_another_host_has_loaded_since(ledger, other_host):
+def test_after_a_restore_the_receipts_of_another_host_are_adopted(ledger, other_host):
     """The receipts have moved as often as the journal thinks, but to other watermarks."""
     for host in (ledger, other_host):
         host.plan(ledger.step("a"))
@@ -98,9 +99,7 @@ def test_a_restore_is_noticed_although_another_host_has_loaded_since(ledger, oth
     ledger.run(5)
     ledger.warehouse.restore(backup)
     other_host.run(2)
-    if ledger.run(6, expect=None).returncode == 3:
-        ledger.project.run("reconcile", "--yes")
-        ledger.run(6)
+    assert "adopting the receipts" in ledger.run(6).stderr
     assert ledger.windows("a") == [(0, 1), (1, 2), (2, 6)]
 
 
@@ -257,7 +256,7 @@ def test_a_host_that_wakes_after_a_takeover_loads_nothing_twice(ledger, other_ho
     ledger.assert_exactly_once("abc", 3)
 
 
-@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+@on("postgres")
 def test_a_host_stopped_inside_a_transaction_is_taken_over(ledger, other_host):
     for host in (ledger, other_host):
         host.plan(*host.steps("abc"), '[retry]\ninterval = "0s"')

@@ -2,14 +2,9 @@
 
 import pytest
 
+from feeds import ISOLATE, fact, hour
 from harness import SqliteDatabase
-from models import IN_WINDOW
-from test_isolation import ISOLATE, Feeds, fact, hour
-
-
-@pytest.fixture
-def feeds(project, sqlite_warehouse):
-    return Feeds(project, sqlite_warehouse)
+from ledger import IN_WINDOW
 
 
 def step(name, sql, keys=""):
@@ -29,7 +24,10 @@ def fall_behind(feeds, how, name, names):
         feeds.fail(name)
     others = ["--select", *(other for other in names if other != name)]
     for now in (4, 5, 6):
-        feeds.run(now, expect=1) if how == "fails" else feeds.run(now, *others)
+        if how == "fails":
+            feeds.run(now, expect=1)
+        else:
+            feeds.run(now, *others)
     feeds.fail()
     assert "warning" not in feeds.run(8).stderr
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 from ledger import day, entry
-from loading import assert_says, on_all_warehouses
+from loading import assert_says, on, on_all_warehouses
 
 
 def schema(stream="users", key=("id",), **properties):
@@ -287,7 +287,7 @@ def test_a_state_with_a_secret_stays_out_of_the_journal(tap, value):
     assert tap.got == {"at": 1}
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "duckdb"], indirect=True)
+@on("sqlite", "postgres", "duckdb")
 def test_kills_lose_and_double_nothing(project, warehouse, rng, long):
     """Each call of the tap goes on counting from its state, into a stream without a key."""
     project.write("tap.sh", r"""

@@ -159,8 +159,7 @@ def test_check_tells_mistakes_from_tables_that_are_yet_to_be_made(project, wareh
     run(project)
     assert "warning" not in project.run("check").stderr
     project.plan(warehouse, make, entry("fact", name="f", sql="INSERT INTO t VALUSE (1)"))
-    result = project.run("check", expect=None)
-    assert result.returncode in (1, 2) and "syntax error" in result.stderr
+    assert "syntax error" in project.run("check", expect=2).stderr
 
 
 def test_check_warns_of_targets_that_do_not_commit_with_a_receipt(project, postgres_warehouse):

@@ -3,6 +3,7 @@
 import pytest
 
 from ledger import day, entry
+from shop import noon
 
 WINDOW = "at >= :window_begin AND at < :window_end"
 STAGES = {
@@ -17,7 +18,7 @@ def plan(ledger):
     """Sale N is on day N. The step `read` moves it from `staged` to `fact`, unless it fails."""
     ledger.warehouse.execute("""CREATE TABLE sale (id integer, at timestamptz);
                                 CREATE TABLE staged (id integer); CREATE TABLE fact (id integer)""")
-    ledger.warehouse.insert("sale", [(n, day(n + 0.5)[:-1].replace("T", " ")) for n in range(3)])
+    ledger.warehouse.insert("sale", [(n, noon(n)) for n in range(3)])
 
     def write(stage="copy", **keys):
         sql = ["INSERT INTO fact SELECT id FROM staged", ledger.sequences("read")[-1]]

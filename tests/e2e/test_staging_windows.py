@@ -4,9 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from ledger import Ledger, day, entry
-from shop import (CLEAR_SALES, IN_WINDOW, ORDERS, PROJECT_ORDERS, Shop, fact, noon, project, reader,
-                  stage, stoppable)
+from ledger import IN_WINDOW, Ledger, day, entry
+from loading import on
+from shop import (CLEAR_SALES, ORDERS, PROJECT_ORDERS, Shop, fact, noon, project, reader, stage,
+                  stoppable)
 
 FILL = f"INSERT INTO staged {ORDERS}"
 UPSERT = "INSERT INTO sales SELECT id, ts FROM staged WHERE true ON CONFLICT (id) DO NOTHING"
@@ -20,11 +21,6 @@ SPELLINGS = {
     "through another": [fact("first", query=ORDERS, into="other", write="replace"),
                         stage(query="SELECT id, ts FROM other")],
 }
-
-
-@pytest.fixture
-def shop(ledger):
-    return Shop(ledger)
 
 
 def shared(**keys):
@@ -220,7 +216,7 @@ def test_verify_finds_a_staging_record_that_is_ahead_of_its_step(shop):
     assert "`staged/staged` is ahead" in shop.call("verify", expect=3).stdout
 
 
-@pytest.mark.parametrize("warehouse", ["sqlite"], indirect=True)
+@on("sqlite")
 def test_a_reset_leaves_no_rows_of_a_disabled_staging_step_to_its_reader(shop):
     own = {"clear": "DELETE FROM staged WHERE id % 2 = :rest",
            "sql": f"INSERT INTO staged {PROJECT_ORDERS}"}

@@ -8,11 +8,10 @@ import pytest
 
 from catalogs import meanings, read_columns, types_of
 from ledger import day
-from loading import assert_says, load
+from loading import assert_says, is_mysql, load, on
 
 REFUSED = None
-on_all_drivers = pytest.mark.parametrize("warehouse", ["sqlite", "postgres", "mariadb", "mysql"],
-                                         indirect=True)
+on_all_drivers = on("sqlite", "postgres", "mariadb", "mysql")
 
 # A type, then texts and what each is in it.
 LIMITS = {
@@ -92,7 +91,7 @@ def test_what_a_type_would_change_is_refused(new_project, new_database, warehous
     source = new_database("postgres")
     types_of(warehouse)
     limits = LIMITS[warehouse.kind]
-    if warehouse.kind == "mariadb" and warehouse.server.product == "mysql":
+    if is_mysql(warehouse):
         limits = limits | {"json": {"[0.12345678901234567891]": REFUSED, "[0.10]": "[0.1]",
                                     '{"a":1,"a":2}': REFUSED}}
     kept = [(kind, text, right) for kind, texts in limits.items()
@@ -153,7 +152,7 @@ def test_a_value_keeps_its_meaning_in_another_type(project, new_database, source
     assert right is not REFUSED or "gauge" in log
 
 
-@pytest.mark.parametrize("warehouse", ["mysql"], indirect=True)
+@on("mysql")
 def test_a_vector_is_copied_as_bytes(project, new_database, warehouse):
     source = new_database("mysql")
     vectors = warehouse.server.product == "mysql" and warehouse.value("SELECT version()") > "9"
@@ -176,7 +175,7 @@ def test_times_inside_an_array_change_zone_as_others_do(project, new_database, p
     assert postgres_warehouse.value("SELECT a::text FROM t") == '{"2024-01-01 01:00:00",NULL}'
 
 
-@pytest.mark.parametrize("warehouse", ["postgres", "mariadb", "mysql"], indirect=True)
+@on("postgres", "mariadb", "mysql")
 def test_a_made_table_holds_what_sqlite_keeps_against_its_types(project, sqlite_warehouse,
                                                                 warehouse):
     columns = {"integer": ("1", "1.5"), "bigint": ("9007199254740993", "0.5"),
@@ -282,7 +281,7 @@ def test_the_advice_on_a_zero_date_makes_it_null(project, new_database, warehous
 
 
 @pytest.mark.parametrize("source_kind", ["postgres", "mariadb", "mysql"])
-@pytest.mark.parametrize("warehouse", ["postgres", "mariadb", "mysql"], indirect=True)
+@on("postgres", "mariadb", "mysql")
 def test_check_notices_a_wider_source_column(project, new_database, source_kind, warehouse):
     source = new_database(source_kind)
     grown = {"a": ("smallint", "integer"), "b": ("decimal(5,2)", "decimal(9,3)"),

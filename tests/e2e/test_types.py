@@ -8,6 +8,7 @@ import pytest
 
 from catalogs import Type, meanings, read_columns, types_of
 from ledger import day, entry
+from loading import on
 
 DRIVERS = ["sqlite", "postgres", "mariadb", "mysql"]
 ROWS = 530  # drivers fetch 256 at a time
@@ -110,7 +111,7 @@ def test_a_made_table_holds_every_type(project, new_database, source_kind, wareh
 
 
 @pytest.mark.parametrize("keys", [{}, {"key": ["id"]}], ids=["append", "upsert"])
-@pytest.mark.parametrize("warehouse", [*DRIVERS, "duckdb"], indirect=True)
+@on(*DRIVERS, "duckdb")
 def test_every_type_takes_its_own_values_and_their_text(project, new_database, warehouse, keys):
     source = new_database("mysql" if getattr(warehouse, "native", False) else warehouse.kind)
     types = types_of(source)

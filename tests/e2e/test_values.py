@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from loading import KINDS, assert_says, load, on_all_warehouses
+from loading import KINDS, assert_says, is_mysql, load, on_all_warehouses
 
 UTC = datetime.timezone.utc
 TEXTS = ["", " ", "NULL", "\\N", "\\.", "a\tb\nc\rd\\e\x08\x0b\x0c", "'; -- \"?\" :x $1", "007",
@@ -83,10 +83,6 @@ COLUMNS = {
              lambda rng: str(uuid.UUID(int=rng.getrandbits(128), version=4)), str),
 }
 NAMES = ", ".join('"' + name.replace('"', '""') + '"' for name in COLUMNS)
-
-
-def is_mysql(database):
-    return database.kind == "mariadb" and database.server.product == "mysql"
 
 
 def create(database, reverse=False):

@@ -7,10 +7,10 @@ from harness.pgbouncer import Pgbouncer
 from harness.postgres import Postgres
 from harness.project import BINARY, ROOT, Process, Project, Result
 from harness.proxy import Proxy
-from harness.system import free_port, wait_for
+from harness.system import free_port, is_alive, wait_for
 
 __all__ = [
     "BINARY", "ROOT", "Database", "DuckDbDatabase", "MariaDb", "Pgbouncer", "Postgres",
     "PostgresDatabase", "Process", "Project", "Proxy", "Result", "SqliteDatabase", "free_port",
-    "wait_for",
+    "is_alive", "wait_for",
 ]

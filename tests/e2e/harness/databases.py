@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Database(ABC):
     """Each call has a connection of its own, so a server's restart does not disturb the next."""
 
-    kind: str  # of its SQL: "sqlite", "postgres", or "mariadb" for MySQL too
+    kind: str  # of its SQL: "sqlite", "duckdb", "postgres", or "mariadb" for MySQL too
     url: str  # as a plan names it
     placeholder: str
 
@@ -40,6 +40,10 @@ class Database(ABC):
     @abstractmethod
     def restore(self, backup: Any) -> None:
         """Replaces everything by what `backup`, which came from `copy`, holds."""
+
+    @abstractmethod
+    def drop(self) -> None:
+        """Removes the database."""
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         with closing(self.connect()) as connection:
@@ -64,14 +68,25 @@ class Database(ABC):
             cursor.execute("COMMIT")
 
 
-class SqliteDatabase(Database):
-    kind = "sqlite"
-    placeholder = "?"
-
+class FileDatabase(Database):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.url = f"sqlite:{path}"
+        self.url = f"{self.kind}:{path}"
         self._copies = 0
+
+    def copy(self) -> "FileDatabase":
+        self._copies += 1
+        backup = type(self)(self.path.with_stem(f"{self.path.stem}-copy{self._copies}"))
+        backup.restore(self)
+        return backup
+
+    def drop(self) -> None:
+        self.path.unlink()
+
+
+class SqliteDatabase(FileDatabase):
+    kind = "sqlite"
+    placeholder = "?"
 
     def connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self.path, timeout=PATIENCE, isolation_level=None)
@@ -83,12 +98,6 @@ class SqliteDatabase(Database):
     def tables(self) -> list[str]:
         return self.column(
             "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') ORDER BY name")
-
-    def copy(self) -> "SqliteDatabase":
-        self._copies += 1
-        backup = SqliteDatabase(self.path.with_stem(f"{self.path.stem}-copy{self._copies}"))
-        backup.restore(self)
-        return backup
 
     def restore(self, backup: "SqliteDatabase") -> None:
         with closing(backup.connect()) as source, closing(self.connect()) as target:

@@ -14,7 +14,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from harness.databases import Database
+from harness.databases import FileDatabase
 from harness.project import BINARY
 from harness.system import PATIENCE
 
@@ -129,14 +129,9 @@ class DuckDbConnection:
         _api().duckdb_close(ctypes.byref(self._database))
 
 
-class DuckDbDatabase(Database):
+class DuckDbDatabase(FileDatabase):
     kind = "duckdb"
     placeholder = "%s"
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.url = f"duckdb:{path}"
-        self._copies = 0
 
     def connect(self) -> DuckDbConnection:
         return DuckDbConnection(self.path)
@@ -148,12 +143,6 @@ class DuckDbDatabase(Database):
     def tables(self) -> list[str]:
         return sorted(self.column(
             "SELECT table_name FROM information_schema.tables WHERE table_schema = 'main'"))
-
-    def copy(self) -> "DuckDbDatabase":
-        self._copies += 1
-        backup = DuckDbDatabase(self.path.with_stem(f"{self.path.stem}-copy{self._copies}"))
-        backup.restore(self)
-        return backup
 
     def restore(self, backup: "DuckDbDatabase") -> None:
         backup.execute("CHECKPOINT")

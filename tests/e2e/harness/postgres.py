@@ -43,7 +43,8 @@ class Postgres:
     """A running server that trusts the superuser `postgres`. `close` stops and removes it.
 
     `settings` go into postgresql.conf. `fsync` is off unless they say otherwise: a crash of the
-    server loses the same commits either way. With `tcp` it also listens on 127.0.0.1.
+    server loses the same commits either way. With `tcp` it also listens on 127.0.0.1. With
+    `primary` it is that server's streaming standby.
     """
 
     def __init__(self, settings: Mapping[str, object] | None = None, *, tcp: bool = False,
@@ -109,10 +110,6 @@ class Postgres:
         self._frozen, = wait_for(lambda: self.admin.column(
             "SELECT pid FROM pg_stat_activity WHERE wait_event = 'WalWriterMain'"))
         os.kill(self._frozen, signal.SIGSTOP)
-
-    def standby(self) -> "Postgres":
-        """A streaming standby, which the caller closes."""
-        return Postgres(primary=self)
 
     def wait_for_replay(self, primary: "Postgres") -> None:
         position = primary.admin.value("SELECT pg_current_wal_flush_lsn()")

@@ -139,8 +139,8 @@ class Project:
     def states(self) -> dict[str, str]:
         return {name: step["state"] for name, step in self.steps().items()}
 
-    def events(self) -> list[Any]:
-        return [json.loads(line) for line in self.run("events").stdout.splitlines()]
+    def events(self, *options: object) -> list[Any]:
+        return [json.loads(line) for line in self.run("events", *options).stdout.splitlines()]
 
     def close(self) -> None:
         for process in self._processes:

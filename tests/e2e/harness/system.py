@@ -1,4 +1,4 @@
-"""Waiting, ports, and the account that servers run under."""
+"""Waiting, ports, processes, and the account that servers run under."""
 
 import os
 import shutil
@@ -29,6 +29,14 @@ def server_folder() -> Path:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def is_alive(pid: int | str) -> bool:
+    """A zombie is not."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
 
 
 def wait_for(condition: Callable[[], T], what: str = "a condition", timeout: float = PATIENCE) -> T:
