@@ -7,6 +7,7 @@
 #include "base/hint.h"
 #include "base/log.h"
 #include "engine/effects/order_advice.h"
+#include "engine/effects/overlaps.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
 #include "replay/clears.h"
@@ -34,6 +35,7 @@ std::vector<std::string> StagingWarnings(const plan::Plan& plan, const replay::S
                                          const replay::StagingRecords& records) {
   const replay::Staging staging(plan, state);
   std::vector<std::string> warnings = UnawaitedInputs(staging, state);
+  std::ranges::move(OverlappingCopies(plan, state), std::back_inserter(warnings));
   for (const std::vector<replay::Refusal>& found :
        {staging.ReviewPlan().warnings, replay::Staged(staging, state, records).StaleReads(),
         replay::ReviewClears(staging, state).warnings, replay::HalfRestated(plan, state)}) {

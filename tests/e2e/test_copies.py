@@ -153,3 +153,30 @@ def test_rows_read_and_written_are_journaled(project, postgres_warehouse):
          key=["id"])
     events = project.run("events").stdout.replace(" ", "")
     assert_says(events, '"rows_read":1234', '"rows":7')
+
+
+@pytest.mark.parametrize("where, keys, why", [
+    ("1", {}, "does not use the window"),
+    ("ts >= :window_begin", {}, "does not use `:window_end`"),
+    ("ts BETWEEN :window_begin AND :window_end", {}, "includes both ends"),
+    ("ts >= :window_begin AND ts <= :window_end", {}, "includes both ends"),
+    ("ts >= :window_begin AND ts < :window_end", {}, None),
+    ("ts > :window_begin AND ts <= :window_end", {}, None),
+    ("ts BETWEEN :window_begin AND :window_end - 1", {}, None),
+    (":first_window", {}, None),
+    (":window_end IS NOT NULL", {}, None),
+    ("1", {"key": "id"}, None),
+    ("1", {"write": "replace"}, None),
+    ("1", {"clear": "DELETE FROM t WHERE id > 0"}, None)])
+def test_a_copy_that_would_append_a_row_twice_is_warned_of(project, new_database, sqlite_warehouse,
+                                                           where, keys, why):
+    source = new_database("sqlite")
+    for database in (source, sqlite_warehouse):
+        database.execute("CREATE TABLE t (id integer, ts timestamp)")
+    log = load(project, sqlite_warehouse, source=source, query=f"SELECT * FROM t WHERE {where}",
+               **keys)
+    for said in (log, project.run("check").stderr):
+        if why:
+            assert_says(said, "`fact/t` can append the same rows to `t`", why)
+        else:
+            assert "can append" not in said

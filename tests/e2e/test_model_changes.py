@@ -205,6 +205,7 @@ def test_check_validates_models_of_tables_that_are_not_loaded_yet(shop):
         source = "app"
         query = "SELECT id, n FROM orders"
         into = "copied"
+        write = "replace"
         create = true""")
     write = shop.project.write
     write("models/orders.sql", f"SELECT o.id, c.n + 1 AS n FROM {raw} o, copied c WHERE NOT _gone")

@@ -86,7 +86,7 @@ def test_transactions_that_are_not_tracked_are_warned_of(project, warehouse, sql
     def log():
         return project.run("run", "--until", day(1)).stderr
 
-    project.plan(sqlite_warehouse, source_entry(warehouse.url), copy_step())
+    project.plan(sqlite_warehouse, source_entry(warehouse.url), copy_step(key="n"))
     assert "warning" not in log()
     with closing(warehouse.connect()) as other:
         other.cursor().execute("SET track_activities = off")
