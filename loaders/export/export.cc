@@ -118,6 +118,12 @@ class ExportLoader final : public Loader {
     auto work = std::make_unique<ExportWork>();
     if (attempt.window.begin + attempt.step.lookback < attempt.window.end) {
       WL_ASSIGN(work->claims, ClaimFiles(attempt));
+      // After a `reset`, an old file may reach into time that the tables do not hold again yet. It
+      // stays as it is until the window that reaches its end.
+      if (!attempt.restating && attempt.staging_table.empty() &&
+          work->claims.back().window.end > attempt.window.end) {
+        work->claims.pop_back();
+      }
     }
     attempt.preparation = std::move(work);
     return absl::OkStatus();

@@ -114,6 +114,20 @@ def test_an_export_downstream_is_restated_and_keeps_its_files_when_renamed(proje
     assert files(project) == {"01": [0], "02": [1, 11]}
 
 
+def test_after_a_reset_an_old_file_waits_for_all_of_its_rows(project, sqlite_warehouse):
+    fill(sqlite_warehouse, 0, 1, 2)
+    keep = entry("fact", name="keep", query=f"SELECT * FROM sales {WINDOW}", into="kept",
+                 create=True)
+    plan(project, sqlite_warehouse, keep, query=SALES.replace("sales", "kept"))
+    run(project, 3)
+    add(sqlite_warehouse, (10, 0))
+    project.run("reset", "--yes")
+    run(project, 1)
+    assert files(project) == {"01": [0, 1, 2]}
+    run(project, 4)
+    assert files(project) == {"01": [0, 1, 2, 10], "04": []}
+
+
 def test_a_staging_table_fills_only_the_file_of_its_window(project, sqlite_warehouse):
     fill(sqlite_warehouse, 0, 1)
     stage = entry("fact", name="stage", query=SALES, into="staged", create=True, write="replace")
