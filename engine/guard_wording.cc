@@ -212,7 +212,9 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
     case Why::kLoadUnfinished:
       return ForOperator(Words(
           fmt::format("load {} is unfinished", state.load->number), overwrites,
-          "finish it with `windlass run`, or give it up with `windlass discard`; then restate"));
+          "finish it with `windlass run`, or give it up with `windlass discard`; then restate;\n"
+          "if it fails on rows that the restate would correct, first close it with " +
+              fmt::format("`{}`", Hint({"run", "--select", "STEP"}))));
     case Why::kEmptyRange:
       return line(fmt::format("`--from {}` is not before `--to`, {}", from, to));
     case Why::kFromPastWatermark:

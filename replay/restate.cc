@@ -36,10 +36,11 @@ bool ReplacesRows(Uses uses, const plan::SqlHabits& habits) {
 // A routine or a trigger that inserts and deletes may do so by key, and nothing shows it.
 bool MayReplaceUnseen(const plan::Plan& plan, const plan::Step& step, const std::string& table,
                       Uses uses) {
-  const std::span<const plan::Script> scripts = step.traits().scripts;
-  return !scripts.empty() && step.into() == nullptr && (uses & use::kInsert) != 0 &&
-         (uses & (use::kDelete | use::kUpdate)) != 0 &&
-         !plan::NamesTable(plan, step, scripts, table);
+  const plan::Traits traits = step.traits();
+  // The SQL of a copy or a model does not name its table, since windlass writes that.
+  if (traits.scripts.empty() || traits.into != nullptr || !traits.builds.empty()) return false;
+  return (uses & use::kInsert) != 0 && (uses & (use::kDelete | use::kUpdate)) != 0 &&
+         !plan::NamesTable(plan, step, traits.scripts, table);
 }
 
 // Whether a later window of the step replaces what an earlier one wrote.

@@ -205,11 +205,15 @@ class FileRun {
                                           quoted, warehouse.dialect().FirstRowOnly()),
                               {}, 1));
     if (unnamed.values.empty()) return absl::OkStatus();
+    const std::string add =
+        column != nullptr
+            ? ""
+            : AddFileColumnAdvice(warehouse.tables(), *table, into_.file_column) + "\nthen ";
     return With(Failed(fmt::format("the rows that {} gave before cannot be found: `{}` has rows "
                                    "with no file in `{}`",
                                    names.front(), into_.table, into_.file_column)),
                 Detail::kNext,
-                fmt::format("fill that column, or load all files anew with `{}`",
+                fmt::format("{}fill that column, or load all files anew with `{}`", add,
                             Hint({"reset", attempt_.step.id, "--yes"})));
   }
 

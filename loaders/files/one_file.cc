@@ -38,6 +38,12 @@ std::string JoinValues(std::span<const database::Value> row) {
 
 }  // namespace
 
+std::string AddFileColumnAdvice(const database::Tables& tables, const database::Table& table,
+                                const std::string& name) {
+  return fmt::format("run `ALTER TABLE {} ADD COLUMN {} {};`", table.sql, tables.Quote(name),
+                     tables.TypeFor(TextColumn(name), false));
+}
+
 absl::StatusOr<std::unique_ptr<sources::Format>> FormatFor(const plan::Files& files) {
   const plan::Destination& into = files.into;
   WL_TRY(sql::ParseTableName(into.table).status());
@@ -104,13 +110,10 @@ absl::StatusOr<std::unique_ptr<FileWriter::Rows>> FileWriter::Open(
   }
   if (into_.file_column.empty()) return rows;
   if (table && table->Find(into_.file_column) == nullptr && !adds) {
-    const database::Tables& tables = attempt_.warehouse.tables();
     return With(Failed(fmt::format("the table `{}` lacks the step's `file_column`, `{}`",
                                    into_.table, into_.file_column)),
                 Detail::kNext,
-                fmt::format("run `ALTER TABLE {} ADD COLUMN {} {};`", table->sql,
-                            tables.Quote(into_.file_column),
-                            tables.TypeFor(TextColumn(into_.file_column), false)));
+                AddFileColumnAdvice(attempt_.warehouse.tables(), *table, into_.file_column));
   }
   rows->Add(into_.file_column, database::Value::Text(file.name()));
   return rows;

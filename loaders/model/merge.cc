@@ -273,6 +273,12 @@ absl::Status CheckNewRows(Attempt& attempt, const plan::Model& model, const data
                           const std::string& rows) {
   if (!model.time_column.empty()) {
     WL_ASSIGN(const std::string time, ColumnSql(attempt, table, model.time_column, "time_column"));
+    const plan::Plan& plan = attempt.plan;
+    const std::string zones =
+        plan.timezone == plan.warehouse.timezone
+            ? ""
+            : fmt::format(", give the plan ({}) and the warehouse ({}) the same `timezone`,",
+                          plan.timezone, plan.warehouse.timezone);
     WL_TRY(RefuseRows(attempt, model,
                       fmt::format("SELECT * FROM {0} AS t WHERE {1} IS NULL OR {1} < :window_begin "
                                   "OR {1} >= :window_end",
@@ -280,8 +286,8 @@ absl::Status CheckNewRows(Attempt& attempt, const plan::Model& model, const data
                       fmt::format("the model gives rows whose `{}` is outside the window {}",
                                   model.time_column, FormatWindow(attempt.window)),
                       fmt::format("select only the window's rows; if the column holds days, set "
-                                  "`align = \"1d\"` and run `{}`",
-                                  Hint({"reset", attempt.step.id, "--yes"}))));
+                                  "`align = \"1d\"`{} and run `{}`",
+                                  zones, Hint({"reset", attempt.step.id, "--yes"}))));
   }
   if (model.key.empty()) return absl::OkStatus();
   WL_ASSIGN(const Names key, NamesInSql(attempt, table, model.key, "key"));

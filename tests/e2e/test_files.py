@@ -208,6 +208,12 @@ def test_rows_from_before_file_column_are_not_doubled(project, sqlite_warehouse)
     assert_says(load(project, sqlite_warehouse, 2, expect=1, csv="a.csv", file_column="f"), "reset")
     assert sqlite_warehouse.column("SELECT id FROM t") == [1]
 
+    log = load(project, sqlite_warehouse, 2, expect=1, csv="a.csv", file_column="new")
+    sqlite_warehouse.execute(log.split("run `")[1].split("`")[0])
+    project.run("reset", "fact/t", "--yes")
+    load(project, sqlite_warehouse, 2, csv="a.csv", file_column="new")
+    assert sqlite_warehouse.rows("SELECT id, new FROM t") == [(1, "a.csv"), (2, "a.csv")]
+
 
 @on_each_driver
 @pytest.mark.parametrize("index", ["PRIMARY KEY", ""])

@@ -172,3 +172,23 @@ def test_a_keyed_model_over_outdated_rows_is_named_until_they_are_reset(new_mode
     models.command("reset", "model/sales", "--yes")
     assert "warning" not in models.run().stderr
     assert models.rows("latest") == models.rows("(SELECT * FROM events WHERE id > 1) AS later")
+
+
+def test_a_plain_restate_of_a_model_gives_no_warning(new_models):
+    models = new_models("sqlite")
+    models.put("sales", f"SELECT * FROM events WHERE {IN_WINDOW}", "incremental", BY_TIME)
+    models.run(2)
+    log = models.command("restate", "model/sales", "--from", day(0), "--to", day(1)).stderr
+    assert "model/sales: " in log and "warning" not in log
+
+
+def test_days_of_two_zones_are_named_as_the_cause(new_models):
+    models = new_models("sqlite")
+    models.top = 'timezone = "Asia/Tokyo"\nalign = "1d"'
+    models.put("daily", f"SELECT date(ts) AS d FROM events WHERE {IN_WINDOW} GROUP BY 1",
+               "incremental", 'time_column = "d"')
+    models.arrive((8, 1, 1))
+    models.run(2)
+    models.warehouse.execute("INSERT INTO arrivals VALUES (9, '2020-01-02 20:00:00', 1)")
+    assert "the plan (Asia/Tokyo) and the warehouse (UTC) the same `timezone`" in (
+        models.run(expect=1).stderr)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ledger import IN_WINDOW, day
+from ledger import IN_WINDOW, day, entry
 from shop import CLEAR_SALES, ORDERS, Shop, fact, noon, reader, stage, stoppable
 
 STOP = stoppable("'copy'")
@@ -226,3 +226,21 @@ def test_complete_counts_the_files_that_the_step_had_tried(shop):
     assert "in1.csv counts as loaded" in shop.call(*complete).stdout
     put_file(shop, 2)
     shop.assert_loaded(3)
+
+
+def test_a_bad_row_that_was_copied_is_corrected_as_the_refusal_says(project, sqlite_warehouse):
+    sqlite_warehouse.execute("""CREATE TABLE orders (id integer, ts timestamp, n integer);
+                                INSERT INTO orders VALUES (1, '2020-01-01 12:00:00', -1)""")
+    project.plan(sqlite_warehouse,
+                 entry("fact", name="copy", query=f"SELECT * FROM orders WHERE {IN_WINDOW}",
+                       into="sales", key="id", create=True),
+                 entry("fact", name="test", sql="SELECT 1",
+                       checks=["SELECT * FROM sales WHERE n < 0"]))
+    project.run("run", "--until", day(1), expect=1)
+    sqlite_warehouse.execute("UPDATE orders SET n = 1")
+    restate = ("restate", "fact/copy", "--from", day(0), "--downstream")
+    assert "`windlass run --select STEP`" in project.run(*restate, expect=3).stderr
+    project.run("run", "--select", "fact/copy")
+    project.run(*restate)
+    project.run("run")
+    assert sqlite_warehouse.rows("SELECT id, n FROM sales") == [(1, 1)]
