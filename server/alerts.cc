@@ -139,7 +139,7 @@ void Enqueue(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target
                            {"text", text}});
 }
 
-// Stands beside the steps of an isolated problem, for a failure that is not theirs.
+// In `told`, stands for a failure of the run that the isolated steps do not explain.
 constexpr const char* kOtherCause = "other cause";
 
 // The recovery of a part of what was `told`, while `problem` goes on with the rest.
@@ -158,7 +158,7 @@ std::optional<Problem> PartMended(const std::set<std::string>& told,
   return mended;
 }
 
-// Its message may begin with a failure that was `told` already.
+// Names the newly failed steps first, since the message may begin with one that was `told` already.
 Problem WithNewsFirst(const std::set<std::string>& told, Problem problem) {
   std::vector<std::string> fresh = problem.steps;
   std::erase_if(fresh, [&told](const std::string& step) { return told.contains(step); });
@@ -200,7 +200,8 @@ void Tell(Mailbox& mailbox, const plan::Plan& plan, const plan::Alert& target,
               : std::nullopt;
       if (mended) Enqueue(mailbox, plan, target, *mended, now);
       if (is_news) Enqueue(mailbox, plan, target, WithNewsFirst(told, *problem), now);
-      if (is_news || mended) told = std::move(news);
+      // A step whose checks pass again is forgotten, so that their next failure is news.
+      if (is_news || mended || problem->on == On::kWarning) told = std::move(news);
     }
   }
   if (troubled && mailbox.told.empty()) {

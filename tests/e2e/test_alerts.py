@@ -58,6 +58,17 @@ def test_a_check_that_only_warns_is_alerted(served, hook):
     assert "step=x" in hook.alerts[0]["message"]
 
 
+def test_a_check_that_fails_again_beside_another_is_alerted_again(served, hook):
+    served.write(alert(hook), *(
+        entry("fact", name=name, sql="SELECT 1", on_check="warn",
+              checks=[f"SELECT step FROM faults WHERE step = '{name}'"]) for name in "xy"))
+    for until, failing in enumerate(["xy", "x", "x", "xy"], 1):
+        served.fail(*failing)
+        served.run(until)
+    assert [(a["event"], a["steps"]) for a in hook.alerts] == [
+        ("warning", ["fact/x", "fact/y"])] * 2
+
+
 def test_an_unreachable_warehouse_is_a_failure(project, hook):
     project.plan(f"postgresql://me:hunter22@127.0.0.1:{free_port()}/db", alert(hook),
                  entry("fact", name="a", sql="SELECT 1"), top="retry = { retries = 0 }")
