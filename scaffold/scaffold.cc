@@ -11,6 +11,7 @@
 #include <set>
 #include <system_error>
 
+#include "base/hint.h"
 #include "base/words.h"
 #include "database/tables.h"
 #include "plan/reader.h"
@@ -267,7 +268,8 @@ absl::StatusOr<std::string> Scaffold(const ScaffoldOptions& options, const Watch
   }
   WL_TRY(plan::Parse(text, options.file, {.need_environment = false}).status());
   WL_TRY(WriteNewFile(options.file, text));
-  const std::string flag = options.file == "windlass.toml" ? "" : " --plan " + options.file;
+  const std::string flag =
+      options.file == "windlass.toml" ? "" : " --plan " + ShellWord(options.file);
   return fmt::format("{}{}Next: `windlass run{}`, then `windlass status{}`.\n", summary,
                      warehouse.reminder, flag, flag);
 }

@@ -81,6 +81,11 @@ def test_a_source_is_copied_whole_and_then_kept_up(project, new_database, kind, 
     assert_equal()
 
 
+def test_the_next_command_can_be_pasted(project):
+    said = project.run("init", "--plan", "my plan.toml").stdout
+    assert "`windlass run --plan 'my plan.toml'`" in said
+
+
 def test_sqlite_times_are_known_by_their_values(project, new_database):
     source = new_database("sqlite")
     source.execute("""
