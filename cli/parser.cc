@@ -152,6 +152,8 @@ absl::StatusOr<std::optional<Invocation>> Parse(const std::vector<Command>& comm
   if (given.contains("--env") && std::ranges::count(given["--env"], "") > 0) {
     return BadInput("`--env` is empty; give it a name, or leave it out");
   }
+  // An empty `--state` means the plan's own folder, for every command alike.
+  if (given.contains("--state") && given["--state"].back().empty()) given.erase("--state");
   const auto command =
       std::ranges::find(commands, app.get_subcommands().front()->get_name(), &Command::name);
   return Invocation{&*command, Arguments(std::move(given))};

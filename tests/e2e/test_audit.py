@@ -158,6 +158,10 @@ def test_a_table_cuts_to_seconds_what_json_has_exactly(ledger):
     assert datetime.fromisoformat(load["window_end"]) == datetime.fromisoformat(until)
 
 
+def test_an_empty_state_folder_is_the_plans_own(failed):
+    assert failed.project.json("history", "--state", "") == failed.project.json("history") != []
+
+
 def test_bad_arguments_name_their_cause(failed):
     for *arguments, cause in [
             ("show", 9, "the newest is load 4"), ("show", "1.5", "whole number"),
