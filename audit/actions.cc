@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <map>
 #include <utility>
 
@@ -50,18 +49,6 @@ OperatorAction AmendmentOf(const schemas::AmendmentStarted& stored) {
           .note = amendment.note};
 }
 
-absl::Status VisitMarksBackward(const Reader& reader, const journal::Journal::Visitor& visit,
-                                const std::function<bool()>& done) {
-  absl::Status read;
-  WL_TRY(reader.journal().ReadMarks(1, reader.state().event, journal::Direction::kBackward,
-                                    [&](journal::EventNumber number) {
-                                      if (done()) return false;
-                                      read = reader.journal().Read(number, number, visit);
-                                      return read.ok();
-                                    }));
-  return read;
-}
-
 }  // namespace
 
 std::optional<OperatorAction> ActionOf(const schemas::Event& event) {
@@ -93,9 +80,9 @@ absl::StatusOr<std::vector<OperatorAction>> ReadActions(const Reader& reader, co
         (filter.steps.empty() || std::ranges::any_of(action->steps, takes_step))) {
       actions.push_back(*std::move(action));
     }
-    return absl::OkStatus();
+    return actions.size() < limit;
   };
-  WL_TRY(VisitMarksBackward(reader, take, [&] { return actions.size() >= limit; }));
+  WL_TRY(reader.ReadMarked(1, journal::Direction::kBackward, take));
   std::ranges::reverse(actions);
   return actions;
 }
@@ -132,9 +119,10 @@ absl::StatusOr<std::vector<Restatement>> ReadRestatements(const Reader& reader,
 
 absl::Status Renames::Follow(const Reader& reader) {
   const auto take = [this](const schemas::Event& event) {
+    followed_ = event.number();
     if (const auto* started = event.body_as_AmendmentStarted()) {
       started_.clear();
-      if (started->action() != schemas::Action::Rename) return absl::OkStatus();
+      if (started->action() != schemas::Action::Rename) return true;
       for (const auto& change : replay::Unpack(*started).changes) {
         if (!change.was.empty())
           started_.emplace(change.step, FormerId{change.was, event.number()});
@@ -144,18 +132,9 @@ absl::Status Renames::Follow(const Reader& reader) {
         if (ended->applied()) by_id_[id].push_back(std::move(former));
       }
     }
-    return absl::OkStatus();
+    return true;
   };
-  absl::Status read;
-  const journal::EventNumber last = reader.state().event;
-  if (followed_ >= last) return read;
-  WL_TRY(reader.journal().ReadMarks(followed_ + 1, last, journal::Direction::kForward,
-                                    [&](journal::EventNumber number) {
-                                      read = reader.journal().Read(number, number, take);
-                                      if (read.ok()) followed_ = number;
-                                      return read.ok();
-                                    }));
-  return read;
+  return reader.ReadMarked(followed_ + 1, journal::Direction::kForward, take);
 }
 
 std::vector<FormerId> Renames::Of(const std::string& id) const {

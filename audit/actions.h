@@ -28,8 +28,8 @@ struct OperatorAction {
 // The action that the event begins, if it is an operator's.
 std::optional<OperatorAction> ActionOf(const schemas::Event& event);
 
-// The newest `limit` that the filter's steps and `when` take, oldest first. It reads no other
-// events.
+// The newest `limit`, which is at least 1, that the filter's steps and `when` take, oldest first.
+// It reads only marked events.
 absl::StatusOr<std::vector<OperatorAction>> ReadActions(const Reader& reader,
                                                         const Filter& filter = {},
                                                         size_t limit = SIZE_MAX);

@@ -43,8 +43,8 @@ struct Evidence {
   std::optional<Duration> usual;
 };
 
-// Without `streaks` it takes no longer after a night of failures. The verdict then has less to say
-// of them, and the same `run`, `stale` and `open`.
+// Without `streaks` it reads no past attempts, so it stays quick after many failures. The verdict
+// then has less detail, but the same `run`, `stale` and `open`.
 absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circumstances, Time now,
                                 bool streaks = true);
 
@@ -54,9 +54,9 @@ struct Problem {
   std::string message;  // its first line is a headline
   std::int64_t load = 0;
   std::vector<std::string> steps;
-  // Loads go on without `steps`, so each begins and ends by itself; so does any `other_cause`.
+  // Loads go on without `steps`, so each step's failure is alerted, and ends, by itself.
   bool isolated = false;
-  bool other_cause = false;
+  bool other_cause = false;  // with `isolated`: the run also failed for a reason outside the steps
 };
 
 enum class Tone : std::uint8_t { kGood, kBusy, kIdle, kWarn, kBad };

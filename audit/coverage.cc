@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "replay/dependencies.h"
 #include "replay/graph.h"
 
 namespace windlass::audit {
@@ -27,6 +28,17 @@ Pieces Cut(Window whole, const std::vector<Window>& cuts) {
   }
   if (!whole.empty()) pieces.outside.push_back(whole);
   return pieces;
+}
+
+// The parts of `windows`, which are sorted, that the step has loaded.
+std::vector<Window> LoadedOf(const replay::Planned& step, const Receipt& receipt,
+                             const std::vector<Window>& windows) {
+  std::vector<Window> loaded;
+  for (const Window passed :
+       Cut({step.start, receipt.watermark.value_or(step.start)}, windows).inside) {
+    for (const Window window : Cut(passed, receipt.gaps).outside) loaded.push_back(window);
+  }
+  return loaded;
 }
 
 // The receipt alone knows which gaps are still open.
@@ -108,7 +120,7 @@ absl::StatusOr<std::vector<LoadEnd>> ReadLoadEnds(const Reader& reader) {
 
 std::string_view Name(Cover cover) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"loaded", "restated", "unverified", "gap", "adopted", "behind"});
+      {"loaded", "restated", "unverified", "gap", "adopted", "behind", "incomplete"});
   return kNames[static_cast<size_t>(cover)];
 }
 
@@ -146,6 +158,39 @@ std::vector<CoverageSpan> ReadBehind(const Status& status, const Filter& filter)
                      .window = window,
                      .cover = Cover::kBehind,
                      .reason = DescribeStanding(step)});
+  }
+  return spans;
+}
+
+std::vector<CoverageSpan> ReadIncomplete(const Reader& reader, const Filter& filter) {
+  const replay::State& state = reader.state();
+  std::vector<CoverageSpan> spans;
+  const auto has_gaps = [](const replay::StepState& step) { return !step.receipt.gaps.empty(); };
+  if (std::ranges::none_of(state.steps, has_gaps)) return spans;
+  const replay::Graph graph(state);
+  const std::vector<replay::Node>& nodes = graph.nodes();
+  const replay::Dependencies dependencies(state, graph,
+                                          {.presumed = false, .changes_in_order = false});
+  for (const replay::Node& skipper : nodes) {
+    const std::vector<Window>& gaps = state.Of(skipper.id).receipt.gaps;
+    if (gaps.empty()) continue;
+    std::vector<bool> marked(nodes.size());
+    marked[&skipper - nodes.data()] = true;
+    marked = dependencies.WithDownstream(std::move(marked));
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const replay::Planned& step = graph.PlannedOf(nodes[i]);
+      if (!marked[i] || step.timeless || step.every_run || !filter.TakesStep(step.id) ||
+          !replay::MayShareRows(step, graph.PlannedOf(skipper))) {
+        continue;
+      }
+      for (const Window window : LoadedOf(step, state.Of(step.id).receipt, gaps)) {
+        if (!filter.TakesWindow(window)) continue;
+        spans.push_back({.step = step.id,
+                         .window = window,
+                         .cover = Cover::kIncomplete,
+                         .reason = fmt::format("loaded without the rows of `{}`", skipper.id)});
+      }
+    }
   }
   return spans;
 }

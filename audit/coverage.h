@@ -19,6 +19,7 @@ enum class Cover {
   kGap,         // `discard` skipped it, and no `restate` has filled it
   kAdopted,     // known from the receipt alone
   kBehind,      // other steps have loaded it, and this one has yet to; only from ReadBehind
+  kIncomplete,  // loaded while a step that it depends on has a gap there; only from ReadIncomplete
 };
 std::string_view Name(Cover cover);
 
@@ -40,6 +41,10 @@ std::vector<CoverageSpan> ReadCoverage(const Reader& reader, const Filter& filte
 // For each step that is behind, the time from its watermark to the foremost one. `reason` says why,
 // and since when.
 std::vector<CoverageSpan> ReadBehind(const Status& status, const Filter& filter = {});
+
+// The time that steps have loaded although a step that they depend on still has a gap there. Such a
+// span lies over the others, and its `reason` names the step with the gap.
+std::vector<CoverageSpan> ReadIncomplete(const Reader& reader, const Filter& filter = {});
 
 // ReadCoverage with a span for each load, which reads the index of loads.
 absl::StatusOr<std::vector<CoverageSpan>> ReadCoverageByLoad(const Reader& reader,

@@ -18,7 +18,7 @@ absl::StatusOr<Evidence> Gather(const Reader& reader, const Circumstances& circu
       if (name == "resume") evidence.manual_resume = value == "manual";
     }
   }
-  evidence.status = ReadStatus(reader, {}, now - evidence.stale_after.value_or(0));
+  evidence.status = ReadStatus(reader, now - evidence.stale_after.value_or(0));
   if (streaks) WL_TRY(AddStreaks(reader, evidence.status));
   for (StepStanding& step : evidence.status.steps) {
     const auto retained = circumstances.retained_log_bytes.find(step.id);

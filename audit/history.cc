@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "audit/table.h"
 #include "replay/graph.h"
 #include "replay/record.h"
 #include "replay/view.h"
@@ -26,9 +27,24 @@ absl::StatusOr<bool> TakesLoad(const Reader& reader, const Filter& filter,
   return tried;
 }
 
+// As LoadUpTo, but it also finds a load that was pruned.
+absl::StatusOr<std::optional<replay::Load>> NewestUpTo(const Reader& reader, std::int64_t number) {
+  std::optional<replay::Load> found = reader.state().load;
+  if (!found || number < 1) return std::nullopt;
+  if (number < found->number) {
+    found.reset();
+    WL_TRY(reader.journal().ReadLoads(1, number, journal::Direction::kBackward,
+                                      [&found](const replay::Load& load) {
+                                        found = load;
+                                        return false;
+                                      }));
+  }
+  return found;
+}
+
 bool AnyLoad(const replay::Load& /*load*/) { return true; }
 
-// The highest of the loads `low` to `high` for which `holds`, if it holds for all below that one.
+// The highest of the loads `low` to `high` for which `holds`, or 0. It must hold for all below too.
 // Loads that `counts` rejects are passed over.
 template <typename Counts, typename Holds>
 absl::StatusOr<std::int64_t> BisectLoads(const Reader& reader, std::int64_t low, std::int64_t high,
@@ -82,16 +98,8 @@ absl::StatusOr<History> ReadHistory(const Reader& reader, const Filter& filter, 
 
 absl::StatusOr<replay::Load> FindLoad(const Reader& reader, std::int64_t number) {
   const std::optional<replay::Load>& newest = reader.state().load;
-  std::optional<replay::Load> found;
-  if (newest && newest->number == number) {
-    found = newest;
-  } else if (newest && number < newest->number) {
-    WL_TRY(reader.journal().ReadLoads(number, number, journal::Direction::kForward,
-                                      [&found](const replay::Load& load) {
-                                        found = load;
-                                        return false;
-                                      }));
-  }
+  WL_ASSIGN(std::optional<replay::Load> found, NewestUpTo(reader, number));
+  if (found && found->number != number) found.reset();
   if (found && found->first_event >= reader.journal().first()) return *std::move(found);
   return BadInput(Diagnostic{
       .headline = fmt::format("the journal holds no load {}", number),
@@ -105,16 +113,7 @@ absl::StatusOr<replay::Load> FindLoad(const Reader& reader, std::int64_t number)
 }
 
 absl::StatusOr<std::optional<replay::Load>> LoadUpTo(const Reader& reader, std::int64_t number) {
-  std::optional<replay::Load> found = reader.state().load;
-  if (!found || number < 1) return std::nullopt;
-  if (number < found->number) {
-    found.reset();
-    WL_TRY(reader.journal().ReadLoads(1, number, journal::Direction::kBackward,
-                                      [&found](const replay::Load& load) {
-                                        found = load;
-                                        return false;
-                                      }));
-  }
+  WL_ASSIGN(std::optional<replay::Load> found, NewestUpTo(reader, number));
   if (found && found->first_event < reader.journal().first()) return std::nullopt;
   return found;
 }
@@ -161,7 +160,7 @@ absl::StatusOr<std::string> DescribePruning(const Reader& reader) {
     return absl::OkStatus();
   }));
   WL_ASSIGN(const std::int64_t last, LastPrunedLoad(reader));
-  return fmt::format("History before {} was pruned{}.", FormatTime(oldest / kSecond * kSecond),
+  return fmt::format("History before {} was pruned{}.", ShownCell(Stamp{oldest}),
                      last == 0 ? "" : fmt::format(", up to and including load {}", last));
 }
 

@@ -2,7 +2,6 @@
 #include <map>
 
 #include "audit/load.h"
-#include "replay/identity.h"
 
 namespace windlass::audit {
 namespace {
@@ -41,7 +40,7 @@ std::vector<LastUpdate> LastUpdates(const LoadDetail& detail) {
   bool rewound = false;
   for (const StepResult& step : detail.steps) {
     rewound = rewound || step.state == replay::StepStatus::Queued;
-    const replay::Planned* planned = replay::FindPlanned(detail.plan->outline, step.id);
+    const replay::Planned* planned = detail.plan->Find(step.id);
     if (planned == nullptr) continue;
     if (planned->phase == "fact") facts.push_back(&step);
     if (planned->phase == "configuration") configuration.push_back(&step);

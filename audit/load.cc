@@ -323,7 +323,8 @@ class LoadFollower {
   LoadDetail& detail_;
   const Depth depth_;
   Time time_ = 0;
-  // The earliest time of a lost start, and its plan.
+  // For AddLostStart: the earliest time at which such an attempt can have started, and the plan
+  // then.
   Time token_drawn_at_ = 0;
   std::shared_ptr<const PlanVersion> token_plan_;
   std::unordered_map<std::string, Track> tracks_;
@@ -366,32 +367,20 @@ std::string_view Name(Outcome outcome) {
   return kNames[static_cast<size_t>(outcome)];
 }
 
-std::string_view Attempt::definition() const {
-  // A partition's definition is its cube's.
-  const auto found = plan->definitions.find(replay::Identify(plan->outline, step).planned_id);
-  return found != plan->definitions.end() ? found->second : std::string_view();
-}
-
 absl::StatusOr<LoadDetail> ReadLoad(const Reader& reader, const replay::Load& load, Depth depth) {
-  const journal::Journal& journal = reader.journal();
   LoadDetail detail{.load = load};
   WL_ASSIGN(detail.plan, reader.PlanAt(load.plan_event));
   LoadFollower follower(reader, detail, depth);
-  WL_TRY(journal.Read(load.first_event, load.last_event,
-                      [&follower](const schemas::Event& event) { return follower.Take(event); }));
+  WL_TRY(reader.journal().Read(
+      load.first_event, load.last_event,
+      [&follower](const schemas::Event& event) { return follower.Take(event); }));
   if (load.state != replay::LoadStatus::Running) follower.Interrupt();
 
-  absl::Status read;
-  const auto take_later = [&follower](const schemas::Event& event) {
-    follower.TakeLater(event);
-    return absl::OkStatus();
-  };
-  WL_TRY(journal.ReadMarks(load.last_event + 1, reader.state().event, journal::Direction::kForward,
-                           [&](journal::EventNumber number) {
-                             read = journal.Read(number, number, take_later);
-                             return read.ok();
+  WL_TRY(reader.ReadMarked(load.last_event + 1, journal::Direction::kForward,
+                           [&follower](const schemas::Event& event) {
+                             follower.TakeLater(event);
+                             return true;
                            }));
-  WL_TRY(read);
 
   if (load.closed) {
     ListClosed(follower, detail);

@@ -50,7 +50,7 @@ struct Attempt {
 
   Duration duration() const { return ended ? *ended - started : 0; }
   // What the step said then; for a partition, its cube.
-  std::string_view definition() const;
+  std::string_view definition() const { return plan->DefinitionOf(step); }
 };
 
 // A step's part in the load.

@@ -1,14 +1,19 @@
 #include "audit/reader.h"
 
 #include "journal/folder.h"
+#include "replay/identity.h"
 #include "replay/record.h"
 #include "replay/snapshot.h"
 
 namespace windlass::audit {
 
 const replay::Planned* PlanVersion::Find(std::string_view id) const {
-  const auto found = places.find(id);
-  return found == places.end() ? nullptr : &outline.steps[found->second];
+  return replay::FindPlanned(outline, id);
+}
+
+std::string_view PlanVersion::DefinitionOf(std::string_view id) const {
+  const auto found = definitions.find(replay::Identify(outline, id).planned_id);
+  return found != definitions.end() ? found->second : std::string_view();
 }
 
 absl::Status Explain(const absl::Status& status, const std::string& folder) {
@@ -99,9 +104,6 @@ absl::StatusOr<std::shared_ptr<const PlanVersion>> Reader::PlanAt(
   WL_TRY(journal_->ReadPlan(event, [&version](const schemas::Event& stored) {
     const schemas::PlanRecorded& plan = *stored.body_as_PlanRecorded();
     version->outline = replay::Unpack(plan);
-    for (const replay::Planned& step : version->outline.steps) {
-      version->places.emplace(step.id, &step - version->outline.steps.data());
-    }
     if (plan.steps() != nullptr) {
       for (const auto* step : *plan.steps()) {
         version->definitions.emplace(replay::Text(step->id()), replay::Text(step->definition()));
@@ -116,6 +118,20 @@ absl::StatusOr<std::shared_ptr<const PlanVersion>> Reader::PlanAt(
   }));
   last_plan_ = std::move(version);
   return last_plan_;
+}
+
+absl::Status Reader::ReadMarked(journal::EventNumber from, journal::Direction direction,
+                                const std::function<bool(const schemas::Event&)>& visit) const {
+  absl::Status read;
+  bool more = true;
+  WL_TRY(journal_->ReadMarks(from, state_.event, direction, [&](journal::EventNumber number) {
+    read = journal_->Read(number, number, [&](const schemas::Event& event) {
+      more = visit(event);
+      return absl::OkStatus();
+    });
+    return read.ok() && more;
+  }));
+  return read;
 }
 
 }  // namespace windlass::audit

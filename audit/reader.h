@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,10 +22,11 @@ struct PlanVersion {
   replay::Outline outline;
   std::map<std::string, std::string, std::less<>> definitions;  // by step id
   std::map<std::string, std::string> settings;
-  std::map<std::string, size_t, std::less<>> places;  // in the outline, by step id
 
   // Null for a step that the plan lacks. A partition is not planned; its cube is.
   const replay::Planned* Find(std::string_view id) const;
+  // What the step said; for a partition, its cube. Empty for a step that the plan lacks.
+  std::string_view DefinitionOf(std::string_view id) const;
 };
 
 // Opening takes the same time whatever the history, so open one for each request. Not thread-safe.
@@ -52,6 +54,11 @@ class Reader {
 
   // The plan of that PlanRecorded event; an empty one for 0.
   absl::StatusOr<std::shared_ptr<const PlanVersion>> PlanAt(journal::EventNumber event) const;
+
+  // Visits the marked events (see Journal::ReadMarks) from `from` to state().event, oldest or
+  // newest first, until `visit` returns false.
+  absl::Status ReadMarked(journal::EventNumber from, journal::Direction direction,
+                          const std::function<bool(const schemas::Event&)>& visit) const;
 
  private:
   Reader() = default;

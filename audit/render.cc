@@ -39,7 +39,7 @@ Table StepTable(const std::vector<StepStanding>& steps, Format format) {
          step.retained_log_bytes ? Cell(*step.retained_log_bytes) : Cell(),
          TextOrNull(step.warning), step.standing.behind,
          step.standing.behind && step.standing.since != 0 ? Instant{step.standing.since} : Cell(),
-         TextOrNull(std::string(replay::Name(step.standing.why))),
+         TextOrNull(replay::Name(step.standing.why)),
          TextOrNull(step.standing.cause == step.id ? "" : step.standing.cause)});
   }
   return table;
@@ -95,11 +95,11 @@ std::string DescribeLoad(const replay::Load& load, std::optional<Duration> worke
   std::string text =
       fmt::format("load {} ({}) {}: {}\nstarted {}", load.number, replay::Name(load.kind),
                   replay::Name(load.state), FormatWindow({load.window_begin, load.window_end}),
-                  FormatTime(load.started / kSecond * kSecond));
+                  ShownCell(Stamp{load.started}));
   if (load.ended != 0 && !HasWaited(load)) {
     text += ", ended after " + FormatDuration(load.ended - load.started);
   } else if (load.ended != 0) {
-    text += ", ended " + FormatTime(load.ended / kSecond * kSecond);
+    text += ", ended " + ShownCell(Stamp{load.ended});
     if (worked) text += fmt::format(" after {} of work", FormatDuration(*worked));
   }
   if (load.recoveries > 0) text += fmt::format(", recoveries: {}", load.recoveries);
@@ -115,15 +115,6 @@ std::string DescribeRetained(std::int64_t bytes) {
   const bool much = megabytes >= 1000;
   return fmt::format("the source keeps {:.1f} {} of log for it",
                      much ? megabytes / 1000 : megabytes, much ? "GB" : "MB");
-}
-
-std::string BehindText(const Status& status) {
-  const std::string lines = ListBehind(status);
-  return lines.empty() ? lines
-                       : "behind:\n  " +
-                             absl::StrReplaceAll(Printable(lines.substr(0, lines.size() - 1)),
-                                                 {{"\n", "\n  "}}) +
-                             "\n";
 }
 
 std::string RenderStatus(const Status& status, const Assessment& verdict, Format format) {
@@ -143,7 +134,10 @@ std::string RenderStatus(const Status& status, const Assessment& verdict, Format
           step.retained_log_bytes ? "; " + DescribeRetained(*step.retained_log_bytes) : "");
     }
     if (!status.followed.plan.empty()) text += Printable(DescribeFollowed(status.followed)) + "\n";
-    if (status.apart) text += BehindText(status);
+    if (std::string behind = status.apart ? ListBehind(status) : ""; !behind.empty()) {
+      behind.pop_back();
+      text += "behind:\n  " + absl::StrReplaceAll(Printable(behind), {{"\n", "\n  "}}) + "\n";
+    }
     text += fmt::format("verdict: {}\n\n", Printable(verdict.headline));
   }
   return text + Render(StepTable(status.steps, format), format);

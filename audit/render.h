@@ -15,8 +15,6 @@
 namespace windlass::audit {
 
 // CSV has the steps alone.
-// The steps that are behind, under a heading; empty if there are none.
-std::string BehindText(const Status& status);
 std::string RenderStatus(const Status& status, const Assessment& verdict, Format format);
 
 // Takes the filter's steps, states and `when`. CSV has a row for each sequence, and for each

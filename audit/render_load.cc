@@ -95,6 +95,18 @@ Table RestatementTable(const std::vector<Restatement>& restated) {
   return table;
 }
 
+// An object of names and values.
+template <typename Pairs>
+std::string PairsJson(const Pairs& pairs) {
+  std::vector<std::string> names;
+  Row values;
+  for (const auto& [name, value] : pairs) {
+    names.push_back(name);
+    values.emplace_back(value);
+  }
+  return JsonObject(names, values);
+}
+
 std::string AttemptJson(const Attempt& attempt, const replay::Load& load) {
   std::vector<std::string> columns = AttemptColumns();
   Row row = AttemptRow(attempt);
@@ -107,13 +119,7 @@ std::string AttemptJson(const Attempt& attempt, const replay::Load& load) {
   AddCountColumns(columns);
   AddCounts(row, attempt.counts);
   std::string object = JsonObject(columns, row);
-  std::vector<std::string> names;
-  Row values;
-  for (auto& [name, value] : BoundIn(attempt, load)) {
-    names.push_back(std::move(name));
-    values.push_back(std::move(value));
-  }
-  AddMember(object, "bound", JsonObject(names, values));
+  AddMember(object, "bound", PairsJson(BoundIn(attempt, load)));
   AddMember(object, "sequences", Render(SequenceTable(attempt), Format::kJson));
   return object;
 }
@@ -124,18 +130,13 @@ std::string LoadJson(const LoadDetail& detail, const std::vector<Restatement>& r
   for (const Attempt* attempt : attempts) {
     listed.append(listed.size() > 1 ? ",\n" : "\n").append(AttemptJson(*attempt, detail.load));
   }
-  std::string settings = "{";
-  for (const auto& [name, value] : detail.plan->settings) {
-    settings.append(settings.size() > 1 ? ", " : "").append(JsonValue(name) + ": ");
-    settings += JsonValue(value);
-  }
   const Table load = HistoryTable({detail.load});
   std::string json = "{}";
   AddMember(json, "load", JsonObject(load.columns, load.rows[0]));
   AddMember(json, "steps", Render(ResultTable(detail, filter, Format::kJson), Format::kJson));
   AddMember(json, "attempts", listed + "]");
   AddMember(json, "actions", Render(ActionTable(detail.actions), Format::kJson));
-  AddMember(json, "settings", settings + "}");
+  AddMember(json, "settings", PairsJson(detail.plan->settings));
   AddMember(json, "worked", detail.working_since ? "null" : JsonValue(Elapsed{detail.worked}));
   AddMember(json, "restated_by", Render(RestatementTable(restated), Format::kJson));
   return json + '\n';
@@ -172,7 +173,7 @@ std::string AttemptText(const Attempt& attempt, const replay::Load& load, bool w
       attempt.outcome == Outcome::kCompleted && !rows.empty()) {
     text += ", " + rows;
   }
-  text += fmt::format("\n  started {}", FormatTime(attempt.started / kSecond * kSecond));
+  text += fmt::format("\n  started {}", ShownCell(Stamp{attempt.started}));
   if (attempt.window) text += ", window " + FormatWindow(*attempt.window);
   text += '\n';
   if (const std::string bound = DescribeBound(attempt, load); !bound.empty()) {
@@ -202,7 +203,7 @@ std::string AttemptText(const Attempt& attempt, const replay::Load& load, bool w
   return text;
 }
 
-// Whether the sequences spare the reader the step's definition.
+// Whether its sequences already show the step's SQL, so that the definition can be left out.
 bool ShowsItsSql(const Attempt& attempt) {
   const std::string_view definition = attempt.definition();
   size_t at = 0;  // they stand there in order, so each search goes on from the last

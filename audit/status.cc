@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "audit/html/words.h"
-#include "replay/view.h"
+#include "replay/identity.h"
 
 namespace windlass::audit {
 namespace {
@@ -31,6 +31,7 @@ ReportObject ObjectOf(const replay::StepView& view) {
   const bool open = step.status == StepStatus::Running || step.cut_short || step.proposed;
   ReportObject object{.id = view.id,
                       .name = id.substr(id.find('/') + 1),
+                      .state = view.status,
                       .last_successful = UnlessZero(step.last_successful),
                       .last_processed = UnlessZero(step.ended != 0 ? step.ended : step.started),
                       .last_description = NoteField(step.receipt, "description"),
@@ -45,7 +46,7 @@ ReportObject ObjectOf(const replay::StepView& view) {
     object.last_description = step.failure ? step.failure->cause : replay::Name(step.status);
   } else if (step.receipt.commits > 0) {
     object.last_status = 0;
-    // Its cube's step has found that.
+    // The cube's own step found no change in this partition, so the load did not run it.
     if (view.part != 0 && step.status == StepStatus::Completed && step.load > step.receipt.load &&
         step.attempts == 0) {
       object.last_description = "unchanged";
@@ -75,7 +76,7 @@ template <typename Predicate>
 std::vector<ReportObject> ObjectsWhere(const Reader& reader, const Filter& filter,
                                        const Predicate& wanted) {
   std::vector<ReportObject> objects;
-  for (const replay::StepView& view : replay::Describe(reader.state())) {
+  for (const replay::StepView& view : DescribeWithCubes(reader.state())) {
     if (wanted(view) && filter.TakesStep(view.id) && filter.TakesState(replay::Name(view.status))) {
       objects.push_back(ObjectOf(view));
     }
@@ -89,20 +90,23 @@ std::optional<Time> InstantOf(const Receipt& receipt) {
   return ParseTime(NoteField(receipt, "instant"));
 }
 
-Status ReadStatus(const Reader& reader, const Filter& filter, std::optional<Time> up_to) {
+bool MayStandApart(const replay::State& state) {
+  return state.outline->isolate || (state.load && state.load->partial);
+}
+
+Status ReadStatus(const Reader& reader, std::optional<Time> up_to) {
   const replay::State& state = reader.state();
   Status status{.load = state.load,
                 .last_run = state.last_run,
                 .holder = reader.holder(),
                 .reset_asked = state.Of(replay::kResetId).receipt.exists(),
-                .apart = state.outline->isolate || (state.load && state.load->partial),
+                .apart = MayStandApart(state),
                 .isolate = state.outline->isolate,
                 .followed = state.followed};
   const std::vector<replay::StepView> views = replay::Describe(state);
   std::vector<replay::Standing> standings = replay::Standings(state, up_to);
   ExcuseTurns(state, views, standings);
   for (const replay::StepView& view : views) {
-    if (!filter.TakesStep(view.id) || !filter.TakesState(replay::Name(view.status))) continue;
     StepStanding step{.id = view.id,
                       .state = view.status,
                       .watermark = view.watermark,
@@ -126,7 +130,24 @@ Status ReadStatus(const Reader& reader, const Filter& filter, std::optional<Time
     }
     status.steps.push_back(std::move(step));
   }
+  for (const replay::StepState& step : state.steps) {
+    const std::string_view planned = replay::Identify(*state.outline, step.id).planned_id;
+    if (step.id != replay::kResetId && replay::FindPlanned(*state.outline, planned) == nullptr)
+      status.former_ids.push_back(step.id);
+  }
   return status;
+}
+
+std::vector<replay::StepView> DescribeWithCubes(const replay::State& state) {
+  std::vector<replay::StepView> views = replay::Describe(state);
+  for (const replay::StepView& view : views) {
+    if (view.part == 0) continue;
+    // The planned steps come first, in the outline's order. Only virtual cubes follow the
+    // partitions.
+    StepStatus& cube = views[view.planned - state.outline->steps.data()].status;
+    if (cube == StepStatus::Completed || view.status == StepStatus::Failed) cube = view.status;
+  }
+  return views;
 }
 
 std::string DescribeStanding(const StepStanding& step) {

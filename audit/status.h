@@ -10,6 +10,7 @@
 #include "audit/reader.h"
 #include "replay/standing.h"
 #include "replay/state.h"
+#include "replay/view.h"
 
 namespace windlass::audit {
 
@@ -20,7 +21,7 @@ struct Streak {
   schemas::FailureT first;
   schemas::FailureT last;
   bool cut = false;          // it began further back than was read
-  bool since_known = false;  // all the same
+  bool since_known = false;  // `since` is exact, even if `cut`
 };
 
 struct StepStanding {
@@ -56,15 +57,22 @@ struct Status {
   bool reset_asked = false;           // the next run starts afresh
   // Steps may stand at different times with no load unfinished, as after `run --select`.
   bool apart = false;
-  bool isolate = false;         // the plan's `on_failure`
-  schemas::FollowedT followed;  // the plan that kept the last run's target back, if any
+  bool isolate = false;                 // the plan's `on_failure`
+  schemas::FollowedT followed;          // the plan that kept the last run's target back, if any
+  std::vector<std::string> former_ids;  // of steps that were renamed, or have left the plan
 };
 
 // When a mirror's source was as its tables are; nothing for any other step.
 std::optional<Time> InstantOf(const Receipt& receipt);
 
-// Takes the filter's steps and states. `up_to` is as for replay::Standings.
-Status ReadStatus(const Reader& reader, const Filter& filter = {}, std::optional<Time> up_to = {});
+// As Status::apart, without the work of ReadStatus.
+bool MayStandApart(const replay::State& state);
+
+// `up_to` is as for replay::Standings.
+Status ReadStatus(const Reader& reader, std::optional<Time> up_to = {});
+
+// As replay::Describe, but a cube is no further than its partitions, and has failed if one has.
+std::vector<replay::StepView> DescribeWithCubes(const replay::State& state);
 
 // "waits for `fact/feed`, which has failed; behind since 2005-05-25 10:00:00"; empty if it is not
 // behind and waits for nothing.
@@ -80,6 +88,7 @@ absl::Status AddStreaks(const Reader& reader, Status& status);
 struct ReportObject {
   std::string id;
   std::string name;
+  replay::StepStatus state = replay::StepStatus::Queued;  // as in DescribeWithCubes
   std::optional<Time> last_successful;
   std::optional<Time> last_processed;
   std::optional<int> last_status;  // 0 is success; absent if it was never processed

@@ -11,9 +11,9 @@ namespace {
 
 using replay::StepStatus;
 
-// Of the loads before the newest.
+// How far back a streak is followed, in events before the newest load.
 constexpr journal::EventNumber kMostStreakEvents = 50'000;
-// Where each such step knows since when it fails, and only its first error is sought.
+// The same, when every failing step has a `failing_since`, so only the first error is sought.
 constexpr journal::EventNumber kMostIsolatedEvents = 2'000;
 
 bool MayHaveStreak(const StepStanding& step, const Status& status) {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/take.h"
+
 namespace windlass::audit {
 namespace {
 
@@ -19,7 +21,7 @@ int TakeCharacter(std::string_view& text) {
   return character;
 }
 
-// With those that reorder a line, and so can make it read as something else.
+// Includes the characters that reorder a line, since they can make it read as something else.
 bool IsControl(int character) {
   return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
          (character >= 0x2028 && character <= 0x202e) ||
@@ -36,18 +38,6 @@ void AppendControl(std::string& out, int character, Escaping escaping) {
   } else {
     out += fmt::format("\\u{:04x}", character);
   }
-}
-
-bool TakeDigits(std::string_view& text) {
-  const size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
-  text.remove_prefix(count);
-  return count > 0;
-}
-
-bool TakeOneOf(std::string_view& text, std::string_view characters) {
-  if (text.empty() || characters.find(text[0]) == std::string_view::npos) return false;
-  text.remove_prefix(1);
-  return true;
 }
 
 }  // namespace
@@ -90,12 +80,12 @@ size_t Width(std::string_view text) {
 }
 
 bool IsJsonNumber(std::string_view text) {
-  TakeOneOf(text, "-");
-  if (!TakeOneOf(text, "0") && !TakeDigits(text)) return false;
-  if (TakeOneOf(text, ".") && !TakeDigits(text)) return false;
-  if (TakeOneOf(text, "eE")) {
-    TakeOneOf(text, "+-");
-    if (!TakeDigits(text)) return false;
+  TakeChar(text, '-');
+  if (!TakeChar(text, '0') && TakeDigits(text).empty()) return false;
+  if (TakeChar(text, '.') && TakeDigits(text).empty()) return false;
+  if (TakeChar(text, 'e') || TakeChar(text, 'E')) {
+    if (!TakeChar(text, '+')) TakeChar(text, '-');
+    if (TakeDigits(text).empty()) return false;
   }
   return text.empty();
 }

@@ -17,11 +17,19 @@ absl::Status ShowCoverage(const Arguments& arguments) {
     } else {
       WL_ASSIGN(spans, audit::ReadCoverageByLoad(reader, filter));
     }
-    // A script may take every span that it did not ask for as time that is dealt with.
-    const audit::Status status = audit::ReadStatus(reader);
-    if (filter.states.empty() ? status.apart && FormatOf(arguments) == audit::Format::kTable
-                              : filter.TakesState("behind")) {
-      std::ranges::move(audit::ReadBehind(status, filter), std::back_inserter(spans));
+    // JSON and CSV have these two covers only on request. A script may take every span that it
+    // gets for time that is dealt with.
+    const auto shows = [&](audit::Cover cover) {
+      return filter.states.empty() ? FormatOf(arguments) == audit::Format::kTable
+                                   : filter.TakesState(audit::Name(cover));
+    };
+    if (shows(audit::Cover::kIncomplete)) {
+      std::ranges::move(audit::ReadIncomplete(reader, filter), std::back_inserter(spans));
+    }
+    if (shows(audit::Cover::kBehind) &&
+        (!filter.states.empty() || audit::MayStandApart(reader.state()))) {
+      std::ranges::move(audit::ReadBehind(audit::ReadStatus(reader), filter),
+                        std::back_inserter(spans));
     }
     return Print(audit::CoverageTable(spans), arguments);
   });
@@ -38,7 +46,7 @@ Command CoverageCommand() {
                   .options = {{"--by-load", "", "A row for each load, as with --from or --to"},
                               StepOption("spans"),
                               StatusOption("spans", {"loaded", "restated", "unverified", "gap",
-                                                     "adopted", "behind"})},
+                                                     "adopted", "behind", "incomplete"})},
                   .run = ShowCoverage};
   AddWindowOptions(command, "spans");
   command.options.push_back(FormatOption());

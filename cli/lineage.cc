@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "audit/render.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -18,10 +19,6 @@ std::string JoinSteps(const LineageSteps& steps,
                        [spell](std::string* text, const auto& step) { *text += spell(step); });
 }
 
-audit::Cell LoadCell(const replay::TableLineage& table) {
-  return table.last_load == 0 ? audit::Cell() : audit::Cell(table.last_load);
-}
-
 std::string LineageJson(const replay::Lineage& lineage) {
   const auto quoted = [](const LineageSteps::value_type& step) {
     return audit::JsonValue(step.id);
@@ -32,7 +29,7 @@ std::string LineageJson(const replay::Lineage& lineage) {
         fmt::format(R"({}{{"table": {}, "written_by": [{}], "read_by": [{}], "last_load": {}}})",
                     json.size() > 1 ? ",\n " : "", audit::JsonValue(table.table),
                     JoinSteps(table.written_by, quoted), JoinSteps(table.read_by, quoted),
-                    audit::JsonValue(LoadCell(table)));
+                    audit::JsonValue(audit::CountOrNull(table.last_load)));
   }
   return json + "]\n";
 }
@@ -61,7 +58,7 @@ absl::Status ShowLineage(const Arguments& arguments) {
     shown.rows.push_back(
         {table.table,
          audit::TextOrNull(JoinSteps(table.written_by, for_people ? +with_how : +plain)),
-         audit::TextOrNull(JoinSteps(table.read_by, plain)), LoadCell(table)});
+         audit::TextOrNull(JoinSteps(table.read_by, plain)), audit::CountOrNull(table.last_load)});
   }
   return Print(shown, arguments);
 }

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kExitBusy = 4;
 
+// Queues the alerts before a run, or after one with its `outcome`. False if they cannot be kept.
 bool QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outcome) {
   const Time now = WallTime();
   // The plan is not owned.
@@ -15,7 +16,7 @@ bool QueueAround(const plan::Plan& plan, const std::optional<absl::Status>& outc
   if (outcome) situation.own_failure = FailureOfRun(*outcome, now);
   const auto queued = QueueAlerts(plan, now, [&] {
     const auto reader = ReadJournal(plan);
-    // Data that this run is about to load is late only if the last run did not get that far.
+    // Before a run, stale data is news only if the last run left a load unfinished.
     if (!outcome && reader.ok() && reader->state().unfinished() == nullptr)
       situation.grace = kNever;
     return FindingsOf(HealthOf(reader, situation, now), situation, now);
@@ -43,7 +44,7 @@ Findings FindingsOf(const audit::Assessment& health, const Situation& situation,
   if (age_known && !health.stale_by_run && (!health.stale || now >= situation.grace))
     findings["stale"] = health.stale;
   if (health.loaded_to) findings["checks"] = health.warning;
-  // Whoever gets this far without a service has read the plan.
+  // A run outside the service has just read the plan, so it ends a `plan` alert too.
   findings["plan"] = std::nullopt;
   if (!situation.plan_error.empty()) {
     findings["plan"] = {

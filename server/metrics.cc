@@ -18,7 +18,7 @@ using prometheus::MetricType;
 
 double Seconds(Duration duration) { return static_cast<double>(duration) / kSecond; }
 
-// Partitions keep coming, and each would be a series for good.
+// A partition counts under its cube, since a series for each would pile up without end.
 std::string PlannedStep(const replay::Outline& outline, const std::string& id) {
   return std::string(replay::Identify(outline, id).planned_id);
 }
@@ -100,10 +100,10 @@ void AddService(Families& out, const audit::Reader& reader, const Situation& sit
           situation.alerts_waiting);
 }
 
-void AddStanding(Families& out, const replay::StepView& step, replay::StepStatus state, Time now) {
+void AddStanding(Families& out, const replay::StepView& step, Time now) {
   const Labels labels = {{"step", step.id}};
   out.Add("step_state", "The step's state in the newest load.", 1,
-          {{"state", std::string(replay::Name(state))}, labels.front()});
+          {{"state", std::string(replay::Name(step.status))}, labels.front()});
   if (step.watermark && step.planned->enabled) {
     out.Add("step_watermark_age_seconds", "How old the step's data is.",
             Seconds(now - *step.watermark), labels);
@@ -177,17 +177,9 @@ std::string Metrics::Text(const audit::Reader& reader, const Situation& situatio
   }
   out.Add("recoveries_total", "How often an unfinished load was resumed.", recoveries_);
 
-  const std::vector<replay::StepView> steps = replay::Describe(reader.state());
-  std::map<const replay::Planned*, replay::StepStatus> states;  // a cube is as its worst partition
-  for (const replay::StepView& step : steps) {
-    replay::StepStatus& state = states.emplace(step.planned, step.status).first->second;
-    if (state == replay::StepStatus::Completed || step.status == replay::StepStatus::Failed) {
-      state = step.status;
-    }
-  }
-  for (const replay::StepView& step : steps) {
+  for (const replay::StepView& step : audit::DescribeWithCubes(reader.state())) {
     if (step.part != 0) continue;
-    AddStanding(out, step, states[step.planned], now);
+    AddStanding(out, step, now);
     const Labels labels = {{"step", step.id}};
     const Totals totals = totals_.contains(step.id) ? totals_.at(step.id) : Totals();
     auto& summary =

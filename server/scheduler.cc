@@ -133,8 +133,8 @@ Schedule::Outcome Scheduler::Classify(const absl::Status& outcome) {
   bool outage = IsOutage(DetailOf(outcome, Detail::kCode));
   // A step that is isolated must not take the others off their schedule.
   if (const auto reader = watcher_.Look(); reader.ok() && !reader->state().outline->isolate) {
-    for (const audit::StepStanding& step :
-         audit::ReadStatus(*reader, {.states = {"failed"}}).steps) {
+    for (const audit::StepStanding& step : audit::ReadStatus(*reader).steps) {
+      if (step.state != replay::StepStatus::Failed) continue;
       outage = outage || (step.failure && IsOutage(step.failure->code));
     }
   }

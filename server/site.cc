@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/secrets.h"
 #include "replay/graph.h"
+#include "replay/identity.h"
 #include "server/access.h"
 #include "server/health.h"
 
@@ -59,8 +60,8 @@ absl::Status CheckFormIsCurrent(const Request& request, const replay::State& sta
   if (!doubted && (state.unfinished() == nullptr || state.load->number != load)) {
     return Busy(fmt::format("load {} is not unfinished any more; nothing was done", load));
   }
-  const auto planned = std::ranges::find(state.outline->steps, step.id, &replay::Planned::id);
-  const bool in_doubt = planned != state.outline->steps.end() && replay::IsInDoubt(*planned, step);
+  const replay::Planned* planned = replay::FindPlanned(*state.outline, step.id);
+  const bool in_doubt = planned != nullptr && replay::IsInDoubt(*planned, step);
   if (request.parameters.contains("doubt") && doubt != (in_doubt ? receipt.counter : 0)) {
     return Busy("the step has run again since that page was shown; nothing was done");
   }

@@ -59,7 +59,7 @@ void Watcher::Observe() {
     return FindingsOf(HealthOf(reader, situation, now), situation, now);
   };
   const auto plan = board_.Get().plan;
-  if (plan->service->alerts.empty()) find();  // for the counters
+  if (plan->service->alerts.empty()) Look().IgnoreError();  // keeps the counters current
   NoteWaiting(QueueAlerts(*plan, WallTime(), find));
 }
 

@@ -26,12 +26,12 @@ class Watcher {
   absl::StatusOr<audit::Reader> Look();
   // Queues alerts for what has changed. Never waits for a delivery.
   void Observe();
-  // How much log the mirrors' sources keep. It may take a few seconds.
-  void AskSources();
   absl::StatusOr<std::string> MetricsText();
 
  private:
   absl::StatusOr<audit::Reader> LookLocked();
+  // Notes how much log the mirrors' sources keep. It may take a few seconds.
+  void AskSources();
   void Poll();
   void Send();
   void NoteWaiting(const absl::StatusOr<int>& waiting);

@@ -30,7 +30,7 @@ std::optional<replay::Staging> StagingAt(const Visit& visit) {
 
 // The `restate` of `ids` over `gap`, with the steps that stage a window's rows for them.
 std::string FillingCommand(const std::optional<replay::Staging>& staging,
-                           std::vector<std::string> ids, Window gap) {
+                           std::vector<std::string> ids, Window gap, bool downstream) {
   // The list grows while it is read, since a staging step may read a staging table itself.
   for (size_t next = 0; staging && next < ids.size(); ++next) {
     const int reader = staging->Find(ids[next]);
@@ -44,6 +44,7 @@ std::string FillingCommand(const std::optional<replay::Staging>& staging,
   }
   ids.insert(ids.begin(), "restate");
   ids.insert(ids.end(), {"--from", FormatTime(gap.begin), "--to", FormatTime(gap.end)});
+  if (downstream) ids.emplace_back("--downstream");
   return Hint(ids);
 }
 
@@ -62,16 +63,21 @@ List DoubtfulValues(const Visit& visit, const PlanVersion& planned,
     std::string command;
     if (span->cover == Cover::kGap) {
       if (auto steps = skippers.extract({span->window.begin, span->window.end})) {
-        command = FillingCommand(staging, std::move(steps.mapped()), span->window);
+        const bool downstream = std::ranges::any_of(all, [span](const CoverageSpan& other) {
+          return other.cover == Cover::kIncomplete && other.window.begin < span->window.end &&
+                 span->window.begin < other.window.end;
+        });
+        command = FillingCommand(staging, std::move(steps.mapped()), span->window, downstream);
       }
     }
-    rows.emplace_back(Merged(StepValues(span->step, Name(span->cover)),
-                             {{"window", Span(span->window)},
-                              {"who", span->cover == Cover::kBehind
-                                          ? Unquoted(span->reason)
-                                          : Who(span->user, span->host) +
-                                                (span->reason.empty() ? "" : ": " + span->reason)},
-                              {"command", command}}));
+    rows.emplace_back(Merged(
+        StepValues(span->step, Name(span->cover)),
+        {{"window", Span(span->window)},
+         {"who",
+          span->cover == Cover::kBehind || span->cover == Cover::kIncomplete
+              ? Unquoted(span->reason)
+              : Who(span->user, span->host) + (span->reason.empty() ? "" : ": " + span->reason)},
+         {"command", command}}));
   }
   std::ranges::reverse(rows);
   return rows;
@@ -113,9 +119,11 @@ Data CoverageLane(std::span<const CoverageSpan> spans, Window whole) {
 }
 
 // Each step's spans together, in running order; steps that have left the plan come last.
-std::vector<CoverageSpan> InLanes(const Status& status, std::vector<CoverageSpan> spans,
+std::vector<CoverageSpan> InLanes(const Reader& reader, const Status& status,
                                   const std::vector<CoverageSpan>& behind) {
-  if (behind.empty()) return spans;
+  std::vector<CoverageSpan> spans = ReadCoverage(reader);
+  const std::vector<CoverageSpan> incomplete = ReadIncomplete(reader);
+  spans.insert(spans.end(), incomplete.begin(), incomplete.end());
   spans.insert(spans.end(), behind.begin(), behind.end());
   std::map<std::string_view, size_t> places;
   for (const StepStanding& step : status.steps) places.emplace(step.id, places.size());
@@ -131,7 +139,7 @@ std::vector<CoverageSpan> InLanes(const Status& status, std::vector<CoverageSpan
 absl::StatusOr<std::string> Coverage(const Visit& visit) {
   const Status status = ReadStatus(visit.reader);
   const std::vector<CoverageSpan> behind = ReadBehind(status);
-  const std::vector<CoverageSpan> all = InLanes(status, ReadCoverage(visit.reader), behind);
+  const std::vector<CoverageSpan> all = InLanes(visit.reader, status, behind);
   Window whole{kNever, std::numeric_limits<Time>::min()};
   std::int64_t gaps = 0;
   std::vector<std::span<const CoverageSpan>> kept;

@@ -17,21 +17,16 @@ std::string KeyRange(const ReportObject& partition) {
 }
 
 Data ReportTable(const Visit& visit, const char* name, const std::string& anchor,
-                 const std::vector<ReportObject>& objects,
-                 const std::map<std::string, std::string_view>& states) {
-  const auto state_of = [&](const ReportObject& object) {
-    const auto found = states.find(object.id);
-    return found == states.end() ? "queued" : found->second;
-  };
+                 const std::vector<ReportObject>& objects) {
   std::vector<const ReportObject*> kept;
   for (const ReportObject& object : objects) {
-    if (Keeps(visit, object.id, state_of(object))) kept.push_back(&object);
+    if (Keeps(visit, object.id, replay::Name(object.state))) kept.push_back(&object);
   }
   List rows;
   for (const ReportObject* object : PageOf(visit, kept)) {
     const std::optional<Time> last_time = ParseTime(object->last_key);
     rows.emplace_back(Merged(
-        StepValues(object->id, state_of(*object)),
+        StepValues(object->id, replay::Name(object->state)),
         {{"keys", KeyRange(*object)},
          {"last_key", last_time ? Moment(*last_time) : object->last_key},
          {"last_successful", object->last_successful ? Moment(*object->last_successful) : "never"},
@@ -48,24 +43,15 @@ Data ReportTable(const Visit& visit, const char* name, const std::string& anchor
 }  // namespace
 
 absl::StatusOr<std::string> Cubes(const Visit& visit) {
-  std::map<std::string, std::string_view> states;
-  const Status status = ReadStatus(visit.reader);
-  for (const StepStanding& step : status.steps) states.emplace(step.id, replay::Name(step.state));
-  // A cube is no further than its partitions, and has failed if one of them has.
-  for (const ReportObject& partition : ReadPartitions(visit.reader)) {
-    const std::string_view own = states[partition.id];
-    std::string_view& cube = states[partition.id.substr(0, partition.id.rfind('/'))];
-    if (cube == "completed" || own == "failed") cube = own;
-  }
   List tables;
   if (const auto cubes = ReadCubes(visit.reader); !cubes.empty()) {
-    tables.push_back(ReportTable(visit, "Cubes", "cubes", cubes, states));
+    tables.push_back(ReportTable(visit, "Cubes", "cubes", cubes));
   }
   if (const auto partitions = ReadPartitions(visit.reader); !partitions.empty()) {
-    tables.push_back(ReportTable(visit, "Cube partitions", "partitions", partitions, states));
+    tables.push_back(ReportTable(visit, "Cube partitions", "partitions", partitions));
   }
   if (const auto dimensions = ReadDimensions(visit.reader); !dimensions.empty()) {
-    tables.push_back(ReportTable(visit, "Dimensions", "dimensions", dimensions, states));
+    tables.push_back(ReportTable(visit, "Dimensions", "dimensions", dimensions));
   }
   return RenderFor(visit, "cubes", {{"tables", tables}, {"none", visit.live && tables.empty()}});
 }

@@ -122,9 +122,8 @@ std::optional<schemas::FailureT> LastFailure(const StepStanding& step) {
 }
 
 absl::StatusOr<std::string> DefinitionOf(const Reader& reader, const std::string& id) {
-  Attempt attempt{.step = id};
-  WL_ASSIGN(attempt.plan, reader.PlanAt(reader.state().plan_event));
-  return std::string(attempt.definition());
+  WL_ASSIGN(const auto plan, reader.PlanAt(reader.state().plan_event));
+  return std::string(plan->DefinitionOf(id));
 }
 
 }  // namespace windlass::audit::html

@@ -181,15 +181,35 @@ def test_each_isolated_failure_begins_and_ends_by_itself(feeds, hook):
     assert told_after(6, expect=0) == [("recovery",)]
 
 
-def test_a_failed_step_that_is_renamed_has_not_recovered(feeds, hook):
-    alerts = entry("alerts", webhook=hook.url)
-    feeds.write(alerts)
+@pytest.mark.parametrize("has_loaded", [False, True])
+@pytest.mark.parametrize("requeued", [False, True])
+def test_a_failed_step_that_is_renamed_has_not_recovered(feeds, hook, has_loaded, requeued):
+    feeds.write(entry("alerts", webhook=hook.url))
+    if has_loaded:
+        feeds.run(1)
     feeds.fail("feed")
-    feeds.run(1, expect=1)
+    feeds.run(2, expect=1)
     plan = feeds.project.folder / "windlass.toml"
     plan.write_text(plan.read_text().replace('name = "feed"', 'name = "vendor"\nwas = "feed"'))
-    feeds.run(2, expect=1)
+    if requeued:
+        feeds.project.run("requeue")
+    feeds.run(3, expect=1)
     assert [alert["event"] for alert in hook.alerts] == ["failure"]
+
+
+@pytest.mark.parametrize("top", ["", ISOLATE])
+def test_a_failed_step_that_a_run_leaves_out_has_not_recovered(feeds, hook, top):
+    feeds.write(entry("alerts", webhook=hook.url), top=top)
+    feeds.fail("feed")
+    feeds.run(1, expect=1)
+    feeds.run(2, "--select", "sales")
+    assert feeds.project.json("status")["verdict"] == {
+        "health": "failure", "tone": "bad", "headline": "fact/feed is failing"}
+    feeds.run(3, expect=1)
+    assert [alert["event"] for alert in hook.alerts] == ["failure"]
+    feeds.fail()
+    feeds.run(4)
+    assert [alert["event"] for alert in hook.alerts] == ["failure", "recovery"]
 
 
 def test_an_isolated_step_keeps_its_form_while_loads_go_on(feeds, browser):

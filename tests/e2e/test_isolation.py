@@ -1,10 +1,12 @@
 """Steps that do not wait for each other: `on_failure = "isolate"`, `align` and `--select`."""
 
+import re
+import shlex
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from feeds import ISOLATE, Feeds, fact, hour
+from feeds import ISOLATE, Feeds, as_hour, fact, hour
 from harness import SqliteDatabase, wait_for
 from harness.service import Service
 from ledger import IN_WINDOW
@@ -410,11 +412,44 @@ def test_select_says_which_other_steps_a_waiting_reset_takes(feeds):
 
 
 def test_discard_names_a_daily_reader_that_will_lack_the_rows(feeds):
-    feeds.write(fact("a"), fact("b", "a", 'align = "1d"'), fact("c"))
+    daily = f'align = "1d"\nclear = "DELETE FROM b WHERE {IN_WINDOW}"'
+    feeds.write(fact("a"), fact("b", "a", daily), fact("c"))
     feeds.fail("a")
     feeds.run(6, expect=1)
     said = feeds.project.run("discard", "--yes").stdout
     assert "fact/b skips nothing, and will load that time without" in said and "fact/c" not in said
+
+    def incomplete():
+        return [(span["step"], as_hour(span["begin"]), as_hour(span["end"]), span["reason"])
+                for span in feeds.project.json("coverage", "--status", "incomplete")]
+
+    assert incomplete() == []
+    feeds.fail()
+    feeds.run(24)
+    assert feeds.warehouse.column("SELECT id FROM b ORDER BY id") == list(range(6, 24))
+    assert incomplete() == [("fact/b", 0, 6, "loaded without the rows of `fact/a`")]
+    assert "incomplete" in feeds.project.run("coverage").stdout
+    assert "incomplete" not in feeds.project.run("coverage", "--format", "csv").stdout
+    page = feeds.project.run("report", "--out", "-").stdout
+    assert "loaded without the rows of fact/a" in page
+    feeds.project.run(*shlex.split(re.search("To fill it: <code>windlass (.*?)</code>", page)[1]))
+    feeds.assert_loaded(a=24, b=24)
+    assert incomplete() == []
+
+
+def test_a_gap_does_not_reach_past_a_step_that_empties_the_table(feeds):
+    stage = staging_pair()[0]
+    failing = stage.replace('"stage"', '"first"') + 'checks = "SELECT * FROM broken"'
+    feeds.write(failing, fact("a", "staged"), stage, fact("b", "staged"))
+    feeds.fail("first")
+    feeds.run(2, expect=1)
+    feeds.project.run("discard", "--yes")
+    feeds.fail()
+    feeds.run(4)
+    feeds.assert_loaded(b=4)
+    spans = feeds.project.json("coverage", "--status", "gap", "--status", "incomplete")
+    assert [(span["step"], span["cover"]) for span in spans] == [
+        ("fact/first", "gap"), ("fact/a", "gap")]
 
 
 def test_a_failed_window_is_cut_to_a_new_max_window(feeds):
