@@ -178,7 +178,7 @@ Script FileScript(const Value& path, Reading& reading) {
   const bool backslash = line.empty() && script.file.find('\\') != std::string::npos;
   reading.mistakes.Add(path.line, "cannot read {}{}: {}{}", script.file,
                        line.empty() ? "" : ":" + line, MessageOf(text.status()),
-                       backslash ? "; part folders with `/`" : "");
+                       backslash ? "; separate folders with `/`" : "");
   return script;
 }
 

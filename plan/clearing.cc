@@ -19,6 +19,13 @@ struct OneStatement {
   const sql::Tokens& tokens;
   size_t begin = 0;
   size_t end = 0;
+
+  bool Has(std::initializer_list<std::string_view> words) const {
+    for (size_t at = begin; at < end; ++at) {
+      if (tokens[at].IsAny(words)) return true;
+    }
+    return false;
+  }
 };
 
 void EachStatement(const sql::Dialect& dialect, std::span<const Script> scripts,
@@ -70,27 +77,39 @@ bool IsMovedBack(const sql::Tokens& tokens, size_t at) {
          (tokens[next].Is(",") && tokens[next + 1].text.starts_with("'-"));
 }
 
-// If the statement deletes from the table, the place after its name.
-std::optional<size_t> AfterDeleteFrom(const OneStatement& statement, const std::string& table) {
-  const sql::Tokens& tokens = statement.tokens;
-  if (!tokens[statement.begin].Is("delete")) return std::nullopt;
-  size_t at = tokens.Skip(statement.begin + 1, {"from", "only"});
-  const std::optional<sql::TableName> name = tokens.TakeName(at);
-  if (!name || !absl::EqualsIgnoreCase(name->name, sql::BareName(table))) return std::nullopt;
-  return at;
+// Visits each DELETE from the table in the step's `clear` and SQL, from after the table's name.
+void EachDelete(const Plan& plan, const Step& step, const std::string& table,
+                const std::function<void(const OneStatement& condition)>& visit) {
+  const auto look = [&](const OneStatement& statement) {
+    const sql::Tokens& tokens = statement.tokens;
+    if (!tokens[statement.begin].Is("delete")) return;
+    size_t at = tokens.Skip(statement.begin + 1, {"from", "only"});
+    const std::optional<sql::TableName> name = tokens.TakeName(at);
+    if (name && absl::EqualsIgnoreCase(name->name, sql::BareName(table))) {
+      visit({tokens, at, statement.end});
+    }
+  };
+  for (const std::span<const Script> scripts : {{step.clear}, step.traits().scripts}) {
+    EachStatement(sql::WarehouseDialect(plan.warehouse.url), scripts, plan.VarsOf(step), look);
+  }
 }
 
-// Whether a DELETE's condition, from `at` on, compares with a moving time and has no lower end.
-bool DeletesOlderRows(const OneStatement& statement, size_t at) {
-  const sql::Tokens& tokens = statement.tokens;
+bool GoesByQuery(const OneStatement& condition) {
+  return condition.Has({"select", "using", "join"});
+}
+
+// Whether it compares with a moving time, and has no lower end.
+bool PicksOlderRows(const OneStatement& condition) {
+  const sql::Tokens& tokens = condition.tokens;
   bool compares = false;
   bool moves = false;
-  unsigned bounds = 0;  // both make a range, however they are converted
-  for (; at < statement.end; ++at) {
+  bool begin = false;
+  bool end = false;
+  for (size_t at = condition.begin; at < condition.end; ++at) {
     const sql::Token& token = tokens[at];
     const bool bound = sql::IsBound(token);
     if (token.Is("between") || (bound && SideOf(tokens, at) == Side::kLower)) return false;
-    bounds |= IsValue(token, "window_begin") ? 1U : bound ? 2U : 0U;
+    if (bound) (IsValue(token, "window_begin") ? begin : end) = true;
     const bool less = token.Is("<") && !tokens[at + 1].Is(">");
     // Rows that are too old may also be those whose age is more than some span.
     const bool more = token.Is(">") && !tokens[at - 1].IsAny({"<", "-", ">"});
@@ -99,20 +118,18 @@ bool DeletesOlderRows(const OneStatement& statement, size_t at) {
             token.IsAny({"now", "current_date", "current_timestamp", "localtimestamp", "curdate",
                          "utc_timestamp", "unixepoch", "today", "age", "max"});
   }
-  return compares && moves && bounds != 3U;
+  // Both bounds make a range, however they are converted.
+  return compares && moves && !(begin && end);
 }
 
-bool DeletesByWindowAlone(const OneStatement& statement, const std::string& table) {
-  const sql::Tokens& tokens = statement.tokens;
-  const std::optional<size_t> condition = AfterDeleteFrom(statement, table);
-  if (!condition) return false;
-  size_t at = *condition;
+// Whether each of its terms has a bound, and the range begins at `:window_begin`.
+bool GoesByWindowAlone(const OneStatement& condition) {
+  if (GoesByQuery(condition)) return false;
+  const sql::Tokens& tokens = condition.tokens;
   bool from_begin = false;
-  bool bound = false;  // in the condition since the last AND
-  for (; at < statement.end; ++at) {
-    if (tokens[at].IsAny({"select", "using", "join"}) || (tokens[at].Is("and") && !bound)) {
-      return false;
-    }
+  bool bound = false;  // in the term since the last AND
+  for (size_t at = condition.begin; at < condition.end; ++at) {
+    if (tokens[at].Is("and") && !bound) return false;
     bound = sql::IsBound(tokens[at]) || (bound && !tokens[at].Is("and"));
     from_begin =
         from_begin || (IsValue(tokens[at], "window_begin") && SideOf(tokens, at) == Side::kLower);
@@ -164,8 +181,7 @@ Clearing ClearingOf(const Plan& plan, const Step& step) {
   bool first = false;
   Clearing clearing;
   const auto look = [&](const OneStatement& statement) {
-    bool above = false;
-    bool below = false;
+    bool below = statement.Has({"<"});
     bool lower = false;
     int begins = 0;
     int rounded = 0;
@@ -173,14 +189,13 @@ Clearing ClearingOf(const Plan& plan, const Step& step) {
       const sql::Token& token = statement.tokens[at];
       bound = bound || sql::IsBound(token);
       first = first || IsValue(token, "first_window");
-      above = above || token.Is(">");
-      below = below || token.Is("<") || IsValue(token, "window_end");
+      below = below || IsValue(token, "window_end");
       if (!IsValue(token, "window_begin")) continue;
       ++begins;
       lower = lower || SideOf(statement.tokens, at) == Side::kLower;
       rounded += static_cast<int>(IsRoundedToDay(statement.tokens, at));
     }
-    clearing.open_ended = clearing.open_ended || (begins > 0 && above && !below);
+    clearing.open_ended = clearing.open_ended || (begins > 0 && statement.Has({">"}) && !below);
     clearing.by_day = clearing.by_day || (lower && rounded == begins);
   };
   EachStatement(sql::WarehouseDialect(plan.warehouse.url), step.clear, plan.VarsOf(step), look);
@@ -190,29 +205,18 @@ Clearing ClearingOf(const Plan& plan, const Step& step) {
 
 bool ClearsWholeWindow(const Plan& plan, const Step& step, const std::string& table) {
   bool clears = false;
-  for (const std::span<const Script> scripts : {{step.clear}, step.traits().scripts}) {
-    EachStatement(sql::WarehouseDialect(plan.warehouse.url), scripts, plan.VarsOf(step),
-                  [&](const OneStatement& statement) {
-                    clears = clears || DeletesByWindowAlone(statement, table);
-                  });
-  }
+  EachDelete(plan, step, table, [&clears](const OneStatement& condition) {
+    clears = clears || GoesByWindowAlone(condition);
+  });
   return clears;
 }
 
 Deleting DeletingOf(const Plan& plan, const Step& step, const std::string& table) {
   Deleting deleting;
-  const auto look = [&](const OneStatement& statement) {
-    const std::optional<size_t> condition = AfterDeleteFrom(statement, table);
-    if (!condition) return;
-    deleting.older = deleting.older || DeletesOlderRows(statement, *condition);
-    deleting.others = deleting.others || DeletesByWindowAlone(statement, table);
-    for (size_t at = *condition; at < statement.end; ++at) {
-      deleting.others = deleting.others || statement.tokens[at].IsAny({"select", "using", "join"});
-    }
-  };
-  for (const std::span<const Script> scripts : {{step.clear}, step.traits().scripts}) {
-    EachStatement(sql::WarehouseDialect(plan.warehouse.url), scripts, plan.VarsOf(step), look);
-  }
+  EachDelete(plan, step, table, [&deleting](const OneStatement& condition) {
+    deleting.older = deleting.older || PicksOlderRows(condition);
+    deleting.others = deleting.others || GoesByQuery(condition) || GoesByWindowAlone(condition);
+  });
   return deleting;
 }
 

@@ -248,7 +248,7 @@ ActionKind Cube::Kind() {
      .meaning = "Another table to read that column's highest value from.",
      .example = R"("batch")", .with = "processing_key"},
     {.name = "partition_key", .places = in::kCube, .type = Type::kText,
-     .meaning = "An integer or time column that parts the facts.",
+     .meaning = "An integer or time column that divides the facts into partitions.",
      .example = R"("id")", .with = "fact"},
     {.name = "partition_key_source", .places = in::kCube, .type = Type::kText,
      .meaning = "Another table to read that column's highest value from.",

@@ -107,7 +107,8 @@ constexpr auto kKeys = std::to_array<Key>({
      .meaning = "Aggregates of a fact table, kept up to date.",
      .holds = in::kCube},
     {.name = "url", .places = in::kWarehouse, .type = Type::kText,
-     .meaning = "`sqlite:PATH`, `postgresql://…`, `mysql://…` or `odbc:…`. Takes `${VAR}`.",
+     .meaning = "`sqlite:PATH`, `postgresql://…`, `mysql://…`, `duckdb:PATH` or `odbc:…`. "
+                "Takes `${VAR}`.",
      .example = R"("sqlite:dw.db")", .fallback = R"("sqlite:warehouse.db")"},
     {.name = "schema", .places = in::kWarehouse, .type = Type::kName,
      .meaning = "Where the receipts, and tables named without a schema, are made and found. It is "

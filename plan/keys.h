@@ -71,7 +71,7 @@ struct Key {
   std::string_view meaning;
   std::string_view example;   // as TOML
   std::string_view fallback;  // the default as TOML, where it is a plain value
-  // Words parted by spaces. The key needs one of `with` beside it, and none of `without`.
+  // Words separated by spaces. The key needs one of `with` beside it, and none of `without`.
   std::string_view with;
   std::string_view without;
   std::string_view choices;

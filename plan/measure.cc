@@ -36,7 +36,7 @@ bool IsOneExpression(std::string_view text) {
 bool BeginsWithWord(std::string_view text, std::string_view word) {
   if (!absl::StartsWithIgnoreCase(ToAbsl(text), ToAbsl(word))) return false;
   const char next = text.size() > word.size() ? text[word.size()] : ' ';
-  return absl::ascii_isspace(next) || next == '(' || next == '"';
+  return absl::ascii_isascii(next) && !absl::ascii_isalnum(next) && next != '_';
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ absl::StatusOr<Measure> ParseMeasure(const std::string& name, std::string_view t
         "cannot be merged unless it is one sum, count, min, max or avg of one expression, without "
         "comments. Make each part a measure, and combine them when reading the cube");
   }
-  if (BeginsWithWord(argument, "distinct")) {
+  if (BeginsWithWord(argument, "distinct") || BeginsWithWord(argument, "distinctrow")) {
     return BadInput(
         "cannot be merged: with DISTINCT, a value found in two parts would count twice. Add the "
         "column to `by`, and count its values when reading the cube");

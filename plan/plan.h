@@ -132,9 +132,9 @@ struct Plan {
   std::map<std::string, std::string> shown_vars;
   std::vector<Project> projects;
 
-  // One for each project where it runs for each, in running order: the first five phases, the
-  // cubes (which define their partitions), the dimensions, the virtual cubes. Partitions are
-  // steps that only a load knows; they run between the last two groups.
+  // One for each project where it runs for each, in running order: the phases up to the
+  // procedures, the cubes (which define their partitions), the dimensions, the virtual cubes.
+  // Partitions are steps that only a load knows; they run between the last two groups.
   std::vector<Step> steps;
 
   // `[schedule]`, `[serve]` and `[[alerts]]`; see plan/service.h. Never null in a plan read.

@@ -235,7 +235,7 @@ void ReadDocument(Value document, const ReadOptions& options, Reading& reading) 
   reading.plan.service = std::make_shared<const Service>(ReadService(top, reading));
   const std::vector<ProjectDraft> projects = ReadProjects(top, options, reading);
   ArrangeSteps(ReadSteps(top, reading), projects, reading);
-  if (reading.mistakes.ToStatus().ok()) CheckOverrides(document, options, reading);
+  if (reading.mistakes.count() == 0) CheckOverrides(document, options, reading);
 }
 
 // The same for two URLs that differ only in the login, or in the links that lead to a file.
@@ -248,7 +248,7 @@ std::string PlaceOf(const std::string& url) {
   return error ? url : real.string();
 }
 
-// One that has a mistake cannot run, and is left out.
+// Reads the plan as each other environment has it. One with a mistake cannot run, and is left out.
 void AddNeighbours(const Value& document, Reading& reading) {
   Plan& plan = reading.plan;
   std::vector<std::string> names = EnvironmentNames(document);

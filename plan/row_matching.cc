@@ -16,10 +16,6 @@ namespace {
 using StatementTokens = std::span<const sql::Token>;
 using Texts = std::set<std::string>;
 
-bool HasAny(StatementTokens tokens, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return token.IsAny(words); });
-}
-
 bool HasPair(StatementTokens tokens, std::string_view first,
              std::initializer_list<std::string_view> second) {
   return std::ranges::adjacent_find(tokens, [&](const sql::Token& one, const sql::Token& next) {
@@ -125,7 +121,7 @@ class RowMatcher {
   }
 
   RowMatching Finish() && {
-    // Beside rows that are plainly appended, an UPDATE or a DELETE only finishes the table.
+    // Where rows are also plainly appended, an UPDATE or a DELETE tidies them and replaces none.
     const auto only_finished = [](const auto& table) {
       return table.second.appended && table.second.changed && !table.second.fresh;
     };
@@ -146,19 +142,18 @@ class RowMatcher {
 
   void Write(StatementTokens tokens, Uses uses, bool reads_it, const Texts& origins, Table& table) {
     const bool merges = HasPair(tokens, "merge", {"into"}) && !JoinsOnNoColumn(tokens);
-    if (merges || ((uses & (use::kUpdate | use::kDelete)) != 0 && !origins.empty())) {
-      found_.matches_rows = true;
-    }
+    const bool changes = (uses & (use::kUpdate | use::kDelete)) != 0;
+    if (merges || (changes && !origins.empty())) found_.matches_rows = true;
     if (merges) return;
-    if ((uses & use::kUpsert) != 0 && reads_it && HasAny(tokens, {"coalesce", "ifnull"}) &&
-        HasAny(tokens, {"+"})) {
+    if ((uses & use::kUpsert) != 0 && reads_it && HasWord(tokens, {"coalesce", "ifnull"}) &&
+        HasWord(tokens, {"+"})) {
       found_.upserts_sums = true;
     }
-    if ((uses & (use::kUpdate | use::kDelete)) != 0) table.changed = true;
+    if (changes) table.changed = true;
     if ((uses & use::kInsert) != 0) Insert(tokens, reads_it, origins, table);
     if ((uses & use::kDelete) == 0 || origins.empty()) return;
-    // One that compares the table with itself takes out the doubles.
-    if (reads_it && HasAny(tokens, {"group", "partition", "exists", "using", "join"})) {
+    // A DELETE that compares the table with itself removes duplicates.
+    if (reads_it && HasWord(tokens, {"group", "partition", "exists", "using", "join"})) {
       table.appended = false;
     } else if (table.deleted_by.empty() || FiltersIn(tokens).empty()) {
       table.deleted_by.insert(origins.begin(), origins.end());
@@ -176,7 +171,7 @@ class RowMatcher {
     const bool missing =
         HasPair(tokens, "conflict", {"("}) ||
         (reads_it && (HasPair(tokens, "not", {"exists", "in"}) || HasPair(tokens, "is", {"null"})));
-    // The DELETE must have gone by the same rows, and not by only some of them.
+    // An earlier DELETE has made room if it looked at the same rows, with no filter of its own.
     const auto deleted_by = [&table](const std::string& name) {
       return table.deleted_by.contains(name);
     };
@@ -194,6 +189,10 @@ class RowMatcher {
 };
 
 }  // namespace
+
+bool HasWord(std::span<const sql::Token> tokens, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return token.IsAny(words); });
+}
 
 RowMatching MatchingOf(const sql::Dialect& dialect,
                        std::span<const std::vector<sql::Token>> statements, const Bindings& vars) {

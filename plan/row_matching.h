@@ -1,7 +1,9 @@
 // Whether a step's statements together replace rows, as an upsert does, or only look like it.
 #pragma once
 
+#include <initializer_list>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/scalar.h"
@@ -16,6 +18,8 @@ struct RowMatching {
   bool inserts_missing = false;
   bool upserts_sums = false;  // it upserts what it has added to the table's old values
 };
+
+bool HasWord(std::span<const sql::Token> tokens, std::initializer_list<std::string_view> words);
 
 // Each statement's tokens lie in one text, and end with the one that closes it.
 RowMatching MatchingOf(const sql::Dialect& dialect,

@@ -39,10 +39,6 @@ bool BindsName(const SqlTokens& tokens, std::string_view name) {
   });
 }
 
-bool HasWord(const SqlTokens& tokens, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(tokens, [&](const sql::Token& token) { return token.IsAny(words); });
-}
-
 bool HasName(std::span<const sql::Token> tokens, const Bindings& vars, const std::string& table) {
   return std::ranges::any_of(tokens, [&, bare = sql::BareName(table)](const sql::Token& token) {
     const auto var = token.parameter() ? vars.find(std::string(token.name())) : vars.end();

@@ -59,10 +59,10 @@ struct Traits {
 
   Evidence evidence = Evidence::kKeys;
   const Destination* into = nullptr;  // its one table, if it has one
-  std::optional<std::string_view>
-      schema;                       // of the tables that it names as it runs; "" for the default
-  std::span<const Script> scripts;  // the user's SQL that it runs in the warehouse
-  std::string_view source;          // the key of Plan::sources that it reads, if any
+  // Of the tables that it names as it runs; "" for the default schema.
+  std::optional<std::string_view> schema;
+  std::span<const Script> scripts;         // the user's SQL that it runs in the warehouse
+  std::string_view source;                 // the key of Plan::sources that it reads, if any
   std::span<const Script> source_scripts;  // the user's SQL that it runs there
 
   // It follows a position and not its window. So it has work in every run, even without new time,

@@ -94,7 +94,7 @@ std::vector<std::string_view> Passwords(std::string_view url) {
                         name.ends_with("secret") || name.ends_with("token");
     const size_t length = settings ? OdbcValueLength(url) : secret ? QueryPasswordLength(url) : 0;
     if (secret && length > 0) found.push_back(url.substr(0, length));
-    // A URL of no known kind may part its settings in any way, so no value of it is skipped.
+    // A URL of no known kind may separate its settings in any way, so no value of it is skipped.
     url.remove_prefix(length);
   }
   return found;

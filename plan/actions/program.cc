@@ -71,7 +71,8 @@ Traits Program::traits() const {
 void Program::Describe(Description& text) const {
   text.List("program", argv);
   text.Line("format", output.format);
-  singer() ? text.Line("into", output.into.table) : output.Describe(text);
+  if (singer()) return text.Line("into", output.into.table);
+  output.Describe(text);
 }
 
 }  // namespace windlass::plan

@@ -126,6 +126,7 @@ TEST(Reader, ReadsCubes) {
   EXPECT_EQ(cube.measures[0].kind, Measure::Kind::kAvg);
   EXPECT_EQ(cube.measures[0].argument, "coalesce(x, ')')");
   EXPECT_THAT(cube.dimensions[0].key, ElementsAre("k"));
+  EXPECT_EQ(Good(CubeText("", "sum(distinct_users)")).steps.size(), 1);
   EXPECT_TRUE(cube.time_key);
   EXPECT_EQ(FormatScalar(cube.partitions[0].from), "2020-01-01T00:00:00Z");
 }
@@ -225,6 +226,10 @@ TEST(Reader, RefusesWithTheReason) {
       {copy + "source = 'shop'", "no [sources.shop]"},
       {copy + "delimiter = ';'", "needs `csv`"},
       {CubeText("", "count(DISTINCT x)"), "would count twice"},
+      {CubeText("", "count(distinct`x`)"), "would count twice"},
+      {CubeText("", "count(DISTINCT[x])"), "would count twice"},
+      {CubeText("", "sum(DISTINCT-x)"), "would count twice"},
+      {CubeText("", "count(DISTINCTROW x)"), "would count twice"},
       {CubeText("", "median(x)"), "the `median` of all facts"},
       {CubeText("", "sum(x) / count(x)"), "cannot be merged"},
       {CubeText("", "max(x, y)"), "cannot be merged"},

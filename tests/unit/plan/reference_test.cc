@@ -55,7 +55,7 @@ Json Requiring(std::string_view words) {
 
 Json TypeSchema(const Key& key) {
   const Json string = {{"type", "string"}};
-  const Json choice = {{"enum", Words(key.choices)}};
+  Json choice = {{"enum", Words(key.choices)}};
   switch (key.type) {
     case Type::kBool:
       return {{"type", "boolean"}};
@@ -75,7 +75,7 @@ Json TypeSchema(const Key& key) {
     case Type::kCharacter:
       return Matching(R"(^[\u0001-\u007f]$)");
     case Type::kChoice:
-      return {{"enum", Words(key.choices)}};
+      return choice;
     case Type::kChoices:
       return OneOrList(choice);
     case Type::kDuration:
