@@ -15,9 +15,10 @@ std::string_view FunctionOf(Aggregate kind) {
 
 void AddPartials(const Warehouse& warehouse, const Measure& measure, std::string argument,
                  Strings& columns) {
-  if (argument.find("--") != std::string::npos ||
-      (warehouse.dialect().syntax().hash_comments && argument.find('#') != std::string::npos))
+  // A comment must not swallow the closing bracket. The plan's reader refuses the other kinds.
+  if (warehouse.dialect().syntax().hash_comments && argument.find('#') != std::string::npos) {
     argument += "\n";
+  }
   std::string value = argument;
   if (StoredType(warehouse, measure) != measure.type)
     value = Cast(argument, StoredType(warehouse, measure));
@@ -54,6 +55,10 @@ std::vector<ByColumn> ColumnsIn(const Build& build, std::int64_t bits) {
   return columns;
 }
 
+std::vector<ByColumn> ColumnsOfTable(const Build& build, size_t table) {
+  return table == 0 ? build.by : ColumnsIn(build, build.roll_ups[table - 1].columns);
+}
+
 Strings Grouping(const Warehouse& warehouse, const std::vector<ByColumn>& by) {
   Strings expressions;
   for (const ByColumn& column : by)
@@ -88,8 +93,7 @@ std::string SelectFromFacts(const Warehouse& warehouse, const Build& build, cons
 std::string SelectFolded(const Warehouse& warehouse, const Build& build, size_t table,
                          const std::string& from, const std::string& batch,
                          const std::string& condition) {
-  const std::vector<ByColumn> by =
-      table == 0 ? build.by : ColumnsIn(build, build.roll_ups[table - 1].columns);
+  const std::vector<ByColumn> by = ColumnsOfTable(build, table);
   const std::string bigint = warehouse.fragments().expressions.bigint();
   Strings columns = {"windlass_part", Cast(batch, bigint) + " AS windlass_batch"};
   AddByColumns(warehouse, by, columns);
@@ -151,10 +155,13 @@ Strings SelectFacts(Warehouse& warehouse, const Build& build, const Partition& p
     const std::string compared =
         hidden ? warehouse.fragments().expressions.unindexed(build.processing_key)
                : build.processing_key;
-    const std::string bound = upto.empty() ? "1 = 0" : compared + " <= :windlass_upto";
-    const bool nulls = !between && !same && build.null_processing_keys;
-    recent.push_back(nulls ? fmt::format("({} OR {} IS NULL)", bound, build.processing_key)
-                           : bound);
+    const std::string bound = compared + " <= :windlass_upto";
+    const std::string null = build.processing_key + " IS NULL";
+    if (between || same || !build.null_processing_keys) {
+      recent.push_back(upto.empty() ? "1 = 0" : bound);
+    } else {
+      recent.push_back(upto.empty() ? null : fmt::format("({} OR {})", bound, null));
+    }
   }
   if (key.empty()) return {keyed ? Join(recent, " AND ") : "1 = 1"};
 

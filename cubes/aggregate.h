@@ -19,6 +19,8 @@ std::string StoredType(const Warehouse& warehouse, const Measure& measure);
 
 // The `by` columns whose bits are set.
 std::vector<ByColumn> ColumnsIn(const Build& build, std::int64_t bits);
+// Those of Build::Tables()[table].
+std::vector<ByColumn> ColumnsOfTable(const Build& build, size_t table);
 // Each column as an expression that groups as the fact's does.
 Strings Grouping(const Warehouse& warehouse, const std::vector<ByColumn>& by);
 // " GROUP BY a, b", or nothing.

@@ -121,7 +121,7 @@ absl::Status ResolveKeys(Warehouse& warehouse, const plan::Cube& cube, const Sou
     build.unmergeable = "it has no `processing_key`";
   } else if (cube.recount && !source.unsteady.empty()) {
     build.unmergeable = fmt::format(
-        "its facts come through {}, so new rows may change old facts (`recount = false` says that "
+        "its facts come through {}, so old facts may change unseen (`recount = false` says that "
         "they do not)",
         source.unsteady);
   }
@@ -240,9 +240,17 @@ absl::Status CreateEmpty(Warehouse& warehouse, const std::string& table, const s
                           " LIMIT 0");
 }
 
-absl::Status Analyze(Warehouse& warehouse, const Strings& tables) {
+absl::Status Analyze(Warehouse& warehouse, const Build& build) {
   const sql::Fragment& analyze = warehouse.fragments().statements.analyze;
-  return analyze.empty() ? absl::OkStatus() : warehouse.Do(analyze(Join(tables)));
+  const Strings tables = analyze.empty() ? Strings() : build.Tables();
+  for (size_t table = 0; table < tables.size(); ++table) {
+    Strings columns = {"windlass_part", "windlass_batch"};
+    for (const ByColumn& by : ColumnsOfTable(build, table)) {
+      columns.push_back(warehouse.Quote(by.name));
+    }
+    WL_TRY(warehouse.Do(analyze(tables[table], Join(columns))));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status IndexByPartition(Warehouse& warehouse, const std::string& table) {
@@ -301,7 +309,7 @@ absl::Status FinishBuild(Warehouse& warehouse, const plan::Cube& cube, Report& r
   }
   Retire(report.live, report);
   report.live = std::exchange(report.next, std::nullopt);
-  WL_TRY(Analyze(warehouse, report.live->Tables()));
+  WL_TRY(Analyze(warehouse, *report.live));
   // Only a partition runs the cube's checks.
   WL_TRY(warehouse.attempt()->part > 0 ? PublishChecked(warehouse, report)
                                        : Publish(warehouse, report));

@@ -31,7 +31,7 @@ absl::Status IndexByPartition(Warehouse& warehouse, const std::string& table);
 // Makes a table with the columns of `query`, and no rows.
 absl::Status CreateEmpty(Warehouse& warehouse, const std::string& table, const std::string& query);
 
-// Updates the planner's statistics.
-absl::Status Analyze(Warehouse& warehouse, const Strings& tables);
+// Updates the planner's statistics, but not those of measures: no query picks rows by them.
+absl::Status Analyze(Warehouse& warehouse, const Build& build);
 
 }  // namespace windlass::cubes

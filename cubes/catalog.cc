@@ -97,8 +97,6 @@ absl::Status DecodeRecord(const std::string& text, const std::string& step, T& v
 absl::StatusOr<std::vector<Report>> SelectReports(Warehouse& warehouse, std::string_view rest,
                                                   const Bindings& bindings) {
   std::vector<Report> reports;
-  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
-  if (!installed) return reports;
   WL_ASSIGN(const std::vector<Strings> rows,
             warehouse.Select(fmt::format("SELECT plan, step, builds, live, next_build, view_query, "
                                          "retired, high_key FROM windlass_reports {}",
@@ -132,21 +130,7 @@ std::string OrUpdate(const Warehouse& warehouse, std::string_view key, Strings c
   return statements.on_conflict(key, Join(columns));
 }
 
-}  // namespace
-
-Strings Build::Tables() const {
-  Strings tables;
-  if (!table.empty() && members.empty()) tables.push_back(table);
-  for (const RollUp& roll_up : roll_ups) tables.push_back(roll_up.table);
-  return tables;
-}
-
-std::string Report::Tag() const {
-  std::string readable = Lower(name()).substr(0, 20);
-  for (char& c : readable) c = absl::ascii_isalnum(c) ? c : '_';
-  return fmt::format("windlass_{}_{}", readable, HexSha256(plan + "\n" + step).substr(0, 10));
-}
-
+// Safe beside another transaction that does the same.
 absl::Status InstallCatalog(Warehouse& warehouse) {
   WL_ASSIGN(const bool has_reports, warehouse.Exists("windlass_reports"));
   WL_ASSIGN(const bool has_partitions, warehouse.Exists("windlass_partitions"));
@@ -176,8 +160,8 @@ absl::Status InstallCatalog(Warehouse& warehouse) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std::string& step,
-                                                 bool lock) {
+absl::StatusOr<std::optional<Report>> SelectReport(Warehouse& warehouse, const std::string& step,
+                                                   bool lock) {
   WL_ASSIGN(std::vector<Report> found,
             SelectReports(warehouse,
                           fmt::format("WHERE {}{}", kOfReport,
@@ -187,16 +171,36 @@ absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std
   return std::optional(std::move(found[0]));
 }
 
+}  // namespace
+
+Strings Build::Tables() const {
+  Strings tables;
+  if (!table.empty() && members.empty()) tables.push_back(table);
+  for (const RollUp& roll_up : roll_ups) tables.push_back(roll_up.table);
+  return tables;
+}
+
+std::string Report::Tag() const {
+  std::string readable = Lower(name()).substr(0, 20);
+  for (char& c : readable) c = absl::ascii_isalnum(c) ? c : '_';
+  return fmt::format("windlass_{}_{}", readable, HexSha256(plan + "\n" + step).substr(0, 10));
+}
+
+absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std::string& step,
+                                                 bool lock) {
+  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
+  return installed ? SelectReport(warehouse, step, lock) : std::optional<Report>();
+}
+
 absl::StatusOr<std::vector<Report>> AllReports(Warehouse& warehouse) {
-  return SelectReports(warehouse, "ORDER BY plan, step", {});
+  WL_ASSIGN(const bool installed, warehouse.Exists("windlass_reports"));
+  return installed ? SelectReports(warehouse, "ORDER BY plan, step", {}) : std::vector<Report>();
 }
 
 absl::StatusOr<Report> OpenReport(Warehouse& warehouse, const std::string& step) {
-  WL_ASSIGN(std::optional<Report> report, FindReport(warehouse, step, true));
-  if (!report) {
-    WL_TRY(InstallCatalog(warehouse));
-    report = Report{.plan = warehouse.plan().name, .step = step};
-  }
+  WL_TRY(InstallCatalog(warehouse));
+  WL_ASSIGN(std::optional<Report> report, SelectReport(warehouse, step, /*lock=*/true));
+  if (!report) report = Report{.plan = warehouse.plan().name, .step = step};
   WL_TRY(warehouse.Reserve(report->Tag()));
   return *std::move(report);
 }

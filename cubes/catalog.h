@@ -117,10 +117,7 @@ struct Partition {
   std::vector<Extent> extents;  // one for each of Build::Tables
 };
 
-// Makes the tables unless they exist; safe beside another transaction that does the same.
-absl::Status InstallCatalog(Warehouse& warehouse);
-
-// These three find nothing where there is no catalog. FindReport may hold the row until the
+// These two find nothing where there is no catalog. FindReport may hold the row until the
 // transaction ends; AllReports gives those of every plan.
 absl::StatusOr<std::optional<Report>> FindReport(Warehouse& warehouse, const std::string& step,
                                                  bool lock);

@@ -26,7 +26,6 @@ class Definer {
 
  private:
   absl::Status OpenAndDefine() {
-    WL_TRY(InstallCatalog(warehouse_));
     WL_ASSIGN(report_, OpenReport(warehouse_, attempt_.step.id));
     WL_TRY(DropRetired(warehouse_, report_));
     const Report committed = report_;

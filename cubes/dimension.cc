@@ -7,7 +7,6 @@
 #include "cubes/early_checks.h"
 #include "cubes/loaders.h"
 #include "cubes/retired.h"
-#include "cubes/source.h"
 #include "cubes/steps.h"
 #include "cubes/views.h"
 #include "sql/url.h"

@@ -2,7 +2,6 @@
 #include "base/hint.h"
 #include "cubes/loaders.h"
 #include "cubes/retired.h"
-#include "cubes/source.h"
 #include "cubes/views.h"
 
 namespace windlass::cubes {

@@ -1,7 +1,10 @@
 // The step `cube/name/N`.
+#include <algorithm>
+
 #include "base/words.h"
 #include "cubes/aggregate.h"
 #include "cubes/build.h"
+#include "cubes/recount.h"
 #include "cubes/steps.h"
 
 namespace windlass::cubes {
@@ -81,21 +84,25 @@ class PartitionProcessor {
   // mark the partition as stale nor begin a build, so the report is read second.
   absl::Status Read(bool lock) {
     const Report key{.plan = attempt_.plan.name, .step = attempt_.step.id};
-    WL_ASSIGN(const bool installed, warehouse_.Exists("windlass_partitions"));
-    std::vector<Partition> found;
+    absl::StatusOr<std::vector<Partition>> found =
+        ReadPartitions(warehouse_, key, attempt_.part, lock);
     // A query that has waited for a row's deletion does not see the row that replaces it.
-    for (int tries = 0; installed && found.empty() && tries < 2; ++tries) {
-      WL_ASSIGN(found, ReadPartitions(warehouse_, key, attempt_.part, lock));
-    }
+    if (found.ok() && found->empty()) found = ReadPartitions(warehouse_, key, attempt_.part, lock);
+    if (warehouse_.fragments().changes.no_such_table.In(found.status())) return NotDefined();
+    WL_TRY(found.status());
     WL_ASSIGN(std::optional<Report> report, FindReport(warehouse_, attempt_.step.id, false));
-    if (!found.empty() && report && (report->live || report->next) &&
-        report->newest().definition == DigestOf(attempt_.plan, cube_)) {
-      report_ = *std::move(report);
-      partition_ = std::move(found[0]);
-      tables_ = build().Tables();
-      partition_.extents.resize(tables_.size());
-      return absl::OkStatus();
+    if (found->empty() || !report || (!report->live && !report->next) ||
+        report->newest().definition != DigestOf(attempt_.plan, cube_)) {
+      return NotDefined();
     }
+    report_ = *std::move(report);
+    partition_ = std::move(found->front());
+    tables_ = build().Tables();
+    partition_.extents.resize(tables_.size());
+    return absl::OkStatus();
+  }
+
+  absl::Status NotDefined() const {
     return WithRemedy(
         fmt::format("the partitions of `{}` were defined for another version of it, or have since "
                     "been dropped",
@@ -109,36 +116,29 @@ class PartitionProcessor {
     if (attempt_.mode != plan::Mode::kIncremental) return "the mode is not `incremental`";
     if (!build().unmergeable.empty()) return build().unmergeable;
     if (!cube_.incremental) return "`incremental` is false";
-    if (!cube_.recount && !partition_.suspect) return "";
+    WL_ASSIGN(const bool recounts, NeedsRecount(warehouse_, cube_, build(), partition_));
+    if (!recounts && !partition_.suspect) return "";
 
     // After a rewrite there are fewer facts, or facts written by its transaction or a later one.
     // Transaction ids compare only while they are less than 2^31 apart.
-    std::string rewritten;
+    std::string rewritten = "0";
     const sql::CubeSql::Tracing& tracing = warehouse_.fragments().tracing;
     if (partition_.suspect && !tracing.transaction_id.empty()) {
       WL_ASSIGN(const std::string now, warehouse_.Value("SELECT " + tracing.transaction_id()));
       const std::int64_t age = ToInteger(now) - *partition_.suspect;
       if (age < 0 || age > 1 << 30 || !build().plain) return "a step may have changed old facts";
       warehouse_.Set("since", tracing.transaction_literal(*partition_.suspect & 0xffffffff));
-      rewritten = ", " + tracing.count_written_since(":windlass_since");
+      rewritten = tracing.count_written_since(":windlass_since");
     }
-    std::int64_t facts = 0;
-    std::int64_t key_sum = 0;
-    for (const std::string& condition :
-         SelectFacts(warehouse_, build(), partition_, Facts::kUpTo, "", partition_.seen)) {
-      WL_ASSIGN(const Strings counts,
-                warehouse_.RunForRow(fmt::format("SELECT count(*), {}{} FROM {} WHERE {}",
-                                                 KeySumSql(build(), build().key_number), rewritten,
-                                                 build().fact, condition)));
-      if (counts.size() > 2 && ToInteger(counts[2]) > 0) return "a step has changed old facts";
-      facts += ToInteger(counts[0]);
-      AddToKeySum(counts[1], key_sum);
+    WL_ASSIGN(const Count count,
+              CountFacts(warehouse_, build(), partition_, partition_.seen, rewritten));
+    if (std::ranges::any_of(count.extras, [](const std::string& rows) { return rows != "0"; })) {
+      return "a step has changed old facts";
     }
-    if (facts == partition_.facts) {
-      return key_sum == partition_.key_sum ? "" : "the recount found other keys up to its last";
-    }
-    return fmt::format("the recount found {} up to its last key, not {}", Counted(facts, "fact"),
-                       partition_.facts);
+    if (count.AgreesWith(partition_)) return "";
+    if (count.facts == partition_.facts) return "the recount found other keys up to its last";
+    return fmt::format("the recount found {} up to its last key, not {}",
+                       Counted(count.facts, "fact"), partition_.facts);
   }
 
   absl::StatusOr<std::int64_t> Insert(size_t table, const std::string& select) {
@@ -147,6 +147,16 @@ class PartitionProcessor {
 
   // Aggregates the facts into a new batch of every table, and returns how many they were.
   absl::StatusOr<std::int64_t> AddBatch(const Strings& conditions) {
+    const sql::CubeSql::Statements& statements = warehouse_.fragments().statements;
+    // A view may have joins, whose plans are better left alone.
+    const bool hashed = !statements.prefer_hashing.empty() && build().plain;
+    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_hashing()));
+    WL_ASSIGN(const std::int64_t facts, InsertBatch(conditions));
+    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_default()));
+    return facts;
+  }
+
+  absl::StatusOr<std::int64_t> InsertBatch(const Strings& conditions) {
     warehouse_.Set("batch", std::to_string(partition_.batch + 1));
     std::int64_t rows = 0;
     for (const std::string& condition : conditions) {
@@ -168,13 +178,13 @@ class PartitionProcessor {
                                  ? "NULL"
                                  : warehouse_.fragments().keys.literal("max(windlass_last)");
     WL_ASSIGN(
-        const std::vector<Strings> totals,
-        warehouse_.Select(fmt::format("SELECT sum(windlass_facts), {}, {} FROM {} WHERE {}", last,
-                                      KeySumSql(build(), "windlass_keys"), tables_[0], kOfBatch)));
-    partition_.facts += ToInteger(totals[0][0]);
-    partition_.last = totals[0][1];
-    AddToKeySum(totals[0][2], partition_.key_sum);
-    return ToInteger(totals[0][0]);
+        const Strings totals,
+        warehouse_.Row(fmt::format("SELECT sum(windlass_facts), {}, {} FROM {} WHERE {}", last,
+                                   KeySumSql(build(), "windlass_keys"), tables_[0], kOfBatch)));
+    partition_.facts += ToInteger(totals[0]);
+    partition_.last = totals[1];
+    AddToKeySum(totals[2], partition_.key_sum);
+    return ToInteger(totals[0]);
   }
 
   absl::Status Refresh() {
@@ -194,13 +204,9 @@ class PartitionProcessor {
 
   absl::StatusOr<std::int64_t> Merge() {
     if (partition_.seen == report_.high) return 0;
-    const Strings conditions = SelectFacts(warehouse_, build(), partition_, Facts::kBetween,
-                                           partition_.seen, report_.high);
-    const sql::CubeSql::Statements& statements = warehouse_.fragments().statements;
-    const bool hashed = !statements.prefer_hashing.empty() && build().plain;
-    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_hashing()));
-    WL_ASSIGN(const std::int64_t facts, AddBatch(conditions));
-    if (hashed) WL_TRY(warehouse_.Do(statements.prefer_default()));
+    WL_ASSIGN(const std::int64_t facts,
+              AddBatch(SelectFacts(warehouse_, build(), partition_, Facts::kBetween,
+                                   partition_.seen, report_.high)));
     if (facts == 0) return 0;
     warehouse_.Set("batch", std::to_string(++partition_.batch));
     for (size_t table = 0; table < tables_.size(); ++table) {

@@ -7,7 +7,6 @@
 #include <map>
 
 #include "cubes/aggregate.h"
-#include "cubes/source.h"
 #include "cubes/views.h"
 
 namespace windlass::cubes {
@@ -47,10 +46,7 @@ absl::StatusOr<CubeAnswerPlan::Read> SmallestTable(Warehouse& warehouse, const R
     if (answers && rows[i] < rows[best]) best = i;
   }
   CubeAnswerPlan::Read read{cube.name(), build.Tables()[best], best > 0, {}, rows[best], rows[0]};
-  for (const ByColumn& column :
-       best == 0 ? build.by : ColumnsIn(build, build.roll_ups[best - 1].columns)) {
-    read.by.push_back(column.name);
-  }
+  for (const ByColumn& column : ColumnsOfTable(build, best)) read.by.push_back(column.name);
   return read;
 }
 
@@ -116,6 +112,7 @@ std::string FilterSql(const Warehouse& warehouse, const std::string& column,
 }
 
 }  // namespace
+
 absl::StatusOr<CubeAnswerPlan> PlanCubeAnswer(const plan::Plan& plan, const CubeQuestion& question,
                                               database::Connection& connection) {
   Warehouse warehouse(plan, connection);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "cubes/source.h"
 
 namespace windlass::cubes {
 namespace {

@@ -82,7 +82,7 @@ absl::Status AddRollUps(Warehouse& warehouse, double optimization, Report& repor
     build.design = "no roll-ups until there are facts to measure";
     return absl::OkStatus();
   }
-  WL_TRY(Analyze(warehouse, {build.table}));
+  WL_TRY(Analyze(warehouse, build));
   WL_ASSIGN(const Design design, DesignFor(warehouse, build, rows, optimization));
 
   Strings chosen;

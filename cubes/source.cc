@@ -8,6 +8,7 @@
 #include "database/witness.h"
 #include "sql/effects/finder.h"
 #include "sql/effects/mentions.h"
+#include "sql/effects/tokens.h"
 
 namespace windlass::cubes {
 namespace {
@@ -41,8 +42,42 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
   }
 }
 
-// Notes the users' functions that `queries` call, and the tables that these read.
-absl::Status ScanCalls(Warehouse& warehouse, const Strings& queries, Source& source) {
+bool ReadsClock(const Warehouse& warehouse, std::string_view text) {
+  const sql::Tokens tokens(warehouse.dialect(), text, warehouse.plan().vars);
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    const Token& token = tokens[at];
+    if (token.IsAny({"current_date", "current_time", "current_timestamp", "localtime",
+                     "localtimestamp", "utc_date", "utc_time", "utc_timestamp"}) ||
+        Contains({"'now'", "'today'", "'yesterday'", "'tomorrow'"}, Lower(token.text))) {
+      return true;
+    }
+    if (!tokens[at + 1].Is("(")) continue;
+    if (token.IsAny({"now", "today", "curdate", "curtime", "sysdate", "clock_timestamp",
+                     "statement_timestamp", "transaction_timestamp", "get_current_timestamp"})) {
+      return true;
+    }
+    // These take the present in place of a time that is left out.
+    const size_t end = tokens.AfterGroup(at + 1) - 1;
+    if (token.IsAny({"date", "time", "datetime", "julianday", "unixepoch", "unix_timestamp"}) &&
+        end == at + 2) {
+      return true;
+    }
+    if (token.IsAny({"age", "strftime"})) {
+      size_t next = at + 2;
+      while (next < end && !tokens[next].Is(",")) {
+        next = tokens[next].Is("(") ? tokens.AfterGroup(next) : next + 1;
+      }
+      if (next >= end) return true;
+    }
+  }
+  return false;
+}
+
+// The functions in `queries` that may be the user's own.
+absl::StatusOr<Strings> OwnFunctionsIn(Warehouse& warehouse, const Strings& queries) {
+  Strings own;
+  const sql::Fragment& may_exist = warehouse.fragments().catalog.may_have_function;
+  if (may_exist.empty()) return own;
   std::set<std::string> called;
   for (const std::string& query : queries) {
     for (const sql::Mention& mention :
@@ -50,6 +85,17 @@ absl::Status ScanCalls(Warehouse& warehouse, const Strings& queries, Source& sou
       if (mention.kind == sql::Mention::Kind::kFunction) called.insert(mention.name.name);
     }
   }
+  for (const std::string& name : called) {
+    WL_ASSIGN(const std::string found, warehouse.Value(may_exist(), {{"name", name}}));
+    if (!found.empty()) own.push_back(name);
+  }
+  return own;
+}
+
+// Notes the user's functions that `queries` call, and the tables that these read. It adds their
+// bodies to `queries`.
+absl::Status ScanCalls(Warehouse& warehouse, Strings& queries, Source& source) {
+  WL_ASSIGN(const Strings called, OwnFunctionsIn(warehouse, queries));
   database::Witness* witness = warehouse.connection().witness();
   if (called.empty() || witness == nullptr) return absl::OkStatus();
   WL_ASSIGN(const auto catalog, witness->ReadCatalog({}));
@@ -59,6 +105,7 @@ absl::Status ScanCalls(Warehouse& warehouse, const Strings& queries, Source& sou
     for (const sql::Code& routine : catalog->Routines(name)) {
       if (routine.hidden) continue;  // such as an extension's
       source.structure += routine.text;
+      queries.push_back(routine.text);
       finder.AddScript(fmt::format("SELECT {}()", sql::QuoteName(warehouse.dialect(), name)));
     }
   }
@@ -115,6 +162,9 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
     }
   }
   WL_TRY(ScanCalls(warehouse, queries, source));
+  for (const std::string& query : queries) {
+    if (ReadsClock(warehouse, query)) source.unsteady = "SQL that reads the clock";
+  }
   source.reads.push_back(Lower(source.table.name));
   std::ranges::sort(source.reads);
   source.reads.erase(std::unique(source.reads.begin(), source.reads.end()), source.reads.end());
@@ -122,10 +172,6 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
   WL_ASSIGN(const bool distributed, IsDistributed(warehouse, source.table));
   if (distributed) source.plain = false;
   return std::optional(std::move(source));
-}
-
-bool Contains(const Strings& list, std::string_view item) {
-  return std::ranges::find(list, item) != list.end();
 }
 
 }  // namespace windlass::cubes

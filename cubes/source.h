@@ -15,7 +15,8 @@ struct Source {
   Strings reads;
   // It is made of ordinary tables on this server, so changes to its rows can be traced.
   bool plain = true;
-  // What lets new rows beneath it change its old rows, such as "an outer join"; else empty.
+  // What lets its old rows change although no row beneath it has, such as "an outer join"; else
+  // empty.
   std::string unsteady;
   std::string structure;  // changes when it is replaced, or any view beneath it is redefined
   std::string identity;   // changes also when a table joins or leaves its inheritors
@@ -25,7 +26,5 @@ struct Source {
 absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
                                                     const std::string& written,
                                                     const Strings& expressions = {});
-
-bool Contains(const Strings& list, std::string_view item);
 
 }  // namespace windlass::cubes

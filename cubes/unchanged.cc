@@ -1,44 +1,53 @@
 #include "cubes/unchanged.h"
 
+#include <algorithm>
+
 #include "cubes/aggregate.h"
+#include "cubes/recount.h"
 
 namespace windlass::cubes {
 namespace {
 
-// Whether it has just the facts that it has counted, and none above its last.
-absl::StatusOr<bool> RecountAgrees(Warehouse& warehouse, const Report& report,
-                                   const Partition& partition) {
+constexpr size_t kFewPartitions = 32;
+constexpr std::int64_t kMostFactsToCount = 100'000;
+
+// Of `partitions`, those that have just the facts that they have counted, and none above the last.
+absl::StatusOr<std::vector<int>> WithTheSameFacts(Warehouse& warehouse, const Report& report,
+                                                  std::vector<const Partition*> partitions) {
   const Build& build = *report.live;
+  std::erase_if(partitions, [](const Partition* one) { return one->facts > kMostFactsToCount; });
   const std::string last = warehouse.fragments().keys.literal("max(" + build.processing_key + ")");
-  std::int64_t facts = 0;
-  std::int64_t key_sum = 0;
-  for (const std::string& condition :
-       SelectFacts(warehouse, build, partition, Facts::kUpTo, "", report.high)) {
-    WL_ASSIGN(const std::vector<Strings> rows,
-              warehouse.Select(
-                  fmt::format("SELECT count(*), {}, {} FROM {} WHERE {}",
-                              KeySumSql(build, build.key_number), last, build.fact, condition),
-                  warehouse.plan().vars));
-    const Strings& counts = rows.at(0);
-    if (!counts[2].empty() && counts[2] != partition.last) return false;
-    facts += ToInteger(counts[0]);
-    AddToKeySum(counts[1], key_sum);
+  WL_ASSIGN(auto counts, CountAtOnce(warehouse, build, partitions, last));
+  std::vector<int> numbers;
+  for (const Partition* partition : partitions) {
+    if (!counts.contains(partition->number)) {
+      WL_ASSIGN(counts[partition->number],
+                CountFacts(warehouse, build, *partition, report.high, last));
+    }
+    const Count& count = counts[partition->number];
+    const auto is_last = [partition](const std::string& key) { return key == partition->last; };
+    if (count.AgreesWith(*partition) && std::ranges::all_of(count.extras, is_last)) {
+      numbers.push_back(static_cast<int>(partition->number));
+    }
   }
-  return facts == partition.facts && key_sum == partition.key_sum;
+  return numbers;
 }
 
-absl::StatusOr<bool> HasNoNewFacts(Warehouse& warehouse, const Report& report,
-                                   const Partition& partition) {
-  if (partition.seen == report.high) return true;
-  for (const std::string& condition : SelectFacts(warehouse, *report.live, partition,
-                                                  Facts::kBetween, partition.seen, report.high)) {
-    WL_ASSIGN(const std::string found,
-              warehouse.Value(
-                  fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", report.live->fact, condition),
-                  warehouse.plan().vars));
-    if (!found.empty()) return false;
+absl::StatusOr<std::vector<int>> WithoutNewFacts(Warehouse& warehouse, const plan::Cube& cube,
+                                                 const Report& report,
+                                                 std::span<const Partition* const> partitions) {
+  const Build& build = *report.live;
+  std::vector<int> numbers;
+  for (const Partition* partition : partitions) {
+    WL_ASSIGN(bool work, NeedsRecount(warehouse, cube, build, *partition));
+    if (!work && partition->seen != report.high) {
+      WL_ASSIGN(work, AnyFact(warehouse, build,
+                              SelectFacts(warehouse, build, *partition, Facts::kBetween,
+                                          partition->seen, report.high)));
+    }
+    if (!work) numbers.push_back(static_cast<int>(partition->number));
   }
-  return true;
+  return numbers;
 }
 
 }  // namespace
@@ -46,25 +55,18 @@ absl::StatusOr<bool> HasNoNewFacts(Warehouse& warehouse, const Report& report,
 absl::StatusOr<std::vector<int>> FindUnchanged(Warehouse& warehouse, const plan::Cube& cube,
                                                const Report& report,
                                                std::span<const Partition> partitions) {
-  constexpr size_t kFewPartitions = 32;
-  constexpr std::int64_t kMostFactsToCount = 100'000;
-  std::vector<int> unchanged;
-  if (partitions.size() <= kFewPartitions || report.next || !report.live->unmergeable.empty() ||
-      warehouse.attempt()->mode != plan::Mode::kIncremental) {
-    return unchanged;
+  if ((cube.recount && partitions.size() <= kFewPartitions) || report.next ||
+      !report.live->unmergeable.empty() || warehouse.attempt()->mode != plan::Mode::kIncremental) {
+    return std::vector<int>();
   }
+  std::vector<const Partition*> candidates;
   for (const Partition& partition : partitions) {
-    // Its own step would store how far it has looked.
+    // One that is behind needs its own step, which stores how far it has looked.
     const bool level = partition.seen == (report.live->crossed() ? report.high : partition.last);
-    if (!level || !partition.stale.empty() || partition.suspect ||
-        (cube.recount && partition.facts > kMostFactsToCount)) {
-      continue;
-    }
-    WL_ASSIGN(const bool same,
-              (cube.recount ? RecountAgrees : HasNoNewFacts)(warehouse, report, partition));
-    if (same) unchanged.push_back(static_cast<int>(partition.number));
+    if (level && partition.stale.empty() && !partition.suspect) candidates.push_back(&partition);
   }
-  return unchanged;
+  return cube.recount ? WithTheSameFacts(warehouse, report, std::move(candidates))
+                      : WithoutNewFacts(warehouse, cube, report, candidates);
 }
 
 }  // namespace windlass::cubes

@@ -9,7 +9,7 @@
 namespace windlass::cubes {
 
 // Their numbers, rising. It is for `cube/name`, once that has fixed the highest key and taken its
-// notices. It names none where the partitions' own steps can look as cheaply, or side by side.
+// notices. It leaves few or large recounts to the partitions' own steps, which run side by side.
 absl::StatusOr<std::vector<int>> FindUnchanged(Warehouse& warehouse, const plan::Cube& cube,
                                                const Report& report,
                                                std::span<const Partition> partitions);

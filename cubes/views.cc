@@ -7,7 +7,6 @@
 #include "base/sha256.h"
 #include "cubes/aggregate.h"
 #include "cubes/early_checks.h"
-#include "cubes/source.h"
 
 namespace windlass::cubes {
 namespace {

@@ -42,9 +42,14 @@ absl::StatusOr<std::int64_t> Warehouse::Run(const std::string& sql) {
 }
 
 absl::StatusOr<Strings> Warehouse::RunForRow(const std::string& sql) {
+  WL_ASSIGN(Strings row, Row(sql));
+  if (attempt_ != nullptr) WL_TRY(attempt_->Ran({.sql = sql, .rows_read = 1}));
+  return row;
+}
+
+absl::StatusOr<Strings> Warehouse::Row(const std::string& sql) {
   WL_ASSIGN(std::vector<Strings> rows, Select(sql, plan_.vars));
   WL_CHECK(rows.size() == 1);
-  if (attempt_ != nullptr) WL_TRY(attempt_->Ran({.sql = sql, .rows_read = 1}));
   return std::move(rows[0]);
 }
 
@@ -209,6 +214,10 @@ absl::StatusOr<std::vector<database::Column>> Warehouse::ColumnsOf(const std::st
 
 std::string Join(const Strings& parts, std::string_view separator) {
   return absl::StrJoin(parts, ToAbsl(separator));
+}
+
+bool Contains(const Strings& list, std::string_view item) {
+  return std::ranges::find(list, item) != list.end();
 }
 
 std::string Lower(std::string_view text) { return absl::AsciiStrToLower(ToAbsl(text)); }

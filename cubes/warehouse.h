@@ -54,6 +54,8 @@ class Warehouse {
   absl::Status Do(const std::string& sql, const Bindings& bindings = {});
   absl::StatusOr<std::vector<Strings>> Select(const std::string& sql,
                                               const Bindings& bindings = {});
+  // For a query that always gives one row. It binds the plan's vars.
+  absl::StatusOr<Strings> Row(const std::string& sql);
   // The first value of the first row, if any.
   absl::StatusOr<std::string> Value(const std::string& sql, const Bindings& bindings = {});
 
@@ -106,6 +108,7 @@ class Warehouse {
 };
 
 std::string Join(const Strings& parts, std::string_view separator = ", ");
+bool Contains(const Strings& list, std::string_view item);
 std::string Lower(std::string_view text);
 // 0 for NULL.
 std::int64_t ToInteger(const std::string& text);

@@ -56,6 +56,8 @@ struct CubeSql {
     Fragment range_indexes;
     // An INTEGER primary key is the table's own order, and is part of every index.
     Stated<bool> integer_key_orders_rows;
+    // Gives a value if there may be a user's function `:name`. Empty if there never is.
+    Fragment may_have_function;
     // Gives a warning if a setting makes loads and readers wait for each other. May be empty.
     Fragment reader_warning;
   } catalog;
@@ -65,7 +67,7 @@ struct CubeSql {
     Fragment create_table_as;
     Fragment create_scratch_table_as;
     Fragment table_options;  // after a list of columns; may be empty
-    Fragment analyze;        // the tables {0}; may be empty
+    Fragment analyze;        // the columns {1} of the table {0}; may be empty
     Fragment create_index;   // {0} on the columns {2} of {1}; empty if it would speed nothing up
     Fragment lock_rows;      // after a SELECT; empty where there is one writer
     // After an INSERT: updates the row with the key {0} by the list {1} of `take_new`, each of
@@ -78,9 +80,12 @@ struct CubeSql {
     Fragment delete_where;
     Fragment update_joined;
     Fragment take_joined;
-    // Before and after a merge of few new facts: prefer hashing to sorting. Both may be empty.
+    // Before and after aggregating facts: group them by hashing, in memory. Both may be empty.
     Fragment prefer_hashing;
     Fragment prefer_default;
+    // A subquery that compares a column with the outer row's values still seeks in its index, and
+    // the columns of VALUES are `column1` and so on.
+    Stated<bool> subqueries_seek;
   } statements;
 
   // How structures change while readers may be using them.

@@ -44,6 +44,7 @@ constexpr CubeSql kDuckDbCubes{
     // Each column keeps its lowest and highest value for each group of rows.
     .range_indexes = "SELECT column_name, column_name FROM duckdb_columns() WHERE " WL_OF_TABLE,
     .integer_key_orders_rows = false,
+    .may_have_function = "SELECT 1",
     .reader_warning = "",
   },
   .statements = {
@@ -61,6 +62,7 @@ constexpr CubeSql kDuckDbCubes{
     .take_joined = "{0} = s.{0}",
     .prefer_hashing = "",
     .prefer_default = "",
+    .subqueries_seek = false,
   },
   .changes = {
     .views = CubeSql::Changes::Views::kDropAndCreate,

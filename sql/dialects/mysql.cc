@@ -44,6 +44,8 @@ constexpr CubeSql kMySqlCubes{
         "coalesce(nullif(:schema, ''), database()) AND table_name = :name AND index_type = "
         "'BTREE' ORDER BY seq_in_index",
     .integer_key_orders_rows = false,
+    .may_have_function =
+        "SELECT 1 FROM information_schema.routines WHERE lower(routine_name) = lower(:name)",
     .reader_warning = "",
   },
   .statements = {
@@ -62,6 +64,7 @@ constexpr CubeSql kMySqlCubes{
     .take_joined = "d.{0} = s.{0}",
     .prefer_hashing = "",
     .prefer_default = "",
+    .subqueries_seek = false,
   },
   .changes = {
     .views = CubeSql::Changes::Views::kReplace,

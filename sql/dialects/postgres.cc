@@ -37,13 +37,15 @@ constexpr CubeSql kPostgresCubes{
         "= k.number WHERE indrelid = to_regclass(:table) AND indisvalid AND indpred IS NULL AND "
         "amname IN ('btree', 'brin') ORDER BY k.place",
     .integer_key_orders_rows = false,
+    .may_have_function =
+        "SELECT 1 FROM pg_proc WHERE oid >= 16384 AND lower(proname) = lower(:name) LIMIT 1",
     .reader_warning = "",
   },
   .statements = {
     .create_table_as = "CREATE TABLE {0} AS ",
     .create_scratch_table_as = "CREATE UNLOGGED TABLE {0} AS ",
     .table_options = "",
-    .analyze = "ANALYZE {0}",
+    .analyze = "ANALYZE {0} ({1})",
     .create_index = "CREATE INDEX {0} ON {1} ({2})",
     .lock_rows = " FOR UPDATE",
     .on_conflict = " ON CONFLICT ({0}) DO UPDATE SET {1}",
@@ -52,10 +54,16 @@ constexpr CubeSql kPostgresCubes{
     .delete_where = "DELETE FROM {0} AS d WHERE {1}",
     .update_joined = "UPDATE {0} AS d SET {3} FROM {1} AS s WHERE {2} AND ({4})",
     .take_joined = "{0} = s.{0}",
-    // New facts fall into few groups, such as those of the last days. The planner expects the
-    // spread of the whole table and would sort them, which takes over twice as long as hashing.
-    .prefer_hashing = "SET LOCAL enable_sort = off",
-    .prefer_default = "SET LOCAL enable_sort TO DEFAULT",
+    // A partition's facts fall into few groups, such as those of some days. The planner expects the
+    // spread of the whole table and would sort them, which takes over twice as long as hashing. So
+    // does a hash table that spills to disk, so it gets an index build's memory, up to 32 MB.
+    .prefer_hashing =
+        "SELECT set_config('enable_sort', 'off', true), set_config('work_mem', (greatest("
+        "pg_size_bytes(current_setting('work_mem')), least(pg_size_bytes(current_setting("
+        "'maintenance_work_mem')), pg_size_bytes('32MB'))) / 1024)::text, true)",
+    .prefer_default =
+        "SELECT set_config('enable_sort', NULL, true), set_config('work_mem', NULL, true)",
+    .subqueries_seek = true,
   },
   .changes = {
     .views = CubeSql::Changes::Views::kReplace,

@@ -27,6 +27,7 @@ constexpr CubeSql kSqliteCubes{
         "SELECT l.name, i.name FROM pragma_index_list(:name) l, pragma_index_info(l.name) i WHERE "
         "NOT l.partial ORDER BY i.seqno",
     .integer_key_orders_rows = true,
+    .may_have_function = "",
     .reader_warning =
         "SELECT 'the warehouse is not in WAL mode, so loads and the readers of cubes wait for "
         "each other: PRAGMA journal_mode = WAL' FROM pragma_journal_mode WHERE journal_mode <> "
@@ -47,6 +48,7 @@ constexpr CubeSql kSqliteCubes{
     .take_joined = "{0} = s.{0}",
     .prefer_hashing = "",
     .prefer_default = "",
+    .subqueries_seek = true,
   },
   .changes = {
     .views = CubeSql::Changes::Views::kDropAndCreate,

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_same_rows,
+from cubes import (BY_ID, FACTS, SHOPS, Cube, add, add_facts_and_shops, assert_same_rows, fact,
                    own_tables, partitions, work)
 from ledger import days, entry
 from loading import on
@@ -69,6 +69,73 @@ def test_of_many_partitions_only_those_with_work_get_an_attempt(project, facts, 
         assert set(project.states().values()) == {"completed"}
         cube.assert_right(facts)
     project.run("verify")
+
+
+@pytest.mark.parametrize("keys", [{"partition_key": "day", "partition_size": "12h"},
+                                  {"partition_key": "units", "partition_size": 1}])
+def test_a_recount_of_many_partitions_looks_at_each(project, facts, keys):
+    for number in range(26, 40):
+        add(facts, [number], day=f"2020-02-{number - 25:02}")
+    cube = Cube(keys=keys | {"processing_key": keys["partition_key"]})
+    project.plan(facts, cube.toml())
+    for change, refreshed in [
+        (lambda: None, 38), (lambda: None, 0),
+        # The cube's number of facts and the sum of their keys stay the same.
+        (lambda: (facts.execute("DELETE FROM facts WHERE id IN (10, 20)"),
+                  facts.insert("facts", [[100 + n, *fact(n)[1:]] for n in (12, 18)])), 4),
+        (lambda: add(facts, [200], day=None, units=None), 1),
+    ]:
+        change()
+        project.run("prepare")
+        assert list(work(project).values()).count("refreshed") == refreshed
+        assert sum(bool(step["attempts"]) for step in project.steps().values()) == 1 + refreshed
+        cube.assert_right(facts)
+
+
+@pytest.mark.parametrize("keys, concerned", [
+    ({}, 1), ({"partition_key": "units", "partition_size": 10}, 1), (BY_ID, 3)])
+def test_a_null_processing_key_is_noticed_without_recount(project, facts, keys, concerned):
+    cube = Cube(keys=keys | {"processing_key": "units", "recount": False})
+    project.plan(facts, cube.toml())
+    project.run("prepare")
+    for number in (26, 27):
+        add(facts, [number], units=None)
+        project.run("prepare")
+        cube.assert_right(facts)
+        assert [n for n, done in work(project).items() if done != "unchanged"] == [concerned]
+    project.run("prepare")
+    assert set(work(project).values()) == {"unchanged"}
+
+
+@pytest.mark.parametrize("through_view", [False, True])
+def test_sql_that_reads_the_clock_is_computed_in_every_load(project, facts, through_view):
+    calls = {"sqlite": ["date()", "datetime('NOW')", "strftime('%Y-%m-%d')"],
+             "postgres": ["now()", "day + age(day)"], "mariadb": ["curdate()"], "duckdb": ["now()"]}
+    steady = "strftime('%Y-%m-%d', date(day))" if facts.kind == "sqlite" else "coalesce(day, day)"
+    for number, time in enumerate([steady, "current_date", *calls[facts.kind]]):
+        due = f"CASE WHEN day < {time} THEN 1 END"
+        facts.execute(f"CREATE VIEW seen{number} AS SELECT facts.*, {due} AS due FROM facts")
+        cube = (Cube(fact=f"seen{number}", measures={"n": "count(due)"}) if through_view
+                else Cube(measures={"n": f"count({due})"}))
+        project.plan(facts, cube.toml())
+        for _ in range(2):
+            project.run("prepare")
+        assert ("reads the clock" in partitions(project)[1]["last_description"]) == (number > 0)
+        cube.assert_right(facts)
+
+
+@on("postgres", "mysql")
+@pytest.mark.parametrize("body, reason", [
+    ("(SELECT count(*) FROM shop)", "a function that reads tables"),
+    ("extract(year FROM current_date)", "reads the clock"), ("2", "unchanged")])
+def test_a_function_s_body_is_read(project, facts, body, reason):
+    facts.execute(f"CREATE FUNCTION Rate() RETURNS integer RETURN {body}")
+    cube = Cube(measures={"n": "sum(units * RATE())"})
+    project.plan(facts, cube.toml())
+    for _ in range(2):
+        project.run("prepare")
+    assert reason in partitions(project)[1]["last_description"]
+    cube.assert_right(facts)
 
 
 def test_an_update_by_hand_needs_refresh(project, facts):
@@ -429,6 +496,21 @@ def test_postgres_keeps_types_and_every_digit(project, warehouse):
         theirs.execute(cube.group_by(['"Odd ""name"""']))
         assert [c.type_code for c in ours.description] == [c.type_code for c in theirs.description]
         assert ours.fetchall() == theirs.fetchall()
+
+
+@on("postgres")
+@pytest.mark.parametrize("own, for_indexes, expected", [
+    ("4MB", "1GB", "32MB"), ("4MB", "8MB", "8MB"), ("100MB", "64MB", "100MB")])
+def test_postgres_more_memory_is_only_for_aggregating(project, facts, own, for_indexes, expected):
+    name = facts.value("SELECT current_database()")
+    facts.execute(f"ALTER DATABASE {name} SET work_mem = '{own}';"
+                  f"ALTER DATABASE {name} SET maintenance_work_mem = '{for_indexes}'")
+    check = (f"SELECT 1 WHERE current_setting('work_mem') <> '{own}' "
+             "OR current_setting('enable_sort') <> 'on'")
+    cube = Cube(by=[], measures={"memory": "max(current_setting('work_mem'))"})
+    project.plan(facts, cube.toml(checks=[check]))
+    project.run("prepare")
+    assert facts.value("SELECT memory FROM sales") == expected
 
 
 @on("postgres")
