@@ -13,7 +13,8 @@ struct ModelSql {
   // again. Each row has four values:
   //   - the view that it belongs to, or '' if it belongs to `:table` itself;
   //   - "view" for that view; "index" for what only a table with its columns can have; "grant" for
-  //     what needs only its columns; or "needed" for what must not be lost;
+  //     what needs only its columns; "needed" for what must not be lost; or "shards" if it
+  //     is distributed;
   //   - a statement that drops it first, or '';
   //   - a statement that makes it, or '' if there is none. Where DDL commits, the statement is for
   //     the table `:aside`.

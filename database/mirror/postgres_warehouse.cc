@@ -58,6 +58,22 @@ class PostgresMirrorWarehouse final : public MirrorWarehouse {
   std::string Locator() const override { return "ctid"; }
 
   absl::Status DeleteAt(const Table& table, std::span<const std::string> locators) override {
+    // Each shard, partition or child has a row at the same `ctid`.
+    WL_ASSIGN(
+        const Rows parts,
+        connection().Query("SELECT 1 FROM pg_inherits WHERE inhparent = :name::regclass "
+                           "UNION ALL SELECT 1 FROM pg_trigger WHERE tgrelid = :name::regclass "
+                           "AND tgfoid::regproc::text = 'citus_truncate_trigger' LIMIT 1",
+                           {{"name", table.sql}}, 1));
+    if (!parts.values.empty()) {
+      return With(
+          Failed(fmt::format("a row of {} has changed or gone in the source, and without a "
+                             "key it cannot be found among the table's shards or partitions",
+                             table.sql)),
+          Detail::kNext,
+          "give the source's table a primary key, or make this one a plain table; or have "
+          "`windlass reset` copy the mirror afresh");
+    }
     return Run(fmt::format("DELETE FROM {} WHERE ctid = ANY ('{{\"{}\"}}')", table.sql,
                            absl::StrJoin(locators, "\",\"")));
   }

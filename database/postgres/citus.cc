@@ -47,6 +47,17 @@ absl::StatusOr<bool> MakeTwoPhaseTable(Client& client, const std::string& table)
   return true;
 }
 
+absl::StatusOr<std::string> DistributionColumn(Client& client, const std::string& table) {
+  WL_ASSIGN(const bool installed, HasCitus(client));
+  if (!installed) return "";
+  WL_ASSIGN(const Result found,
+            client.Run(RawRequest("SELECT pg_catalog.column_to_column_name(logicalrelid, partkey) "
+                                  "FROM pg_catalog.pg_dist_partition "
+                                  "WHERE logicalrelid = to_regclass($1) AND partkey IS NOT NULL",
+                                  {table})));
+  return PQntuples(found.get()) == 0 ? "" : PQgetvalue(found.get(), 0, 0);
+}
+
 absl::Status RecoverShards(Client& client) {
   WL_ASSIGN(const bool installed, HasCitus(client));
   if (!installed) return absl::OkStatus();

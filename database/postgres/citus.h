@@ -20,4 +20,9 @@ Request TwoPhaseRequest(const std::string& table);
 // distributed table, since it then needs none, and may have no workers yet.
 absl::StatusOr<bool> MakeTwoPhaseTable(Client& client, const std::string& table);
 
+// The column by which `table` is distributed, or empty. An UPDATE must never change it: Citus lets
+// `SET c = other.c` pass if both have the same place in their tables, and the row then stays in a
+// shard where no query for its new value looks.
+absl::StatusOr<std::string> DistributionColumn(Client& client, const std::string& table);
+
 }  // namespace windlass::database::postgres

@@ -107,6 +107,9 @@ absl::Status ServerError(const PGresult* result, const sql::BoundSql* request) {
   if (code == "25001" && absl::StrContains(words, "inside a transaction block")) {
     next = "put the statement in a step of its own, with `transaction = false`";
   }
+  if (absl::StrContains(words, "SET LOCAL citus.multi_shard_modify_mode")) {
+    next = "for one run, set `PGOPTIONS='-c citus.multi_shard_modify_mode=sequential'`";
+  }
   return next.empty() ? error : With(error, Detail::kNext, next);
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "database/postgres/bulk.h"
+#include "database/postgres/citus.h"
 #include "database/value_text.h"
+#include "sql/names.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -109,6 +111,14 @@ absl::Status Merge::CheckIdentities(const std::string& last, std::int64_t& refus
                   name, table_, last, lists_.Key("t.{0} = s.{0}", " AND ")))));
     if (PQntuples(other.get()) == 0) continue;
     refused = ParseInteger(PQgetvalue(other.get(), 0, 0)).value_or(0);
+    WL_ASSIGN(const std::string distributed, DistributionColumn(client_, table_));
+    if (name == sql::QuoteWith('"', distributed)) {
+      return With(
+          Failed(fmt::format("the distribution column {} is {} in the row with this key, "
+                             "and cannot become `{}`",
+                             name, PQgetvalue(other.get(), 0, 1), PQgetvalue(other.get(), 0, 2))),
+          Detail::kNext, "delete the old row, or distribute the table by a column of `key`");
+    }
     return With(
         Failed(fmt::format("the identity column {} is {} in the row with this key, and cannot "
                            "become `{}`",

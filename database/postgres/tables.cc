@@ -8,6 +8,7 @@
 #include <set>
 
 #include "database/postgres/bulk.h"
+#include "database/postgres/citus.h"
 #include "database/postgres/types.h"
 #include "database/value_text.h"
 
@@ -19,7 +20,8 @@ constexpr size_t kLongestName = 63;
 
 constexpr std::string_view kSelectRelations =
     "SELECT nspname, relname, pg_table_is_visible(c.oid), relkind, relpersistence, c.oid, "
-    "relhassubclass OR relhasrules, relrowsecurity AND row_security_active(c.oid) "
+    "relhassubclass OR relhasrules, relrowsecurity AND row_security_active(c.oid), "
+    "current_setting('citus.version', true) IS NOT NULL "
     "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
     "WHERE relkind IN ('r', 'p', 'v', 'm', 'f')";
 
@@ -250,6 +252,10 @@ class PostgresTables : public Tables {
     }
     WL_TRY(ReadKeys(results[2], places, table));
     if (LetterAt(results[0], 0, 6) == 't') WL_TRY(ReadParts(IntegerAt(results[0], 0, 5), table));
+    if (LetterAt(results[0], 0, 8) == 't') {
+      WL_ASSIGN(const std::string fixed, DistributionColumn(client_, table.sql));
+      for (Column& column : table.columns) column.identity |= column.name == fixed;
+    }
     return table;
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/hint.h"
 #include "loaders/checks.h"
@@ -95,7 +96,8 @@ class HistoryMerge {
                   [&](const std::string& name) { return std::ranges::count(tracked_, name) > 0; });
     WL_ASSIGN(const std::int64_t closed,
               RunAllWritten(attempt_, new_key ? Names{CloseAmbiguous()} : Names()));
-    WL_ASSIGN(const AroundQuery rows, WithHistorysTypes());
+    WL_ASSIGN(made_, attempt_.warehouse.tables().Describe(table_.sql));
+    const AroundQuery rows = WithHistorysTypes();
     WL_ASSIGN(const std::int64_t changed,
               dialect_.models()->joins_fully ? ByChanges(rows) : ByAllRows(rows));
     WL_TRY(DropStagedRows(attempt_));
@@ -115,14 +117,13 @@ class HistoryMerge {
   }
 
   // Where a column of the history is wider than the query's, an unchanged value is spelt otherwise.
-  absl::StatusOr<AroundQuery> WithHistorysTypes() const {
-    WL_ASSIGN(const auto made, attempt_.warehouse.tables().Describe(table_.sql));
-    const auto is_wider = [&made](const database::Column& column) {
-      const database::Column* kept = made ? made->Find(column.name) : nullptr;
+  AroundQuery WithHistorysTypes() const {
+    const auto is_wider = [this](const database::Column& column) {
+      const database::Column* kept = made_ ? made_->Find(column.name) : nullptr;
       return kept != nullptr && kept->type != column.type;
     };
     if (dialect_.abilities().loose_types || std::ranges::none_of(table_.columns, is_wider)) {
-      return AroundQuery();
+      return {};
     }
     return FromQuery(fmt::format("SELECT {} FROM {} WHERE 1 = 0 UNION ALL SELECT * FROM ",
                                  ListColumns(attempt_, table_), table_.sql));
@@ -151,6 +152,24 @@ class HistoryMerge {
     return fragments_.statements.update_joined(
         table_.sql, kNewRows, "d.valid_to IS NULL AND " + SameKey(),
         JoinEach(others_, fragments_.statements.take_joined("{0}"), ", "), when);
+  }
+
+  // No UPDATE may set the column that Citus distributes the table by, so it must not have changed.
+  absl::Status LeaveOutFixedColumns(const database::Table& made) {
+    for (const database::Column& column : made.columns) {
+      const std::string name = sql::QuoteName(dialect_, column.name);
+      if (!column.identity || std::erase(others_, name) == 0) continue;
+      WL_TRY(RefuseRows(
+          attempt_, model_,
+          fmt::format("SELECT {} FROM {} AS s JOIN {} AS d ON {} WHERE d.valid_to IS NULL AND "
+                      "NOT s.windlass_versions AND {}",
+                      JoinEach(key_, "s.{0}", ", "), kNewRows, table_.sql, SameKey(),
+                      Differs({name})),
+          fmt::format("`{}` has changed, and cannot be updated in the current version",
+                      column.name),
+          "add it to `track`"));
+    }
+    return absl::OkStatus();
   }
 
   std::string InsertVersions(const std::string& when) const {
@@ -182,6 +201,7 @@ class HistoryMerge {
     WL_TRY(RefuseBadKeys(attempt_, model_, key_,
                          fmt::format("(SELECT * FROM {} WHERE windlass_times > 0)", kNewRows),
                          "max(windlass_times)"));
+    if (made_) WL_TRY(LeaveOutFixedColumns(*made_));
     Names statements = {fragments_.statements.update_joined(
         table_.sql, kNewRows, is_old, "valid_to = :window_end", "s.windlass_versions")};
     if (!others_.empty()) statements.push_back(UpdateOthers("NOT s.windlass_versions"));
@@ -210,6 +230,7 @@ class HistoryMerge {
   const database::Table& table_;
   const sql::Dialect& dialect_;
   const sql::CubeSql& fragments_;
+  std::optional<database::Table> made_;  // as it is in the warehouse
   Names key_;
   Names tracked_;
   Names others_;  // the columns that are updated in place

@@ -112,6 +112,11 @@ absl::StatusOr<std::vector<std::string>> Relation::OwnAttachments(
   std::vector<std::string> statements;
   for (Attachment& one : attachments) {
     if (!one.view.empty()) continue;
+    if (one.role == "shards") {
+      log::Warning("`{}` is made anew, and is then no longer distributed; distribute it again",
+                   table_);
+      continue;
+    }
     if (one.make.empty()) {
       return With(
           Failed(fmt::format("`{}` must be made anew, and its triggers would be lost", table_)),

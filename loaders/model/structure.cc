@@ -69,8 +69,10 @@ absl::StatusOr<bool> Structure::AddColumns(bool keep_rows) {
   const sql::Dialect& dialect = attempt_.warehouse.dialect();
   if (dialect.models()->add_column.empty() || relation_.sort() != Sort::kTable) return false;
   WL_ASSIGN(const database::Table table, Describe());
+  // A query's `timestamptz` is a table's `timestamp with time zone`.
   const auto same = [](const database::Column& a, const database::Column& b) {
-    return a.name == b.name && a.type == b.type;
+    return a.name == b.name &&
+           (a.type == b.type || (a.oid != 0 && a.oid == b.oid && a.modifier == b.modifier));
   };
   if (!keep_rows &&
       (model_.materialize == plan::Materialize::kHistory ||

@@ -203,6 +203,9 @@ constexpr ModelSql kPostgresModels{
           FROM pg_description LEFT JOIN pg_attribute ON attrelid = id AND attnum = objsubid
           WHERE objoid = id AND classoid = 'pg_class'::regclass
             AND (depth > 0 OR objsubid > 0 OR relkind = 'r')
+          UNION ALL
+          SELECT 10, 'shards', '', '' FROM pg_trigger
+          WHERE tgrelid = id AND tgfoid::regproc::text = 'citus_truncate_trigger'
         ) AS attached(place, role, undo, redo)
         ORDER BY depth, id, place)",
     .create_schema = "CREATE SCHEMA IF NOT EXISTS {0}",

@@ -8,7 +8,10 @@ import pytest
 
 from cubes import FACTS, Cube, work
 from harness import PostgresDatabase, wait_for
-from ledger import Ledger, day, entry
+from ledger import IN_WINDOW, Ledger, day, entry
+from loading import assert_says, load
+from mirroring import LOGICAL, Mirror
+from models import BY_TIME, Models
 
 pytestmark = pytest.mark.citus
 
@@ -40,8 +43,17 @@ class Cluster:
         self.warehouse.execute(f"SET synchronous_commit = on; {script}")
 
     def distribute(self, table, columns):
-        self.execute(f"CREATE TABLE {table} ({columns}); "
-                     f"SELECT create_distributed_table('{table}', '{columns.split()[0]}')")
+        self.execute(f"CREATE TABLE {table} ({columns})")
+        self.spread(table, columns.split()[0])
+
+    def spread(self, table, column=None):
+        """Distributes a table that exists. Without a column, each node gets all its rows."""
+        self.execute(f"SELECT create_distributed_table('{table}', '{column}')" if column else
+                     f"SELECT create_reference_table('{table}')")
+
+    def is_spread(self, table):
+        return bool(self.warehouse.rows(
+            f"SELECT FROM pg_dist_partition WHERE logicalrelid = '{table}'::regclass"))
 
     def key_on(self, worker, table):
         return self.warehouse.value(f"""
@@ -120,8 +132,8 @@ def test_bulk_copies_and_upserts_reach_the_shards(project, cluster, postgres_war
     source.execute("CREATE TABLE t AS SELECT n AS id, 'old' AS v FROM generate_series(1, 5000) n")
     for name in ("appended", "upserted", "within", "filed"):
         cluster.distribute(name, f"id int {constraint}, v text")
-    cluster.execute(f"CREATE TABLE everywhere (id int {constraint}, v text); "
-                    "SELECT create_reference_table('everywhere')")
+    cluster.execute(f"CREATE TABLE everywhere (id int {constraint}, v text)")
+    cluster.spread("everywhere")
     whole = {"source": "s", "query": "SELECT * FROM t"}
     project.plan(
         warehouse, f'[sources.s]\nurl = "{source.url}"',
@@ -139,6 +151,24 @@ def test_bulk_copies_and_upserts_reach_the_shards(project, cluster, postgres_war
             assert warehouse.rows(f"SELECT * FROM {name} ORDER BY id") == expected, name
         source.execute("UPDATE t SET v = 'new' WHERE id % 2 = 0; "
                        "INSERT INTO t SELECT id + 5000, v FROM t")
+
+
+@pytest.mark.parametrize("columns", ["id int, shop int, n int", "shop int, n int, id int"])
+def test_an_upsert_leaves_no_row_in_the_wrong_shard(project, cluster, columns):
+    warehouse = cluster.warehouse
+    cluster.execute(f"CREATE TABLE t ({columns})")
+    cluster.spread("t", "shop")
+
+    def upsert(until, shop, count, expect=0):
+        return load(project, warehouse, until, expect, key=["id"], query=f"""
+            SELECT i AS id, {shop} AS shop, {until} AS n FROM generate_series(1, {count}) i""")
+
+    upsert(1, "i", 5)
+    upsert(2, "i", 500)
+    for count in 5, 500:
+        assert_says(upsert(3, "i + i / 5", count, expect=1), 'distribution column "shop"')
+    assert warehouse.rows("SELECT id, n FROM t WHERE shop = 5") == [(5, 2)]
+    assert warehouse.rows("SELECT count(*), min(n), max(n) FROM t") == [(500, 2, 2)]
 
 
 def test_cubes_of_a_distributed_table_equal_group_by(project, cluster):
@@ -340,3 +370,228 @@ def test_crashes_lose_nothing_double_nothing_and_show_nothing_late(project, clus
     assert warehouse.rows("SELECT * FROM seen") == [(1, 8, 20)] * until
     assert not any(node.rows("SELECT FROM pg_prepared_xacts") for node in cluster.nodes)
     print(f"{CRASHES} crashes in {until} loads")
+
+
+@pytest.fixture(params=["log", "compare"])
+def new_mirror(request, project, cluster, new_postgres):
+    """Takes the source's SQL and the mirror's keys, and makes the first copy."""
+    def make(script, keys=""):
+        source = new_postgres(LOGICAL).create_database()
+        source.execute(script)
+        mirror = Mirror(project, source, cluster.warehouse, request.param)
+        mirror.plan(keys)
+        mirror.run()
+        return mirror
+    return make
+
+
+ITEMS = """CREATE TABLE item (id integer PRIMARY KEY, n integer, body text);
+           INSERT INTO item SELECT i, 0 FROM generate_series(1, 2000) i;"""
+
+
+def test_a_mirror_follows_its_source_into_distributed_tables(cluster, new_mirror):
+    mirror = new_mirror(ITEMS + """
+        CREATE TABLE tag (name text, item integer, n integer, PRIMARY KEY (name, item));
+        CREATE TABLE country (id integer PRIMARY KEY, n integer);
+        INSERT INTO tag SELECT 't' || id % 7, id, 0 FROM item;
+        INSERT INTO country SELECT id, 0 FROM item""")
+    tables = {"item": "id", "tag": "item", "country": None}
+    for table, column in tables.items():
+        cluster.spread(table, column)
+
+    def change(script):
+        return mirror.sync(";".join(script.format(table, column or "id")
+                                    for table, column in tables.items()), *tables)
+
+    assert "warning" not in change("UPDATE {} SET n = 1 WHERE {} < 4")
+    assert [mirror.counts(table) for table in tables] == [(0, 3, 0)] * 3
+    change("DELETE FROM {0} WHERE {1} % 5 = 0; UPDATE {0} SET {1} = -{1} WHERE {1} % 2 = 0")
+    mirror.sync("UPDATE item SET body = (SELECT string_agg(md5(i::text), '') "
+                "FROM generate_series(1, 400) i) WHERE id < 10 AND id > 0", "item")
+    change("UPDATE {} SET n = n + 1")
+    change("ALTER TABLE {} ADD added integer DEFAULT 7")
+    change("ALTER TABLE {} ALTER n TYPE bigint USING n * 2")
+    change("ALTER TABLE {} ALTER n TYPE text USING 'n' || n")
+    change("ALTER TABLE {} ALTER n TYPE integer USING length(n)")
+
+    cluster.execute("UPDATE item SET n = -1 WHERE id = 1; DELETE FROM tag WHERE item = 1")
+    mirror.project.run("diff", expect=3)
+    mirror.run("--mode", "refresh")
+    mirror.assert_equal(*tables)
+    mirror.project.run("reset", "mirror/app", "--yes")
+    change("DELETE FROM {} WHERE {} = 3")
+    change("TRUNCATE {}")
+    assert all(map(cluster.is_spread, tables))
+    mirror.project.run("verify")
+
+
+@pytest.mark.parametrize("column", ["item", None], ids=["distributed", "reference"])
+def test_a_mirror_deletes_no_row_from_shards_without_a_key(cluster, new_mirror, column):
+    """Each shard has a row at the same `ctid`."""
+    mirror = new_mirror("""
+        CREATE TABLE visit AS SELECT i / 2 AS item FROM generate_series(2, 81) i;
+        ALTER TABLE visit REPLICA IDENTITY FULL""")
+    cluster.spread("visit", column)
+    mirror.sync("INSERT INTO visit VALUES (1), (50)", "visit")
+    mirror.source.execute("DELETE FROM visit WHERE item = 1")
+    assert "primary key" in mirror.run(expect=1).stderr
+    assert cluster.warehouse.value("SELECT count(*) FROM visit") == 82
+    mirror.project.run("reset", "mirror/app", "--yes")
+    mirror.sync("SELECT 1", "visit")
+    assert cluster.is_spread("visit")
+    cluster.execute("SELECT undistribute_table('visit')")
+    mirror.sync("DELETE FROM visit WHERE item = 2", "visit")
+
+
+def test_a_mirror_stamps_and_marks_the_rows_of_a_distributed_table(cluster, new_mirror):
+    mirror = new_mirror(ITEMS, 'changed_column = "_at"\ndeleted_column = "_gone"')
+    cluster.spread("item", "id")
+    mirror.sync("UPDATE item SET n = 1 WHERE id = 1; DELETE FROM item WHERE id = 2")
+    newest = "SELECT id, n, _gone FROM item WHERE _at = (SELECT max(_at) FROM item) ORDER BY id"
+    assert cluster.warehouse.rows(newest) == [(1, 1, False), (2, 0, True)]
+    mirror.sync("TRUNCATE item")
+    assert cluster.warehouse.rows("SELECT _gone, count(*) FROM item GROUP BY 1") == [(True, 2000)]
+
+
+def test_a_mirror_loses_and_doubles_nothing_in_kills_and_crashes(cluster, new_mirror, rng):
+    mirror = new_mirror(ITEMS)
+    cluster.spread("item", "id")
+    began = time.monotonic()
+    mirror.sync("UPDATE item SET n = 1", "item")
+    usual = time.monotonic() - began
+    for turn in range(1, 13):
+        mirror.source.execute(f"""
+            UPDATE item SET n = n + 1 WHERE id % 3 = {turn % 3};
+            DELETE FROM item WHERE id % 100 = {turn};
+            INSERT INTO item SELECT {2000 * turn} + i, 0 FROM generate_series(1, 20) i""")
+        run = mirror.project.start("run")
+        time.sleep(rng.uniform(0, usual / 2))
+        server = rng.choice([None, *cluster.servers])
+        if server:
+            server.crash()
+        run.kill()
+        if server:
+            server.start()
+        if turn % 3 == 0:
+            mirror.sync("SELECT 1", "item")
+    assert not any(node.rows("SELECT FROM pg_prepared_xacts") for node in cluster.nodes)
+    mirror.project.run("verify")
+
+
+KEY = 'key = ["id"]\n'
+LOOKBACK = 'lookback = "1d"\n'
+ALL, RECENT = "SELECT {} FROM events", f"SELECT {{}} FROM events WHERE {IN_WINDOW}"
+MODELS = {"view": (ALL, "view", ""),
+          "table": (ALL, "table", 'unique = ["id"]'),
+          "by time": (RECENT, "incremental", LOOKBACK + BY_TIME),
+          "rebuilt": (RECENT, "incremental", f'{LOOKBACK}{BY_TIME}\non_change = "rebuild"'),
+          "by key": (RECENT, "incremental", LOOKBACK + KEY),
+          "history": (ALL, "history", KEY + 'track = ["v"]')}
+SEQUENTIAL = "-c citus.multi_shard_modify_mode=sequential"
+
+
+class EventModel(Models):
+    """The model `m` of the distributed table `events`, and the view `above` of that. Each day has
+    ten events, whose values change once, on the day after."""
+
+    def __init__(self, project, cluster, sql, materialize, keys):
+        super().__init__(project, cluster.warehouse)
+        self.sql = sql
+        self.top = 'max_window = "1d"'
+        self.steps[0] += LOOKBACK
+        for table in "arrivals", "events":
+            cluster.spread(table, "id")
+        self.arrive(*((n, n // 10, n) for n in range(90)))
+        self.put("m", "", materialize, keys)
+        self.put("above", "SELECT id FROM m")
+        self.current = "(SELECT * FROM m WHERE valid_to IS NULL) m" if (
+            materialize == "history") else "m"
+
+    def next_day(self, columns="id, ts, v", expect=0):
+        self.put("m", self.sql.format(columns))
+        self.warehouse.execute(f"UPDATE arrivals SET v = v + 1 WHERE id / 10 = {self.today - 1}")
+        log = self.run(expect=expect).stderr
+        if expect == 0:
+            self.assert_right()
+        return log
+
+    def assert_right(self):
+        assert len(self.rows("events")) == 10 * self.today
+        assert self.rows(self.current, "id, ts, v") == self.rows("events")
+        assert self.rows("above") == self.rows("m", "id")
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_model_of_distributed_tables_equals_its_query(project, cluster, kind):
+    model = EventModel(project, cluster, *MODELS[kind])
+    for columns in ["id, ts, v"] * 2 + ["id, ts, v, 1 AS added"] + ["v::bigint, id, ts"] * 2:
+        model.next_day(columns)
+    if kind == "history":
+        assert len(model.rows("m")) == 50 + 40
+    model.command("reset", "model/m", "--yes")
+    model.next_day("v::bigint, id, ts")
+    model.command("check")
+    model.command("verify")
+
+
+@pytest.mark.parametrize("kind, column", [
+    ("table", "id"), ("table", None), ("by time", "id"), ("rebuilt", "id"), ("history", "id")])
+def test_a_model_that_is_distributed_keeps_its_rows(project, cluster, kind, column):
+    model = EventModel(project, cluster, *MODELS[kind])
+    model.next_day()
+    cluster.spread("m", column)
+    model.next_day()
+    model.next_day("id, ts, v, 1 AS added")
+    assert cluster.is_spread("m")
+
+    # A changed type makes the table anew, and Citus drops the view only in its sequential mode.
+    before = model.rows("m")
+    assert f"PGOPTIONS='{SEQUENTIAL}'" in model.next_day("v::bigint, id, ts", expect=1)
+    assert model.rows("m") == before
+    project.env["PGOPTIONS"] = SEQUENTIAL
+    assert "`m` is made anew, and is then no longer distributed" in model.run(0).stderr
+    del project.env["PGOPTIONS"]
+    model.assert_right()
+    cluster.spread("m", column)
+    model.next_day("v::bigint, id, ts")
+    if kind == "history":
+        assert len(model.rows("m")) == 50 + 40
+    model.command("verify")
+
+
+def test_a_history_leaves_no_version_in_the_wrong_shard(project, cluster):
+    model = EventModel(project, cluster, ALL, "history", KEY + 'track = ["ts"]')
+    model.next_day()
+    cluster.spread("m", "v")
+    assert_says(model.next_day(expect=1), "`v` has changed", "add it to `track`")
+    model.put("m", ALL.format("*"), "history", KEY)
+    model.run(0)
+    model.assert_right()
+    assert [model.rows(f"m WHERE v = {n + 1} AND valid_to IS NULL", "id") for n in range(9)] == [
+        [(n,)] for n in range(9)]
+
+
+@pytest.mark.parametrize("kind, column", [("by key", "id"), ("by key", "v"), ("by key", None),
+                                          ("history", None)])
+def test_a_merge_that_citus_cannot_do_changes_nothing(project, cluster, kind, column):
+    model = EventModel(project, cluster, *MODELS[kind])
+    model.next_day()
+    cluster.spread("m", column)
+    before = model.rows("m")
+    model.next_day(expect=1)
+    assert model.rows("m") == before
+    cluster.execute("SELECT undistribute_table('m')")
+    model.run(0)
+    model.assert_right()
+
+
+def test_a_keyed_rebuild_of_several_windows_is_left_to_reset(project, cluster):
+    model = EventModel(project, cluster, RECENT, "incremental",
+                       f'{LOOKBACK}{KEY}on_change = "rebuild"')
+    model.next_day()
+    before = model.rows("m")
+    model.next_day("id, ts, v + 0 AS v", expect=1)
+    assert model.rows("m") == before
+    model.command("reset", "model/m", "--yes")
+    model.run(0)
+    model.assert_right()

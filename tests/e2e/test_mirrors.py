@@ -270,6 +270,18 @@ def test_a_table_that_has_replaced_a_mirrored_one_is_left_alone(new_mirror, forg
     assert mirror.warehouse.rows("SELECT * FROM customer") in ([(77,)], [("77",)])
 
 
+def test_a_row_without_a_key_is_not_deleted_by_its_place_in_another_part(new_mirror):
+    mirror = new_mirror("sqlite-postgres")
+    mirror.run()
+    mirror.warehouse.execute("""
+        CREATE TABLE old_visit () INHERITS (visit);
+        WITH moved AS (DELETE FROM ONLY visit WHERE customer = 2 RETURNING *)
+        INSERT INTO old_visit SELECT * FROM moved""")
+    mirror.source.execute("DELETE FROM visit WHERE customer = 2")
+    assert "shards or partitions" in mirror.run(expect=1).stderr
+    assert mirror.warehouse.value("SELECT count(*) FROM visit") == 4
+
+
 def test_a_value_that_the_warehouse_cannot_hold_stops_the_mirror_until_it_goes(new_mirror):
     mirror = new_mirror("log-sqlite", "CREATE TABLE t (id int PRIMARY KEY, x float8); "
                                       "INSERT INTO t VALUES (1, 'NaN')")

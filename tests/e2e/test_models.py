@@ -285,6 +285,16 @@ def test_postgres_keeps_grants_and_policies_and_other_peoples_views(on_postgres)
     assert models.rows("theirs") == [(1,), (2,)]
 
 
+def test_postgres_adds_a_last_column_in_place_whatever_the_types(on_postgres):
+    sql = "SELECT id, ts, 'a'::varchar(9) AS code, ts::time AS clock{} FROM events"
+    on_postgres.put("sales", sql.format(""), "table")
+    on_postgres.run()
+    table = on_postgres.warehouse.value("SELECT 'sales'::regclass::oid")
+    on_postgres.put("sales", sql.format(", v"))
+    on_postgres.run()
+    assert on_postgres.rows("sales", "id, v, tableoid") == [(1, 10, table), (2, 20, table)]
+
+
 # No other program reads a DuckDB file during a run.
 @pytest.mark.parametrize("models", ["sqlite", "postgres", "mysql"], indirect=True)
 def test_a_reader_never_finds_a_model_missing_or_empty(models):
