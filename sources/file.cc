@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -59,11 +60,12 @@ absl::StatusOr<std::unique_ptr<File>> File::Of(int descriptor, std::string name)
   return Own(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), std::move(name));
 }
 
-absl::StatusOr<std::unique_ptr<File>> File::Again() const {
+absl::StatusOr<std::unique_ptr<File>> File::Again(std::int64_t most) const {
   WL_ASSIGN(auto file, Of(descriptor_, name_));
   file->path_ = path_;
   file->watch_ = watch_;
   file->hashes_ = false;
+  file->most_ = std::min(most_, most);
   return file;
 }
 
@@ -119,16 +121,18 @@ absl::Status File::Unpack(std::string& bytes) {
 absl::StatusOr<size_t> File::Read(std::string& bytes) {
   const size_t before = bytes.size();
   WL_TRY(compressed() ? Unpack(bytes) : ReadStored(bytes));
-  const std::string_view piece = std::string_view(bytes).substr(before);
+  const std::string_view piece = std::string_view(bytes).substr(before, most_ - size_);
+  bytes.resize(before + piece.size());
   if (hashes_) hash_.Add(piece);
   size_ += std::ssize(piece);
   return piece.size();
 }
 
-absl::StatusOr<bool> File::SkipSome() {
-  skipped_.clear();
-  WL_ASSIGN(const size_t count, Read(skipped_));
-  return count > 0;
+absl::Status File::SkipRest() {
+  for (std::string piece;; piece.clear()) {
+    WL_ASSIGN(const size_t count, Read(piece));
+    if (count == 0) return absl::OkStatus();
+  }
 }
 
 std::string File::Stamp() const {

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/sha256.h"
 #include "base/status.h"
 #include "base/time.h"
 #include "base/watch.h"
+#include "sources/content_hash.h"
 
 struct z_stream_s;
 
@@ -28,8 +28,9 @@ class File {
   File(const File&) = delete;
   File& operator=(const File&) = delete;
 
-  // A second reader of the same file, from its start. It has the same watch, and no hash.
-  absl::StatusOr<std::unique_ptr<File>> Again() const;
+  // A second reader of the same file, from its start. It has the same watch, and no hash. Its
+  // content ends after `most` bytes, or where this reader's does.
+  absl::StatusOr<std::unique_ptr<File>> Again(std::int64_t most = INT64_MAX) const;
 
   // Applies to every later read.
   void SetWatch(const Watch& watch) { watch_ = watch; }
@@ -37,14 +38,12 @@ class File {
 
   // Appends the next piece of the content to `bytes`. Returns its size, which is 0 at the end.
   absl::StatusOr<size_t> Read(std::string& bytes);
-  // Reads a piece only for the hash. False at the end.
-  absl::StatusOr<bool> SkipSome();
+  // Reads what is left, so that the hash is complete.
+  absl::Status SkipRest();
 
-  // Of the unpacked content that has been read. Call Hash only at the end.
-  const std::string& Hash() {
-    if (hex_.empty()) hex_ = Hex(hash_.Finish());
-    return hex_;
-  }
+  // Of the unpacked content that has been read.
+  std::string Hash() const { return hash_.SoFar(); }
+  ContentHash& content_hash() { return hash_; }
   std::int64_t size() const { return size_; }
 
   // A text that changes whenever the file does. It is empty for a file so fresh that the file
@@ -89,10 +88,9 @@ class File {
   enum class Within : std::uint8_t { kMember, kGap, kPadding } within_ = Within::kMember;
 
   bool hashes_ = true;
-  Sha256 hash_;
-  std::string hex_;
+  ContentHash hash_;
   std::int64_t size_ = 0;
-  std::string skipped_;
+  std::int64_t most_ = INT64_MAX;
 };
 
 }  // namespace windlass::sources

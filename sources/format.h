@@ -60,7 +60,7 @@ class Format {
   }
 
   // Equal for files that give the same rows. `file` has been read to its end.
-  virtual std::string Identity(File& file) const { return file.Hash(); }
+  virtual std::string Identity(const File& file) const { return file.Hash(); }
 
   // Whether each row names its own columns, and one that it leaves out is NULL.
   virtual bool sparse() const { return false; }

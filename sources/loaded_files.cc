@@ -155,8 +155,7 @@ absl::Status ForgetFiles(database::Connection& warehouse, const std::string& pla
   WL_ASSIGN(const bool exists, FilesTableExists(warehouse));
   if (!exists) return absl::OkStatus();
   return warehouse
-      .Execute(step.empty() ? "DELETE FROM windlass_files WHERE plan = :plan"
-                            : "DELETE FROM windlass_files WHERE plan = :plan AND step = :step",
+      .Execute("DELETE FROM windlass_files WHERE plan = :plan AND step = :step",
                {{"plan", plan}, {"step", step}})
       .status();
 }

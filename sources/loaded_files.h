@@ -29,8 +29,10 @@ class LoadedFiles {
                                           const std::string& step);
 
   bool empty() const { return arrivals_.empty(); }
+  // One for each name and content.
+  std::int64_t count() const { return std::ssize(names_); }
+  const std::set<std::int64_t>& sizes() const { return sizes_; }
   bool HasHash(const std::string& hash) const { return arrivals_.contains(hash); }
-  bool HasSize(std::int64_t size) const { return sizes_.contains(size); }
   bool HasName(const std::string& name) const { return by_name_.contains(name); }
   // Whether the name had this content once, and has had another since.
   bool IsSuperseded(const FileRecord& file) const;
@@ -70,7 +72,7 @@ class LoadedFiles {
   bool has_columns_row_ = false;
 };
 
-// In the open transaction. An empty `step` stands for all of the plan's.
+// In the open transaction.
 absl::Status ForgetFiles(database::Connection& warehouse, const std::string& plan,
                          const std::string& step);
 // Likewise. It replaces what `to` has left behind, as by losing its receipt.

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
 #include "base/hint.h"
 #include "base/log.h"
 #include "base/secrets.h"
+#include "database/value_text.h"
 #include "loaders/files/one_file.h"
 #include "sources/loaded_files.h"
 #include "sql/dialect.h"
@@ -22,14 +24,35 @@ using sources::File;
 using sources::FileRecord;
 using sources::LoadedFiles;
 
-// Whether the file has nothing but white space, in any common encoding.
+// White space, in any common encoding.
+constexpr std::string_view kBlanks(" \t\r\n\0\xEF\xBB\xBF\xFF\xFE", 10);
+
 absl::StatusOr<bool> IsBlank(const File& file) {
-  constexpr std::string_view kBlanks(" \t\r\n\0\xEF\xBB\xBF\xFF\xFE", 10);
   WL_ASSIGN(const auto again, file.Again());
   std::string start;
   WL_TRY(again->Read(start).status());
   return start.size() < 1024 && start.find_first_not_of(kBlanks) == std::string::npos &&
          (start.empty() || start.find_first_not_of('\0') != std::string::npos);
+}
+
+// Whether anything but white space follows the file's first `size` bytes.
+absl::StatusOr<bool> GoesOnAfter(const File& file, std::int64_t size) {
+  WL_ASSIGN(const auto again, file.Again());
+  for (std::string piece;; piece.clear()) {
+    const std::int64_t skipped = std::max<std::int64_t>(size - again->size(), 0);
+    WL_TRY(again->Read(piece).status());
+    if (piece.empty()) return false;
+    if (piece.find_first_not_of(kBlanks, skipped) != std::string::npos) return true;
+  }
+}
+
+// The receipt's note counts the step's records, so that the next attempt notices lost ones.
+constexpr std::string_view kCountNote = "files=";
+
+std::int64_t RecordsNoted(std::string_view note) {
+  if (note == "files") return 1;  // earlier versions noted only that there were some
+  if (!note.starts_with(kCountNote)) return 0;
+  return database::ParseInteger(note.substr(kCountNote.size())).value_or(0);
 }
 
 class FileRun {
@@ -57,7 +80,8 @@ class FileRun {
       attempt_.restating = false;
     }
     WL_TRY(ReadRecords());
-    if (loaded_.empty() && attempt_.last_note == kHasRecords) WL_TRY(RefuseLostRecords());
+    WL_TRY(NoticeLostRecords());
+    earlier_sizes_ = loaded_.sizes();
     WL_ASSIGN(names_, list_.Names(loaded_));
     writer_.known_columns = loaded_.columns();
     if (names_.empty() && loaded_.empty()) {
@@ -71,6 +95,12 @@ class FileRun {
     if (attempt_.restating) WL_TRY(OrderAsTheyCame());
     if (by_file) WL_TRY(ReleaseChanged());
     for (size_t i = 0; i < names_.size(); ++i) WL_TRY(Take(i));
+    if (lost_ > 0) {
+      writer_.Warn(fmt::format(
+          "`windlass_files` has lost {} of this step's rows; a file that it no longer knows will "
+          "load again if it comes back",
+          lost_));
+    }
     if (taken_.empty() && !attempt_.appender.empty()) WL_TRY(EmptyForReaders());
     if (taken_.size() > 1 && into_.write == plan::Write::kReplace) {
       log::Warning(
@@ -79,23 +109,37 @@ class FileRun {
           attempt_.step.id, taken_.size(), into_.table, Shorten(absl::StrJoin(taken_, ", "), 200));
     }
     if (!taken_.empty()) WL_TRY(loaded_.RecordColumns(writer_.known_columns, attempt_.load));
-    if (!loaded_.empty()) attempt_.note = kHasRecords;
+    if (!loaded_.empty()) attempt_.note = fmt::format("{}{}", kCountNote, loaded_.count());
     return writer_.Finish();
   }
 
  private:
-  // The receipt's note, by which the next attempt can tell lost records from none.
-  static constexpr std::string_view kHasRecords = "files";
+  absl::Status NoticeLostRecords() {
+    const std::int64_t lost = RecordsNoted(attempt_.last_note) - loaded_.count();
+    if (lost <= 0) return absl::OkStatus();
+    if (!loaded_.empty()) {
+      lost_ = lost;  // which does no harm as long as every file is known
+    } else if (into_.write == plan::Write::kAppend || !attempt_.appender.empty()) {
+      return LostRecords("them");
+    } else {
+      writer_.Warn(
+          "`windlass_files` no longer says which files this step has loaded, so they all load "
+          "again, in the order of their names");
+    }
+    return absl::OkStatus();
+  }
 
-  absl::Status RefuseLostRecords() const {
-    if (into_.write != plan::Write::kAppend && attempt_.appender.empty()) return absl::OkStatus();
+  absl::Status LostRecords(std::string_view what) const {
     return With(
-        Failed(fmt::format("`windlass_files` no longer says which files this step has loaded, so "
-                           "it would load them into `{}` again",
-                           into_.table)),
+        Failed(fmt::format("`windlass_files` no longer has all the files that this step has "
+                           "loaded, so it could load {} into `{}` again",
+                           what, into_.table)),
         Detail::kNext,
-        fmt::format("restore that table, or load all files anew with `{}`",
-                    Hint({"reset", attempt_.step.id, "--yes"})));
+        fmt::format("restore that table, or load all files anew with `{}`{}",
+                    Hint({"reset", attempt_.step.id, "--yes"}),
+                    lost_ == 0 ? ""
+                               : ";\nif the lost rows were of files that are gone, move the new "
+                                 "files away for one run"));
   }
 
   absl::Status ReadRecords() {
@@ -114,7 +158,7 @@ class FileRun {
     if (const auto found = hashed_.find(name); found != hashed_.end()) return found->second;
     WL_ASSIGN(const auto file, Open(name));
     const std::string stamp = file->Stamp();
-    WL_TRY(SkipRest(attempt_, *file));
+    WL_TRY(file->SkipRest());
     WL_TRY(file->Unchanged());
     return hashed_[name] = FileRecord{name, format_.Identity(*file), file->size(), stamp};
   }
@@ -252,10 +296,11 @@ class FileRun {
     return absl::OkStatus();
   }
 
-  bool IsWithoutRows(const File& file) const {
-    const auto again = file.Again();
+  // Of the file's first `size` bytes. False if they cannot be read.
+  bool IsWithoutRows(const File& file, const database::Table* table, std::int64_t size) const {
+    const auto again = file.Again(size);
     if (!again.ok()) return false;
-    const auto rows = format_.Open(**again, nullptr);
+    const auto rows = format_.Open(**again, table);
     if (!rows.ok() || *rows == nullptr) return false;
     std::vector<database::Value> row((*rows)->columns().size());
     return !(*rows)->Next(row).value_or(true);
@@ -277,7 +322,7 @@ class FileRun {
              ? std::ranges::count(names_, first.second) > 0
              : into_.newest_by.empty() && std::ranges::any_of(loaded_.newest(), is_later));
     const bool empties = into_.write == plan::Write::kReplace || clear_ != nullptr;
-    if (!doubtful || (!empties && IsWithoutRows(content))) {
+    if (!doubtful || (!empties && IsWithoutRows(content, nullptr, file.size))) {
       return log::Info("{}: {} has the content of a loaded file", attempt_.step.id, file.name);
     }
     writer_.Warn(Redact(fmt::format(
@@ -291,7 +336,8 @@ class FileRun {
     const std::string& name = file.name();
     if (loaded_.HasStamp(name, file.Stamp())) return true;
     // Hash the file first only if it could be a known one. Otherwise it is hashed as it loads.
-    if (file.compressed() ? loaded_.empty() : !loaded_.HasSize(file.size_on_disk())) return false;
+    if (file.compressed() ? loaded_.empty() : !loaded_.sizes().contains(file.size_on_disk()))
+      return false;
     WL_ASSIGN(const FileRecord record, Hashed(name));
     if (!loaded_.HasHash(record.hash)) return false;
     if (loaded_.IsSuperseded(record)) {
@@ -325,6 +371,44 @@ class FileRun {
         "of its rows are new, give the file a new name");
   }
 
+  // Whether a name that was loaded with this content still has it.
+  absl::StatusOr<bool> IsStillThere(const std::string& hash) {
+    for (const std::string& name : loaded_.NamesOf(hash)) {
+      if (std::ranges::count(names_, name) == 0) continue;
+      WL_ASSIGN(const FileRecord now, Hashed(name));
+      if (now.hash == hash) return true;
+    }
+    return false;
+  }
+
+  // A file that begins with all of a loaded one may be that one, grown and renamed. `file` has been
+  // read to its end.
+  absl::Status RefuseGrown(File& file) {
+    for (const auto& [size, hash] : std::views::reverse(file.content_hash().beginnings())) {
+      if (!loaded_.HasHash(hash)) continue;
+      // An empty line at the end is how people say that the same rows are news.
+      WL_ASSIGN(const bool grown, GoesOnAfter(file, size));
+      if (!grown) return absl::OkStatus();
+      WL_ASSIGN(const std::optional<database::Table> table, FindTable(attempt_, into_));
+      if (IsWithoutRows(file, table ? &*table : nullptr, size)) return absl::OkStatus();
+      const std::string& old = loaded_.ArrivalOf(hash).second;
+      const std::string cause = fmt::format("{} begins with all that {} had", file.name(), old);
+      WL_ASSIGN(const bool both, IsStillThere(hash));
+      if (both) {
+        writer_.Warn(Redact(cause + ", so those rows are now loaded twice"));
+        return absl::OkStatus();
+      }
+      return With(
+          Failed(cause + ", so appending it could load rows twice"), Detail::kNext,
+          fmt::format("if it is that file, {};\nif all of its rows are new, put an empty line at "
+                      "its start",
+                      into_.file_column.empty()
+                          ? "take the loaded rows out of it, or give the step a `key`"
+                          : "give it its old name for one run"));
+    }
+    return absl::OkStatus();
+  }
+
   // The files after the one at `place` that may be new.
   FileWriter::Following After(size_t place) const {
     return [this, next = place + 1]() mutable -> absl::StatusOr<std::unique_ptr<File>> {
@@ -349,7 +433,11 @@ class FileRun {
     const bool replace = into_.write == plan::Write::kReplace && taken_.empty();
     absl::StatusOr<std::optional<RowCounts>> counts = std::optional<RowCounts>();
     if (!blank) {
+      if (lost_ > 0 && !again) return LostRecords(name);
       WL_TRY(RefuseNewContent(name));
+      if (!again && into_.write == plan::Write::kAppend && clear_ == nullptr) {
+        file->content_hash().NoteBeginnings(earlier_sizes_);
+      }
       WL_TRY(Clear());
       if (again) WL_TRY(DeleteRowsOf(hashed_.at(name).hash));
       counts = writer_.Load(*file, replace, After(place));
@@ -362,6 +450,7 @@ class FileRun {
     }
     const FileRecord record{name, format_.Identity(*file), file->size(), stamp};
     if (hashed_.contains(name) && hashed_[name].hash != record.hash) return file->Changed();
+    WL_TRY(RefuseGrown(*file));
     if (replace && list_.literal()) {
       // The earlier content has left the table, so it is new if it comes back.
       WL_TRY(sources::ForgetFiles(attempt_.warehouse, attempt_.plan.name, attempt_.step.id));
@@ -388,6 +477,8 @@ class FileRun {
 
   std::vector<std::string> names_;  // in the order in which they are taken
   LoadedFiles loaded_;
+  std::int64_t lost_ = 0;                     // records that the last commit had, and that are gone
+  std::set<std::int64_t> earlier_sizes_;      // of the files that earlier loads took
   std::map<std::string, FileRecord> hashed_;  // by name
   std::set<std::string> again_;               // known files that a restate loads
   std::vector<std::string> taken_;

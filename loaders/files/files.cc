@@ -138,9 +138,7 @@ absl::StatusOr<std::string> CountFilesAsLoaded(const plan::Plan& plan, const pla
     WL_ASSIGN(const auto file, File::Open(list.PathOf(name), name));
     const std::string stamp = file->Stamp();
     if (loaded.HasStamp(name, stamp)) continue;
-    for (bool more = true; more;) {
-      WL_ASSIGN(more, file->SkipSome());
-    }
+    WL_TRY(file->SkipRest());
     WL_TRY(file->Unchanged());
     const FileRecord record{name, format->Identity(*file), file->size(), stamp};
     if (loaded.HasHash(record.hash) || record.size == 0) continue;

@@ -184,7 +184,7 @@ absl::StatusOr<std::optional<RowCounts>> FileWriter::Load(sources::File& file, b
     if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
   }
   for (std::string& warning : warnings) Warn(std::move(warning));
-  WL_TRY(SkipRest(attempt_, file));
+  WL_TRY(file.SkipRest());
   WL_TRY(rejects_.Write());
   return counts;
 }
@@ -335,14 +335,6 @@ absl::Status CheckFile(Attempt& attempt, const plan::Destination& into,
     columns.push_back(TextColumn(into.file_column));
   }
   return CheckTarget(attempt, into, columns, file.name(), warnings);
-}
-
-absl::Status SkipRest(const Attempt& attempt, sources::File& file) {
-  file.SetWatch(attempt.watch);
-  for (bool more = true; more;) {
-    WL_ASSIGN(more, file.SkipSome());
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace windlass::loaders

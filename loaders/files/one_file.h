@@ -71,9 +71,6 @@ absl::Status CheckFile(Attempt& attempt, const plan::Destination& into,
                        const sources::Format& format, sources::File& file,
                        std::vector<std::string>& warnings);
 
-// Reads what is left of the file, so that its hash is complete.
-absl::Status SkipRest(const Attempt& attempt, sources::File& file);
-
 // The words that tell the user to add the `file_column` of this name to the table.
 std::string AddFileColumnAdvice(const database::Tables& tables, const database::Table& table,
                                 const std::string& name);

@@ -152,7 +152,7 @@ class ParquetFormat final : public Format {
     return rows;
   }
 
-  std::string Identity(File& file) const override {
+  std::string Identity(const File& file) const override {
     std::string identity = file.Hash();
     for (const FolderColumn& column : FolderColumns(file.name(), pattern_)) {
       identity = HexSha256(fmt::format("{}{}{}{}", identity, column.name, column.value ? "=" : "",

@@ -193,6 +193,75 @@ def test_new_content_replaces_its_files_rows(project, warehouse):
     assert loaded(4) == rows
 
 
+@pytest.mark.parametrize("keys", [{}, {"file_column": "f"}, {"key": "id"}, {"write": "replace"}])
+def test_a_file_whose_record_is_lost_does_not_load_again(project, sqlite_warehouse, keys):
+    def run(until, **more):
+        return load(project, sqlite_warehouse, until, csv="*.csv", create=True, **keys, **more)
+
+    first = write(project, "1.csv", "id,v\n1,old\n")
+    run(1)
+    write(project, "2.csv", "id,v\n1,new\n")
+    run(2)
+    rows = sqlite_warehouse.rows("SELECT * FROM t")
+    sqlite_warehouse.execute("DELETE FROM windlass_files WHERE name = '1.csv'")
+    shutil.rmtree(project.state)
+    assert_says(run(3, expect=1), "could load 1.csv into `t` again")
+    first.unlink()
+    assert_says(run(3), "has lost 1 of this step's rows")
+    assert sqlite_warehouse.rows("SELECT * FROM t") == rows
+    write(project, "3.csv", "id,v\n3,third\n")
+    assert "lost" not in run(4)
+    assert "third" in sqlite_warehouse.column("SELECT v FROM t")
+
+
+@pytest.mark.parametrize("form, header, row, pack", [
+    ("csv", "People\nid\n", "{}\n", bytes), ("json", "", '{{"id": {}}}\n', gzip.compress)])
+def test_a_file_that_grows_and_is_renamed_does_not_load_twice(project, sqlite_warehouse, form,
+                                                              header, row, pack):
+    def content(*ids):
+        return (header + "".join(map(row.format, ids))).encode()
+
+    def run(until, **more):
+        return load(project, sqlite_warehouse, until, **{form: "in/*"}, **more)
+
+    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+    # Every file begins like one without rows.
+    without_rows = write(project, "in/none", content())
+    run(1)
+    without_rows.unlink()
+    many = range(30000)
+    write(project, "in/log", content(*many))
+    run(2)
+    write(project, "in/log", "")
+    write(project, "in/log.1", pack(content(*many, -1)))
+    assert_says(run(3, expect=1), "in/log.1 begins with all that in/log had")
+    write(project, "in/log.1", content(-1))
+    assert "begins with" not in run(3)
+    assert sqlite_warehouse.column("SELECT id FROM t") == [*many, -1]
+
+    copy = write(project, "in/copy", content(-1, -2))
+    assert_says(run(4), "in/copy begins with all that in/log.1 had")
+    copy.unlink()
+    write(project, "in/news", b"\n" + content(-1, -2, -3))
+    write(project, "in/same", content(-1, -2) + b"\n")
+    assert "begins with" not in run(5)
+    assert sqlite_warehouse.column("SELECT id FROM t WHERE id < 0") == [
+        -1, -1, -2, -1, -2, -3, -1, -2]
+
+
+def test_a_grown_file_replaces_its_rows_under_its_old_name(project, sqlite_warehouse):
+    keys = {"csv": "*.csv", "create": True, "file_column": "f"}
+    old = write(project, "a.csv", "id\n1\n")
+    load(project, sqlite_warehouse, **keys)
+    new = write(project, "a.csv", "id\n1\n2\n").rename(old.with_name("b.csv"))
+    assert_says(load(project, sqlite_warehouse, 2, expect=1, **keys), "its old name")
+    new.rename(old)
+    load(project, sqlite_warehouse, 2, **keys)
+    old.rename(new)
+    load(project, sqlite_warehouse, 3, **keys)
+    assert sqlite_warehouse.column("SELECT id FROM t") == ["1", "2"]
+
+
 def test_a_file_keeps_its_name_when_the_glob_is_spelt_anew(project, sqlite_warehouse):
     for until, pattern in enumerate(["in/*", "./in/*", f"{project.folder}/in/*"], 1):
         write(project, "in/x.csv", f"id\n{until}\n")
