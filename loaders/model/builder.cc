@@ -29,12 +29,12 @@ constexpr const char* kGainedColumns = "gained columns";
 class Builder {
  public:
   Builder(Attempt& attempt, const plan::Model& model, std::span<const Sequence> checks,
-          Relation relation, Standing standing)
+          Standing standing)
       : attempt_(attempt),
         model_(model),
         checks_(checks),
         dialect_(attempt.warehouse.dialect()),
-        relation_(std::move(relation)),
+        relation_(std::move(standing.relation)),
         inputs_(std::move(standing.inputs)),
         stored_(std::move(standing.own)),
         record_(stored_.value_or(Record())),
@@ -259,7 +259,7 @@ class Builder {
       }
       const auto finish = [this](Relation& made) { return FinishAside(made); };
       if (!enough) WL_TRY(afresh_ ? structure_.MakeAnew(finish) : structure_.Widen());
-      if (!afresh_) NewVersion();  // what selects all its columns must get the new ones
+      if (!afresh_) NewVersion();  // so that a model with `SELECT *` gets the new columns
       filled_ = !enough && afresh_;
       WL_ASSIGN(record_.shape, structure_.Shape());
       record_.materialize = MaterializeName(model_.materialize);
@@ -313,7 +313,7 @@ class Builder {
       if (changed > 0 || record_.lineage != model_.lineage) NewVersion();
       record_.inputs = std::to_string(attempt_.window.end);
     }
-    // Its rules may be about what its new SQL has yet to bring.
+    // The rules may name columns or rows that the new SQL has not loaded yet.
     if (waits && change_ != Change::kNone) return absl::OkStatus();
     const std::string current =
         fmt::format("(SELECT * FROM {} WHERE valid_to IS NULL)", relation_.sql());
@@ -341,8 +341,7 @@ class Builder {
 absl::Status WithBuilder(Attempt& attempt, const plan::Model& model,
                          std::span<const Sequence> checks, absl::Status (Builder::*work)()) {
   WL_ASSIGN(Standing standing, ReadStanding(attempt, model));
-  WL_ASSIGN(Relation relation, Relation::Find(attempt.warehouse, model.table));
-  return (Builder(attempt, model, checks, std::move(relation), std::move(standing)).*work)();
+  return (Builder(attempt, model, checks, std::move(standing)).*work)();
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <utility>
 
 #include "base/sha256.h"
 #include "database/tables.h"
@@ -17,9 +18,11 @@ std::string RecordsTable(database::Connection& warehouse) {
   return warehouse.receipts().Qualified("windlass_models");
 }
 
+// To spare every model a round trip, the same query also finds out what `relation` is.
 absl::StatusOr<std::map<std::string, Record>> ReadRecords(database::Connection& warehouse,
-                                                          std::span<const std::string> tables) {
-  Bindings keys;
+                                                          std::span<const std::string> tables,
+                                                          Relation& relation) {
+  Bindings keys = relation.names();
   std::vector<std::string> names;
   names.reserve(tables.size());
   for (const std::string& table : tables) {
@@ -27,15 +30,18 @@ absl::StatusOr<std::map<std::string, Record>> ReadRecords(database::Connection& 
     keys[names.back()] = table;
   }
   WL_ASSIGN(const database::Rows rows,
-            warehouse.Query(fmt::format("SELECT {} FROM {} WHERE target IN (:{})", kRecordColumns,
-                                        RecordsTable(warehouse), fmt::join(names, ", :")),
-                            keys, database::Connection::kAllRows));
+            warehouse.Query(
+                fmt::format("SELECT {}, ({} LIMIT 1) FROM {} WHERE target IN (:{})", kRecordColumns,
+                            relation.KindQuery(), RecordsTable(warehouse), fmt::join(names, ", :")),
+                keys, database::Connection::kAllRows));
   std::map<std::string, Record> records;
   for (const std::vector<Scalar>& row : rows.values) {
     const auto text = [&row](size_t at) { return FormatScalar(row[at]); };
     records[text(0)] = {text(0), text(1), text(2), text(3), text(4),
                         text(5), text(6), text(7), text(8)};
+    relation.SetKind(row.back());
   }
+  if (records.empty()) WL_TRY(relation.AskKind());
   return records;
 }
 
@@ -58,8 +64,9 @@ absl::StatusOr<std::string> MirroredVersion(Attempt& attempt, const std::string&
 absl::StatusOr<Standing> ReadStanding(Attempt& attempt, const plan::Model& model) {
   std::vector<std::string> tables = model.read_models;
   tables.push_back(model.table);
-  WL_ASSIGN(auto records, ReadRecords(attempt.warehouse, tables));
-  Standing standing;
+  WL_ASSIGN(Relation relation, Relation::Named(attempt.warehouse, model.table));
+  WL_ASSIGN(auto records, ReadRecords(attempt.warehouse, tables, relation));
+  Standing standing{std::move(relation)};
   if (const auto own = records.find(model.table); own != records.end()) {
     if (own->second.plan != attempt.plan.name) {
       return With(

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "loaders/loader.h"
+#include "loaders/model/relation.h"
 
 namespace windlass::loaders::model {
 
@@ -25,7 +26,9 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+// What the warehouse has for a model now.
 struct Standing {
+  Relation relation;
   std::optional<Record> own;
   std::string inputs;  // as Record::inputs would be for a build now
 };

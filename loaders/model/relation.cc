@@ -16,17 +16,29 @@
 namespace windlass::loaders::model {
 
 absl::StatusOr<Relation> Relation::Find(database::Connection& warehouse, const std::string& table) {
+  WL_ASSIGN(Relation relation, Named(warehouse, table));
+  WL_TRY(relation.AskKind());
+  return relation;
+}
+
+absl::StatusOr<Relation> Relation::Named(database::Connection& warehouse,
+                                         const std::string& table) {
   Relation relation(warehouse, table);
   WL_ASSIGN(relation.sql_, warehouse.tables().QuoteTable(table));
   WL_ASSIGN(const sql::TableName name, sql::ParseTableName(relation.sql_));
   relation.tag_ = "windlass_model_" + HexSha256(relation.sql_).substr(0, 12);
   relation.names_ = {{"table", relation.sql_}, {"schema", name.schema}, {"name", name.name}};
-  WL_ASSIGN(const database::Rows rows,
-            warehouse.Query(relation.fragments_->kind_of(), relation.names_, 1));
-  if (!rows.values.empty()) {
-    relation.sort_ = FormatScalar(rows.values[0][0]) == "view" ? Sort::kView : Sort::kTable;
-  }
   return relation;
+}
+
+void Relation::SetKind(const Scalar& kind) {
+  if (kind != Scalar()) sort_ = FormatScalar(kind) == "view" ? Sort::kView : Sort::kTable;
+}
+
+absl::Status Relation::AskKind() {
+  WL_ASSIGN(const database::Rows rows, warehouse_->Query(KindQuery(), names_, 1));
+  if (!rows.values.empty()) SetKind(rows.values[0][0]);
+  return absl::OkStatus();
 }
 
 absl::Status Relation::Do(const std::string& statement) {

@@ -22,6 +22,13 @@ class Relation {
   // `table` is as plan::Model::table. The connection outlives the result.
   static absl::StatusOr<Relation> Find(database::Connection& warehouse, const std::string& table);
 
+  // Find in two halves, for a caller that asks KindQuery within a query of its own. Its answer goes
+  // to SetKind; until then the relation counts as missing.
+  static absl::StatusOr<Relation> Named(database::Connection& warehouse, const std::string& table);
+  std::string KindQuery() const { return fragments_->kind_of(); }  // binds names()
+  void SetKind(const Scalar& kind);
+  absl::Status AskKind();
+
   Sort sort() const { return sort_; }
   const std::string& sql() const { return sql_; }
   // Part of the names of the tables and indexes that windlass makes for it.
