@@ -33,13 +33,15 @@ class Merger {
   void Add(const LoggedChange& change) {
     MergedRow next;
     next.row = change.after;
+    MergedRow* old = nullptr;
     if (change.kind != ChangeKind::kInsert) {
-      MergedRow& old = Find(change.before, true);
-      old.exists = false;
-      if (HasOmitted(change.after)) Inherit(change, old, next);
+      old = &Find(change.before, true);
+      old->exists = false;
+      if (HasOmitted(change.after)) Inherit(change, *old, next);
     }
     if (change.kind == ChangeKind::kDelete) return;
-    MergedRow& merged = Find(FirstValues(change.after, key_width_), false);
+    const std::string_view key = FirstValues(change.after, key_width_);
+    MergedRow& merged = old != nullptr && key == change.before ? *old : Find(key, false);
     bytes_ += next.row.size() + next.omitted_from.size();
     bytes_ -= merged.row.size() + merged.omitted_from.size();
     next.existed = merged.existed;
@@ -48,7 +50,7 @@ class Merger {
   }
 
  private:
-  // `existed` counts only if this is the batch's first word on the key.
+  // `existed` is used only if the batch has had no change to this key yet.
   MergedRow& Find(std::string_view key, bool existed) {
     constexpr size_t kOverhead = 200;
     const auto found = rows_.lower_bound(key);

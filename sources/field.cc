@@ -116,7 +116,7 @@ std::vector<Moment> DateReadings(std::string_view text) {
   return readings;
 }
 
-// The spaces and marks of typography, as their plain kin.
+// Replaces no-break spaces, the curly apostrophe and the minus sign by their ASCII forms.
 std::string PlainMarks(std::string_view text) {
   return absl::StrReplaceAll(ToAbsl(text),
                              {{"\u00A0", " "}, {"\u202F", " "}, {"\u2019", "'"}, {"\u2212", "-"}});

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "database/tables.h"
 #include "loaders/loader.h"
@@ -18,6 +19,9 @@ struct StepQuery {
 
   bool in_warehouse() const { return source.empty(); }
   absl::StatusOr<database::Connection*> Connect(Attempt& attempt) const;
+  // For `check`. False, with a warning, if it reads what an earlier step may yet make.
+  absl::StatusOr<bool> Validate(database::Connection& connection, const Bindings& bindings,
+                                std::vector<std::string>& warnings) const;
   absl::StatusOr<std::unique_ptr<database::RowReader>> Open(database::Connection& connection,
                                                             const Bindings& bindings) const;
 };

@@ -39,13 +39,8 @@ class DraftsLoader final : public Loader {
 
   absl::Status Check(Attempt& attempt, std::vector<std::string>& warnings) const override {
     WL_ASSIGN(database::Connection* const source, query_.Connect(attempt));
-    const absl::Status valid = source->Validate(query_.sequence.sql, attempt.bindings);
-    if (query_.in_warehouse() && absl::IsNotFound(valid)) {
-      warnings.push_back(MessageOf(valid) + "; an earlier step may yet make it");
-      return absl::OkStatus();
-    }
-    if (!valid.ok()) return At(valid, query_.sequence);
-    return Open(*source, attempt.bindings).status();
+    WL_ASSIGN(const bool ready, query_.Validate(*source, attempt.bindings, warnings));
+    return ready ? Open(*source, attempt.bindings).status() : absl::OkStatus();
   }
 
   std::vector<Sequence> Sequences() const override { return {query_.sequence}; }

@@ -10,6 +10,7 @@
 
 #include "database/value_text.h"
 #include "loaders/export/writers.h"
+#include "sources/field.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders::exports {
@@ -17,29 +18,10 @@ namespace {
 
 using database::Kind;
 using database::Value;
+using sources::IsJsonNumber;
 
 bool IsNumeric(Kind kind) {
   return kind == Kind::kInteger || kind == Kind::kDecimal || kind == Kind::kFloat;
-}
-
-// By JSON's grammar, which has no `+1`, `007`, `.5` or `NaN`.
-bool IsJsonNumber(std::string_view text) {
-  const auto take = [&text](std::string_view marks) {
-    const bool found = !text.empty() && marks.find(text.front()) != std::string_view::npos;
-    text.remove_prefix(found ? 1 : 0);
-    return found;
-  };
-  const auto digits = [&text] {
-    const size_t before = text.size();
-    while (!text.empty() && text.front() >= '0' && text.front() <= '9') text.remove_prefix(1);
-    return text.size() < before;
-  };
-  take("-");
-  if (!take("0") && !digits()) return false;
-  if (take(".") && !digits()) return false;
-  if (!take("eE")) return text.empty();
-  take("+-");
-  return digits() && text.empty();
 }
 
 // Spells the values that need no quotes in CSV. False for text, and for NULL.

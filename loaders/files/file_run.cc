@@ -168,7 +168,7 @@ class FileRun {
     return clear_->Run(attempt_);
   }
 
-  // The last files' rows have been passed on, and would be again.
+  // A later step has already taken the last files' rows, and would take them again.
   absl::Status EmptyForReaders() {
     if (!attempt_.surely_appends && clear_ != nullptr) {
       log::Warning(

@@ -154,7 +154,7 @@ absl::StatusOr<std::optional<RowCounts>> FileWriter::Load(sources::File& file, b
       WL_ASSIGN(const std::unique_ptr<sources::File> again, file.Again());
       WL_ASSIGN(const std::unique_ptr<Rows> first, Open(*again, table));
       defining = first != nullptr && NeedsDefining(into_, table, first->columns());
-      // Once there is a table, the header is found by it, and nothing seems to have been assumed.
+      // Keep the warnings about a guessed header: once the table exists, no guess is needed.
       if (defining && !table) warnings = first->own().warnings();
     }
     WL_ASSIGN(std::optional<Target> made,
@@ -226,8 +226,8 @@ absl::StatusOr<RowCounts> FileWriter::Write(const sources::File& file, Rows& row
       return Reject(file, *current, row, cause);
     };
   }
-  Sink::Fault fault;
-  const auto note = [&fault](const absl::Status& error, const Sink::Fault& found) {
+  RowFault fault;
+  const auto note = [&fault](const absl::Status& error, const RowFault& found) {
     fault = found;
     return error;
   };
@@ -263,7 +263,7 @@ absl::StatusOr<RowCounts> FileWriter::Write(const sources::File& file, Rows& row
 
 absl::Status FileWriter::Blamed(const sources::File& file, const Rows& rows,
                                 const std::optional<database::Table>& table,
-                                const absl::Status& error, const Sink::Fault& fault) const {
+                                const absl::Status& error, const RowFault& fault) const {
   if (fault.misfit) {
     return file.ErrorAt(rows.own().line(), MessageOf(error),
                         AdviceOn(error, format_.MisfitAdvice()), rows.own().place());

@@ -56,7 +56,7 @@ class FileWriter {
                                   const std::optional<database::Table>& table);
   absl::Status Blamed(const sources::File& file, const Rows& rows,
                       const std::optional<database::Table>& table, const absl::Status& error,
-                      const Sink::Fault& fault) const;
+                      const RowFault& fault) const;
   void NoteColumns(const sources::File& file, const Rows& rows, const Target& target);
 
   Attempt& attempt_;

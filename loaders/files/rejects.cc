@@ -41,7 +41,7 @@ std::string Storable(std::string_view text) {
 absl::Status Rejects::Add(const std::string& file, std::int64_t line, std::string_view text,
                           std::string_view cause) {
   using database::Value;
-  if (spool_ == nullptr) spool_ = MakeRowSpool(attempt_, RejectColumns());
+  if (spool_ == nullptr) spool_ = std::make_unique<RowSpool>(attempt_, RejectColumns());
   ++held_;
   const std::array texts = {Storable(file), Storable(text), Storable(cause)};
   return spool_->Add(std::array{Value::Text(texts[0]), Value::Integer(line), Value::Text(texts[1]),
@@ -60,9 +60,8 @@ absl::Status Rejects::Write() {
   WL_ASSIGN(const Target target,
             MakeTarget(attempt_, own, std::move(table), RejectColumns(), "a row for `bad_rows`"));
   if (held_ == 0) return absl::OkStatus();
-  WL_TRY(spool_->Rewind());
   const auto store = database::Store::Of(nullptr, attempt_.plan.warehouse.timezone, "sql");
-  const auto blame = [&own](const absl::Status& error, const Sink::Fault&) {
+  const auto blame = [&own](const absl::Status& error, const RowFault&) {
     return Reworded(error, fmt::format("a row for `{}`: {}", own.table, MessageOf(error)));
   };
   WL_TRY(WriteRows(attempt_, target, *spool_, store, blame).status());

@@ -42,12 +42,7 @@ absl::StatusOr<std::vector<TableDiff>> Diff(Attempt& attempt) {
   WL_ASSIGN(const std::unique_ptr<Ends> ends, Ends::Open(attempt));
   WL_ASSIGN(const database::Receipts found, attempt.warehouse.receipts().Read(false));
   WL_ASSIGN(const Catalog catalog, ReadCatalog(attempt.warehouse));
-  std::unique_ptr<database::ChangeStream> stream;
-  if (ends->mirror.log) {
-    stream =
-        OpenStream(attempt.plan, ends->mirror.source, ends->source->connection(),
-                   SlotName(found.warehouse, attempt.plan.name, attempt.step.id), attempt.watch);
-  }
+  const auto stream = ends->OpenLog(SlotName(found.warehouse, attempt.plan.name, attempt.step.id));
   Reading reading;
   WL_TRY(ReadSnapshot(*ends, catalog, stream.get(), reading));
   std::vector<TableDiff> tables;

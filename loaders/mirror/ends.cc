@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "loaders/mirror/position.h"
 #include "loaders/rows/sink.h"
 
 namespace windlass::loaders::mirror {
@@ -38,6 +39,11 @@ void Ends::EndSnapshot() {
     log::Debug("`{}` could not end its snapshot: {}", attempt.step.id, MessageOf(ended));
   }
   source->connection().SetWatch(attempt.watch);
+}
+
+std::unique_ptr<database::ChangeStream> Ends::OpenLog(const std::string& slot) const {
+  if (!mirror.log) return nullptr;
+  return OpenStream(attempt.plan, mirror.source, source->connection(), slot, attempt.watch);
 }
 
 // With the SQLSTATE of a serialization failure, which is retried by default.

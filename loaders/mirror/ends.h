@@ -1,9 +1,12 @@
 // The two ends of a mirror, as every part of it sees them.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "database/fitter.h"
+#include "database/mirror/change_stream.h"
 #include "database/mirror/source.h"
 #include "database/mirror/warehouse.h"
 #include "loaders/loader.h"
@@ -21,6 +24,9 @@ class Ends {
 
   // Works after a signal or a timeout too, so that no later attempt reads the old snapshot.
   void EndSnapshot();
+
+  // The source's log, through that slot. Null for `method = "compare"`.
+  std::unique_ptr<database::ChangeStream> OpenLog(const std::string& slot) const;
 
   Attempt& attempt;
   const plan::Mirror& mirror;

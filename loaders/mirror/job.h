@@ -1,4 +1,4 @@
-// What one table needs in order to equal its source, and the doing of it.
+// Decides what one table needs in order to equal its source, and does that.
 #pragma once
 
 #include <cstdint>

@@ -42,11 +42,9 @@ class MirrorLoader final : public Loader {
     WL_ASSIGN(const std::unique_ptr<Ends> ends, Ends::Open(attempt));
     WL_ASSIGN(database::Receipts found, attempt.warehouse.receipts().Read(false));
     WL_ASSIGN(const Catalog catalog, ReadCatalog(attempt.warehouse));
-    std::unique_ptr<database::ChangeStream> stream;
-    if (ends->mirror.log) {
-      stream =
-          OpenStream(attempt.plan, ends->mirror.source, ends->source->connection(),
-                     SlotName(found.warehouse, attempt.plan.name, attempt.step.id), attempt.watch);
+    const auto stream =
+        ends->OpenLog(SlotName(found.warehouse, attempt.plan.name, attempt.step.id));
+    if (stream != nullptr) {
       WL_TRY(stream->CheckServer(!LogPlace::Parse(found.by_step[attempt.step.id].position)));
     }
     WL_ASSIGN(const Selection selection, Select(*ends, catalog, stream.get()));

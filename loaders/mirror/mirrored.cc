@@ -118,7 +118,7 @@ absl::Status Mirrored::ReadKeys(const sources::Tape& keys, const sources::TakeRe
 
 absl::StatusOr<Mirrored::Own> Mirrored::OwnColumns(bool deleted) const {
   Own own{own_};
-  // The stamp is in no `time_format`, so it is never taken to be in the warehouse's already.
+  // The stamp is not in the source's `time_format`. Without one, the packer always converts it.
   database::Store store = ends_.source_store;
   store.time_format.clear();
   Packer packer(ends_, offered_, store, own.columns);
@@ -175,7 +175,8 @@ absl::Status Mirrored::RemoveLocated(const sources::Tape& locators) const {
   return some.empty() ? absl::OkStatus() : ends_.home->DeleteAt(made_, some);
 }
 
-// Rows go first, since the warehouse may call two keys equal that are spelt apart: 1.0 and 1.00.
+// Deletes come first, since the warehouse may call two keys equal that are spelt apart: 1.0
+// and 1.00.
 absl::Status Mirrored::Apply(const Edits& edits) const {
   if (table_.key_width == 0) {
     WL_TRY(RemoveLocated(edits.removed));
@@ -199,14 +200,15 @@ absl::StatusOr<std::int64_t> Mirrored::Copy() const {
   Target target{made_, columns_};
   target.columns.insert(target.columns.end(), own_.begin(), own_.end());
   target.offered = FirstPlaces(target.columns.size());
-  // They pass for the source's values. Where those go in untouched, they must be fitted already.
+  // The writer treats these as the source's values, which it may not convert. If it would not give
+  // them the warehouse's spelling, they get it here.
   WL_ASSIGN(const Own own, OwnColumns(false));
   std::vector<Value> values = OwnValues(false);
   std::string passed;
   Packer(ends_, offered_, ends_.source_store, own_).Pack(values, {}, passed);
   if (passed != own.packed) sources::UnpackValues(own.packed, values);
   Extended extended(*rows, offered_, std::move(values));
-  const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) {
+  const auto blame = [this](const absl::Status& error, const RowFault& fault) {
     return fault.misfit ? CannotHold(table_.origin, MessageOf(error)) : error;
   };
   WL_ASSIGN(

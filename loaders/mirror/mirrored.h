@@ -38,7 +38,6 @@ class Mirrored {
   Mirrored(const Mirrored&) = delete;
   Mirrored& operator=(const Mirrored&) = delete;
 
-  const database::Table& made() const { return made_; }
   std::span<const database::Column> columns() const { return columns_; }
   bool marks_deleted() const { return deleted_ != nullptr; }
 

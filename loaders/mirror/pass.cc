@@ -70,8 +70,7 @@ absl::Status Pass::Read(const std::string& slot) {
   WL_TRY(DropOldSlot(slot));
   if (ends_->mirror.log) {
     slot_ = slot;
-    stream_ = OpenStream(attempt.plan, ends_->mirror.source, ends_->source->connection(), slot,
-                         attempt.watch);
+    stream_ = ends_->OpenLog(slot);
     const std::optional<LogPlace> old = LogPlace::Parse(attempt.position);
     const std::string from = old && old->slot == slot ? old->position : "";
     WL_TRY(ReadLog(*ends_, catalog_, *stream_, from, reading_, restarted_));
@@ -96,7 +95,8 @@ absl::Status Pass::DefineAndCopy() {
   const bool first_copy =
       ends_->attempt.position.empty() && std::ranges::none_of(catalog_, is_kept);
   for (Job& job : reading_.jobs) {
-    // A table that the log carries is compared next only if a kill comes during a later table.
+    // Hashes only serve a later comparison. A table that the log carries has one only if the first
+    // copy is killed during a later table.
     job.hashes = stream_ == nullptr ||
                  job.table->coverage.kind != database::Coverage::Kind::kWhole ||
                  (first_copy && &job != &reading_.jobs.back());

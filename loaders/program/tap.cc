@@ -130,7 +130,7 @@ class StreamLoad {
 
   absl::Status Write(const Target& target, std::vector<database::Column> columns) const {
     if (stream_.size() == 0) return absl::OkStatus();
-    const auto blame = [this](const absl::Status& error, const Sink::Fault& fault) -> absl::Status {
+    const auto blame = [this](const absl::Status& error, const RowFault& fault) -> absl::Status {
       if (!DetailOf(error, Detail::kPlace).empty()) return error;
       const std::string cause = fmt::format("stream `{}`: {}", stream_.name, MessageOf(error));
       if (fault.row == 0) return Reworded(error, cause);

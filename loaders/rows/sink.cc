@@ -1,7 +1,10 @@
 #include "loaders/rows/sink.h"
 
+#include <memory>
 #include <utility>
+#include <vector>
 
+#include "loaders/rows/newest.h"
 #include "loaders/rows/relay.h"
 #include "loaders/rows/remedy.h"
 #include "sources/format.h"
@@ -16,11 +19,47 @@ absl::Status NoteProgress(Attempt& attempt, std::int64_t rows) {
   return attempt.watch.Check();
 }
 
-}  // namespace
+class Sink {
+ public:
+  // The target outlives the sink. Until Finish, the warehouse can do nothing else.
+  static absl::StatusOr<Sink> Open(Attempt& attempt, const Target& target,
+                                   std::span<const database::Column> offered,
+                                   const database::Store& source);
 
-database::Store StoreOf(const plan::Database& database, const database::Connection& connection) {
-  return database::Store::Of(&connection.dialect(), database.timezone, database.time_format);
-}
+  absl::Status AddAll(database::RowReader& reader, const Intaking& how);
+
+  // Returns the number of rows written.
+  absl::StatusOr<std::int64_t> Finish() { return writer_->Finish(); }
+
+  std::int64_t rows_read() const { return read_; }
+  // As RowWriter::inserted.
+  std::optional<std::int64_t> inserted() const { return writer_->inserted(); }
+  // After an error.
+  RowFault fault() const;
+
+ private:
+  Sink(Attempt& attempt, const Target& target) : attempt_(&attempt), target_(&target) {}
+
+  // These two use neither the attempt nor the writer. The row is then in `fitted_`.
+  absl::Status Fit(std::span<const database::Value> row, bool rejecting);
+  absl::StatusOr<bool> FitNext(database::RowReader& reader, std::span<database::Value> row,
+                               const Intaking& how);
+  absl::Status WithRemedy(absl::Status error) const;
+
+  Attempt* attempt_;
+  const Target* target_;
+  std::vector<database::Column> offered_;
+  database::Store source_;
+  database::Store warehouse_;
+  std::vector<database::Fitter> fitters_;
+  std::vector<database::Value> fitted_;
+  std::unique_ptr<database::RowWriter> writer_;
+  std::int64_t read_ = 0;
+  RowFault fault_;
+  std::optional<size_t> misfit_;  // the place of the value that `fault_` is about
+  std::optional<TextOrder> text_order_;
+  std::vector<std::int64_t> rejected_;  // their numbers
+};
 
 absl::StatusOr<Sink> Sink::Open(Attempt& attempt, const Target& target,
                                 std::span<const database::Column> offered,
@@ -102,12 +141,6 @@ absl::Status Sink::WithRemedy(absl::Status error) const {
   return With(std::move(error), Detail::kNext, RemedyFor(intake, *misfit_, fitted_[*misfit_]));
 }
 
-absl::Status Sink::Add(std::span<const database::Value> row) {
-  WL_TRY(NoteProgress(*attempt_, ++read_));
-  WL_TRY(WithRemedy(Fit(row, /*rejecting=*/false)));
-  return writer_->Add(fitted_);
-}
-
 absl::Status Sink::AddAll(database::RowReader& reader, const Intaking& how) {
   if (target_->columns.size() == reader.columns().size() && !how.reject && !text_order_) {
     WL_ASSIGN(const std::optional<std::int64_t> drained,
@@ -135,7 +168,7 @@ absl::Status Sink::AddAll(database::RowReader& reader, const Intaking& how) {
   return status;
 }
 
-Sink::Fault Sink::fault() const {
+RowFault Sink::fault() const {
   if (fault_.row != 0) return fault_;
   std::int64_t row = writer_->refused_row();
   for (const std::int64_t rejected : rejected_) {
@@ -144,7 +177,11 @@ Sink::Fault Sink::fault() const {
   return {row};
 }
 
-absl::StatusOr<std::int64_t> Sink::Finish() { return writer_->Finish(); }
+}  // namespace
+
+database::Store StoreOf(const plan::Database& database, const database::Connection& connection) {
+  return database::Store::Of(&connection.dialect(), database.timezone, database.time_format);
+}
 
 absl::StatusOr<RowCounts> WriteRows(Attempt& attempt, const Target& target,
                                     database::RowReader& reader, const database::Store& source,
@@ -152,7 +189,7 @@ absl::StatusOr<RowCounts> WriteRows(Attempt& attempt, const Target& target,
   WL_ASSIGN(Sink sink, Sink::Open(attempt, target, reader.columns(), source));
   const absl::Status added = sink.AddAll(reader, how);
   const absl::StatusOr<std::int64_t> written = added.ok() ? sink.Finish() : added;
-  if (!written.ok()) return blame ? blame(written.status(), sink.fault()) : written.status();
+  if (!written.ok()) return blame(written.status(), sink.fault());
   RowCounts counts{.read = sink.rows_read(), .written = *written};
   counts.inserted = target.key.empty() || *written == 0 ? *written : sink.inserted();
   if (!target.key.empty() && counts.inserted) counts.updated = *written - *counts.inserted;

@@ -3,27 +3,40 @@
 
 #include <memory>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "database/fitter.h"
 #include "database/tables.h"
 #include "loaders/loader.h"
+#include "sources/tape.h"
 
 namespace windlass::loaders {
 
-// Rows go in by Add, and after Rewind they come out again.
-class RowSpool : public database::RowReader {
+// Rows go in by Add, and once all are in, they come out by Next. Unless they are few, they wait in
+// a nameless file in the state folder.
+class RowSpool final : public database::RowReader {
  public:
-  virtual absl::Status Add(std::span<const database::Value> row) = 0;
-  virtual absl::Status Rewind() = 0;
+  RowSpool(const Attempt& attempt, std::vector<database::Column> columns)
+      : columns_(std::move(columns)), file_(attempt.plan.state) {}
+
+  const std::vector<database::Column>& columns() const override { return columns_; }
+  void SetKind(size_t place, database::Kind kind) { columns_[place].kind = kind; }
+
+  absl::Status Add(std::span<const database::Value> row);
+  absl::StatusOr<bool> Next(std::span<database::Value> row) override;
+
+ private:
+  std::vector<database::Column> columns_;
+  sources::TapeFile file_;
+  sources::Tape rows_{file_};
+  sources::Tape::Cursor cursor_{rows_};
+  std::string packed_;
 };
 
-std::unique_ptr<RowSpool> MakeRowSpool(const Attempt& attempt,
-                                       std::vector<database::Column> columns);
-
-// Reads all of `reader`, and returns a reader of the same rows. Past a megabyte they wait in a
-// nameless file in the state folder. With `surveyed`, which is where the rows come from, each
-// column gets a kind that holds all its values.
+// Reads all of `reader`, and returns a reader of the same rows. With `surveyed`, which is where the
+// rows come from, each column gets a kind that holds all its values.
 absl::StatusOr<std::unique_ptr<database::RowReader>> Spool(
     Attempt& attempt, database::RowReader& reader, const database::Store* surveyed = nullptr);
 

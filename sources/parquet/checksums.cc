@@ -124,7 +124,8 @@ class PageReader {
   bool sound_ = true;
 };
 
-// The last footer would pass for that of the first file's pages.
+// Finds two files that were joined. libduckdb would read the first one's pages by the last one's
+// footer.
 absl::StatusOr<std::string> FindJoint(database::Connection& engine, const File& file) {
   WL_ASSIGN(const database::Rows last,
             engine.Query("SELECT max(least(nullif(dictionary_page_offset, 0), data_page_offset) + "
@@ -138,7 +139,7 @@ absl::StatusOr<std::string> FindJoint(database::Connection& engine, const File& 
     WL_TRY(file.watch().Check());
     bytes.resize(kPiece + kJoint.size());
     bytes.resize(std::max<ssize_t>(pread(file.descriptor(), bytes.data(), bytes.size(), at), 0));
-    // Unlike a value that reads the same, it follows the highest byte of a footer's size.
+    // A real joint follows a footer's size, whose last byte is 0. A value with this text does not.
     for (size_t found = 0; (found = bytes.find(kJoint, found + 1)) != std::string::npos;) {
       if (bytes[found - 1] != '\0') continue;
       return fmt::format("another Parquet file begins in it, at byte {}", at + found + 4);

@@ -28,7 +28,7 @@ RecordHead TakeHead(std::string_view& record) {
   return head;
 }
 
-// A property may turn from a number into a string, and `007` or `yes` is then no spelling of one.
+// A property may turn from a number into a string, and `007` must not then be loaded as 7.
 bool WouldRespell(Kind kind, std::string_view text) {
   if (text.empty()) return false;
   if (kind == Kind::kBoolean) return text != "true" && text != "false";

@@ -28,7 +28,7 @@ class Stream {
   std::vector<std::string> key;           // of its last SCHEMA
   std::optional<std::int64_t> activated;  // the highest ACTIVATE_VERSION
   bool bookmarked = false;                // its last SCHEMA has `bookmark_properties`
-  bool state_follows = false;             // its last record
+  bool state_follows = false;             // a STATE came after its last record
 
   // The message of an error of these two goes on from "the schema" and "the record".
   absl::Status AddSchema(std::string_view schema);
