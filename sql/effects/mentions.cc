@@ -67,6 +67,10 @@ class StatementReader {
   }
 
   void Statement() {
+    // MariaDB's SET STATEMENT … FOR runs another.
+    while (at_ < end_ && token().Is("set") && tokens_[at_ + 1].Is("statement") && Has("for")) {
+      at_ = Find({"for"}) + 1;
+    }
     const Token& first = token();
     if (first.IsAny({"insert", "select", "update", "delete", "with", "replace", "merge", "values",
                      "table", "(", "perform", "declare", "from", "pivot", "unpivot", "summarize",
@@ -256,9 +260,6 @@ class StatementReader {
         out_.switches || use ||
         tokens_[name].IsAny({"role", "authorization", "session", "search_path", "schema"});
     if (!use && !tokens_[name].IsAny({"search_path", "schema"})) {
-      // MariaDB's SET STATEMENT … FOR runs another.
-      const bool wraps = tokens_[name].Is("statement");
-      at_ = wraps ? Find({"for"}) + 1 : at_;
       Query(end_);
       return;
     }

@@ -130,6 +130,8 @@ TEST(Effects, InMySql) {
        {"DELETE FROM a LIMIT 5", "a: deletes"},
        {"SELECT x INTO @n FROM a; SET @m = (SELECT 1 FROM b, dual)", "a: reads; b: reads"},
        {"/*!50000 DELETE FROM a */", "a: empties"},
+       {"SET STATEMENT lock_wait_timeout = 1 FOR TRUNCATE a", "a: empties"},
+       {"SET STATEMENT sql_mode = '' FOR INSERT INTO a SELECT * FROM b", "a: inserts; b: reads"},
        {"PREPARE s FROM @text; EXECUTE s", "; ?"}});
 }
 
