@@ -94,26 +94,14 @@ std::optional<Moment> FarMoment(std::string_view text) {
 // Whether SQLite would take the text for a number. Its exponents may have any length.
 bool LooksNumeric(std::string_view text) {
   text = ToStd(absl::StripAsciiWhitespace(ToAbsl(text)));
-  size_t at = 0;
-  const auto take = [&](char one, char other) {
-    const bool found = at < text.size() && (text[at] == one || text[at] == other);
-    at += found ? 1 : 0;
-    return found;
-  };
-  const auto digits = [&] {
-    const size_t first = at;
-    while (at < text.size() && text[at] >= '0' && text[at] <= '9') ++at;
-    return at - first;
-  };
-  take('+', '-');
-  size_t count = digits();
-  if (take('.', '.')) count += digits();
-  if (count == 0) return false;
-  if (take('e', 'E')) {
-    take('+', '-');
-    if (digits() == 0) return false;
+  if (!TakeChar(text, '+')) TakeChar(text, '-');
+  size_t digits = TakeDigits(text).size();
+  if (TakeChar(text, '.')) digits += TakeDigits(text).size();
+  if (TakeChar(text, 'e') || TakeChar(text, 'E')) {
+    if (!TakeChar(text, '+')) TakeChar(text, '-');
+    if (TakeDigits(text).empty()) return false;
   }
-  return at == text.size();
+  return digits > 0 && text.empty();
 }
 
 }  // namespace
@@ -483,10 +471,9 @@ bool Fitter::ToTime(Value& value) {
   if (kind_ == Kind::kDate && day && !moment->midnight()) return Refuse("has a time of day");
   const bool moves = moment->offset ? *moment->offset != 0 || target_.zone != absl::UTCTimeZone()
                                     : !same_zone_ && !day;
-  const bool from_instant = from_form_ == Form::kZonedTime;
   const bool to_instant = target_.dialect == &sql::MySql() && to_.type.starts_with("timestamp");
   if (moves || to_unix_ || (zoned && target_.zone != absl::UTCTimeZone()) ||
-      (from_instant && to_instant)) {
+      (from_instant_ && to_instant)) {
     const absl::CivilSecond civil(moment->year, moment->month, moment->day, moment->hour,
                                   moment->minute, moment->second);
     const absl::TimeZone::TimeInfo found = moment->offset
@@ -497,7 +484,7 @@ bool Fitter::ToTime(Value& value) {
           fmt::format("is skipped or repeated in {}, so it needs an offset", source_.zone.name()));
     }
     // A TIMESTAMP travels as a local time, which the server may take for either of two.
-    if (from_instant && found.kind == absl::TimeZone::TimeInfo::REPEATED) {
+    if (from_instant_ && found.kind == absl::TimeZone::TimeInfo::REPEATED) {
       return Refuse(RepeatedIn(source_.zone, "source"));
     }
     if (to_instant &&

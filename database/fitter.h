@@ -94,6 +94,7 @@ class Fitter {
   bool same_zone_;
   bool same_times_;  // both ends are SQLite, and spell times alike
   bool to_unix_;
+  bool from_instant_ = false;  // MySQL's TIMESTAMP, whose local text does not show its offset
   bool same_type_ = false;
   bool reads_number_ = false;  // the source spells numbers its own way, and the target needs them
   bool plain_ = false;         // the kinds say all that there is to do

@@ -130,11 +130,8 @@ bool MayChangeValues(const Column& column) {
 
 void Fitter::PrepareForms(const Column& from) {
   same_type_ = source_.dialect == target_.dialect && IsSameType(from, to_, same_zone_);
-  // MySQL's TIMESTAMP has a zone, though its text does not show it.
-  if (source_.dialect == &sql::MySql() && from.type.starts_with("timestamp") &&
-      source_.zone != absl::UTCTimeZone()) {
-    from_form_ = Form::kZonedTime;
-  }
+  from_instant_ = source_.dialect == &sql::MySql() && from.type.starts_with("timestamp") &&
+                  source_.zone != absl::UTCTimeZone();
   const bool bits = from_form_ == Form::kBitField || from_form_ == Form::kBitString;
   reads_number_ = (bits || from_form_ == Form::kMoney) &&
                   (IsNumberKind(kind_) || to_.form == Form::kBitField ||
@@ -169,8 +166,7 @@ bool Fitter::ReadAsNumber(Value& value) {
   } else if (value.tag != Value::Tag::kBytes) {
     return true;
   } else if (value.text.size() <= sizeof *number) {
-    number = 0;
-    for (const char byte : value.text) *number = *number << 8 | static_cast<unsigned char>(byte);
+    number = NumberOfBytes(value.text);
   }
   if (!number) return Refuse("is not a number of up to 64 bits");
   number_ = to_.form == Form::kBitString
@@ -254,7 +250,10 @@ bool Fitter::ToZonedTime(Value& value) {
 }
 
 bool Fitter::ToBitField(Value& value) {
-  if (value.tag == Value::Tag::kBytes) return true;
+  if (value.tag == Value::Tag::kBytes) {
+    return value.text.size() <= sizeof(std::uint64_t) ||
+           Refuse(fmt::format("has {} bytes", value.text.size()));
+  }
   if (!(kind_ == Kind::kBoolean && ToBoolean(value)) && !ToText(value)) return false;
   const std::optional<std::uint64_t> number =
       value.tag == Value::Tag::kInteger ? value.integer : ParseUnsigned(value.text, 10);

@@ -55,6 +55,11 @@ std::string IsNoOlder(std::string_view offered, std::string_view held) {
   return fmt::format("({1} IS NULL OR {0} >= {1})", offered, held);
 }
 
+bool Table::InUniqueKey(const Column& column) const {
+  return std::ranges::any_of(
+      unique_keys, [&column](const auto& key) { return std::ranges::count(key, column.name) > 0; });
+}
+
 bool Table::UpsertsByInsert(std::span<const Column> written, std::span<const size_t> key) const {
   for (const Column& column : columns) {
     if (column.nullable || column.has_default || column.generated) continue;

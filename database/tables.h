@@ -30,7 +30,7 @@ struct Table {
   std::vector<std::vector<std::string>> unique_keys;
   // Why a write to it cannot commit and roll back with a receipt; empty if it can.
   std::string not_atomic;
-  bool inserts_atomic = false;   // that holds only for a part which an INSERT does not reach
+  bool inserts_atomic = false;   // `not_atomic` is about a part that no INSERT reaches
   bool unlogged = false;         // a crash of the server empties it, or a part of it
   bool hides_rows = false;       // row-level security applies to this connection
   bool has_rules = false;        // the database rewrites statements on it
@@ -39,6 +39,8 @@ struct Table {
   // The column spelt exactly so, else the only one that differs in letter case alone, else null.
   // A name that is too long is first cut, as the database would cut it.
   const Column* Find(std::string_view column) const;
+
+  bool InUniqueKey(const Column& column) const;
 
   // Whether an INSERT of `written` can find the row to update by itself: `key` (places in
   // `written`) is a unique key, and no column is left out that an inserted row would need.

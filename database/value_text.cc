@@ -112,6 +112,12 @@ bool AppendUnhexed(std::string& bytes, std::string_view hex) {
   return true;
 }
 
+std::uint64_t NumberOfBytes(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
+  return number;
+}
+
 std::optional<size_t> CountCharacters(std::string_view text) {
   unsigned char all = 0;
   for (const char c : text) all |= static_cast<unsigned char>(c);

@@ -41,6 +41,9 @@ void AppendHex(std::string& text, std::string_view bytes);
 // False unless `hex` is pairs of hexadecimal digits.
 bool AppendUnhexed(std::string& bytes, std::string_view hex);
 
+// Up to 8 bytes as a number, highest byte first.
+std::uint64_t NumberOfBytes(std::string_view bytes);
+
 // Nothing if `text` is not UTF-8.
 std::optional<size_t> CountCharacters(std::string_view text);
 

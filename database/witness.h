@@ -22,14 +22,16 @@ class Witness {
 
   // Begins to watch the connection's statements. False if the database cannot, at all or outside a
   // transaction. After true, call Finish or Cancel before the transaction ends.
-  virtual absl::StatusOr<bool> Start(bool in_transaction) = 0;
+  virtual absl::StatusOr<bool> Start(bool /*in_transaction*/) { return false; }
 
   // What the statements since Start have done, or were compiled to do. An upsert shows as an insert
   // and an update, and a DELETE of all rows as one of some. It also takes back a role or a search
   // path that they set.
-  virtual absl::StatusOr<Effects> Finish(const sql::Catalog& catalog) = 0;
+  virtual absl::StatusOr<Effects> Finish(const sql::Catalog& /*catalog*/) {
+    return Effects{.reads_unknown = true, .writes_unknown = true};
+  }
 
-  virtual void Cancel() = 0;
+  virtual void Cancel() {}
 
   // In the open transaction: sees to it that no later table gets the identity of one that exists.
   virtual absl::Status ReserveIdentities() { return absl::OkStatus(); }

@@ -22,7 +22,7 @@ class Binder {
   Binder(const Dialect& dialect, Placeholders placeholders, std::string_view sql)
       : dialect_(dialect), placeholders_(placeholders), sql_(sql), scanner_(dialect, sql) {}
 
-  absl::StatusOr<BoundSql> Run(const Bindings& bindings) {
+  absl::StatusOr<BoundSql> Run(const Bindings& bindings, const SpellValue& spell = {}) {
     std::optional<size_t> native;
     for (Token token = scanner_.Next(); !token.end(); token = scanner_.Next()) {
       if (token.Is("(")) any_type_.push_back(TakesAnyType(last_));
@@ -41,9 +41,14 @@ class Binder {
         if (found == bindings.end()) {
           return ErrorAt(token.offset, fmt::format("`:{}` is not a var", token.name()));
         }
-        Replace(token, token.kind == Token::Kind::kName
-                           ? QuoteName(dialect_, FormatScalar(found->second))
-                           : Placeholder(token, found->second));
+        if (token.kind == Token::Kind::kName) {
+          Replace(token, QuoteName(dialect_, FormatScalar(found->second)));
+        } else if (spell) {
+          WL_ASSIGN(const std::string literal, spell(found->second));
+          Replace(token, fmt::format(" {} ", literal));
+        } else {
+          Replace(token, Placeholder(token, found->second));
+        }
       }
       before_last_ = last_;
       last_ = token;
@@ -129,6 +134,11 @@ absl::StatusOr<BoundSql> Bind(const Dialect& dialect, Placeholders placeholders,
                               std::string_view sql, const Bindings& bindings) {
   if (sql.find(':') == std::string_view::npos) return BoundSql{.sql = std::string(sql)};
   return Binder(dialect, placeholders, sql).Run(bindings);
+}
+
+absl::StatusOr<BoundSql> BindAsLiterals(const Dialect& dialect, std::string_view sql,
+                                        const Bindings& bindings, const SpellValue& spell) {
+  return Binder(dialect, Placeholders::kQuestionMarks, sql).Run(bindings, spell);
 }
 
 }  // namespace windlass::sql

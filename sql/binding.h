@@ -1,6 +1,7 @@
 // Turns a statement's :names into the database's own placeholders.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,5 +41,10 @@ struct BoundSql {
 // Detail::kOffset, for a name that `bindings` lacks.
 absl::StatusOr<BoundSql> Bind(const Dialect& dialect, Placeholders placeholders,
                               std::string_view sql, const Bindings& bindings);
+
+// As Bind, for a statement that can take no parameters: each value becomes what `spell` writes.
+using SpellValue = std::function<absl::StatusOr<std::string>(const Scalar&)>;
+absl::StatusOr<BoundSql> BindAsLiterals(const Dialect& dialect, std::string_view sql,
+                                        const Bindings& bindings, const SpellValue& spell);
 
 }  // namespace windlass::sql

@@ -9,7 +9,7 @@
 namespace windlass::sql {
 
 // True only where that is sure: the query binds nothing but `vars`, and calls only built-in
-// functions that read no clock, no dice and no table.
+// functions that use neither the time, random numbers nor a table.
 bool IsRepeatable(const Dialect& dialect, std::string_view query, const Bindings& vars);
 
 }  // namespace windlass::sql

@@ -6,6 +6,7 @@
 #include "database/duckdb/session.h"
 #include "database/duckdb/tables.h"
 #include "database/duckdb/witness.h"
+#include "database/errors.h"
 #include "sql/dialects/dialects.h"
 
 namespace windlass::database::duckdb {
@@ -44,9 +45,7 @@ class DuckDbConnection final : public Connection {
     const bool missing = code == "DUCKDB_CATALOG" || says("No files found") ||
                          says("SELECT list is empty") ||
                          (code == "DUCKDB_BINDER" && (says("not found") || says("does not ")));
-    if (!missing) return status;
-    return With(With(absl::NotFoundError(status.message()), Detail::kCode, code), Detail::kOffset,
-                DetailOf(status, Detail::kOffset));
+    return missing ? AsNotFound(status) : status;
   }
 
   // Every commit is synced.

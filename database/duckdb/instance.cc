@@ -43,7 +43,7 @@ absl::StatusOr<DatabaseHandle> OpenDatabase(const std::string& path, bool writab
       // A path may lead to other content the next time.
       {"enable_external_file_cache", "false"},
       {"memory_limit", memory == nullptr || *memory == '\0' ? "2GiB" : memory}};
-  // A warehouse spills beside its file. The folders of the others may not be windlass's to write.
+  // A warehouse spills beside its file. windlass may have no right to write in a source's folder.
   if (path.empty() || !writable) {
     std::error_code error;
     options["temp_directory"] =
@@ -67,8 +67,8 @@ absl::StatusOr<DatabaseHandle> OpenDatabase(const std::string& path, bool writab
   return ErrorOf(TakeString(message).c_str());
 }
 
-// DuckDB never opens a file again whose first blocks a kill has cut short, so they are written
-// under another name.
+// A kill while DuckDB writes a file's first blocks would leave a file that it can never open. So
+// the file is made under another name.
 absl::Status MakeFile(const std::string& path) {
   const std::string aside = fmt::format("{}.new-{}", path, RandomSuffix());
   WL_ASSIGN(DatabaseHandle handle, OpenDatabase(aside, true));

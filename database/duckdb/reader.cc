@@ -7,6 +7,7 @@
 #include "base/secrets.h"
 #include "database/duckdb/types.h"
 #include "database/duckdb/vector.h"
+#include "database/errors.h"
 
 namespace windlass::database::duckdb {
 namespace {
@@ -60,7 +61,7 @@ class ChunkReader final : public RowReader {
       const OwnedType type(Api().column_logical_type(&result_, i));
       same = ColumnOfType(type.get()).type == columns_[i].type;
     }
-    return same ? absl::OkStatus() : Failed("the query's columns changed while it was read");
+    return same ? absl::OkStatus() : ColumnsChanged();
   }
 
   absl::Status NextChunk() {

@@ -23,6 +23,7 @@ namespace windlass::database::duckdb {
 namespace {
 
 constexpr std::chrono::microseconds kWatchInterval(Watch::kInterval);
+constexpr std::string_view kSelectSettings = "SELECT name, value FROM duckdb_settings()";
 
 std::string LiteralOf(const Scalar& value) {
   if (const auto* text = std::get_if<std::string>(&value)) {
@@ -49,27 +50,13 @@ absl::Status ErrorAt(size_t offset, std::string_view message) {
 }
 
 absl::StatusOr<sql::BoundSql> WithLiterals(std::string_view sql, const Bindings& bindings) {
-  sql::BoundSql bound;
-  size_t copied = 0;
   bool ended = false;
   sql::Scanner scanner(sql::DuckDb(), sql);
   for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
     if (ended && !token.Is(";")) return ErrorAt(token.offset, "only one statement may stand here");
     ended = token.Is(";");
-    if (!token.parameter()) continue;
-    const auto found = bindings.find(token.name());
-    if (found == bindings.end()) {
-      return ErrorAt(token.offset, fmt::format("`:{}` is not a var", token.name()));
-    }
-    bound.sql += sql.substr(copied, token.offset - copied);
-    copied = token.offset + token.text.size();
-    bound.shifts.push_back({bound.sql.size(), token.offset});
-    bound.sql += fmt::format(" {} ", token.kind == sql::Token::Kind::kName
-                                         ? sql::QuoteWith('"', FormatScalar(found->second))
-                                         : LiteralOf(found->second));
-    bound.shifts.push_back({bound.sql.size(), copied});
   }
-  bound.sql += sql.substr(copied);
+  WL_ASSIGN(sql::BoundSql bound, sql::BindAsLiterals(sql::DuckDb(), sql, bindings, LiteralOf));
   // The library would take it for the statement's end.
   if (const size_t nul = bound.sql.find('\0'); nul != std::string::npos) {
     return ErrorAt(bound.WrittenOffset(nul), "SQL cannot hold a NUL character");
@@ -281,6 +268,37 @@ absl::Status Session::KeepToSchema(std::string& sql) {
   return absl::OkStatus();
 }
 
+// Many settings, such as `default_collation`, belong to the instance and so outlast the session.
+absl::Status Session::NoteSettings(std::string_view sql) {
+  const bool sets = sql::Scanner(sql::DuckDb(), sql).Next().IsAny({"pragma", "reset", "set"});
+  if (!sets || settings_before_ || settings_.url == kInMemory) return absl::OkStatus();
+  WL_ASSIGN(settings_before_, Query(kSelectSettings));
+  return absl::OkStatus();
+}
+
+// In a new session, so that only the instance's settings differ.
+absl::Status Session::RestoreSettings(const Rows& before) {
+  WL_ASSIGN(const Rows now, Query(kSelectSettings));
+  for (const std::vector<Scalar>& row : before.values) {
+    if (std::ranges::find(now.values, row) != now.values.end()) continue;
+    const std::string name = sql::QuoteWith('"', FormatScalar(row[0]));
+    WL_TRY(Control(row[1] == Scalar()
+                       ? "RESET GLOBAL " + name
+                       : fmt::format("SET GLOBAL {} = {}", name, LiteralOf(row[1]))));
+  }
+  return absl::OkStatus();
+}
+
+// An attached file belongs to the instance too.
+absl::Status Session::DetachFiles() {
+  WL_ASSIGN(const Rows names, Query("SELECT database_name FROM duckdb_databases() "
+                                    "WHERE NOT internal AND database_name <> current_database()"));
+  for (const std::vector<Scalar>& row : names.values) {
+    WL_TRY(Control("DETACH " + sql::QuoteWith('"', FormatScalar(row[0]))));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& bindings) {
   WL_TRY(Open());
   if (ExplainsTransaction(sql)) return Failed("windlass begins and ends transactions itself");
@@ -288,6 +306,7 @@ absl::StatusOr<Prepared> Session::Prepare(std::string_view sql, const Bindings& 
   WL_ASSIGN(prepared.bound, WithLiterals(sql, bindings));
   WL_TRY(KeepToSchema(prepared.bound.sql));
   altered_ = altered_ || AltersSession(sql);
+  WL_TRY(NoteSettings(sql));
   const absl::Status status = [&]() -> absl::Status {
     ScriptHandle raw = nullptr;
     const size_t count = Api().extract_statements(handle_, prepared.bound.sql.c_str(), &raw);
@@ -325,7 +344,7 @@ absl::Status Session::Start(const Prepared& prepared, RawResult& result) {
     return With(Failed(fmt::format("`{}` is open only for reading", settings_.name)), Detail::kCode,
                 "DUCKDB_PERMISSION");
   }
-  attached_ = attached_ || type == StatementType::kAttach;
+  if (type == StatementType::kAttach) attached_ = altered_ = true;
   return AsWritten(
       Watched(
           [&] { return Api().execute_prepared_streaming(prepared.statement.get(), &result) == 0; },
@@ -457,20 +476,15 @@ void Session::Rollback() {
 
 void Session::Ended() {
   rewritten_.clear();
-  // An attached file belongs to the instance, and so would outlast the session.
-  if (std::exchange(attached_, false) && alive_ && instance_ != nullptr) {
+  if (std::exchange(altered_, false) && settings_.url != kInMemory) Api().disconnect(&handle_);
+  const bool attached = std::exchange(attached_, false);
+  const std::optional<Rows> before = std::exchange(settings_before_, std::nullopt);
+  if ((attached || before) && alive_ && instance_ != nullptr) {
     const Watch watch = std::exchange(watch_, {});
-    Api().disconnect(&handle_);
-    const absl::StatusOr<Rows> names = Query(
-        "SELECT database_name FROM duckdb_databases() "
-        "WHERE NOT internal AND database_name <> current_database()");
-    alive_ = names.ok();
-    for (const std::vector<Scalar>& row : names.value_or(Rows()).values) {
-      alive_ = alive_ && Control("DETACH " + sql::QuoteWith('"', FormatScalar(row[0]))).ok();
-    }
+    // Where this fails, a new connection opens the file again.
+    alive_ = (!attached || DetachFiles().ok()) && (!before || RestoreSettings(*before).ok());
     watch_ = watch;
   }
-  if (std::exchange(altered_, false) && settings_.url != kInMemory) Api().disconnect(&handle_);
   if (std::exchange(has_turn_, false)) instance_->turn.release();
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -78,6 +79,9 @@ class Session {
   absl::StatusOr<OwnedStatement> Compile(ScriptHandle script, size_t index);
   void NoteRewrites(std::string_view sql, const Bindings& bindings, bool changed_rows);
   absl::Status KeepToSchema(std::string& sql);
+  absl::Status NoteSettings(std::string_view sql);
+  absl::Status RestoreSettings(const Rows& before);
+  absl::Status DetachFiles();
   void Ended();
   void Guard();
 
@@ -92,7 +96,8 @@ class Session {
   bool erred_ = false;    // in this transaction
   bool altered_ = false;  // a statement has left something that a later step would meet
   bool attached_ = false;
-  std::set<std::string> rewritten_;  // in lower case
+  std::optional<Rows> settings_before_;  // a statement has changed one since
+  std::set<std::string> rewritten_;      // in lower case
 
   // For the thread that interrupts.
   std::mutex mutex_;

@@ -70,10 +70,8 @@ class DuckDbTables final : public Tables {
 
   // DuckDB changes no type in a key.
   std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
-    const bool in_key = std::ranges::any_of(table.unique_keys, [&column](const auto& key) {
-      return std::ranges::count(key, column.name) > 0;
-    });
-    if (in_key || column.kind == Kind::kOther || column.kind == Kind::kJson) return "";
+    if (table.InUniqueKey(column) || column.kind == Kind::kOther || column.kind == Kind::kJson)
+      return "";
     const std::string name = Quote(column.name);
     std::string sql =
         fmt::format("ALTER TABLE {} ALTER {} TYPE {}", table.sql, name, TypeHolding(wider));

@@ -2,17 +2,10 @@
 
 #include "base/sha256.h"
 #include "sql/dialects/dialects.h"
+#include "sql/effects/tokens.h"
 
 namespace windlass::database::duckdb {
 namespace {
-
-// What follows the first AS of a CREATE VIEW statement.
-std::string QueryOfView(const std::string& create) {
-  sql::Scanner scanner(sql::DuckDb(), create);
-  sql::Token token = scanner.Next();
-  while (!token.end() && !token.Is("as")) token = scanner.Next();
-  return token.end() ? "" : create.substr(token.offset + token.text.size());
-}
 
 class CatalogWitness final : public Witness {
  public:
@@ -45,19 +38,15 @@ class CatalogWitness final : public Witness {
       sql::Relation& relation = catalog->Add(FormatScalar(row[0]), name);
       if (type == "view") {
         relation.kind = sql::Relation::Kind::kView;
-        relation.query.text = QueryOfView(text);
+        relation.query.text = sql::TextAfter(sql::DuckDb(), text, "as");
       } else {
-        // A table's number lasts only while the file is open, so its definition must tell.
+        // A table's number lasts only while the file is open, so its definition stands in.
         constexpr size_t kDigits = 8;
         relation.identity = HexSha256(text).substr(0, kDigits);
       }
     }
     return catalog;
   }
-
-  absl::StatusOr<bool> Start(bool /*in_transaction*/) override { return false; }
-  absl::StatusOr<Effects> Finish(const sql::Catalog& /*catalog*/) override { return Effects(); }
-  void Cancel() override {}
 
  private:
   Session& session_;

@@ -34,7 +34,7 @@ struct Coverage {
   std::string why;  // unless kWhole: the cause and the remedy
   // The columns that the log knows a row by, if the table has no primary key.
   std::vector<std::string> key;
-  // Changes with everything that can change the table's rows without a word in the log.
+  // Differs after anything that can change the table's rows without being logged.
   std::string signature;
 };
 

@@ -50,14 +50,6 @@ class DuckDbMirrorWarehouse final : public MirrorWarehouse {
   }
 
   std::string Locator() const override { return "rowid"; }
-
-  absl::Status DeleteAt(const Table& table, std::span<const std::string> locators) override {
-    if (table.Find(Locator()) == nullptr) return MirrorWarehouse::DeleteAt(table, locators);
-    return With(Failed(fmt::format("`{}` has no key, and its column `rowid` hides the number by "
-                                   "which DuckDB tells its rows apart",
-                                   table.name)),
-                Detail::kNext, "give the source's table a primary key, or name it in `exclude`");
-  }
 };
 
 }  // namespace

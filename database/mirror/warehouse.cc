@@ -32,6 +32,12 @@ absl::Status MirrorWarehouse::MakeTable(const Layout& layout) {
 }
 
 absl::Status MirrorWarehouse::DeleteAt(const Table& table, std::span<const std::string> locators) {
+  if (table.primary_key.empty() && table.Find(Locator()) != nullptr) {
+    return With(Failed(fmt::format("`{}` has no key, and its column `{}` hides the number by which "
+                                   "{} tells its rows apart",
+                                   table.name, Locator(), connection_.dialect().name())),
+                Detail::kNext, "give the source's table a primary key, or name it in `exclude`");
+  }
   return Run(fmt::format("DELETE FROM {} WHERE {} IN ({})", table.sql, Locator(),
                          absl::StrJoin(locators, ", ")));
 }

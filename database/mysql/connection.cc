@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "database/errors.h"
 #include "database/mysql/activity.h"
 #include "database/mysql/receipts.h"
 #include "database/mysql/session_settings.h"
@@ -70,10 +71,9 @@ class MySqlConnection final : public Connection {
     if (NumberOf(status) == 1295) return absl::OkStatus();  // of a kind that cannot be prepared
     const std::string code = DetailOf(status, Detail::kCode);
     // 3D000: the warehouse's `schema` is not made yet.
-    if (code != "42S02" && code != "42S22" && code != "3D000" && NumberOf(status) != 1305) {
-      return status;
-    }
-    return With(absl::NotFoundError(status.message()), Detail::kCode, code);
+    const bool missing =
+        code == "42S02" || code == "42S22" || code == "3D000" || NumberOf(status) == 1305;
+    return missing ? AsNotFound(status) : status;
   }
 
   absl::Status Begin(Durability /*durability*/) override {

@@ -8,8 +8,8 @@
 #include "base/sha256.h"
 #include "database/mysql/receipts.h"
 #include "database/mysql/session_settings.h"
+#include "database/mysql/types.h"
 #include "database/mysql/writer.h"
-#include "database/mysql_types.h"
 #include "database/value_text.h"
 
 namespace windlass::database::mysql {
@@ -18,7 +18,7 @@ namespace {
 std::int64_t LimitIn(const Scalar& value) { return ParseInteger(FormatScalar(value)).value_or(-1); }
 
 // From a row of the query in Describe.
-Column MariaDbColumn(const std::vector<Scalar>& row) {
+Column DescribedColumn(const std::vector<Scalar>& row) {
   const std::string extra = FormatScalar(row[4]);
   Column column{FormatScalar(row[0]),
                 FormatScalar(row[1]),
@@ -26,7 +26,7 @@ Column MariaDbColumn(const std::vector<Scalar>& row) {
                 FormatScalar(row[2]) == "YES",
                 LimitIn(row[3]) == 1 || absl::StrContains(extra, "auto_increment"),
                 absl::StrContains(extra, " GENERATED")};
-  ClassifyMySqlType(column);
+  ClassifyType(column);
   if (column.type.ends_with("text") || column.type.ends_with("blob"))
     column.length = LimitIn(row[5]);
   return column;
@@ -80,25 +80,25 @@ absl::StatusOr<std::optional<Table>> MySqlTables::Describe(std::string_view writ
                        "ORDER BY ordinal_position",
                        {table->schema, table->name}));
   for (const std::vector<Scalar>& row : columns.values)
-    table->columns.push_back(MariaDbColumn(row));
+    table->columns.push_back(DescribedColumn(row));
   WL_TRY(ReadUniqueKeys(*table));
   if (table->view || transport_.settings().role == Role::kSource) return table;
   // A user whose rights are on columns may not see this, and gets no advice on their types.
   const absl::StatusOr<Rows> creation = transport_.Query("SHOW CREATE TABLE " + table->sql);
   if (NumberOf(creation.status()) == 1142) return table;
   WL_TRY(creation.status());
-  ReadMySqlAttributes(FormatScalar(creation->values.at(0).at(1)), *table);
+  ReadAttributes(FormatScalar(creation->values.at(0).at(1)), *table);
   return table;
 }
 
 std::string MySqlTables::TypeFor(const Column& column, bool in_key) const {
-  const std::string type = MySqlTypeFor(column, in_key);
+  const std::string type = TypeHolding(column, in_key);
   return type.empty() ? ExactText(transport_, in_key) : type;
 }
 
 std::string MySqlTables::Retype(const Table& table, const Column& column,
                                 const Column& wider) const {
-  return MySqlRetype(table, column, wider);
+  return RetypeSql(table, column, wider);
 }
 
 // DDL runs on a connection of its own, since it would commit this one's transaction. A mark is

@@ -32,10 +32,9 @@ struct Server {
   std::string id;           // of this connection
   std::string host;         // from where the server sees it come, with the port
   std::int64_t packet = 0;  // max_allowed_packet
-  // Empty where the session has the plan's time zone. Else the TIMESTAMP columns by their tables,
-  // in lower case: only those depend on the zone.
+  bool knows_zone = true;   // the session has the plan's time zone
+  // If it has not: the TIMESTAMP columns by their tables, in lower case. Only they depend on it.
   std::multimap<std::string, std::string> zoned_columns;
-  bool knows_zone = true;
 };
 
 // Errors are as Connection describes them. It never connects again by itself.
@@ -83,7 +82,7 @@ class Transport : private CallGuard::Remedies {
     return status;
   }
 
-  // Makes it not alive, so that its owner closes it.
+  // Marks the connection as lost, so that its owner closes it.
   void Spoil() { alive_ = false; }
 
   bool Cancel(const Watch& limit) override;

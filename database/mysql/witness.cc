@@ -207,12 +207,6 @@ class CatalogWitness final : public Witness {
     return catalog;
   }
 
-  absl::StatusOr<bool> Start(bool /*in_transaction*/) override { return false; }
-  absl::StatusOr<Effects> Finish(const sql::Catalog& /*catalog*/) override {
-    return Effects{.reads_unknown = true, .writes_unknown = true};
-  }
-  void Cancel() override {}
-
  private:
   Connection& connection_;
 };

@@ -1,5 +1,6 @@
 #include "database/odbc/connection.h"
 
+#include "database/errors.h"
 #include "database/mysql/connection.h"
 #include "database/odbc/link.h"
 #include "database/odbc/tables.h"
@@ -32,8 +33,7 @@ class OdbcSource final : public Connection {
   absl::Status Validate(std::string_view sql, const Bindings& bindings) override {
     absl::Status status = tables_.Read(sql, bindings).status();
     const std::string code = DetailOf(status, Detail::kCode);
-    if (code != "42S02" && code != "42S22") return status;
-    return With(absl::NotFoundError(status.message()), Detail::kCode, code);
+    return code == "42S02" || code == "42S22" ? AsNotFound(status) : status;
   }
 
   absl::Status Begin(Durability /*durability*/) override { return OnlyASource(); }

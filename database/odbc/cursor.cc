@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "database/mysql_types.h"
+#include "database/mysql/types.h"
 
 namespace windlass::database::odbc {
 namespace {
@@ -50,7 +50,7 @@ Kind KindOfOdbcType(int type) {
 // The name of the type says more than ODBC's number for it.
 void RefineForMySql(Column& column, int size, int digits) {
   Column named{.type = column.type};
-  ClassifyMySqlType(named);
+  mysql::ClassifyType(named);
   if (named.form == Form::kBitField) {
     column.form = named.form;
     column.bits = std::clamp(size, 1, 64);

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "base/log.h"
+#include "database/errors.h"
 #include "database/mysql/session_settings.h"
 #include "database/odbc/cursor.h"
 
@@ -51,9 +52,8 @@ class QueryReader : public RowReader {
   // Parameters may have given the columns other types than they had before the query ran.
   absl::Status Fetch(Handle statement) {
     WL_ASSIGN(std::vector<Column> columns, ResultColumns(link_, statement.get()));
-    if (columns.size() < columns_.size())
-      return Failed("the query's columns changed while it was read");
-    columns.resize(columns_.size());
+    // Pages are selected by name.
+    if (!paged_) WL_TRY(CheckSameColumns(columns_, columns));
     for (size_t i = 0; i < columns.size(); ++i) {
       if (paged_ && IsNarrowFloat(columns_[i])) columns[i].bits = 32;
     }
@@ -63,6 +63,8 @@ class QueryReader : public RowReader {
 
   absl::Status Start() {
     if (!link_.mysql_family()) return FetchAll();
+    // MariaDB's driver keeps the names that it has prepared, even after an ALTER TABLE.
+    WL_ASSIGN(prepared_, link_.Prepare(query_.sql));
     // MySQL's own driver gives a FLOAT only 6 digits. The pages have it as a DOUBLE.
     if (!link_.mariadb_driver() && std::ranges::any_of(columns_, IsNarrowFloat)) {
       if (!link_.in_snapshot() && KeepOnServer().ok()) return total_ == 0 ? FetchAll() : NextPage();

@@ -16,13 +16,21 @@ bool IsRefusal(SQLUSMALLINT status) {
   return status != SQL_PARAM_SUCCESS && status != SQL_PARAM_SUCCESS_WITH_INFO;
 }
 
-// Sends rows as arrays of parameters. Every value goes as text or bytes, which loses no digit.
+// Sends rows as arrays of parameters. Numbers go as text, which loses no digit. The exception is a
+// BIT, whose bytes MySQL may take for text, and convert to another character set.
 class ArrayWriter : public RowWriter {
  public:
   ArrayWriter(Link& link, Handle insert, const std::vector<Column>& columns)
       : link_(link), insert_(std::move(insert)) {
     for (const Column& column : columns) {
-      arrays_.push_back({.binary = column.kind == Kind::kBytes || column.form == Form::kBitField});
+      Array& array = arrays_.emplace_back();
+      if (column.form == Form::kBitField) {
+        array.c_type = SQL_C_UBIGINT;
+        array.type = SQL_BIGINT;
+      } else if (column.kind == Kind::kBytes) {
+        array.c_type = SQL_C_BINARY;
+        array.type = SQL_VARBINARY;
+      }
     }
   }
 
@@ -46,7 +54,8 @@ class ArrayWriter : public RowWriter {
 
  private:
   struct Array {
-    bool binary = false;
+    SQLSMALLINT c_type = SQL_C_CHAR;
+    SQLSMALLINT type = SQL_VARCHAR;
     size_t width = 1;
     std::string packed;  // the values, end to end
     std::vector<SQLLEN> lengths;
@@ -54,7 +63,11 @@ class ArrayWriter : public RowWriter {
 
     void Add(const Value& value) {
       const size_t before = packed.size();
-      if (value.tag == Value::Tag::kInteger) {
+      const bool bits = c_type == SQL_C_UBIGINT;
+      if (bits && !value.null()) {
+        const std::uint64_t number = NumberOfBytes(value.text);
+        packed.append(reinterpret_cast<const char*>(&number), sizeof number);
+      } else if (value.tag == Value::Tag::kInteger) {
         AppendInteger(packed, value.integer);
       } else if (value.tag == Value::Tag::kFloat) {
         AppendFloat(packed, value.real);
@@ -62,7 +75,7 @@ class ArrayWriter : public RowWriter {
         packed += value.text;
       }
       lengths.push_back(value.null() ? SQL_NULL_DATA : static_cast<SQLLEN>(packed.size() - before));
-      width = std::max(width, packed.size() - before + 1);
+      width = bits ? sizeof(std::uint64_t) : std::max(width, packed.size() - before + 1);
     }
 
     void Space() {
@@ -85,13 +98,11 @@ class ArrayWriter : public RowWriter {
                          insert));
     SQLUSMALLINT number = 0;
     for (Array& array : arrays_) {
-      WL_TRY(
-          link_.Checked(SQLBindParameter(insert, ++number, SQL_PARAM_INPUT,
-                                         array.binary ? SQL_C_BINARY : SQL_C_CHAR,
-                                         array.binary ? SQL_VARBINARY : SQL_VARCHAR, array.width, 0,
-                                         &array.spaced[first * array.width],
-                                         static_cast<SQLLEN>(array.width), &array.lengths[first]),
-                        insert));
+      WL_TRY(link_.Checked(
+          SQLBindParameter(insert, ++number, SQL_PARAM_INPUT, array.c_type, array.type, array.width,
+                           0, &array.spaced[first * array.width], static_cast<SQLLEN>(array.width),
+                           &array.lengths[first]),
+          insert));
     }
     WL_TRY(link_.Watched(insert, [&]() -> SQLRETURN {
       const SQLRETURN code = SQLExecute(insert);

@@ -1,7 +1,7 @@
 #include "database/postgres/activity.h"
 
 #include "base/secrets.h"
-#include "database/postgres/bulk.h"
+#include "database/postgres/script.h"
 
 namespace windlass::database::postgres {
 namespace {

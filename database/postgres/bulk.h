@@ -11,16 +11,6 @@
 
 namespace windlass::database::postgres {
 
-// Sends statements in one round trip, and returns their results. It stops at one that starts a
-// COPY.
-absl::StatusOr<std::vector<Result>> RunScript(Client& client, const std::string& script);
-
-// Waits for the results of what was sent, in the same way.
-absl::StatusOr<std::vector<Result>> CollectResults(Client& client);
-
-// `text` as a string constant, escaped by libpq.
-absl::StatusOr<std::string> Literal(Client& client, std::string_view text);
-
 class CopyReader : public RowReader {
  public:
   // COPY takes no parameters, so `sql` gets its values as typed constants.
@@ -43,6 +33,7 @@ class CopyReader : public RowReader {
 
  private:
   std::string SeeingAllRows(const std::string& statement) const;
+  absl::Status Start(const char* format);
   absl::StatusOr<std::span<char>> NextMessage(const char* format);
 
   Client& client_;
@@ -50,6 +41,7 @@ class CopyReader : public RowReader {
   std::vector<Column> columns_;
   std::vector<std::string> bytes_;  // by column
   std::unique_ptr<char, void (*)(void*)> message_{nullptr, PQfreemem};
+  bool unlocked_ = false;  // no transaction has kept the tables as `columns_` describes them
   bool copying_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "database/errors.h"
 #include "database/postgres/activity.h"
 #include "database/postgres/client.h"
 #include "database/postgres/receipts.h"
@@ -67,9 +68,7 @@ class PostgresConnection final : public Connection {
     const std::string code = DetailOf(status, Detail::kCode);
     // A table, a column, a function, a type or a schema.
     for (const char* missing : {"42P01", "42703", "42883", "42704", "3F000"}) {
-      if (code != missing) continue;
-      return With(With(absl::NotFoundError(status.message()), Detail::kCode, code), Detail::kOffset,
-                  DetailOf(status, Detail::kOffset));
+      if (code == missing) return AsNotFound(status);
     }
     return status;
   }

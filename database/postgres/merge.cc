@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "database/postgres/bulk.h"
 #include "database/postgres/citus.h"
+#include "database/postgres/script.h"
 #include "database/value_text.h"
 #include "sql/names.h"
 

@@ -13,11 +13,7 @@ std::string_view Fields::Bytes(size_t count) {
   return bytes;
 }
 
-std::uint64_t Fields::Number(size_t bytes) {
-  std::uint64_t number = 0;
-  for (const char byte : Bytes(bytes)) number = number << 8 | static_cast<unsigned char>(byte);
-  return number;
-}
+std::uint64_t Fields::Number(size_t bytes) { return NumberOfBytes(Bytes(bytes)); }
 
 std::string_view Fields::Text() {
   const std::string_view text = Bytes(rest_.find('\0'));

@@ -1,7 +1,10 @@
+#include <algorithm>
+
+#include "database/errors.h"
 #include "database/postgres/bulk.h"
+#include "database/postgres/script.h"
 #include "database/value_text.h"
 #include "sql/dialects/dialects.h"
-#include "sql/scanner.h"
 
 namespace windlass::database::postgres {
 namespace {
@@ -18,6 +21,19 @@ absl::StatusOr<std::string> ConstantOf(Client& client, const Scalar& value) {
     type = *integer == static_cast<std::int32_t>(*integer) ? "::integer" : "::bigint";
   }
   return fmt::format("({}{})", literal, type);
+}
+
+// The types must match too, since the binary format does not tell one from another.
+absl::Status CheckShape(const std::vector<Column>& announced, const PGresult* shape) {
+  std::vector<Column> found(PQnfields(shape));
+  for (int i = 0; i < PQnfields(shape); ++i) {
+    found[i] = {.name = PQfname(shape, i), .oid = PQftype(shape, i)};
+  }
+  WL_TRY(CheckSameColumns(announced, found));
+  const auto same_type = [](const Column& a, const Column& b) {
+    return a.expression || a.oid == b.oid;
+  };
+  return std::ranges::equal(announced, found, same_type) ? absl::OkStatus() : ColumnsChanged();
 }
 
 // Undoes COPY's escapes in place, and returns the new end.
@@ -37,54 +53,16 @@ char* Unescape(char* from, const char* end) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Result>> CollectResults(Client& client) {
-  std::vector<Result> results;
-  while (true) {
-    WL_ASSIGN(Result result, client.Next());
-    if (result == nullptr) return results;
-    const ExecStatusType status = PQresultStatus(result.get());
-    results.push_back(std::move(result));
-    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) return results;
-  }
-}
-
-absl::StatusOr<std::vector<Result>> RunScript(Client& client, const std::string& script) {
-  WL_TRY(client.watch().Check());
-  WL_TRY(client.EnterSchema());
-  if (!client.alive() || PQsendQuery(client.handle(), script.c_str()) == 0) return client.Lost();
-  return CollectResults(client);
-}
-
-absl::StatusOr<std::string> Literal(Client& client, std::string_view text) {
-  const std::unique_ptr<char, void (*)(void*)> literal(
-      PQescapeLiteral(client.handle(), text.empty() ? "" : text.data(), text.size()), PQfreemem);
-  if (literal == nullptr || text.find('\0') != std::string_view::npos) {
-    return Failed("PostgreSQL takes only UTF-8 text without NUL characters");
-  }
-  return literal.get();
-}
-
 absl::StatusOr<std::unique_ptr<CopyReader>> CopyReader::Make(Client& client, std::string_view sql,
                                                              const Bindings& bindings,
                                                              std::vector<Column> columns) {
-  std::string filled;
-  size_t done = 0;
-  sql::Scanner scanner(sql::Postgres(), sql);
-  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
-    if (!token.parameter()) continue;
-    const auto found = bindings.find(token.name());
-    WL_CHECK(found != bindings.end());  // the query was bound to find its columns
-    filled += sql.substr(done, token.offset - done);
-    done = token.offset + token.text.size();
-    if (token.kind == sql::Token::Kind::kName) {
-      filled += sql::QuoteName(sql::Postgres(), FormatScalar(found->second));
-    } else {
-      WL_ASSIGN(const std::string constant, ConstantOf(client, found->second));
-      filled += constant;
-    }
-  }
-  filled += sql.substr(done);
-  return std::make_unique<CopyReader>(client, std::move(filled), std::move(columns));
+  WL_ASSIGN(sql::BoundSql filled,
+            sql::BindAsLiterals(sql::Postgres(), sql, bindings, [&client](const Scalar& value) {
+              return ConstantOf(client, value);
+            }));
+  auto reader = std::make_unique<CopyReader>(client, std::move(filled.sql), std::move(columns));
+  reader->unlocked_ = !client.in_transaction();
+  return reader;
 }
 
 CopyReader::CopyReader(Client& client, std::string sql, std::vector<Column> columns)
@@ -111,22 +89,29 @@ absl::Status CopyReader::CheckRowSecurity() {
       .status();
 }
 
+absl::Status CopyReader::Start(const char* format) {
+  // COPY does not describe its columns. The SELECT does, and locks them until the COPY has ended.
+  const std::string describe =
+      unlocked_ ? fmt::format("SELECT * FROM (\n{}\n) AS query LIMIT 0; ", sql_) : "";
+  const std::string copy =
+      fmt::format("{}COPY (\n{}\n) TO STDOUT (FORMAT {})", describe, sql_, format);
+  // Behind a pooler, a source's session cannot be made read-only as a whole.
+  const bool writer = client_.settings().role == Role::kWarehouse;
+  // A role's own settings could round floats, spell bytes and intervals in other ways, or have an
+  // index return only some of its rows.
+  WL_ASSIGN(
+      const std::vector<Result> results,
+      RunScript(client_,
+                fmt::format("SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; "
+                            "SET LOCAL IntervalStyle = postgres; "
+                            "SET LOCAL gin_fuzzy_search_limit = 0; {}{}",
+                            writer ? "" : "SET TRANSACTION READ ONLY; ", SeeingAllRows(copy))));
+  copying_ = true;
+  return unlocked_ ? CheckShape(columns_, results[results.size() - 2].get()) : absl::OkStatus();
+}
+
 absl::StatusOr<std::span<char>> CopyReader::NextMessage(const char* format) {
-  if (!copying_) {
-    // Behind a pooler, a source's session cannot be made read-only as a whole.
-    const bool writer = client_.settings().role == Role::kWarehouse;
-    // A role's own settings could round floats, spell bytes and intervals in other ways, or have an
-    // index return only some of its rows.
-    WL_TRY(RunScript(client_,
-                     fmt::format("SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; "
-                                 "SET LOCAL IntervalStyle = postgres; "
-                                 "SET LOCAL gin_fuzzy_search_limit = 0; {}{}",
-                                 writer ? "" : "SET TRANSACTION READ ONLY; ",
-                                 SeeingAllRows(fmt::format("COPY (\n{}\n) TO STDOUT (FORMAT {})",
-                                                           sql_, format))))
-               .status());
-    copying_ = true;
-  }
+  if (!copying_) WL_TRY(Start(format));
   while (true) {
     char* data = nullptr;
     const int size = PQgetCopyData(client_.handle(), &data, /*async=*/1);
@@ -154,7 +139,7 @@ absl::StatusOr<bool> CopyReader::Next(std::span<Value> row) {
   char* field = line.data();
   char* const last = field + line.size() - 1;  // the newline
   for (size_t i = 0; i < row.size(); ++i) {
-    if (field > last) return Failed("the query's columns changed while it was read");
+    if (field > last) return ColumnsChanged();
     char* end = field;
     bool escaped = false;
     for (; end < last && *end != '\t'; ++end) escaped |= *end == '\\';
@@ -172,7 +157,7 @@ absl::StatusOr<bool> CopyReader::Next(std::span<Value> row) {
     }
     field = end + 1;
   }
-  if (field <= last) return Failed("the query's columns changed while it was read");
+  if (field <= last) return ColumnsChanged();
   return true;
 }
 

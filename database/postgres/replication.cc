@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "database/postgres/bulk.h"
+#include "database/postgres/script.h"
 
 namespace windlass::database::postgres {
 

@@ -9,6 +9,7 @@
 
 #include "database/postgres/bulk.h"
 #include "database/postgres/citus.h"
+#include "database/postgres/script.h"
 #include "database/postgres/types.h"
 #include "database/value_text.h"
 

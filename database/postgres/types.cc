@@ -92,7 +92,7 @@ bool HasMoney(const Column& column) {
 }
 
 // Whether a column in any database can have this built-in type, and take each value as its text.
-// Some name objects of their own database, some are the server's own, and some are no column's.
+// The others refer to objects of their own database, are internal, or are pseudo-types.
 bool IsPortable(std::string_view type) {
   static constexpr auto kStarts = std::to_array<std::string_view>(
       {"aclitem", "any", "cstring", "gtsvector", "pg_", "record", "reg", "unknown", "void"});

@@ -87,8 +87,6 @@ class LockWitness final : public Witness {
     return effects;
   }
 
-  void Cancel() override {}
-
  private:
   using Counts = std::array<std::int64_t, 3>;  // inserted, updated and deleted
 

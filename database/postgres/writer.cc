@@ -6,6 +6,7 @@
 #include "database/postgres/binary_row.h"
 #include "database/postgres/bulk.h"
 #include "database/postgres/merge.h"
+#include "database/postgres/script.h"
 #include "database/postgres/types.h"
 #include "database/spelling.h"
 #include "database/value_text.h"

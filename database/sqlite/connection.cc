@@ -4,6 +4,7 @@
 #include <absl/time/clock.h>
 
 #include "base/secrets.h"
+#include "database/errors.h"
 #include "database/sqlite/database.h"
 #include "database/sqlite/receipts.h"
 #include "database/sqlite/tables.h"
@@ -91,12 +92,10 @@ class SqliteConnection final : public Connection {
     if (sql::Scanner(sql::Sqlite(), sql).Next().Is("pragma")) return absl::OkStatus();
     absl::Status status = db_->Prepare(sql, bindings).status();
     const absl::string_view words = status.message();
-    if (!absl::StartsWith(words, "no such ") && !absl::StartsWith(words, "unknown database") &&
-        !absl::StrContains(words, " has no column named ")) {
-      return status;
-    }
-    return With(With(absl::NotFoundError(words), Detail::kCode, "SQLITE_ERROR"), Detail::kOffset,
-                DetailOf(status, Detail::kOffset));
+    const bool missing = absl::StartsWith(words, "no such ") ||
+                         absl::StartsWith(words, "unknown database") ||
+                         absl::StrContains(words, " has no column named ");
+    return missing ? AsNotFound(status) : status;
   }
 
   absl::Status Begin(Durability durability) override {

@@ -9,7 +9,9 @@
 #include <array>
 #include <limits>
 #include <map>
+#include <utility>
 
+#include "database/errors.h"
 #include "database/sqlite/writer.h"
 
 namespace windlass::database::sqlite {
@@ -71,15 +73,20 @@ std::string TextAt(sqlite3_stmt* statement, int column) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
+std::vector<Column> ColumnsOf(sqlite3_stmt* statement) {
+  std::vector<Column> columns;
+  for (int i = 0; i < sqlite3_column_count(statement); ++i) {
+    const char* declared = sqlite3_column_decltype(statement, i);
+    columns.push_back(
+        DeclaredColumn(sqlite3_column_name(statement, i), declared == nullptr ? "" : declared));
+  }
+  return columns;
+}
+
 class StatementReader : public RowReader {
  public:
-  StatementReader(Database& db, Prepared statement) : db_(db), statement_(std::move(statement)) {
-    for (int i = 0; i < sqlite3_column_count(statement_.get()); ++i) {
-      const char* declared = sqlite3_column_decltype(statement_.get(), i);
-      columns_.push_back(DeclaredColumn(sqlite3_column_name(statement_.get(), i),
-                                        declared == nullptr ? "" : declared));
-    }
-  }
+  StatementReader(Database& db, Prepared statement)
+      : db_(db), statement_(std::move(statement)), columns_(ColumnsOf(statement_.get())) {}
 
   const std::vector<Column>& columns() const override { return columns_; }
 
@@ -87,6 +94,8 @@ class StatementReader : public RowReader {
     sqlite3_stmt* statement = statement_.get();
     WL_ASSIGN(const bool found, db_.Step(statement));
     if (!found) return false;
+    // The first step compiles the statement again if the schema has changed.
+    if (!std::exchange(started_, true)) WL_TRY(CheckSameColumns(columns_, ColumnsOf(statement)));
     int column = 0;
     for (Value& value : row) value = ValueOf(sqlite3_column_value(statement, column++));
     return true;
@@ -114,6 +123,7 @@ class StatementReader : public RowReader {
   Database& db_;
   Prepared statement_;
   std::vector<Column> columns_;
+  bool started_ = false;
 };
 
 class SqliteTables : public Tables {
@@ -182,10 +192,7 @@ class SqliteTables : public Tables {
   // SQLite changes no column's type, but it can put a new column in the place of one that nothing
   // else names. Only quote() prints every digit of a float.
   std::string Retype(const Table& table, const Column& column, const Column& wider) const override {
-    const bool in_key = std::ranges::any_of(table.unique_keys, [&column](const auto& key) {
-      return std::ranges::count(key, column.name) > 0;
-    });
-    if (in_key || column.has_default || !column.nullable) return "";
+    if (table.InUniqueKey(column) || column.has_default || !column.nullable) return "";
     return fmt::format(
         "ALTER TABLE {0} ADD windlass_new {2}; UPDATE {0} SET windlass_new = iif(typeof({1}) = "
         "'real', quote({1}), {1}); ALTER TABLE {0} DROP {1}; ALTER TABLE {0} RENAME windlass_new "
@@ -197,6 +204,8 @@ class SqliteTables : public Tables {
 
   absl::StatusOr<std::unique_ptr<RowReader>> Read(std::string_view sql,
                                                   const Bindings& bindings) override {
+    // SQLite notices another program's ALTER TABLE only when a statement runs.
+    WL_TRY(db_.Run("SELECT 1 FROM main.sqlite_schema LIMIT 0"));
     WL_ASSIGN(Prepared statement, db_.Prepare(sql, bindings));
     return std::make_unique<StatementReader>(db_, std::move(statement));
   }

@@ -6,25 +6,14 @@
 #include <map>
 
 #include "sql/effects/finder.h"
+#include "sql/effects/tokens.h"
 #include "sql/scanner.h"
 
 namespace windlass::database::sqlite {
 namespace {
 
-// What follows the first of `words` in a CREATE statement, outside parentheses.
-std::string FromWord(const sql::Dialect& dialect, const std::string& create,
-                     std::initializer_list<std::string_view> words) {
-  sql::Scanner scanner(dialect, create);
-  int depth = 0;
-  for (sql::Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
-    depth += token.Is("(") ? 1 : token.Is(")") ? -1 : 0;
-    if (depth == 0 && token.IsAny(words)) return create.substr(token.offset + token.text.size());
-  }
-  return "";
-}
-
 sql::Relation::Reaction TriggerOf(const sql::Dialect& dialect, const std::string& create) {
-  sql::Relation::Reaction trigger{.code = {.text = FromWord(dialect, create, {"on"})}};
+  sql::Relation::Reaction trigger{.code = {.text = sql::TextAfter(dialect, create, "on")}};
   sql::Scanner scanner(dialect, create);
   for (sql::Token token = scanner.Next(); !token.end() && !token.Is("on"); token = scanner.Next()) {
     trigger.instead = trigger.instead || token.Is("instead");
@@ -77,7 +66,7 @@ class AuthorizerWitness final : public Witness {
       relation = &catalog->Add("main", name);
       if (type == "view") {
         relation->kind = sql::Relation::Kind::kView;
-        relation->query.text = FromWord(dialect, create, {"as"});
+        relation->query.text = sql::TextAfter(dialect, create, "as");
         continue;
       }
       if (FormatScalar(row[3]) == "0") relation->kind = sql::Relation::Kind::kElsewhere;
@@ -113,7 +102,7 @@ class AuthorizerWitness final : public Witness {
 
   void Cancel() override { sqlite3_set_authorizer(db_.handle(), nullptr, nullptr); }
 
-  // Only the last place in the schema is ever given out again, so an empty index takes that.
+  // SQLite reuses only the highest rowid of `sqlite_master`, so an empty index is put there.
   absl::Status ReserveIdentities() override {
     WL_ASSIGN(const Rows last,
               connection_.Query("SELECT name FROM main.sqlite_master ORDER BY rowid DESC", {}, 1));

@@ -97,6 +97,14 @@ absl::StatusOr<std::string> CollatedKey(Database& db, const Tables& tables, cons
   return list;
 }
 
+// A column with one of the rowid's three names hides it under that name. Null if all are taken.
+const char* RowidName(const Table& table) {
+  for (const char* name : {"_rowid_", "rowid", "oid"}) {
+    if (table.Find(name) == nullptr) return name;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables& tables,
@@ -106,9 +114,16 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
                                                       std::optional<size_t> newest) {
   const ColumnLists lists(tables, columns, key);
   const std::string version = newest ? tables.Quote(columns[*newest].name) : "";
+  const char* const rowid = RowidName(table);
   std::string into = table.sql;
   std::vector<std::string> merge;
   if (!key.empty() && !table.UpsertsByInsert(columns, key)) {
+    if (rowid == nullptr) {
+      return With(Failed(fmt::format(
+                      "the columns of `{}` hide the number by which SQLite tells its rows apart",
+                      table.name)),
+                  Detail::kNext, "give the table a unique index on the step's `key`");
+    }
     // Without an index on the key, a stage that has one spares a scan of the table for each row.
     into = "temp.windlass_stage";
     WL_TRY(db.Run(
@@ -123,10 +138,10 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
           into, match, newest ? " AND " + IsNoOlder("s." + version, "t." + version) : ""));
     }
     merge.push_back(fmt::format(
-        "DELETE FROM {0} WHERE _rowid_ IN (SELECT s._rowid_ FROM {1} AS t JOIN {0} AS s ON {2})",
-        into, table.sql, match));
-    merge.push_back(fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ORDER BY _rowid_",
-                                table.sql, lists.All(), into));
+        "DELETE FROM {0} WHERE {3} IN (SELECT s.{3} FROM {1} AS t JOIN {0} AS s ON {2})", into,
+        table.sql, match, rowid));
+    merge.push_back(fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2} ORDER BY {3}", table.sql,
+                                lists.All(), into, rowid));
     merge.push_back("DROP TABLE " + into);
   }
   std::string sql =
@@ -138,7 +153,8 @@ absl::StatusOr<std::unique_ptr<RowWriter>> MakeWriter(Database& db, const Tables
     if (newest) sql += " WHERE " + IsNoOlder("excluded." + version, version);
   }
   WL_ASSIGN(Prepared insert, db.Prepare(sql));
-  const bool has_rowid = !key.empty() && db.Prepare("SELECT _rowid_ FROM " + table.sql).ok();
+  const bool has_rowid = !key.empty() && rowid != nullptr &&
+                         db.Prepare(fmt::format("SELECT {} FROM {}", rowid, table.sql)).ok();
   return std::make_unique<InsertWriter>(db, std::move(insert), std::move(merge), has_rowid);
 }
 

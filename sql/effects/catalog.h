@@ -1,4 +1,4 @@
-// What a database's catalog says about the way from one table to others, as a plain value.
+// A database's tables, and the views, triggers and routines that link them, as a plain value.
 #pragma once
 
 #include <cstdint>

@@ -94,7 +94,7 @@ void EffectsFinder::AddTable(std::string_view written, Uses uses) {
 
 Found EffectsFinder::Finish() && {
   for (const Relation* partition : in_families_) AddParents(catalog_, *partition, found_.effects);
-  // One that it makes and drops again is as good as temporary.
+  // A table that the SQL makes and drops again counts as temporary.
   for (const std::string& name : made_) {
     const Uses uses = found_.effects.Of(name);
     if ((uses & use::kDrop) != 0 && (uses & (use::kCreate | use::kTarget)) == 0) {
@@ -207,7 +207,7 @@ void EffectsFinder::Use(const Relation& relation, const Mention& how) {
       relation.kind == Relation::Kind::kMaterialized && how.truncates && (uses & use::kInsert) != 0;
   const bool looks = (uses & (use::kRead | use::kUpdate | use::kDelete)) != 0;
   if (((view && looks) || refreshes) && followed_.insert(&relation.query).second) {
-    // What a view's hidden query does, it only reads.
+    // A view's query writes nothing, even if its text is hidden.
     const bool writes_unknown = found_.effects.writes_unknown;
     Run(relation.query, Sure::kSometimes);
     if (relation.query.hidden) found_.effects.writes_unknown = writes_unknown;

@@ -15,7 +15,7 @@
 namespace windlass::sql {
 
 struct Found {
-  // All that the SQL may do, whether or not a given window makes it.
+  // All that the SQL may do, even if it does less in a given window.
   Effects effects;
   // It reaches code that the database keeps, so what the database sees is better evidence.
   bool indirect = false;

@@ -73,4 +73,14 @@ std::string StringIn(const Token& token) {
   return quote > 1 ? std::string(inside) : absl::StrReplaceAll(ToAbsl(inside), {{"''", "'"}});
 }
 
+std::string TextAfter(const Dialect& dialect, std::string_view sql, std::string_view word) {
+  Scanner scanner(dialect, sql);
+  int depth = 0;
+  for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
+    depth += token.Is("(") ? 1 : token.Is(")") ? -1 : 0;
+    if (depth == 0 && token.Is(word)) return std::string(sql.substr(token.offset + word.size()));
+  }
+  return "";
+}
+
 }  // namespace windlass::sql

@@ -47,4 +47,7 @@ bool IsBound(const Token& token);
 // What a string stands for, whether in single or in dollar quotes.
 std::string StringIn(const Token& token);
 
+// What follows the first `word` outside parentheses, as a view's query follows AS. Else empty.
+std::string TextAfter(const Dialect& dialect, std::string_view sql, std::string_view word);
+
 }  // namespace windlass::sql

@@ -1,5 +1,8 @@
 """Copies: the three ways to write, schema drift, and failures half-way."""
 
+import sys
+from contextlib import closing
+
 import pytest
 
 from ledger import day, entry
@@ -145,6 +148,50 @@ def test_a_copy_obeys_its_timeout(project, new_database, postgres_warehouse, sou
     assert_says(load(project, postgres_warehouse, expect=1, source=source, query=slow,
                      timeout="300ms"), "timeout")
     assert postgres_warehouse.rows("SELECT * FROM t") == []
+
+
+def test_a_sqlite_source_altered_during_the_run_gives_its_new_columns(project, new_database,
+                                                                      sqlite_warehouse):
+    source = new_database("sqlite")
+    source.execute("CREATE TABLE s (a text, b text, c text); INSERT INTO s VALUES ('A', 'B', 'C')")
+    project.write("alter.py", f"""
+        import sqlite3
+        sqlite3.connect("{source.path}").executescript(
+            "ALTER TABLE s DROP b; ALTER TABLE s ADD d text DEFAULT 'D'")""")
+    copy = {"source": "s", "query": "SELECT * FROM s", "create": True}
+    project.plan(sqlite_warehouse, f'[sources.s]\nurl = "{source.url}"',
+                 entry("fact", name="old", into="old", **copy),
+                 entry("fact", name="alter", command=[sys.executable, "alter.py"]),
+                 entry("fact", name="new", into="new", **copy))
+    project.run("run", "--until", day(1))
+    assert sqlite_warehouse.rows("SELECT a, c, d FROM new") == [("A", "C", "D")]
+
+
+@pytest.mark.parametrize("source_kind", ["sqlite", "postgres", "mariadb", "mysql"])
+def test_a_source_altered_just_before_it_is_read_shifts_no_value(project, new_database,
+                                                                 postgres_warehouse, source_kind):
+    source, warehouse = new_database(source_kind), postgres_warehouse
+    source.execute("CREATE TABLE s (a text, b text, c text); INSERT INTO s VALUES ('A', 'B', 'C')")
+    warehouse.execute("CREATE TABLE t (a text, b text, c text, d text)")
+    keys = {"query": "SELECT * FROM s", "write": "replace"}
+    load(project, warehouse, source=source, **keys)
+    with closing(warehouse.connect()) as holder:
+        holder.cursor().execute("BEGIN; LOCK t IN SHARE MODE")
+        process = project.start("run", "--until", day(2))
+        process.wait_until(lambda: warehouse.rows(
+            "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 't'::regclass"))
+        source.execute("ALTER TABLE s DROP b; ALTER TABLE s ADD d text; UPDATE s SET d = 'D'")
+    process.wait(expect=1)
+    assert warehouse.rows("SELECT * FROM t") == [("A", "B", "C", None)]
+    load(project, warehouse, 2, source=source, **keys)
+    assert warehouse.rows("SELECT * FROM t") == [("A", None, "C", "D")]
+
+
+def test_a_column_named_like_sqlites_rowid_is_upserted_as_any_other(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (id, _rowid_); INSERT INTO t VALUES (1, 0)")
+    load(project, sqlite_warehouse, key=["id"],
+         query="SELECT 1 AS id, 7 AS _rowid_ UNION ALL SELECT 2, 7")
+    assert sqlite_warehouse.rows("SELECT * FROM t ORDER BY id") == [(1, 7), (2, 7)]
 
 
 def test_rows_read_and_written_are_journaled(project, postgres_warehouse):

@@ -135,6 +135,16 @@ def test_steps_bind_values_in_the_plans_zone_and_leave_nothing_behind(project, w
         ("2019-12-31 19:00:00", "it's; --"), ("2020-01-01 19:00:00", "it's; --")]
 
 
+def test_a_setting_of_the_whole_instance_ends_with_its_step(project, warehouse):
+    warehouse.execute("CREATE TABLE t (step integer, same boolean)")
+    project.plan(warehouse, entry("fact", name="a", sql="""
+        SET default_collation = 'nocase'; PRAGMA threads = 1; SET memory_limit = '1GB';
+        INSERT INTO t SELECT 1, 'a' = 'A'"""),
+                 entry("fact", name="b", sql="INSERT INTO t SELECT 2, 'a' = 'A'"))
+    run(project)
+    assert warehouse.column("SELECT step FROM t WHERE same") == [1]
+
+
 def test_check_changes_nothing_and_places_a_mistake(project, warehouse):
     project.plan(warehouse, entry("fact", name="a", sql="INSERT INTO later SELECT :window_end"))
     assert "later" in project.run("check").stderr

@@ -428,6 +428,14 @@ def test_a_row_that_does_not_fit_is_named_by_its_key(new_mirror):
     assert "its primary key is NULL" in mirror.run(expect=1).stderr
 
 
+def test_a_column_that_hides_the_rowid_of_a_table_without_a_key_is_refused(new_mirror):
+    mirror = new_mirror("sqlite-sqlite", """CREATE TABLE t (_rowid_ integer, v text);
+                                            INSERT INTO t VALUES (1, 'a'), (1, 'b')""")
+    mirror.run()
+    mirror.source.execute("DELETE FROM t WHERE v = 'a'")
+    assert "its column `_rowid_` hides" in mirror.run(expect=1).stderr
+
+
 def test_the_first_copy_shows_its_progress_on_a_terminal(new_mirror):
     mirror = new_mirror("postgres-postgres", """
         CREATE TABLE big AS SELECT generate_series(1, 50000) AS n; ANALYZE big""")

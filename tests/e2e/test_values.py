@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from loading import KINDS, assert_says, is_mysql, load, on_all_warehouses
+from loading import KINDS, assert_says, is_mysql, load, on, on_all_warehouses
 
 UTC = datetime.timezone.utc
 TEXTS = ["", " ", "NULL", "\\N", "\\.", "a\tb\nc\rd\\e\x08\x0b\x0c", "'; -- \"?\" :x $1", "007",
@@ -188,6 +188,7 @@ MISFITS = {
         ("timestamp 'infinity'", "datetime", "outside the years"),
         ("'abcd'::text", "varchar(3)", "has 4 characters"),
         ("'漢'::text", "varchar(9) CHARACTER SET latin1", "Incorrect string value"),
+        ("'\\x010000000000000002'::bytea", "bit(64)", "has 9 bytes"),
         ("'c'::text", "enum('a', 'b')", "not in its list"),
         ("'a,c'::text", "set('a', 'b')", "not in its list"),
     ],
@@ -207,6 +208,17 @@ def test_a_value_that_does_not_fit_names_its_row_and_column(project, new_databas
         said = ["collation"] if "latin1" in column and is_mysql(warehouse) else ["misfit", why]
         assert_says(log, "row 3 of the query", *said)
         assert warehouse.value("SELECT count(*) FROM t") == 0
+
+
+@on("mariadb", "mysql")
+def test_bits_that_look_like_utf8_are_not_converted(project, new_database, warehouse):
+    source = new_database("mysql")
+    for database in source, warehouse:
+        database.execute("CREATE TABLE t (n bigint, b bit(64))")
+    # The first number makes MySQL prepare the INSERT again, with other types.
+    source.execute(f"INSERT INTO t VALUES ({-2**63}, 1), (1, x'c3a9')")
+    load(project, warehouse, source=source, query="SELECT * FROM t")
+    assert warehouse.column("SELECT hex(b) FROM t ORDER BY n") == ["1", "C3A9"]
 
 
 @pytest.mark.parametrize("options, instant, local", [

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "database/errors.h"
 #include "database/mysql/connection.h"
 #include "database/mysql/native/connect.h"
 #include "database/mysql/native/inserter.h"
@@ -84,9 +85,7 @@ class StatementReader final : public RowReader {
   absl::StatusOr<bool> Next(std::span<Value> row) override {
     if (!std::exchange(started_, true)) {
       WL_TRY(statement_->Execute(values_));
-      if (statement_->Columns().size() != columns_.size()) {
-        return Failed("the query's columns changed while it was read");
-      }
+      WL_TRY(CheckSameColumns(columns_, statement_->SentColumns()));
     }
     WL_ASSIGN(const bool found, statement_->Next(row));
     if (!found) WL_TRY(statement_->Finish());
@@ -102,10 +101,10 @@ class StatementReader final : public RowReader {
 
 // Reads the rows of one result that comes as text, and returns their number.
 std::int64_t ReadTextRows(MYSQL_RES* result, Rows* rows, size_t max_rows) {
-  std::vector<Column> columns;
-  for (const MYSQL_FIELD& field : std::span(mysql_fetch_fields(result), mysql_num_fields(result))) {
-    columns.push_back(ColumnOf(field));
-    if (rows != nullptr) rows->columns.push_back(columns.back().name);
+  const std::vector<Column> columns =
+      ColumnsOf({mysql_fetch_fields(result), mysql_num_fields(result)});
+  if (rows != nullptr) {
+    for (const Column& column : columns) rows->columns.push_back(column.name);
   }
   std::int64_t count = 0;
   for (; MYSQL_ROW row = mysql_fetch_row(result); ++count) {

@@ -6,6 +6,7 @@
 
 #include "database/mysql/native/statement.h"
 #include "database/mysql/writer.h"
+#include "database/value_text.h"
 
 namespace windlass::database::mysql {
 namespace {
@@ -38,10 +39,7 @@ struct Batch {
       cell = {MYSQL_TYPE_DOUBLE, false, std::bit_cast<std::uint64_t>(value.real)};
     } else if (value.tag == Value::Tag::kBytes && column.form == Form::kBitField) {
       // MySQL would read these bytes as digits.
-      cell = {MYSQL_TYPE_LONGLONG, true};
-      for (const char byte : value.text) {
-        cell.number = cell.number << 8 | static_cast<unsigned char>(byte);
-      }
+      cell = {MYSQL_TYPE_LONGLONG, true, NumberOfBytes(value.text)};
     } else if (!value.null()) {
       cell = {value.tag == Value::Tag::kBytes ? MYSQL_TYPE_BLOB : MYSQL_TYPE_STRING, false,
               bytes.size(), value.text.size()};

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "database/mysql_types.h"
+#include "database/mysql/types.h"
 #include "database/value_text.h"
 
 namespace windlass::database::mysql {
@@ -125,13 +125,20 @@ MYSQL_TIME LocalTime(Time time, const std::string& timezone) {
           .time_type = MYSQL_TIMESTAMP_DATETIME};
 }
 
-}  // namespace
-
 Column ColumnOf(const MYSQL_FIELD& field) {
   Column column{.name = std::string(field.name, field.name_length), .type = TypeOf(field)};
-  ClassifyMySqlType(column);
+  ClassifyType(column);
   column.expression = field.org_name_length == 0;
   return column;
+}
+
+}  // namespace
+
+std::vector<Column> ColumnsOf(std::span<const MYSQL_FIELD> fields) {
+  std::vector<Column> columns;
+  columns.reserve(fields.size());
+  for (const MYSQL_FIELD& field : fields) columns.push_back(ColumnOf(field));
+  return columns;
 }
 
 absl::StatusOr<std::unique_ptr<Statement>> Statement::Prepare(Client& client,
@@ -185,13 +192,14 @@ absl::Status Statement::Error() {
 }
 
 std::vector<Column> Statement::Columns() const {
-  std::vector<Column> columns;
-  columns.reserve(mysql_stmt_field_count(handle_));
-  for (const MYSQL_FIELD& field :
-       std::span(mariadb_stmt_fetch_fields(handle_), mysql_stmt_field_count(handle_))) {
-    columns.push_back(ColumnOf(field));
-  }
-  return columns;
+  return ColumnsOf({mariadb_stmt_fetch_fields(handle_), mysql_stmt_field_count(handle_)});
+}
+
+// MariaDB does not send the columns again unless they have changed.
+std::vector<Column> Statement::SentColumns() const {
+  const MYSQL* connection = client_.handle();
+  if (connection->fields == nullptr) return Columns();
+  return ColumnsOf({connection->fields, connection->field_count});
 }
 
 absl::Status Statement::Execute(const std::vector<Scalar>& values) {

@@ -10,8 +10,8 @@
 
 namespace windlass::database::mysql {
 
-// A result's column, with its type spelt as a table's would be.
-Column ColumnOf(const MYSQL_FIELD& field);
+// A result's columns, with their types spelt as a table's would be.
+std::vector<Column> ColumnsOf(std::span<const MYSQL_FIELD> fields);
 
 // Must not outlive its client's connection.
 class Statement {
@@ -24,6 +24,8 @@ class Statement {
 
   // After Execute, the values may have given the columns other types.
   std::vector<Column> Columns() const;
+  // Right after Execute. Unlike Columns, it has the new names if a table was altered meanwhile.
+  std::vector<Column> SentColumns() const;
 
   absl::Status Execute(const std::vector<Scalar>& values);
   // With `rows` above 0, each parameter is an array of so many values, which only MariaDB takes.

@@ -1,4 +1,4 @@
-#include "database/mysql_types.h"
+#include "database/mysql/types.h"
 
 #include <absl/strings/match.h>
 
@@ -8,17 +8,17 @@
 #include "base/status.h"
 #include "database/value_text.h"
 
-namespace windlass::database {
+namespace windlass::database::mysql {
 namespace {
 
-struct MySqlType {
+struct KnownType {
   std::string_view name;
   Kind kind;
   Form form = Form::kPlain;
   int bits = 64;
 };
 
-constexpr auto kMySqlTypes = std::to_array<MySqlType>({
+constexpr auto kKnownTypes = std::to_array<KnownType>({
     {"tinyint", Kind::kInteger, Form::kPlain, 8},
     {"smallint", Kind::kInteger, Form::kPlain, 16},
     {"mediumint", Kind::kInteger, Form::kPlain, 24},
@@ -55,9 +55,9 @@ constexpr auto kMySqlTypes = std::to_array<MySqlType>({
     {"geomcollection", Kind::kBytes},
 });
 
-MySqlType MySqlTypeNamed(std::string_view name) {
-  const auto* known = std::ranges::find(kMySqlTypes, name, &MySqlType::name);
-  if (known != kMySqlTypes.end()) return *known;
+KnownType TypeNamed(std::string_view name) {
+  const auto* known = std::ranges::find(kKnownTypes, name, &KnownType::name);
+  if (known != kKnownTypes.end()) return *known;
   if (name.ends_with("char") || name.ends_with("text")) return {name, Kind::kText};
   if (name.ends_with("blob")) return {name, Kind::kBytes};
   return {name, Kind::kOther, Form::kUnknown};
@@ -93,9 +93,9 @@ std::array<int, 2> NumbersIn(std::string_view list) {
 
 }  // namespace
 
-void ClassifyMySqlType(Column& column) {
+void ClassifyType(Column& column) {
   const std::string_view spelt = column.type;
-  const MySqlType type = MySqlTypeNamed(spelt.substr(0, spelt.find_first_of("( ")));
+  const KnownType type = TypeNamed(spelt.substr(0, spelt.find_first_of("( ")));
   const std::string_view rest = spelt.substr(type.name.size());
   column.kind = type.kind;
   column.form = type.form;
@@ -121,7 +121,7 @@ void ClassifyMySqlType(Column& column) {
   }
 }
 
-std::string MySqlTypeFor(const Column& column, bool in_key) {
+std::string TypeHolding(const Column& column, bool in_key) {
   switch (column.kind) {
     case Kind::kBoolean:
       return "boolean";
@@ -152,7 +152,7 @@ std::string MySqlTypeFor(const Column& column, bool in_key) {
   }
 }
 
-void ReadMySqlAttributes(std::string_view creation, Table& table) {
+void ReadAttributes(std::string_view creation, Table& table) {
   for (Column& column : table.columns) {
     for (const char quote : {'`', '"'}) {
       const std::string start =
@@ -167,13 +167,11 @@ void ReadMySqlAttributes(std::string_view creation, Table& table) {
   }
 }
 
-std::string MySqlRetype(const Table& table, const Column& column, const Column& wider) {
-  std::string type = MySqlTypeFor(wider, false);
+std::string RetypeSql(const Table& table, const Column& column, const Column& wider) {
+  std::string type = TypeHolding(wider, false);
   if (wider.kind == Kind::kText || (wider.kind == Kind::kBytes && wider.form == Form::kPlain)) {
     // An index takes 3,072 bytes at most, and a row must hold all its `varchar` columns.
-    const bool in_key = std::ranges::any_of(table.unique_keys, [&column](const auto& key) {
-      return std::ranges::count(key, column.name) > 0;
-    });
+    const bool in_key = table.InUniqueKey(column);
     const bool fits = wider.length >= 0 && wider.length <= 4000;
     const bool text = wider.kind == Kind::kText;
     type = fits || in_key ? fmt::format("{}({})", text ? "varchar" : "varbinary",
@@ -189,4 +187,4 @@ std::string MySqlRetype(const Table& table, const Column& column, const Column& 
                      type, column.attributes);
 }
 
-}  // namespace windlass::database
+}  // namespace windlass::database::mysql
