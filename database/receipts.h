@@ -82,11 +82,13 @@ class ReceiptStore {
 
   // Whether SendChain ever takes anything.
   virtual bool sends_chains() const { return false; }
-  // Sends the first few of `chain` in one round trip, with Durability::kLater, and returns how
+  // Sends the first few of `chain` in one round trip, and returns how
   // many. The server runs each only if those before it have committed, and a locking Read waits for
   // them all. Call Transact for each in turn, until one fails; it then only reads the outcome.
   // Rollback before that closes the connection, since any of them may have committed.
-  virtual size_t SendChain(std::span<const WholeTransaction> /*chain*/) { return 0; }
+  virtual size_t SendChain(std::span<const WholeTransaction> /*chain*/, Durability /*durability*/) {
+    return 0;
+  }
 
   // The token of a receipt as it stands now; 0 if there is none. It takes no lock.
   virtual absl::StatusOr<std::int64_t> TokenOf(const std::string& step) = 0;

@@ -18,7 +18,7 @@ std::vector<int> ChainFrom(const plan::Plan& plan, const State& state,
            !staged.LeftBehind(node.planned) && UsesLoadToken(state, state.Of(node.id), step);
   };
   std::vector<int> chain = {picked};
-  if (plan.jobs > 1 || !plan.warehouse.async_commit || !fits(picked)) return chain;
+  if (plan.jobs > 1 || !fits(picked)) return chain;
   while (chain.size() < longest) {
     const std::optional<int> next = agenda.PickBehind(state, fits);
     if (!next) break;

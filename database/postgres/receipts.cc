@@ -115,16 +115,17 @@ class PostgresReceipts final : public SqlReceipts {
 
   // The server skips the rest of a pipeline after an error. The plan's lock is held from the first
   // transaction to the last, so that nobody settles between two of a dead client's.
-  size_t SendChain(std::span<const WholeTransaction> chain) override {
+  size_t SendChain(std::span<const WholeTransaction> chain, Durability durability) override {
     chain_.clear();
     if (!sends_chains()) return 0;
     const auto sendable = [](const Order& order) { return CheckValues(order.request).ok(); };
     for (const WholeTransaction& transaction : chain) {
       if (std::ranges::any_of(transaction.statements, MayLitter)) break;
-      absl::StatusOr<Whole> whole = OrdersOf(transaction, Durability::kLater);
+      absl::StatusOr<Whole> whole = OrdersOf(transaction, durability);
       // Transact meets the same error, and reports it for the right step.
       if (!whole.ok() || !std::ranges::all_of(whole->orders, sendable)) break;
       whole->step = transaction.moves.front().step;
+      whole->orders.back().prompt = false;
       chain_.push_back(*std::move(whole));
     }
     if (chain_.size() < 2) return 0;

@@ -75,7 +75,7 @@ Attempt::Attempt(const Context& context, Recorder& recorder, EffectsKeeper& effe
 
   const Window span = restage ? restage->window : graph.WindowOf(state, node);
   before_ = own.receipt;
-  uses_load_token_ = plan.warehouse.async_commit && replay::UsesLoadToken(state, own, step);
+  uses_load_token_ = replay::UsesLoadToken(state, own, step);
   pending_ = (restage ? replay::BegunAgain : replay::Begun)(
       own, current, span, uses_load_token_ ? state.load_token : context.world.Random());
   after_ = replay::Finished(pending_, graph.PlannedOf(node));
@@ -174,18 +174,14 @@ Attempt::Outcome Attempt::Undone(absl::Status error) {
 Attempt::Outcome Attempt::RunAtomic() {
   const auto turn = TakeTurn();
   StartClock();
-  const auto durability =
-      plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
   const absl::Status status = [&]() -> absl::Status {
     WL_TRY(watch.Check());
-    if (loader_->Plain() && !effects_.NeedsRun(index_) && expected_.empty()) {
-      return RunPlain(durability);
-    }
+    if (loader_->Plain() && !effects_.NeedsRun(index_) && expected_.empty()) return RunPlain();
     if (absl::Status prepared = loader_->Prepare(*this); !prepared.ok()) {
       refusal_code_ = ExitCode(prepared);
       return absl::IsAborted(prepared) ? Failed(MessageOf(prepared)) : std::move(prepared);
     }
-    WL_TRY(warehouse.receipts().Begin(moves_, durability));
+    WL_TRY(warehouse.receipts().Begin(moves_, durability()));
     if (absl::Status ran = effects_.Run(index_, before_.commits == 0, *loader_, *this); !ran.ok()) {
       // Only the receipt's own move may say that the receipt was lost.
       return absl::IsAborted(ran) ? Failed(MessageOf(ran)) : std::move(ran);
@@ -212,9 +208,9 @@ database::WholeTransaction Attempt::Whole() {
   return {moves_, statements_, &bindings};
 }
 
-absl::Status Attempt::RunPlain(database::Durability durability) {
+absl::Status Attempt::RunPlain() {
   absl::Status status = warehouse.receipts().Transact(
-      moves_, durability, Whole().statements, bindings, [&](std::int64_t rows) {
+      moves_, durability(), Whole().statements, bindings, [&](std::int64_t rows) {
         if (sequences_ == std::ssize(plain_)) return absl::OkStatus();
         const loaders::Sequence& sequence = plain_[sequences_];
         return Ran({.sql = sequence.sql,

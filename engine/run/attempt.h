@@ -63,6 +63,9 @@ class Attempt final : public loaders::Attempt {
   void Run();
 
   const std::string& id() const { return id_; }
+  database::Durability durability() const {
+    return plan.warehouse.async_commit ? database::Durability::kLater : database::Durability::kNow;
+  }
   // Whether the job's connection was lost, or the receipt was not as expected.
   bool unsettled() const { return unsettled_; }
   // Absent unless it has completed.
@@ -82,7 +85,7 @@ class Attempt final : public loaders::Attempt {
   Outcome RunAtomic();
   Outcome RunOutside();
   Outcome Work();
-  absl::Status RunPlain(database::Durability durability);
+  absl::Status RunPlain();
   absl::Status CheckStagingRecords();
   // What an error in a transaction means for the receipt that it moved.
   Outcome Undone(absl::Status error);

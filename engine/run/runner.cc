@@ -325,7 +325,8 @@ absl::Status Runner::RunChain(const std::vector<int>& nodes, size_t first_number
     status = Announce(attempt, first_number + next);
     if (status.ok()) {
       if (next >= sent) {
-        sent = next + warehouse.receipts().SendChain(std::span(chain).subspan(next));
+        sent = next +
+               warehouse.receipts().SendChain(std::span(chain).subspan(next), attempt.durability());
       }
       attempt.Run();
       NoteEnded(attempt);

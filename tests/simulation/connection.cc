@@ -314,14 +314,15 @@ Transaction SimulatedConnection::Send(const database::WholeTransaction& whole,
   return sent;
 }
 
-size_t SimulatedConnection::SendChain(std::span<const database::WholeTransaction> chain) {
+size_t SimulatedConnection::SendChain(std::span<const database::WholeTransaction> chain,
+                                      database::Durability durability) {
   WL_CHECK(behind_.empty());
   // A real connection may also take only some.
   if (universe_.dice.OneIn(8)) chain = chain.first(universe_.dice.Below(chain.size()));
   if (!alive_ || process_.dead() || process_.stop || chain.size() < 2) return 0;
   for (const database::WholeTransaction& whole : chain) {
     ++counts["steps sent in a chain"];
-    behind_.push_back(Send(whole, database::Durability::kLater));
+    behind_.push_back(Send(whole, durability));
   }
   WL_TRACE("    {}: a chain of {}", process_.name(), chain.size());
   return chain.size();

@@ -45,7 +45,8 @@ class SimulatedConnection final : public database::Connection, database::Receipt
                         std::span<const std::string_view> statements, const Bindings& bindings,
                         const StatementDone& done) override;
   bool sends_chains() const override { return !universe_.sqlite; }
-  size_t SendChain(std::span<const database::WholeTransaction> chain) override;
+  size_t SendChain(std::span<const database::WholeTransaction> chain,
+                   database::Durability durability) override;
   absl::StatusOr<std::int64_t> TokenOf(const std::string& step) override;
   absl::Status Flush(const database::ChainHead& head) override;
   absl::Status Fence(const std::string& step) override;
