@@ -1,36 +1,31 @@
 #include "base/sha256.h"
 
 #include <absl/strings/escaping.h>
-#include <openssl/evp.h>
-
-#include "base/status.h"
+#include <openssl/sha.h>
 
 namespace windlass {
-namespace {
+// OpenSSL 3 deprecates these calls for those of EVP, which take a millisecond to start and double
+// the cost of hashing an event.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-// Fetched once: OpenSSL 3 otherwise looks the algorithm up for every digest.
-const EVP_MD* Algorithm() {
-  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  return algorithm;
-}
+Sha256::Sha256() : context_(std::make_unique<SHA256_CTX>()) { SHA256_Init(context_.get()); }
 
-}  // namespace
-
-Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  WL_CHECK(context_ && EVP_DigestInit_ex2(context_.get(), Algorithm(), nullptr) == 1);
-}
+Sha256::~Sha256() = default;
 
 Sha256& Sha256::Add(std::string_view bytes) {
-  WL_CHECK(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+  SHA256_Update(context_.get(), bytes.data(), bytes.size());
   return *this;
 }
 
 Digest Sha256::Finish() {
   Digest digest;
-  WL_CHECK(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);
-  WL_CHECK(EVP_DigestInit_ex2(context_.get(), nullptr, nullptr) == 1);
+  SHA256_Final(digest.data(), context_.get());
+  SHA256_Init(context_.get());
   return digest;
 }
+
+#pragma GCC diagnostic pop
 
 std::string Hex(const Digest& digest) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-struct evp_md_ctx_st;
+struct SHA256state_st;
 
 namespace windlass {
 
@@ -16,12 +16,13 @@ using Digest = std::array<std::uint8_t, 32>;
 class Sha256 {
  public:
   Sha256();
+  ~Sha256();
   Sha256& Add(std::string_view bytes);
   // Returns the digest of what was added, and starts afresh.
   Digest Finish();
 
  private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  std::unique_ptr<SHA256state_st> context_;
 };
 
 std::string Hex(const Digest& digest);
