@@ -34,12 +34,30 @@ inline constexpr Uses kView = 1U << 14;    // it is a view; the tables behind it
 inline constexpr Uses kEmptyProject = 1U << 15;
 // The table has held rows after the step added to it, since the step's last `reset`.
 inline constexpr Uses kFilled = 1U << 16;
+// The step's SQL leaves it to a unique key to replace or skip rows, and the table has no such key.
+inline constexpr Uses kUnkeyed = 1U << 17;
+
+// The next six matter only where steps go at different paces.
+// With kDelete: the rows may be another step's, since it goes by the window alone or by a query.
+inline constexpr Uses kDeletesOthers = 1U << 18;
+// With kDelete: it takes the rows that are older than some time.
+inline constexpr Uses kExpires = 1U << 19;
+// It is the step's `bad_rows`, where it replaces only rows of its own.
+inline constexpr Uses kRejects = 1U << 20;
+// The step names its tables as it runs, and may yet make this one, which a later step needs.
+inline constexpr Uses kMayMake = 1U << 21;
+// With kRead: `:window_begin` does not pick the rows, so what other steps leave in the table does.
+inline constexpr Uses kUnbounded = 1U << 22;
+// With kUnbounded: a row that it finds twice counts twice.
+inline constexpr Uses kTakesOnce = 1U << 23;
 
 inline constexpr Uses kAdds = kInsert | kUpsert | kAnyhow;
 inline constexpr Uses kRewrites = kUpsert | kUpdate | kDelete | kEmpty | kDrop | kAlter | kAnyhow;
 inline constexpr Uses kWrites = kAdds | kRewrites | kCreate | kTouch | kPart | kTarget;
 // What the step does depends on the rows that it finds.
 inline constexpr Uses kNeeds = kRead | kCheck | kUpdate;
+
+inline bool OnlyReads(Uses uses) { return (uses & (kRead | kWrites)) == kRead; }
 
 }  // namespace use
 

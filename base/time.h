@@ -17,6 +17,7 @@ inline constexpr Duration kSecond = 1000 * kMillisecond;
 inline constexpr Duration kMinute = 60 * kSecond;
 inline constexpr Duration kHour = 60 * kMinute;
 inline constexpr Duration kDay = 24 * kHour;
+inline constexpr Time kEarliest = std::numeric_limits<Time>::min();
 inline constexpr Time kNever = std::numeric_limits<Time>::max();
 
 // The half-open span [begin, end).
@@ -25,6 +26,7 @@ struct Window {
   Time end = 0;
 
   bool empty() const { return end <= begin; }
+  bool Overlaps(Window other) const { return begin < other.end && other.begin < end; }
   bool operator==(const Window&) const = default;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/hint.h"
 #include "engine/messages.h"
+#include "replay/graph.h"
 #include "replay/window.h"
 
 namespace windlass::engine {
@@ -229,9 +230,7 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
       return line(fmt::format(
           "`{}` has loaded only up to {}, so it cannot be restated up to {}; `windlass run` loads "
           "the rest",
-          step,
-          FormatTime(state.Of(step).receipt.watermark.value_or(StepWithId(plan, step)->start)),
-          to));
+          step, FormatTime(replay::WatermarkOf(state, *StepWithId(plan, step))), to));
     case Why::kAlreadyPassed:
       return line(
           fmt::format("an unfinished restate of `{}` from this time has already passed {}; "

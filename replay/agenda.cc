@@ -1,7 +1,6 @@
 #include "replay/agenda.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace windlass::replay {
 namespace {
@@ -9,8 +8,7 @@ namespace {
 // The first time that a node has not loaded; for one without a watermark, the earliest of all.
 Time LacksFrom(const State& state, const Graph& graph, const Node& node) {
   const Planned& planned = graph.PlannedOf(node);
-  return planned.kind == StepKind::Windowed ? WatermarkOf(planned, state.Of(node.id))
-                                            : std::numeric_limits<Time>::min();
+  return planned.kind == StepKind::Windowed ? WatermarkOf(planned, state.Of(node.id)) : kEarliest;
 }
 
 // Work without a window is for the present, so any failure before it keeps it back.

@@ -15,14 +15,6 @@
 namespace windlass::replay {
 namespace {
 
-template <typename Steps>
-std::vector<std::string> IdsOf(const Steps& steps) {
-  std::vector<std::string> ids;
-  ids.reserve(steps.size());
-  for (const auto& step : steps) ids.push_back(step.id);
-  return ids;
-}
-
 bool NeedsRequeue(StepStatus status) {
   return status == StepStatus::Failed || status == StepStatus::Interrupted ||
          status == StepStatus::InDoubt;

@@ -18,6 +18,14 @@ namespace windlass::replay {
 // Gives a new token for each receipt that moves.
 using DrawToken = std::function<std::int64_t()>;
 
+template <typename Steps>
+std::vector<std::string> IdsOf(const Steps& steps) {
+  std::vector<std::string> ids;
+  ids.reserve(steps.size());
+  for (const auto& step : steps) ids.push_back(step.id);
+  return ids;
+}
+
 // The one id that is `name`, or that ends in "/name".
 OrRefusal<std::string> ResolveStep(const std::string& name, const std::vector<std::string>& ids);
 // The outline's steps that `names` name, each once, as indexes in the order given.

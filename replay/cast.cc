@@ -1,7 +1,6 @@
 #include "replay/cast.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -10,14 +9,6 @@
 #include "replay/window.h"
 
 namespace windlass::replay {
-namespace {
-
-constexpr Time kNoTime = std::numeric_limits<Time>::min();
-
-bool OnlyReadsTable(Uses uses) { return (uses & use::kRead) != 0 && (uses & use::kWrites) == 0; }
-
-}  // namespace
-
 bool StepsGoApart(const plan::Plan& plan, const State& state, const Goal& goal) {
   if (!goal.selected.empty() || !goal.given_up.empty()) return true;
   std::optional<Time> level;
@@ -175,7 +166,7 @@ void Casting::TieRewritingSteps() {
         continue;
       }
       const auto found = rewriters.find(name);
-      if (found == rewriters.end() || !OnlyReadsTable(uses) ||
+      if (found == rewriters.end() || !use::OnlyReads(uses) ||
           !staging_.RoleOf(node).sources.empty() || staging_.BearsOtherRows(node)) {
         continue;
       }
@@ -189,7 +180,7 @@ void Casting::FindLimits() {
     const Part& part = parts_[node];
     if (part.planned->kind == StepKind::Setup) {
       const bool held = part.stuck != Stuck::kNo || most != kNever;
-      return held && graph_.IsOutdated(state_, graph_.nodes()[node]) ? kNoTime : kNever;
+      return held && graph_.IsOutdated(state_, graph_.nodes()[node]) ? kEarliest : kNever;
     }
     if (!part.timed) return kNever;
     if (part.stuck != Stuck::kNo || most <= part.watermark) return part.watermark;
@@ -230,7 +221,7 @@ void Casting::FindStopped() {
     const bool missing =
         unselected || (HasYetToMake(vertex) && !part.planned->model && !CanMove(vertex));
     if (part.planned->kind == StepKind::Setup) {
-      by = limits_[vertex].to == kNoTime ? limits_[vertex].cause : -1;
+      by = limits_[vertex].to == kEarliest ? limits_[vertex].cause : -1;
     } else if (part.stuck == Stuck::kFailed || missing) {
       by = vertex;
     }

@@ -17,16 +17,13 @@ bool DeletesAndAdds(Uses uses) {
 
 // Whether the rows of `other` that `step` deletes in its next loads stay away.
 bool StaysDeleted(const plan::Plan& plan, const State& state, int step, int other) {
-  const auto watermark = [&state](int index) {
-    const Planned& planned = state.outline->steps[index];
-    return WatermarkOf(planned, state.Of(planned.id));
-  };
   const plan::Step& clears = plan.steps[step];
   const plan::Step& loses = plan.steps[other];
   const bool loaded = state.Of(loses.id).receipt.watermark.has_value();
-  if (!loses.enabled) return loaded && watermark(other) > watermark(step) - clears.lookback;
+  if (!loses.enabled)
+    return loaded && WatermarkOf(state, loses) > WatermarkOf(state, clears) - clears.lookback;
   return other < step || loses.lookback < clears.lookback ||
-         (loaded && watermark(other) > watermark(step));
+         (loaded && WatermarkOf(state, loses) > WatermarkOf(state, clears));
 }
 
 void ReviewLookbackClear(const Staging& staging, const State& state, int index,

@@ -5,33 +5,10 @@
 #include <utility>
 
 #include "replay/flow.h"
-#include "replay/hazards.h"
 #include "replay/staging.h"
 
 namespace windlass::replay {
 namespace {
-
-// The nodes in the plan's order, but each behind those in its `after`.
-std::vector<int> AfterOrder(const std::vector<std::vector<int>>& after) {
-  std::vector<int> order;
-  std::vector<bool> seen(after.size());
-  std::vector<std::pair<int, size_t>> path;  // a node, and how many of its `after` are placed
-  for (int first = 0; first < std::ssize(after); ++first) {
-    if (!seen[first]) path.emplace_back(first, 0);
-    while (!path.empty()) {
-      const auto [node, placed] = path.back();
-      seen[node] = true;
-      if (placed == after[node].size()) {
-        order.push_back(node);
-        path.pop_back();
-        continue;
-      }
-      ++path.back().second;
-      if (const int before = after[node][placed]; !seen[before]) path.emplace_back(before, 0);
-    }
-  }
-  return order;
-}
 
 // For each node, the enabled ones that the plan or its staging tables have it wait for.
 std::vector<std::vector<int>> NamedNeeds(const Graph& graph, const Staging* staging) {
@@ -70,8 +47,33 @@ struct Dependencies::TableUsers {
   Group changers;  // of rows that may be another step's
 };
 
+std::vector<int> AfterOrder(const std::vector<std::vector<int>>& after) {
+  std::vector<int> order;
+  std::vector<bool> seen(after.size());
+  std::vector<std::pair<int, size_t>> path;  // a node, and how many of its `after` are placed
+  for (int first = 0; first < std::ssize(after); ++first) {
+    if (!seen[first]) path.emplace_back(first, 0);
+    while (!path.empty()) {
+      const auto [node, placed] = path.back();
+      seen[node] = true;
+      if (placed == after[node].size()) {
+        order.push_back(node);
+        path.pop_back();
+        continue;
+      }
+      ++path.back().second;
+      if (const int before = after[node][placed]; !seen[before]) path.emplace_back(before, 0);
+    }
+  }
+  return order;
+}
+
 bool MayShareRows(const Planned& one, const Planned& other) {
   return one.project.empty() || other.project.empty() || one.project == other.project;
+}
+
+bool MayShareRows(const plan::Step& one, const plan::Step& other) {
+  return one.project < 0 || other.project < 0 || one.project == other.project;
 }
 
 Dependencies::Dependencies(const State& state, const Graph& graph, Options options)

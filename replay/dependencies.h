@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "plan/plan.h"
 #include "replay/graph.h"
 #include "replay/state.h"
 
@@ -19,8 +20,12 @@ struct Reach {
   int cause = -1;  // where following `by` ends: the node itself, if none holds it back
 };
 
+// The indexes in their own order, but each behind those that `after` lists for it.
+std::vector<int> AfterOrder(const std::vector<std::vector<int>>& after);
+
 // One project's steps are taken to touch no other project's rows.
 bool MayShareRows(const Planned& one, const Planned& other);
+bool MayShareRows(const plan::Step& one, const plan::Step& other);
 
 // What each enabled node of a Graph depends on:
 //   - the steps in its `after`, and for a partition its cube;

@@ -2,8 +2,6 @@
 
 #include <unordered_map>
 
-#include "replay/hazards.h"
-
 namespace windlass::replay {
 
 bool NeedsWriters(Uses uses) {

@@ -1,7 +1,6 @@
 #include "replay/graph.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <ranges>
 
@@ -41,6 +40,10 @@ bool IsSound(const Outline& outline) {
 
 Time WatermarkOf(const Planned& planned, const StepState& step) {
   return step.receipt.watermark.value_or(planned.start);
+}
+
+Time WatermarkOf(const State& state, const plan::Step& step) {
+  return state.Of(step.id).receipt.watermark.value_or(step.start);
 }
 
 Time RestatedUpTo(const StepState& step, Time from) {
@@ -86,7 +89,7 @@ Graph::Graph(const State& state) : outline_(state.outline) {
 void Graph::FindLeftOut(const State& state) {
   const Load& load = *state.load;
   const Time end = load.window_end;
-  constexpr Time kNotSetUp = std::numeric_limits<Time>::min();
+  constexpr Time kNotSetUp = kEarliest;
   const auto watermark = [&](const Node& node) {
     const Planned& planned = PlannedOf(node);
     if (planned.kind == StepKind::Setup && IsOutdated(state, node)) return kNotSetUp;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "plan/plan.h"
 #include "replay/identity.h"
 #include "replay/state.h"
 
@@ -21,6 +22,7 @@ bool LeavesOut(const Load& load, const std::string& id);
 bool IsSound(const Outline& outline);
 
 Time WatermarkOf(const Planned& planned, const StepState& step);
+Time WatermarkOf(const State& state, const plan::Step& step);
 
 // How far the step has come in a restate that began at `from`.
 Time RestatedUpTo(const StepState& step, Time from);

@@ -5,15 +5,13 @@
 #include <optional>
 
 #include "replay/graph.h"
+#include "replay/move.h"
 #include "replay/staging.h"
 
 namespace windlass::replay {
 
 std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
   const Window window{state.load->window_begin, state.load->window_end};
-  const auto overlaps = [window](Window gap) {
-    return gap.begin < window.end && window.begin < gap.end;
-  };
   std::vector<Refusal> warnings;
   // By table, and by project or -1: a step that leaves rows of this window out.
   std::map<std::string_view, std::map<int, const plan::Step*>> lacking;
@@ -21,11 +19,10 @@ std::vector<Refusal> MissingInputs(const plan::Plan& plan, const State& state) {
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const plan::Step& step = plan.steps[index];
     if (!step.has_watermark()) continue;
-    const Receipt& receipt = state.Of(step.id).receipt;
-    const Time watermark = receipt.watermark.value_or(step.start);
+    const Time watermark = WatermarkOf(state, step);
     const bool loads = step.enabled && watermark < window.end && !LeavesOut(*state.load, step.id);
     const bool lacks =
-        std::ranges::any_of(receipt.gaps, overlaps) || (!step.enabled && watermark < window.end);
+        GapIn(state.Of(step.id).receipt, window) || (!step.enabled && watermark < window.end);
     if (!lacks && lacking.empty()) continue;
     const plan::Step* missed = nullptr;
     for (const auto& [name, uses] : state.EffectsOf(step.id).tables) {

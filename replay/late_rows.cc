@@ -1,7 +1,6 @@
 #include "replay/late_rows.h"
 
 #include <algorithm>
-#include <limits>
 #include <string_view>
 #include <unordered_map>
 
@@ -24,7 +23,7 @@ std::map<int, std::vector<std::string>> LateTables(const State& state) {
   for (const Planned& planned : steps) {
     if (planned.kind != StepKind::Cube) continue;
     const auto& tables = state.EffectsOf(planned.id).tables;
-    Time highest = std::numeric_limits<Time>::min();
+    Time highest = kEarliest;
     for (const auto& table : tables) {
       if (const auto front = fronts.find(table.first); front != fronts.end())
         highest = std::max(highest, front->second);

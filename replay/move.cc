@@ -79,4 +79,11 @@ bool IsGap(const Receipt& receipt, Window window) {
   });
 }
 
+std::optional<Window> GapIn(const Receipt& receipt, Window window) {
+  for (const Window gap : receipt.gaps) {
+    if (gap.Overlaps(window)) return gap;
+  }
+  return std::nullopt;
+}
+
 }  // namespace windlass::replay

@@ -24,5 +24,7 @@ Receipt Skipped(const StepState& step, const Load& load, Window window, std::int
 
 // Whether `window` lies wholly inside one gap.
 bool IsGap(const Receipt& receipt, Window window);
+// The first gap that overlaps `window`.
+std::optional<Window> GapIn(const Receipt& receipt, Window window);
 
 }  // namespace windlass::replay

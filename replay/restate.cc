@@ -8,6 +8,7 @@
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
 #include "replay/clears.h"
+#include "replay/dependencies.h"
 #include "replay/flow.h"
 #include "replay/move.h"
 #include "replay/rebuilding.h"
@@ -18,10 +19,6 @@ namespace {
 
 bool HasKey(const plan::Step& step) {
   return step.into() != nullptr && step.into()->write == plan::Write::kUpsert;
-}
-
-bool OfTwoProjects(const plan::Step& one, const plan::Step& other) {
-  return one.project >= 0 && other.project >= 0 && one.project != other.project;
 }
 
 // Whether it upserts into a table, in one statement or in two.
@@ -108,9 +105,7 @@ class Restater {
 
  private:
   const Receipt& ReceiptAt(int step) const { return state_.Of(plan_.steps[step].id).receipt; }
-  Time WatermarkAt(int step) const {
-    return ReceiptAt(step).watermark.value_or(plan_.steps[step].start);
-  }
+  Time WatermarkAt(int step) const { return WatermarkOf(state_, plan_.steps[step]); }
   bool IsNamed(int step) const { return named_.contains(step); }
   Refusal About(int step, Why why) const {
     return {.why = why, .step = plan_.steps[step].id, .window = range_};
@@ -338,7 +333,7 @@ class Restater {
       if (other == step) break;
       const std::vector<Stage>& writes = staging_.RoleOf(other).writes;
       if (writes.empty() || chosen_[other] || !Stages(other) ||
-          !flow_.EffectsOf(other).binds_window || OfTwoProjects(reader, plan_.steps[other])) {
+          !flow_.EffectsOf(other).binds_window || !MayShareRows(reader, plan_.steps[other])) {
         continue;
       }
       Refusal refusal = About(step, Why::kUnknownReads);
@@ -465,18 +460,16 @@ class Restater {
     const Effects& effects = flow_.EffectsOf(index);
     for (const int feeder : gapped_) {
       if (feeder >= index || chosen_[feeder] || !plan_.steps[feeder].enabled ||
-          OfTwoProjects(step, plan_.steps[feeder])) {
+          !MayShareRows(step, plan_.steps[feeder])) {
         continue;
       }
-      const std::vector<Window>& gaps = ReceiptAt(feeder).gaps;
-      const auto gap = std::ranges::find_if(
-          gaps, [this](Window own) { return own.begin < range_.end && range_.begin < own.end; });
       const auto feeds = [&](const auto& table) {
-        return (table.second & use::kRead) != 0 && (table.second & use::kWrites) == 0 &&
+        return use::OnlyReads(table.second) &&
                (flow_.EffectsOf(feeder).Of(table.first) & use::kWrites) != 0 &&
                staging_.WriteOf(feeder, table.first) == nullptr;
       };
-      if (gap == gaps.end()) continue;
+      const std::optional<Window> gap = GapIn(ReceiptAt(feeder), range_);
+      if (!gap) continue;
       const bool known = std::ranges::any_of(effects.tables, feeds);
       if (!known && !effects.reads_unknown) continue;
       Refusal refusal = About(index, Why::kFeederHasGap);
@@ -496,7 +489,7 @@ class Restater {
       if ((uses & (use::kRead | use::kAdds)) != use::kRead) continue;
       for (const int feeder : flow_.Of(table).writers) {
         const plan::Step& other = plan_.steps[feeder];
-        if (feeder < index && other.has_watermark() && !OfTwoProjects(plan_.steps[index], other) &&
+        if (feeder < index && other.has_watermark() && MayShareRows(plan_.steps[index], other) &&
             (flow_.EffectsOf(feeder).Of(table) & use::kAdds) != 0 && matches(feeder)) {
           return RowsOf{feeder, table};
         }
@@ -525,13 +518,9 @@ class Restater {
   // As a load does, it says when a step reads time that a disabled step has not loaded.
   void WarnOfDisabledFeeders(int index) {
     const Window rest{BeginOf(index), EndOf(index)};
-    const auto overlaps = [rest](Window gap) {
-      return gap.begin < rest.end && rest.begin < gap.end;
-    };
     const std::optional<RowsOf> missing = FindFeeder(index, [&](int feeder) {
       return !plan_.steps[feeder].enabled &&
-             (WatermarkAt(feeder) < rest.end ||
-              std::ranges::any_of(ReceiptAt(feeder).gaps, overlaps));
+             (WatermarkAt(feeder) < rest.end || GapIn(ReceiptAt(feeder), rest));
     });
     if (!missing) return;
     answer_.warnings.push_back({.why = Why::kMissingInput,

@@ -32,9 +32,7 @@ OrRefusal<std::vector<int>> StepsLike(const std::vector<std::string>& ids,
 }  // namespace
 
 OrRefusal<Selection> MatchSteps(const plan::Plan& plan, const std::vector<std::string>& words) {
-  std::vector<std::string> ids;
-  ids.reserve(plan.steps.size());
-  for (const plan::Step& step : plan.steps) ids.push_back(step.id);
+  const std::vector<std::string> ids = IdsOf(plan.steps);
   const std::vector<bool> none(ids.size());
   Selection selection{none, none, none};
   for (const std::string& word : words) {

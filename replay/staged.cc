@@ -422,8 +422,7 @@ std::optional<Staged::Readers> Staged::ReadersToServeFirst(Window next) const {
       return found != loaded.end() && found->second < end;
     };
     const auto needs_more = [&](const auto& table) {
-      return (table.second & use::kRead) != 0 && (table.second & use::kWrites) == 0 &&
-             behind(table.first);
+      return use::OnlyReads(table.second) && behind(table.first);
     };
     const auto waits = [&](int step) {
       return StepAt(step).enabled && StepAt(step).has_watermark() && WatermarkAt(step) < end;

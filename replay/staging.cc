@@ -1,36 +1,21 @@
 #include "replay/staging.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "plan/sql_habits.h"
+#include "replay/dependencies.h"
 #include "replay/graph.h"
-#include "replay/unkeyed.h"
 
 namespace windlass::replay {
 namespace {
 
 // The plan's order, but with each step behind those in its `after`.
 std::vector<int> RunningOrder(const std::vector<Planned>& steps) {
-  std::vector<int> order;
-  std::vector<bool> seen(steps.size());
-  std::vector<std::pair<int, size_t>> path;  // a step, and how many of its `after` are placed
-  for (int first = 0; first < std::ssize(steps); ++first) {
-    if (!seen[first]) path.emplace_back(first, 0);
-    while (!path.empty()) {
-      const auto [step, placed] = path.back();
-      seen[step] = true;
-      if (placed < steps[step].after.size()) {
-        ++path.back().second;
-        if (const int before = steps[step].after[placed]; !seen[before])
-          path.emplace_back(before, 0);
-        continue;
-      }
-      if (steps[step].kind == StepKind::Windowed) order.push_back(step);
-      path.pop_back();
-    }
-  }
+  std::vector<std::vector<int>> after(steps.size());
+  std::ranges::transform(steps, after.begin(), &Planned::after);
+  std::vector<int> order = AfterOrder(after);
+  std::erase_if(order, [&steps](int step) { return steps[step].kind != StepKind::Windowed; });
   return order;
 }
 
@@ -78,7 +63,7 @@ struct Staging::Filling {
 };
 
 Staging::Staging(const plan::Plan& plan, const State& state)
-    : plan_(&plan), state_(&state), staged_up_to_(std::numeric_limits<Time>::min()) {
+    : plan_(&plan), state_(&state), staged_up_to_(kEarliest) {
   std::map<std::string_view, Filling> fillings = FindTables();
   if (fillings.empty()) return;
   roles_.resize(plan.steps.size());

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <map>
 
 #include "replay/amend.h"
 #include "replay/dependencies.h"
-#include "replay/hazards.h"
 #include "replay/ties.h"
 #include "replay/window.h"
 
@@ -123,7 +121,7 @@ class Stander {
           const Own& own = own_[node];
           const bool stuck = as_it_is && own.lag != Lag::kNone;
           if (!own.watermark)
-            return stuck && own.planned->kind == StepKind::Setup ? kFirst : kNever;
+            return stuck && own.planned->kind == StepKind::Setup ? kEarliest : kNever;
           const Time end = std::min(most, target);
           if (stuck || end <= *own.watermark) return *own.watermark;
           return std::max(*own.watermark, LastBoundary(*own.planned, end));
@@ -191,13 +189,11 @@ class Stander {
     standing.since = FailingSince(state_, *root.state);
   }
 
-  static constexpr Time kFirst = std::numeric_limits<Time>::min();
-
   const State& state_;
   const Graph graph_;
   const Dependencies dependencies_;
   std::vector<Own> own_;  // by node
-  Time front_ = kFirst;
+  Time front_ = kEarliest;
   int stops_all_ = -1;  // the failed step of a load that must be finished before any other
 };
 

@@ -5,8 +5,6 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "replay/hazards.h"
-
 namespace windlass::replay {
 namespace {
 
@@ -38,7 +36,7 @@ class TieFinder {
     for (const auto& [name, uses] : effects.tables) {
       if ((uses & use::kView) != 0) continue;
       Users& users = tables_[name];
-      if ((uses & (use::kRead | use::kWrites)) == use::kRead) {
+      if (use::OnlyReads(uses)) {
         Read(node, effects, uses, users);
       } else if ((uses & use::kRejects) == 0) {
         Write(node, effects, uses, users);

@@ -9,6 +9,7 @@
 #include "engine/effects/bounds.h"
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
+#include "replay/graph.h"
 
 namespace windlass::engine {
 
@@ -71,7 +72,7 @@ bool DayGuard::ClearsDates(int index) {
 absl::Status DayGuard::Check(int index, const replay::Goal& goal, Window window) {
   const plan::Plan& plan = invocation_.context().plan;
   const plan::Step& step = plan.steps[index];
-  const Time watermark = invocation_.state().Of(step.id).receipt.watermark.value_or(step.start);
+  const Time watermark = replay::WatermarkOf(invocation_.state(), step);
   const bool restates = goal.kind == replay::Goal::Kind::kRestate;
   if (!restates) window.begin = watermark;
   if (window.empty()) return absl::OkStatus();

@@ -11,7 +11,6 @@
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
 #include "replay/flow.h"
-#include "replay/hazards.h"
 #include "sql/model_sql.h"
 
 namespace windlass::engine {
@@ -77,7 +76,7 @@ void NoteHazards(const plan::Plan& plan, const sql::Catalog& catalog,
     for (auto& [name, uses] : effects.tables) {
       Users& users = tables[name];
       if (users.count < 2 && !users.rewritten) continue;
-      if (users.rewritten && !users.staged && (uses & (use::kRead | use::kWrites)) == use::kRead) {
+      if (users.rewritten && !users.staged && use::OnlyReads(uses)) {
         if (!taking) taking = WayOfTaking(plan, step, effects);
         uses |= *taking;
       }

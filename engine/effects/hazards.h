@@ -1,4 +1,5 @@
-// Finds the uses of replay/hazards.h, which take a look at the other steps.
+// Finds the uses of a table that matter only where steps go at different paces. They depend on what
+// the other steps do.
 #pragma once
 
 #include <span>

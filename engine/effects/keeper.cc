@@ -10,7 +10,6 @@
 #include "engine/effects/hazards.h"
 #include "plan/sql_habits.h"
 #include "replay/late_rows.h"
-#include "replay/unkeyed.h"
 
 namespace windlass::engine {
 namespace {

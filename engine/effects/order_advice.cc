@@ -9,6 +9,7 @@
 #include "base/hint.h"
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
+#include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "sql/effects/comparisons.h"
 #include "sql/url.h"
@@ -17,13 +18,6 @@ namespace windlass::engine {
 namespace {
 
 bool LoadsWindows(const plan::Step& step) { return step.enabled && step.has_watermark(); }
-
-bool OnlyReads(Uses uses) { return (uses & use::kRead) != 0 && (uses & use::kWrites) == 0; }
-
-// One project's steps are taken to read no other project's rows.
-bool MayShareRows(const plan::Step& one, const plan::Step& other) {
-  return one.project < 0 || other.project < 0 || one.project == other.project;
-}
 
 // By table, the steps that use it in one of these ways, and by their window.
 std::map<std::string_view, std::vector<int>> WindowedWriters(const plan::Plan& plan,
@@ -129,19 +123,18 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
     if (!LoadsWindows(reader)) continue;
     for (const auto& [name, uses] : state.EffectsOf(reader.id).tables) {
       const auto found = writers.find(name);
-      if (!OnlyReads(uses) || found == writers.end() ||
+      if (!use::OnlyReads(uses) || found == writers.end() ||
           found->second.back() < state.outline->steps[index].barrier) {
         continue;
       }
       const auto writer = std::ranges::find_if(found->second, [&, &table = name](int step) {
-        return step > index && MayShareRows(reader, plan.steps[step]) &&
+        return step > index && replay::MayShareRows(reader, plan.steps[step]) &&
                staging.WriteOf(step, table) == nullptr && !WaitsFor(*state.outline, index, step);
       });
       if (writer == found->second.end() || !SelectsByWindow(plan, reader, name)) continue;
       warnings.push_back(fmt::format(
           "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, "
-          "so "
-          "it can miss them; put it behind that step, and name that in any `after` that it has",
+          "so it can miss them; put it behind that step, and name that in any `after` that it has",
           reader.id, name, plan.steps[*writer].id));
     }
   }
@@ -150,9 +143,6 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
 
 std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& plan,
                                                               const replay::State& state) {
-  const auto watermark_of = [&state](const plan::Step& step) {
-    return state.Of(step.id).receipt.watermark.value_or(step.start);
-  };
   const auto is_ahead = [&state](const replay::StepState& step) {
     return step.receipt.watermark > state.load->window_begin;
   };
@@ -163,7 +153,7 @@ std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& 
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const plan::Step& reader = plan.steps[index];
     const Effects& effects = state.EffectsOf(reader.id);
-    const Window window{watermark_of(reader), state.load->window_end};
+    const Window window{replay::WatermarkOf(state, reader), state.load->window_end};
     if (!LoadsWindows(reader) || window.empty() || effects.binds_window ||
         replay::LeavesOut(*state.load, reader.id) || !staging.RoleOf(index).sources.empty()) {
       continue;
@@ -171,12 +161,12 @@ std::vector<std::pair<std::string, std::string>> PassedInputs(const plan::Plan& 
     const auto has_passed = [&](int step) {
       const plan::Step& writer = plan.steps[step];
       const Receipt& receipt = state.Of(writer.id).receipt;
-      return step < index && MayShareRows(reader, writer) && receipt.watermark > window.begin &&
-             receipt.window != window;
+      return step < index && replay::MayShareRows(reader, writer) &&
+             receipt.watermark > window.begin && receipt.window != window;
     };
     for (const auto& [name, uses] : effects.tables) {
       const auto found = writers.find(name);
-      if (!OnlyReads(uses) || found == writers.end()) continue;
+      if (!use::OnlyReads(uses) || found == writers.end()) continue;
       const auto writer = std::ranges::find_if(found->second, has_passed);
       if (writer == found->second.end() || staging.BearsOtherRows(index)) continue;
       warnings.emplace_back(
@@ -195,9 +185,7 @@ std::vector<std::pair<std::string, std::string>> PassedUpserts(const plan::Plan&
   std::vector<std::pair<std::string, std::string>> warnings;
   const replay::Load& load = *state.load;
   if (!load.partial) return warnings;
-  const auto watermark_of = [&](int step) {
-    return state.Of(plan.steps[step].id).receipt.watermark.value_or(plan.steps[step].start);
-  };
+  const auto watermark_of = [&](int step) { return replay::WatermarkOf(state, plan.steps[step]); };
   for (const auto& [table, steps] : WindowedWriters(plan, state, use::kUpsert)) {
     std::vector<int> ahead;
     std::ranges::copy_if(steps, std::back_inserter(ahead), [&](int step) {
@@ -210,7 +198,7 @@ std::vector<std::pair<std::string, std::string>> PassedUpserts(const plan::Plan&
       if (begin >= load.window_end || replay::LeavesOut(load, step.id)) continue;
       const auto other = std::ranges::find_if(ahead, [&](int candidate) {
         // Within one window, the later step has the last word anyway.
-        return MayShareRows(step, plan.steps[candidate]) &&
+        return replay::MayShareRows(step, plan.steps[candidate]) &&
                watermark_of(candidate) > (candidate < index ? load.window_end : begin);
       });
       if (other == ahead.end() || (step.into() != nullptr && !step.into()->newest_by.empty()) ||
@@ -243,7 +231,7 @@ std::vector<std::pair<std::string, std::string>> LateSnapshots(const plan::Plan&
     const bool loads = !window.empty() && !replay::LeavesOut(load, step.id);
     for (const auto& [name, uses] : effects.tables) {
       const auto front = fronts.find(name);
-      if (!loads || !OnlyReads(uses) || front == fronts.end() ||
+      if (!loads || !use::OnlyReads(uses) || front == fronts.end() ||
           front->second.time - window.end < window.end - window.begin) {
         continue;
       }

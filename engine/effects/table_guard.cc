@@ -174,8 +174,7 @@ class TableGuard {
     if (holds) return absl::OkStatus();
     log::Warning(
         "a setup step has emptied `{}`, and `{}` goes on from its watermark; `{}` loads the "
-        "earlier "
-        "rows again",
+        "earlier rows again",
         table, step.id, HintWithSteps("reset", {step.id}, true));
     return absl::OkStatus();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/guard_wording.h"
 #include "engine/messages.h"
 #include "loaders/mirror/catalog.h"
 #include "loaders/mirror/mirror.h"
@@ -11,8 +12,8 @@ namespace windlass::engine {
 
 absl::StatusOr<bool> IsMirror(Invocation& invocation, const std::string& id) {
   const plan::Plan& plan = invocation.context().plan;
-  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
-  if (planned != plan.steps.end()) return planned->phase == plan::Phase::kMirror;
+  const plan::Step* planned = StepWithId(plan, id);
+  if (planned != nullptr) return planned->phase == plan::Phase::kMirror;
   if (loaders::mirror::HasSlot(invocation.state().Of(id).receipt.position)) return true;
   const auto tables = loaders::mirror::TablesOf(invocation.warehouse(), plan.name, id);
   if (!tables.ok()) return Unreachable(plan.warehouse, tables.status());
@@ -29,8 +30,8 @@ absl::StatusOr<std::string> ForgetMirror(Invocation& invocation, const std::stri
     return loaders::mirror::ReleaseTables(plan, id, receipt.watermark, connection);
   });
   if (!released.ok()) return Unreachable(plan.warehouse, released);
-  const auto planned = std::ranges::find(plan.steps, id, &plan::Step::id);
-  if (planned != plan.steps.end() && planned->enabled)
+  const plan::Step* planned = StepWithId(plan, id);
+  if (planned != nullptr && planned->enabled)
     lines += "It is still in the plan, so the next run starts it again.\n";
   return lines;
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 
 #include "engine/effects/run_guard.h"
 #include "engine/messages.h"
@@ -163,7 +162,7 @@ class Forecaster {
   Invocation& invocation_;
   const Loaders& loaders_;
   replay::Goal goal_;
-  Time front_ = std::numeric_limits<Time>::min();  // the highest watermark before the run
+  Time front_ = kEarliest;  // the highest watermark before the run
   replay::Agenda agenda_;
   Forecast forecast_;
   std::set<std::string> warned_;

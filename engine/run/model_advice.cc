@@ -173,8 +173,7 @@ std::vector<std::string> IdleSelects(const plan::Plan& plan) {
     }
     warnings.push_back(
         fmt::format("{}:{}: `{}` only selects rows, so it builds nothing; to get a view or a table "
-                    "of them, put "
-                    "the SELECT in a file that a [[model]] names",
+                    "of them, put the SELECT in a file that a [[model]] names",
                     script.file, script.line, step.id));
   }
   return warnings;

@@ -7,6 +7,7 @@
 #include "engine/run/model_advice.h"
 #include "engine/run/runner.h"
 #include "plan/mistakes.h"
+#include "replay/amend.h"
 #include "replay/cast.h"
 
 namespace windlass::engine {
@@ -45,10 +46,7 @@ absl::StatusOr<std::optional<replay::Selection>> SelectionOf(const plan::Plan& p
         fmt::format("`--select {}` could be any of {}", refusal->step, Names(refusal->steps));
     message.next = fmt::format("give the whole id, or '*/{}' for all of them", refusal->step);
   } else {
-    std::vector<std::string> ids;
-    ids.reserve(plan.steps.size());
-    for (const plan::Step& step : plan.steps) ids.push_back(step.id);
-    message.headline += plan::Mistakes("").Suggest(refusal->step, ids);
+    message.headline += plan::Mistakes("").Suggest(refusal->step, replay::IdsOf(plan.steps));
   }
   return BadInput(message.Text());
 }
