@@ -43,7 +43,4 @@ OrRefusal<Restatement> Restate(const plan::Plan& plan, const State& state,
 std::optional<Amendment> EndRestate(const State& state, const std::vector<std::string>& steps,
                                     const DrawToken& token);
 
-// The steps whose restate was cut short while older versions of rows may stand over newer ones.
-std::vector<Refusal> HalfRestated(const plan::Plan& plan, const State& state);
-
 }  // namespace windlass::replay

@@ -14,7 +14,7 @@
 #include "replay/dependencies.h"
 #include "replay/graph.h"
 #include "replay/inputs.h"
-#include "replay/restate.h"
+#include "replay/replacing.h"
 
 namespace windlass::engine {
 

@@ -10,7 +10,7 @@
 #include "engine/world.h"
 #include "replay/apply.h"
 #include "replay/record.h"
-#include "replay/restate.h"
+#include "replay/replacing.h"
 #include "replay/settle.h"
 
 namespace windlass::engine {
