@@ -74,10 +74,7 @@ std::string FormatDuration(Duration duration) {
 
 std::optional<Time> ParseTime(std::string_view text, const std::string& zone) {
   // The usual spellings, such as those of receipts, need none of the slow formats below.
-  if (const auto usual = Moment::Parse(text);
-      usual && (text.ends_with('Z') || zone == "UTC") && !usual->offset.value_or(0)) {
-    return usual->In(zone);
-  }
+  if (const auto usual = Moment::Parse(text); usual && usual->year > 1) return usual->In(zone);
   std::string spelling = absl::AsciiStrToUpper(absl::StripAsciiWhitespace(ToAbsl(text)));
   // A four-digit year comes first, so that 03-04-05 is not guessed at.
   if (spelling.size() < 8 || spelling.find_first_not_of("0123456789") != 4) return std::nullopt;

@@ -132,6 +132,12 @@ std::string Names(const std::vector<std::string>& ids) {
   return text;
 }
 
+std::string HintWithSteps(const std::string& command, std::vector<std::string> words, bool yes) {
+  words.insert(words.begin(), command);
+  if (yes) words.emplace_back("--yes");
+  return Hint(words);
+}
+
 std::string Position(const Receipt& receipt) {
   if (!receipt.exists()) return "missing";
   if (receipt.watermark) return "at " + FormatTime(*receipt.watermark);

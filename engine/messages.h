@@ -17,6 +17,9 @@ inline constexpr size_t kStoredTextLimit = size_t{16} << 10;
 
 // "`a`, `b` and 3 more"
 std::string Names(const std::vector<std::string>& ids);
+// The Hint of a command with these steps, and maybe `--yes`.
+std::string HintWithSteps(const std::string& command, std::vector<std::string> words, bool yes);
+
 // "at 2005-05-25T00:00:00Z", "missing", …
 std::string Position(const Receipt& receipt);
 // For a receipt that is behind the `known` one: whether its watermark is not, so no run mends it.

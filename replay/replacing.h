@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/habits.h"
+#include "plan/sql_habits.h"
 #include "replay/refusal.h"
 #include "replay/staging.h"
 

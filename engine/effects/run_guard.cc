@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/effects/bounds.h"
+#include "engine/effects/receipt_guard.h"
 #include "engine/effects/table_guard.h"
 #include "engine/run/follows.h"
 #include "sql/url.h"

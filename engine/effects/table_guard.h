@@ -1,5 +1,4 @@
-// Stops a run whose steps would carry on into tables that lack their earlier rows, or start again
-// in tables that still hold them.
+// Stops a run whose steps would carry on into tables that lack their earlier rows.
 #pragma once
 
 #include <set>
@@ -8,10 +7,6 @@
 #include "engine/invocation.h"
 
 namespace windlass::engine {
-
-// NeedsOperator if the warehouse shows that steps have loaded, and their receipts are lost or were
-// forgotten. Call it after each settling, before anything runs, setup steps included.
-absl::Status GuardReceipts(Invocation& invocation);
 
 struct GuardedSteps {
   bool all = true;

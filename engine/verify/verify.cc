@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/words.h"
+#include "engine/effects/receipt_guard.h"
 #include "engine/effects/table_guard.h"
 #include "engine/messages.h"
 #include "engine/refusals.h"
