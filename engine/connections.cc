@@ -16,4 +16,13 @@ absl::StatusOr<database::Connection*> JobConnections::Source(const Context& cont
   return source.get();
 }
 
+absl::Status CommitLater(database::Connection& warehouse,
+                         const std::function<absl::Status()>& work) {
+  absl::Status status = warehouse.Begin(database::Durability::kLater);
+  if (status.ok()) status = work();
+  if (status.ok()) status = warehouse.Commit();
+  if (!status.ok()) warehouse.Rollback();
+  return status;
+}
+
 }  // namespace windlass::engine

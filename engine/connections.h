@@ -1,6 +1,7 @@
 // The connections that attempts run on.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -22,6 +23,10 @@ struct JobConnections {
   absl::StatusOr<database::Connection*> Source(const Context& context, const std::string& name,
                                                const Watch& watch);
 };
+
+// Commits `work` in a transaction of its own, which is durable with the next flush.
+absl::Status CommitLater(database::Connection& warehouse,
+                         const std::function<absl::Status()>& work);
 
 // Calls `action` again, as often as `policy` allows, while it fails with a listed error.
 template <typename Action>

@@ -17,6 +17,12 @@ constexpr size_t kMostNamed = 5;
 constexpr size_t kShownSqlLimit = 2000;
 constexpr const char* kRun = "`windlass run`";
 
+absl::Status EndingWith(int exit_code, std::string_view message) {
+  if (exit_code == 2) return BadInput(message);
+  if (exit_code == 3) return NeedsOperator(message);
+  return exit_code == 4 ? Busy(message) : Failed(message);
+}
+
 Diagnostic FailureOf(const replay::StepState& step, std::string headline) {
   Diagnostic message{.headline = std::move(headline)};
   if (!step.failure) return message;
@@ -114,11 +120,7 @@ absl::Status FailuresOf(const plan::Plan& plan, const replay::State& state,
   }
   if (messages.empty()) return absl::OkStatus();
   if (in_doubt) exit_code = 3;
-  const auto error = exit_code == 2   ? BadInput
-                     : exit_code == 3 ? NeedsOperator
-                     : exit_code == 4 ? Busy
-                                      : Failed;
-  return error(Joined(std::move(messages)));
+  return EndingWith(exit_code, Joined(std::move(messages)));
 }
 
 }  // namespace
@@ -235,10 +237,8 @@ absl::Status Unreachable(const plan::Database& database, const absl::Status& cau
                            .next = !remedy.empty() ? remedy
                                    : busy ? "run the command again once the other has ended"
                                           : "remove the cause, then run the command again"};
-  return With((busy                   ? Busy
-               : ExitCode(cause) == 3 ? NeedsOperator
-                                      : Failed)(message.Text()),
-              Detail::kCode, DetailOf(cause, Detail::kCode));
+  return With(EndingWith(ExitCode(cause) == 2 ? 1 : ExitCode(cause), message.Text()), Detail::kCode,
+              DetailOf(cause, Detail::kCode));
 }
 
 absl::Status DamagedJournal(const plan::Plan& plan, const absl::Status& cause) {

@@ -9,7 +9,6 @@
 
 #include "base/words.h"
 #include "database/tables.h"
-#include "sql/effects/comparisons.h"
 #include "sql/url.h"
 
 namespace windlass::engine {
@@ -174,18 +173,27 @@ class ComparedColumn {
 
 }  // namespace
 
+std::vector<sql::BoundComparison> BoundComparisonsIn(const sql::Dialect& dialect,
+                                                     std::span<const plan::Script> scripts,
+                                                     const Bindings& vars) {
+  std::vector<sql::BoundComparison> all;
+  for (const plan::Script& script : scripts) {
+    for (const sql::Statement& statement :
+         sql::Split(dialect, script.text).value_or(std::vector<sql::Statement>())) {
+      for (sql::BoundComparison& found : sql::FindBoundComparisons(dialect, statement.sql, vars)) {
+        all.push_back(std::move(found));
+      }
+    }
+  }
+  return all;
+}
+
 Grain GrainOf(database::Connection& connection, std::span<const plan::Script> scripts,
               const Bindings& vars) {
   const plan::Database any;
   Grain grain = Grain::kUnknown;
-  for (const plan::Script& script : scripts) {
-    for (const sql::Statement& statement :
-         sql::Split(connection.dialect(), script.text).value_or(std::vector<sql::Statement>())) {
-      for (const sql::BoundComparison& comparison :
-           sql::FindBoundComparisons(connection.dialect(), statement.sql, vars)) {
-        grain = std::max(grain, ComparedColumn(any, connection, comparison).GrainOfValues());
-      }
-    }
+  for (const auto& comparison : BoundComparisonsIn(connection.dialect(), scripts, vars)) {
+    grain = std::max(grain, ComparedColumn(any, connection, comparison).GrainOfValues());
   }
   return grain;
 }

@@ -10,8 +10,14 @@
 
 #include "database/connection.h"
 #include "plan/plan.h"
+#include "sql/effects/comparisons.h"
 
 namespace windlass::engine {
+
+// Where `scripts` compare a column with a bound as it stands.
+std::vector<sql::BoundComparison> BoundComparisonsIn(const sql::Dialect& dialect,
+                                                     std::span<const plan::Script> scripts,
+                                                     const Bindings& vars);
 
 // What the columns hold that `scripts` compare with a bound as it stands. It is kDates if any holds
 // dates, and kUnknown if there is none or it cannot be read.

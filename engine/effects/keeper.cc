@@ -6,6 +6,7 @@
 #include "cubes/rewrites.h"
 #include "database/tables.h"
 #include "database/witness.h"
+#include "engine/connections.h"
 #include "engine/effects/analysis.h"
 #include "engine/effects/hazards.h"
 #include "plan/sql_habits.h"
@@ -467,12 +468,10 @@ absl::Status EffectsKeeper::Save(database::Connection& warehouse) {
     identities = identities || !own.record.identities.empty();
   }
   if (!records.empty() && installed_ && !recorder_.previewing()) {
-    absl::Status status = warehouse.Begin(database::Durability::kLater);
-    if (status.ok()) status = WriteEffectsRecords(warehouse, plan_.name, records);
-    if (status.ok() && identities) status = warehouse.witness()->ReserveIdentities();
-    if (status.ok()) status = warehouse.Commit();
-    if (!status.ok()) warehouse.Rollback();
-    WL_TRY(status);
+    WL_TRY(CommitLater(warehouse, [&] {
+      WL_TRY(WriteEffectsRecords(warehouse, plan_.name, records));
+      return identities ? warehouse.witness()->ReserveIdentities() : absl::OkStatus();
+    }));
   }
   for (Step& own : steps_) own.stored = std::exchange(own.dirty, false) || own.stored;
   unsaved_ = false;

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "database/tables.h"
+#include "engine/effects/bounds.h"
 #include "replay/clears.h"
-#include "sql/effects/comparisons.h"
 #include "sql/url.h"
 
 namespace windlass::engine {
@@ -24,14 +24,9 @@ void AddWindowColumns(const replay::Staging& staging, int index, std::set<std::s
   const sql::Dialect& dialect =
       copies ? sql::SourceDialect(plan.sources.at(std::string(traits.source)).url)
              : sql::WarehouseDialect(plan.warehouse.url);
-  for (const plan::Script& script : copies ? traits.source_scripts : traits.scripts) {
-    for (const sql::Statement& statement :
-         sql::Split(dialect, script.text).value_or(std::vector<sql::Statement>())) {
-      for (const sql::BoundComparison& comparison :
-           sql::FindBoundComparisons(dialect, statement.sql, plan.VarsOf(step))) {
-        columns.insert(comparison.column);
-      }
-    }
+  for (const sql::BoundComparison& comparison : BoundComparisonsIn(
+           dialect, copies ? traits.source_scripts : traits.scripts, plan.VarsOf(step))) {
+    columns.insert(comparison.column);
   }
   for (const replay::Stage& source : staging.RoleOf(index).sources) {
     if (!source.guessed) AddWindowColumns(staging, source.step, columns);

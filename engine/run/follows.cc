@@ -188,11 +188,7 @@ absl::Status PublishRoster(Invocation& invocation) {
       fmt::format("INSERT INTO {} (plan, digest, roster) VALUES (:plan, :digest, :roster){}", table,
                   fragments.on_conflict("plan", fmt::format("{}, {}", fragments.take_new("digest"),
                                                             fragments.take_new("roster"))));
-  absl::Status status = warehouse.Begin(database::Durability::kLater);
-  if (status.ok()) status = warehouse.Execute(sql, values).status();
-  if (status.ok()) status = warehouse.Commit();
-  if (!status.ok()) warehouse.Rollback();
-  return status;
+  return CommitLater(warehouse, [&] { return warehouse.Execute(sql, values).status(); });
 }
 
 bool HasFollowedFallenBack(Invocation& invocation, Time target) {
