@@ -25,10 +25,10 @@ class Chain:
             CREATE TABLE t (n integer, at timestamptz);
             CREATE TABLE first_gate AS SELECT 1 AS divisor; CREATE TABLE second_gate AS SELECT 1""")
 
-    def write(self, url=None, top="", retries=0):
+    def write(self, url=None, top="", retries=0, options=""):
         steps = (entry("fact", name=f"s{n}", sql=sql) for n, sql in self.sql.items())
         self.project.plan(url or self.warehouse, *steps, f"[retry]\nretries = {retries}\n"
-                          'interval = "10ms"', top=top)
+                          'interval = "10ms"', top=top, options=options)
 
     def run(self, expect=0):
         return self.project.run("run", "--until", day(1), expect=expect).stderr
@@ -113,6 +113,25 @@ def test_under_isolate_the_rest_of_a_broken_chain_runs_and_its_lock_is_free(chai
     assert chain.rows() == [n for n in range(STEPS) if n != 20]
     chain.warehouse.execute("UPDATE first_gate SET divisor = 1")
     chain.assert_finishes()
+
+
+@pytest.mark.parametrize("options, survivors", [("", 0), ("async_commit = false", 20)])
+def test_a_crash_takes_only_asynchronous_commits(project, new_postgres, options, survivors):
+    chain = Chain(project, new_postgres().create_database())
+    server = chain.warehouse.server
+    chain.make_tables()
+    chain.write(options=options)
+    server.freeze_wal_writer()
+    with chain.closed("first_gate"):
+        process = chain.start()
+        assert chain.locks("advisory", True) == 1  # the chain's
+        process.signal(signal.SIGSTOP)
+        server.crash()
+    process.kill()
+    server.start()
+    assert chain.rows() == list(range(survivors))
+    chain.run()
+    assert chain.rows() == list(range(STEPS))
 
 
 def test_a_signal_stops_the_rest(chain):
