@@ -53,12 +53,17 @@ StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts) {
   return records;
 }
 
-std::vector<std::string> RecordsOf(const StagingRecords& records, const std::string& id) {
-  std::vector<std::string> ids;
+StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id,
+                                      std::int64_t token) {
+  StagingRecords after;
   for (const auto& [record_id, record] : records) {
-    if (record.note == id) ids.push_back(record_id);
+    // To call a reset off changes nothing of what an earlier one has emptied.
+    if (record.note != id || id == kResetId) continue;
+    const bool own_rows = record_id.ends_with("/" + id);
+    after[record_id] =
+        own_rows ? Receipt() : Receipt{.counter = record.counter + 1, .token = token};
   }
-  return ids;
+  return after;
 }
 
 Time Staged::WatermarkAt(int step) const {
@@ -167,6 +172,7 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
     return {};
   }
   if (unrecorded) return HeldByReceipt(stage);
+  if (emptied != nullptr && emptied->note.empty()) return {};  // by a step that was forgotten
   const bool current = record != nullptr && staging_.Find(record->note) == stage.step &&
                        record->commits == own.receipt.commits;
   const bool emptied_since = !stage.empties() && emptied != nullptr &&

@@ -32,8 +32,10 @@ std::string RecordId(std::string_view table, std::string_view step = {});
 // Removes the staging records from the warehouse's receipts, and returns them.
 StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts);
 
-// The records that vouch for the rows of the step with this id.
-std::vector<std::string> RecordsOf(const StagingRecords& records, const std::string& id);
+// What `forget` makes of the records that vouch for the step's rows. Those of tables that it was
+// the last to empty stay, without a step: no record at all would vouch for another step's window.
+StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id,
+                                      std::int64_t token);
 
 // What an operator's command may ask of the warehouse, beside the receipts.
 struct Warehouse {

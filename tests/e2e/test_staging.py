@@ -72,6 +72,20 @@ def test_reconcile_looks_into_the_tables_of_a_step_without_targets(ledger, plan)
     assert facts(ledger) == [0, 1, 2]
 
 
+def test_the_rows_of_a_forgotten_step_do_not_pass_for_anothers(ledger, plan):
+    own = [entry("fact", name="stage", **STAGES["copy"]),
+           entry("fact", name="read", sql="INSERT INTO fact SELECT id FROM staged",
+                 targets=["fact"])]
+    other = entry("fact", name="other", **{**STAGES["copy"], "query": "SELECT 99 AS id"})
+    ledger.plan(*own, other)
+    ledger.run(1)
+    ledger.plan(*own)
+    ledger.project.run("forget", "other")
+    ledger.project.run("reset", "read", "--yes")
+    ledger.run(1)
+    assert facts(ledger) == [0]
+
+
 def test_a_reader_that_has_missed_staged_windows_is_warned_of(ledger, plan):
     plan()
     ledger.run(1)
