@@ -143,7 +143,9 @@ Fault Process::Draw() {
     case Fault::kFailover:
       // A restore takes back what commands did, which cannot be said of one that still runs,
       // and would make the word of an operator who has just looked untrue.
-      if (commits > 1 && errand_->command != "complete" && universe_.warehouse.fences.empty() &&
+      if (commits > 1 && errand_->command != "complete" &&
+          (errand_->command != "discard" || universe_.executions.empty()) &&
+          universe_.warehouse.fences.empty() &&
           std::ranges::none_of(universe_.executions, &Execution::backend)) {
         universe_.Restore(commits - 1 - universe_.dice.Below(std::min<size_t>(commits - 1, 4)));
       }

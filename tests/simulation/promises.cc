@@ -140,8 +140,9 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
   if (reader < 0 || (table.staged == change.window && table.staged_by == change.table)) return;
   if (drafts[table.staged_by].clears && !std::ranges::all_of(drafts, &Draft::names_targets)) return;
   // A restate passes through many windows, and stages none of them for a reader that it leaves out.
-  if (errand.command == "restate" && table.staged_by_restate && table.staged_by == change.table &&
-      table.staged.end == change.window.begin && drafts[change.table].clears) {
+  const bool goes_on = table.staged_by == change.table && table.staged.end == change.window.begin;
+  if (errand.command == "restate" && table.staged_in->command == "restate" &&
+      (table.staged_in.get() == &errand || goes_on) && drafts[table.staged_by].clears) {
     return;
   }
   // An earlier reader that is behind may have an `align` that lets it end nowhere else.

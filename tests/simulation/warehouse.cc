@@ -69,7 +69,7 @@ void Contents::Apply(const Transaction& transaction) {
           tables[change.staging].staged = change.window;
           tables[change.staging].staged_by = change.table;
           tables[change.staging].staged_before_reset = false;
-          tables[change.staging].staged_by_restate = transaction.errand->command == "restate";
+          tables[change.staging].staged_in = transaction.errand;
         }
         if (change.window.empty()) break;
         InsertRows(table.rows, {change.window, static_cast<Origin>(change.value)});
