@@ -103,8 +103,8 @@ Status ReadStatus(const Reader& reader, std::optional<Time> up_to) {
                 .apart = MayStandApart(state),
                 .isolate = state.outline->isolate,
                 .followed = state.followed};
-  const std::vector<replay::StepView> views = replay::Describe(state);
   std::vector<replay::Standing> standings = replay::Standings(state, up_to);
+  const std::vector<replay::StepView> views = replay::Describe(state, &standings);
   ExcuseTurns(state, views, standings);
   for (const replay::StepView& view : views) {
     StepStanding step{.id = view.id,

@@ -7,6 +7,7 @@
 
 #include "audit/text.h"
 #include "base/status.h"
+#include "base/take.h"
 
 namespace windlass::audit {
 namespace {

@@ -79,15 +79,4 @@ size_t Width(std::string_view text) {
   return text.size() - (padded - text.size());
 }
 
-bool IsJsonNumber(std::string_view text) {
-  TakeChar(text, '-');
-  if (!TakeChar(text, '0') && TakeDigits(text).empty()) return false;
-  if (TakeChar(text, '.') && TakeDigits(text).empty()) return false;
-  if (TakeChar(text, 'e') || TakeChar(text, 'E')) {
-    if (!TakeChar(text, '+')) TakeChar(text, '-');
-    if (TakeDigits(text).empty()) return false;
-  }
-  return text.empty();
-}
-
 }  // namespace windlass::audit

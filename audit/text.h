@@ -20,6 +20,4 @@ std::string Escape(std::string_view text, Escaping escaping);
 // The columns that valid UTF-8 takes on a terminal.
 size_t Width(std::string_view text);
 
-bool IsJsonNumber(std::string_view text);
-
 }  // namespace windlass::audit

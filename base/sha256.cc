@@ -18,9 +18,15 @@ Sha256& Sha256::Add(std::string_view bytes) {
   return *this;
 }
 
-Digest Sha256::Finish() {
+Digest Sha256::SoFar() const {
+  SHA256_CTX copy = *context_;
   Digest digest;
-  SHA256_Final(digest.data(), context_.get());
+  SHA256_Final(digest.data(), &copy);
+  return digest;
+}
+
+Digest Sha256::Finish() {
+  const Digest digest = SoFar();
   SHA256_Init(context_.get());
   return digest;
 }

@@ -18,6 +18,7 @@ class Sha256 {
   Sha256();
   ~Sha256();
   Sha256& Add(std::string_view bytes);
+  Digest SoFar() const;
   // Returns the digest of what was added, and starts afresh.
   Digest Finish();
 

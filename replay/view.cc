@@ -3,7 +3,6 @@
 #include <array>
 
 #include "replay/graph.h"
-#include "replay/standing.h"
 
 namespace windlass::replay {
 namespace {
@@ -51,7 +50,7 @@ std::string_view NameFrom(Enum value, const std::array<std::string_view, kCount>
 
 }  // namespace
 
-std::vector<StepView> Describe(const State& state) {
+std::vector<StepView> Describe(const State& state, const std::vector<Standing>* standings) {
   const Graph graph(state);
   std::vector<StepView> views;
   views.reserve(graph.nodes().size());
@@ -72,8 +71,9 @@ std::vector<StepView> Describe(const State& state) {
     views.push_back(std::move(view));
   }
   if (state.outline->isolate || (state.load && state.load->partial)) {
-    const std::vector<Standing> standings = Standings(state);
-    for (size_t i = 0; i < views.size(); ++i) views[i].status = StatusBy(standings[i], views[i]);
+    std::vector<Standing> own;
+    if (standings == nullptr) standings = &(own = Standings(state));
+    for (size_t i = 0; i < views.size(); ++i) views[i].status = StatusBy((*standings)[i], views[i]);
     return views;
   }
   const std::vector<bool> stopped = graph.Dependants(std::move(failed));

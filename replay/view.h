@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "replay/standing.h"
 #include "replay/state.h"
 
 namespace windlass::replay {
@@ -25,7 +26,9 @@ struct StepView {
 };
 
 // Every step of the newest plan, and every partition. Linear in their number.
-std::vector<StepView> Describe(const State& state);
+// A caller that has the Standings passes them, which spares working them out again.
+std::vector<StepView> Describe(const State& state,
+                               const std::vector<Standing>* standings = nullptr);
 
 // The design's words: "in_doubt", "catch-up", "incremental".
 std::string_view Name(StepStatus status);

@@ -102,8 +102,10 @@ absl::StatusOr<GivenUrl> ReadGivenUrl(const std::string& option, const std::stri
   if (!probe.ok()) {
     const std::string message = MessageOf(probe.status());
     constexpr std::string_view kPlace = "plan:3: ";
-    return BadInput(fmt::format("{} cannot be used: {}", option,
-                                message.substr(message.rfind(kPlace) + kPlace.size())));
+    const size_t place = message.rfind(kPlace);
+    return BadInput(
+        fmt::format("{} cannot be used: {}", option,
+                    place == std::string::npos ? message : message.substr(place + kPlace.size())));
   }
   GivenUrl given{probe->warehouse};
   std::string written = url;

@@ -1,2 +1,2 @@
 windlass_folder(sources USES base sql database
-  LIBRARIES nlohmann_json::nlohmann_json OpenSSL::Crypto ZLIB::ZLIB simdjson::simdjson)
+  LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB simdjson::simdjson)

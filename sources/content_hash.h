@@ -3,32 +3,27 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 
-struct evp_md_ctx_st;
+#include "base/sha256.h"
 
 namespace windlass::sources {
 
 class ContentHash {
  public:
-  ContentHash();
-
   // Before the first Add: the sizes of the beginnings to hash. The set outlives the object.
   void NoteBeginnings(const std::set<std::int64_t>& sizes) { sizes_ = &sizes; }
   void Add(std::string_view bytes);
 
   // Of all that was added so far, in hex.
-  std::string SoFar() const;
+  std::string SoFar() const { return Hex(hash_.SoFar()); }
   // The hashes of those beginnings that more bytes have followed, by size.
   const std::map<std::int64_t, std::string>& beginnings() const { return beginnings_; }
 
  private:
-  using Context = std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)>;
-
-  Context context_;
+  Sha256 hash_;
   std::int64_t size_ = 0;
   const std::set<std::int64_t>* sizes_ = nullptr;
   std::map<std::int64_t, std::string> beginnings_;

@@ -148,18 +148,6 @@ Spellings Spellings::Of(const FormatOptions& options, bool surveys) {
           .chosen_types = surveys && (options.create || options.add_new_columns)};
 }
 
-bool IsJsonNumber(std::string_view text) {
-  TakeChar(text, '-');
-  const std::string_view whole = TakeDigits(text);
-  if (whole.empty() || (whole.size() > 1 && whole[0] == '0')) return false;
-  if (TakeChar(text, '.') && TakeDigits(text).empty()) return false;
-  if (TakeChar(text, 'e') || TakeChar(text, 'E')) {
-    if (!TakeChar(text, '-')) TakeChar(text, '+');
-    if (TakeDigits(text).empty()) return false;
-  }
-  return text.empty();
-}
-
 bool Field::ShowsDecimalPoint(std::string_view text) {
   return text.find('.') != std::string_view::npos && !MayGroupByPoint(text) && IsJsonNumber(text);
 }

@@ -70,7 +70,4 @@ class Field {
   std::string next_;
 };
 
-// Whether `text` is a number as JSON spells it, with no plus sign and no zeros before it.
-bool IsJsonNumber(std::string_view text);
-
 }  // namespace windlass::sources

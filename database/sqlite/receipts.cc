@@ -41,8 +41,7 @@ class SqliteReceipts final : public SqlReceipts {
   absl::StatusOr<Rows> ReadCatalog() override {
     return connection().Query(
         "SELECT t.name, c.name FROM main.sqlite_master AS t, pragma_table_info(t.name, 'main') AS "
-        "c "
-        "WHERE t.type = 'table' AND t.name GLOB 'windlass_*'",
+        "c WHERE t.type = 'table' AND t.name GLOB 'windlass_*'",
         {}, Connection::kAllRows);
   }
 

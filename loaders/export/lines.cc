@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/take.h"
 #include "database/value_text.h"
 #include "loaders/export/writers.h"
 #include "sources/field.h"

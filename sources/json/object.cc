@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/take.h"
 #include "sources/field.h"
 #include "sources/limits.h"
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/secrets.h"
+#include "base/take.h"
 #include "sources/json/column.h"
 #include "sources/limits.h"
 
