@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/secrets.h"
+#include "plan/secret_words.h"
 #include "plan/url.h"
 
 namespace windlass::plan {
@@ -33,9 +34,10 @@ bool CheckVarName(const std::string& name, int line, Mistakes& mistakes) {
 // Hides the value of a var whose name says that it is a secret.
 Var MakeVar(const std::string& name, Scalar value, const std::string& written) {
   const std::string lower = absl::AsciiStrToLower(name);
-  const bool secret = std::ranges::any_of(Words("password passwd secret token"), [&](auto word) {
-    return absl::StrContains(lower, ToAbsl(word));
-  });
+  const bool secret = NamesSecret(name) ||
+                      std::ranges::any_of(Words("password passwd secret token"), [&](auto word) {
+                        return absl::StrContains(lower, ToAbsl(word));
+                      });
   if (secret) RegisterSecret(FormatScalar(value), "***");
   RegisterPasswords(FormatScalar(value));
   return {std::move(value), secret ? "***" : MaskPasswords(written)};

@@ -268,13 +268,14 @@ TEST(Reader, TypesOnlyPlainArguments) {
 TEST(Reader, KeepsSecrets) {
   setenv("PLAN_TEST_VALUE", "from-the-environment", 1);
   const Plan plan = Good(
-      "vars = { a = '${PLAN_TEST_VALUE}$${x}', api_token = 'tok-123' }\n"
+      "vars = { a = '${PLAN_TEST_VALUE}$${x}', api_token = 'tok-123', api_key = 'key-456' }\n"
       "[warehouse]\nurl = 'postgresql://u:p%40ss-1@h/db?sslpassword=p-two&x=1'\n"
       "[sources.s]\nurl = 'odbc:DSN=x;Pwd={p;}}three};UID=u'\n"
       "[[alerts]]\nwebhook = 'https://u:p-four@hooks.example/T1'\n");
   EXPECT_EQ(plan.vars.at("a"), Scalar(std::string("from-the-environment${x}")));
   EXPECT_EQ(plan.shown_vars.at("a"), "${PLAN_TEST_VALUE}$${x}");
   EXPECT_EQ(plan.shown_vars.at("api_token"), "***");
+  EXPECT_EQ(plan.shown_vars.at("api_key"), "***");
   EXPECT_EQ(plan.warehouse.shown_url, "postgresql://u:***@h/db?sslpassword=***&x=1");
   EXPECT_EQ(plan.sources.at("s").shown_url, "odbc:DSN=x;Pwd=***;UID=u");
   EXPECT_EQ(plan.service->alerts[0].shown, "https://hooks.example");
