@@ -18,4 +18,5 @@ target_link_libraries(windlass_abseil INTERFACE
 # The headers of the libraries that base/shared_library.h loads when they are needed.
 add_library(windlass_imported INTERFACE)
 target_include_directories(windlass_imported SYSTEM INTERFACE ${CURL_INCLUDE_DIRS}
-                           ${mariadb_INCLUDE_DIRS} ${ODBC_INCLUDE_DIRS} ${PostgreSQL_INCLUDE_DIRS})
+                           ${mariadb_INCLUDE_DIRS} ${ODBC_INCLUDE_DIRS} ${PostgreSQL_INCLUDE_DIRS}
+                           ${systemd_INCLUDE_DIRS})

@@ -1,7 +1,6 @@
 #include "server/scheduler.h"
 
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include "engine/operator/prune.h"
 #include "engine/world.h"
 #include "server/health.h"
+#include "server/systemd.h"
 
 namespace windlass::server {
 namespace {
@@ -38,7 +38,7 @@ std::optional<Time> CaughtUp(Watcher& watcher) {
   return state.last_run->ended;
 }
 
-void TellSystemd(const std::string& status) { sd_notify(0, ("STATUS=" + status).c_str()); }
+void ShowStatus(const std::string& status) { TellSystemd("STATUS=" + status); }
 
 }  // namespace
 
@@ -86,7 +86,7 @@ std::optional<engine::Actor> Scheduler::AwaitTurn() {
 absl::Status Scheduler::RunOnce(const engine::Actor& actor) {
   Reload();  // its SQL files may have changed
   const auto plan = board_.Get().plan;
-  TellSystemd("Running");
+  ShowStatus("Running");
   absl::Status outcome = engine::Run({*plan, world_, actor}, {});
   const bool fatal = engine::IsJournalFailure(outcome);
   if (world_.stop && !fatal) return absl::OkStatus();
@@ -120,7 +120,7 @@ absl::Status Scheduler::RunOnce(const engine::Actor& actor) {
     log::Info("Trying again in {}", FormatDuration(next - now));
   }
   const std::string message = MessageOf(outcome);
-  TellSystemd(fmt::format(
+  ShowStatus(fmt::format(
       "Idle{}{}",
       next == kNever ? "" : " until " + FormatTime(std::max(next, now) / kSecond * kSecond),
       outcome.ok() ? "" : ": " + FirstLine(message)));

@@ -1,7 +1,6 @@
 #include "server/service.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/log.h"
 #include "engine/run/attempt.h"
@@ -9,6 +8,7 @@
 #include "server/health.h"
 #include "server/http.h"
 #include "server/site.h"
+#include "server/systemd.h"
 
 namespace windlass::server {
 namespace {
@@ -46,9 +46,9 @@ absl::Status ServeWith(std::unique_ptr<HttpServer> http, Board& board, engine::W
   log::Info("Serving `{}` at http://{}/, {}", situation.plan->name, http->address().Text(),
             situation.schedule.empty() ? "with no `[schedule]`: it starts no run by itself"
                                        : "running " + situation.schedule);
-  sd_notify(0, "READY=1");
+  TellSystemd("READY=1");
   absl::Status outcome = scheduler.Loop();
-  sd_notify(0, "STOPPING=1");
+  TellSystemd("STOPPING=1");
   return outcome;
 }
 
