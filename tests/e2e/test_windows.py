@@ -283,3 +283,21 @@ def test_a_mistyped_var_is_refused(ledger):
     ledger.plan("[vars]\nstore = 1", ledger.step("a"))
     assert "--var stroe" in ledger.run(1, "--var", "stroe=2", expect=2).stderr
     ledger.run(1, "--var", "store=2")
+
+
+def test_a_changed_timezone_is_told_before_it_repeats_hours(project, new_database):
+    source, warehouse = new_database("sqlite"), new_database("sqlite")
+    source.execute("CREATE TABLE sale AS SELECT 1 AS id, '2020-01-01 22:00:00' AS at")
+
+    def run(zone, until):
+        project.plan(warehouse, f'[sources.shop]\nurl = "{source.url}"\ntimezone = "{zone}"',
+                     entry("fact", name="sales", source="shop", into="sale", query="""
+                           SELECT * FROM sale WHERE at >= :window_begin AND at < :window_end"""))
+        return project.run("run", "--until", day(until)).stderr
+
+    assert "timezone" not in run("UTC", 1)
+    said = run("America/New_York", 2)
+    assert said.index("windlass reset fact/sales --yes") < said.index("Load 2")
+    project.run("reset", "fact/sales", "--yes")
+    assert "timezone" not in run("America/New_York", 3)
+    assert warehouse.column("SELECT id FROM sale") == [1]
