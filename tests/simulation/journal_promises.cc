@@ -117,7 +117,11 @@ bool MayBeClosed(const Universe& universe, const Errand& errand, const LoadMark&
                  const schemas::LoadEnded& ended) {
   const bool isolated = errand.plan->isolate && ended.state() == schemas::LoadStatus::Failed;
   if (isolated) ++counts["loads that failed in part"];
-  return isolated || errand.selects || load.unchecked || !errand.plan->follows.empty() ||
+  // Another host may have served a reader since this one last looked.
+  const bool served = ended.state() == schemas::LoadStatus::Discarded &&
+                      universe.Disturbed(errand) &&
+                      std::ranges::count(errand.drafts, Work::kUnstage, &Draft::work) > 0;
+  return isolated || served || errand.selects || load.unchecked || !errand.plan->follows.empty() ||
          ReaderWaits(universe, *errand.plan, load.window);
 }
 

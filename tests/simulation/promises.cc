@@ -113,7 +113,8 @@ void CheckWaits(const Universe& universe, const Errand& errand, int draft, int p
       done = !alone || Fresh(contents, other, 0);
     } else if (errand.command != "prepare") {
       const Receipt& receipt = contents.ReceiptOf(steps[index].id);
-      done = receipt.commits > 0 && !receipt.pending;
+      // Another host may begin an idempotent one again, if its journal has lost count.
+      done = receipt.commits > 0 && (!receipt.pending || (!alone && before.idempotent));
     }
     if (!done) Violation(fmt::format("{} ran before {}", step->id, steps[index].id));
   }
@@ -138,7 +139,11 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
   const std::vector<Draft>& drafts = universe.author.drafts();
   const int reader = UnreadBy(universe, *errand.plan, change.staging);
   if (reader < 0 || (table.staged == change.window && table.staged_by == change.table)) return;
-  if (drafts[table.staged_by].clears && !std::ranges::all_of(drafts, &Draft::names_targets)) return;
+  const auto unknown = [&change](const Draft& draft) {
+    const bool restages = change.value == static_cast<int>(Origin::kRestated);
+    return !draft.names_targets || (draft.work == Work::kCommand && !draft.names_reads && restages);
+  };
+  if (drafts[table.staged_by].clears && std::ranges::any_of(drafts, unknown)) return;
   // A restate passes through many windows, and stages none of them for a reader that it leaves out.
   const bool goes_on = table.staged_by == change.table && table.staged.end == change.window.begin;
   if (errand.command == "restate" && table.staged_in->command == "restate" &&
