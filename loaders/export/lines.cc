@@ -11,7 +11,6 @@
 #include "base/take.h"
 #include "database/value_text.h"
 #include "loaders/export/writers.h"
-#include "sources/field.h"
 #include "sql/dialect.h"
 
 namespace windlass::loaders::exports {
@@ -19,7 +18,6 @@ namespace {
 
 using database::Kind;
 using database::Value;
-using sources::IsJsonNumber;
 
 bool IsNumeric(Kind kind) {
   return kind == Kind::kInteger || kind == Kind::kDecimal || kind == Kind::kFloat;

@@ -291,7 +291,8 @@ def test_a_changed_timezone_is_told_before_it_repeats_hours(project, new_databas
 
     def run(zone, until):
         project.plan(warehouse, f'[sources.shop]\nurl = "{source.url}"\ntimezone = "{zone}"',
-                     entry("fact", name="sales", source="shop", into="sale", query="""
+                     entry("fact", name="sales", source="shop", into="sale", create=True,
+                           query="""
                            SELECT * FROM sale WHERE at >= :window_begin AND at < :window_end"""))
         return project.run("run", "--until", day(until)).stderr
 
