@@ -11,29 +11,25 @@ bool NeedsWriters(Uses uses) {
 }
 
 Flow::Flow(const State& state)
-    : outline_(state.outline),
-      writes_(outline_->steps.size()),
-      reads_(outline_->steps.size()),
-      followers_(outline_->steps.size()) {
+    : outline_(state.outline), writes_(outline_->steps.size()), followers_(outline_->steps.size()) {
   effects_.reserve(outline_->steps.size());
   for (int step = 0; step < std::ssize(outline_->steps); ++step) {
     const auto writes = [&](Table& table) {
       table.writers.push_back(step);
       writes_[step].push_back(&table);
     };
-    const auto reads = [&](Table& table) {
-      table.readers.push_back(step);
-      reads_[step].push_back(&table);
-    };
     const Planned& planned = outline_->steps[step];
     const Effects& effects = *effects_.emplace_back(&state.EffectsOf(planned.id));
+    bool reads = false;
     for (const auto& [name, uses] : effects.tables) {
       if ((uses & use::kWrites) != 0) writes(tables_[name]);
-      if (NeedsWriters(uses)) reads(tables_[name]);
+      if (!NeedsWriters(uses)) continue;
+      tables_[name].readers.push_back(step);
+      reads = true;
     }
-    if (!reads_[step].empty()) reads(unknown_writes_);
+    if (reads) unknown_writes_.readers.push_back(step);
     if (effects.writes_unknown) writes(unknown_writes_);
-    if (effects.reads_unknown) reads(unknown_reads_);
+    if (effects.reads_unknown) unknown_reads_.readers.push_back(step);
     writes(unknown_reads_);
     for (const int before : planned.after) followers_[before].push_back(step);
   }
@@ -46,31 +42,23 @@ const Flow::Table& Flow::Of(std::string_view table) const {
 }
 
 std::vector<bool> Flow::Downstream(std::vector<int> seeds) const {
-  return Walk(std::move(seeds), true);
-}
-
-std::vector<bool> Flow::Upstream(std::vector<int> seeds) const {
-  return Walk(std::move(seeds), false);
-}
-
-std::vector<bool> Flow::Walk(std::vector<int> seeds, bool down) const {
   std::vector<bool> marked(effects_.size());
   const auto mark = [&](int step) {
     if (marked[step]) return;
     marked[step] = true;
     seeds.push_back(step);
   };
-  // How many of a table's last readers, or first writers, are marked. None is visited twice.
+  // How many of a table's last readers are marked. None is visited twice.
   std::unordered_map<const Table*, size_t> visited;
   while (!seeds.empty()) {
     const int step = seeds.back();
     seeds.pop_back();
-    for (const int other : down ? followers_[step] : outline_->steps[step].after) mark(other);
-    for (const Table* table : down ? writes_[step] : reads_[step]) {
-      const std::vector<int>& others = down ? table->readers : table->writers;
+    for (const int other : followers_[step]) mark(other);
+    for (const Table* table : writes_[step]) {
+      const std::vector<int>& others = table->readers;
       for (size_t& count = visited[table]; count < others.size(); ++count) {
-        const int other = others[down ? others.size() - 1 - count : count];
-        if (down ? other <= step : other >= step) break;
+        const int other = others[others.size() - 1 - count];
+        if (other <= step) break;
         mark(other);
       }
     }

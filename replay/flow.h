@@ -42,20 +42,15 @@ class Flow {
   // Marks the steps that depend on any of `seeds`, directly or not. A seed is marked only if it
   // depends on another.
   std::vector<bool> Downstream(std::vector<int> seeds) const;
-  // Marks the steps that any of `seeds` depends on, in the same way.
-  std::vector<bool> Upstream(std::vector<int> seeds) const;
 
  private:
-  std::vector<bool> Walk(std::vector<int> seeds, bool down) const;
-
   std::shared_ptr<const Outline> outline_;
   std::vector<const Effects*> effects_;
   std::map<std::string_view, Table> tables_;
   Table unknown_reads_;   // stands for whatever those steps read, so every step writes it
   Table unknown_writes_;  // stands for whatever those steps write
-  std::vector<std::vector<const Table*>> writes_;  // by step, like the next two
-  std::vector<std::vector<const Table*>> reads_;
-  std::vector<std::vector<int>> followers_;  // those that name it in `after`
+  std::vector<std::vector<const Table*>> writes_;  // by step, like the next
+  std::vector<std::vector<int>> followers_;        // those that name it in `after`
 };
 
 }  // namespace windlass::replay
