@@ -172,7 +172,6 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
     return {};
   }
   if (unrecorded) return HeldByReceipt(stage);
-  if (emptied != nullptr && emptied->note.empty()) return {};  // by a step that was forgotten
   const bool current = record != nullptr && staging_.Find(record->note) == stage.step &&
                        record->commits == own.receipt.commits;
   const bool emptied_since = !stage.empties() && emptied != nullptr &&
@@ -182,6 +181,7 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
     if (!current) return {};
     return {record->window.empty() ? Held::What::kNothing : Held::What::kWindow, record->window};
   }
+  if (emptied->note.empty()) return {};  // `forget` has moved the record, and left the rows
   // Without a record of its last commit, only the journal can tell which came first.
   const bool seen_emptied = stage.emptier >= 0 && state_.load &&
                             StateAt(stage.emptier).load == state_.load->number &&

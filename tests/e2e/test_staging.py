@@ -86,6 +86,20 @@ def test_the_rows_of_a_forgotten_step_do_not_pass_for_anothers(ledger, plan):
     assert facts(ledger) == [0]
 
 
+def test_shares_go_on_once_the_step_that_emptied_their_table_is_forgotten(ledger, plan):
+    shares = [entry("projects", name=f"p{rest}", vars={"rest": rest}) for rest in (0, 1)]
+    shares += [entry("metadata", name="stage", sql=[
+                   "DELETE FROM staged WHERE id % 2 = :rest",
+                   f"INSERT INTO staged SELECT id FROM sale WHERE id % 2 = :rest AND {WINDOW}"]),
+               entry("fact", name="read", sql="INSERT INTO fact SELECT id FROM staged")]
+    ledger.plan(entry("configuration", name="wipe", sql="DELETE FROM staged"), *shares)
+    ledger.run(1)
+    ledger.plan(*shares)
+    ledger.project.run("forget", "wipe")
+    ledger.run(3)
+    assert facts(ledger) == [0, 1, 2]
+
+
 def test_a_reader_that_has_missed_staged_windows_is_warned_of(ledger, plan):
     plan()
     ledger.run(1)
