@@ -14,6 +14,7 @@
 #include "base/secrets.h"
 #include "database/value_text.h"
 #include "loaders/files/one_file.h"
+#include "loaders/upkeep.h"
 #include "sources/loaded_files.h"
 #include "sql/dialect.h"
 
@@ -381,6 +382,17 @@ class FileRun {
     return false;
   }
 
+  // Before the file is read. If another step has emptied the table, no row can stand there twice.
+  absl::Status WatchForGrowth(File& file) {
+    if (taken_.empty() && !earlier_sizes_.empty()) {
+      const absl::StatusOr<bool> holds = HoldsRows(into_.table, attempt_.warehouse);
+      if (!absl::IsNotFound(holds.status())) WL_TRY(holds.status());
+      if (!holds.value_or(false)) earlier_sizes_.clear();
+    }
+    file.content_hash().NoteBeginnings(earlier_sizes_);
+    return absl::OkStatus();
+  }
+
   // A file that begins with all of a loaded one may be that one, grown and renamed. `file` has been
   // read to its end.
   absl::Status RefuseGrown(File& file) {
@@ -398,13 +410,12 @@ class FileRun {
         writer_.Warn(Redact(cause + ", so those rows are now loaded twice"));
         return absl::OkStatus();
       }
-      return With(
-          Failed(cause + ", so appending it could load rows twice"), Detail::kNext,
-          fmt::format("if it is that file, {};\nif all of its rows are new, put an empty line at "
-                      "its start",
-                      into_.file_column.empty()
-                          ? "take the loaded rows out of it, or give the step a `key`"
-                          : "give it its old name for one run"));
+      return With(Failed(cause + ", so appending it could load rows twice"), Detail::kNext,
+                  fmt::format("if it is that file, {};\nif all of its rows are new, put an empty "
+                              "line before its first row",
+                              into_.file_column.empty()
+                                  ? "take the loaded rows out of it, or give the step a `key`"
+                                  : "give it its old name for one run"));
     }
     return absl::OkStatus();
   }
@@ -436,7 +447,7 @@ class FileRun {
       if (lost_ > 0 && !again) return LostRecords(name);
       WL_TRY(RefuseNewContent(name));
       if (!again && into_.write == plan::Write::kAppend && clear_ == nullptr) {
-        file->content_hash().NoteBeginnings(earlier_sizes_);
+        WL_TRY(WatchForGrowth(*file));
       }
       WL_TRY(Clear());
       if (again) WL_TRY(DeleteRowsOf(hashed_.at(name).hash));

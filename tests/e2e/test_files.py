@@ -249,6 +249,30 @@ def test_a_file_that_grows_and_is_renamed_does_not_load_twice(project, sqlite_wa
         -1, -1, -2, -1, -2, -3, -1, -2]
 
 
+def test_an_empty_line_before_the_first_row_says_that_all_are_new(project, sqlite_warehouse):
+    keys = {"csv": "*.csv", "create": True, "skip_header": 1, "columns": ["code"]}
+    old = write(project, "a.csv", "Order code\nA\n")
+    load(project, sqlite_warehouse, **keys)
+    old.unlink()
+    write(project, "b.csv", "Order code\nA\nB\n")
+    assert_says(load(project, sqlite_warehouse, 2, expect=1, **keys), "before its first row")
+    write(project, "b.csv", "Order code\n\nA\nB\n")
+    load(project, sqlite_warehouse, 2, **keys)
+    assert sqlite_warehouse.column("SELECT code FROM t") == ["A", "A", "B"]
+
+
+def test_a_grown_file_loads_into_a_table_that_was_emptied(project, sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (id integer)")
+    project.plan(sqlite_warehouse, entry("fact", name="wipe", sql="DELETE FROM t"),
+                 entry("fact", name="t", csv="*.csv", into="t"))
+    old = write(project, "a.csv", "id\n1\n")
+    project.run("run", "--until", day(1))
+    old.unlink()
+    write(project, "b.csv", "id\n1\n2\n")
+    project.run("run", "--until", day(2))
+    assert sqlite_warehouse.column("SELECT id FROM t") == [1, 2]
+
+
 def test_a_grown_file_replaces_its_rows_under_its_old_name(project, sqlite_warehouse):
     keys = {"csv": "*.csv", "create": True, "file_column": "f"}
     old = write(project, "a.csv", "id\n1\n")
