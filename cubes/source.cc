@@ -42,16 +42,22 @@ void ScanQuery(const sql::Dialect& dialect, std::string_view sql,
   }
 }
 
-bool ReadsClock(const Warehouse& warehouse, std::string_view text) {
+bool ReadsClock(const Warehouse& warehouse, const database::Table& facts, std::string_view text) {
   const sql::Tokens tokens(warehouse.dialect(), text, warehouse.plan().vars);
   for (size_t at = 0; at < tokens.size(); ++at) {
     const Token& token = tokens[at];
-    if (token.IsAny({"current_date", "current_time", "current_timestamp", "localtime",
-                     "localtimestamp", "utc_date", "utc_time", "utc_timestamp"}) ||
+    if (token.IsAny(
+            {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}) ||
         Contains({"'now'", "'today'", "'yesterday'", "'tomorrow'"}, Lower(token.text))) {
       return true;
     }
-    if (!tokens[at + 1].Is("(")) continue;
+    const bool is_call = tokens[at + 1].Is("(");
+    // Only MySQL reserves these words.
+    if (token.IsAny({"utc_date", "utc_time", "utc_timestamp"}) &&
+        (is_call || facts.Find(token.text) == nullptr)) {
+      return true;
+    }
+    if (!is_call) continue;
     if (token.IsAny({"now", "today", "curdate", "curtime", "sysdate", "clock_timestamp",
                      "statement_timestamp", "transaction_timestamp", "get_current_timestamp"})) {
       return true;
@@ -163,7 +169,7 @@ absl::StatusOr<std::optional<Source>> InspectSource(Warehouse& warehouse,
   }
   WL_TRY(ScanCalls(warehouse, queries, source));
   for (const std::string& query : queries) {
-    if (ReadsClock(warehouse, query)) source.unsteady = "SQL that reads the clock";
+    if (ReadsClock(warehouse, source.table, query)) source.unsteady = "SQL that reads the clock";
   }
   source.reads.push_back(Lower(source.table.name));
   std::ranges::sort(source.reads);

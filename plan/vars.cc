@@ -34,7 +34,7 @@ bool CheckVarName(const std::string& name, int line, Mistakes& mistakes) {
 // Hides the value of a var whose name says that it is a secret.
 Var MakeVar(const std::string& name, Scalar value, const std::string& written) {
   const std::string lower = absl::AsciiStrToLower(name);
-  const bool secret = NamesSecret(name) ||
+  const bool secret = (NamesSecret(name) && std::holds_alternative<std::string>(value)) ||
                       std::ranges::any_of(Words("password passwd secret token"), [&](auto word) {
                         return absl::StrContains(lower, ToAbsl(word));
                       });
