@@ -5,7 +5,6 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
-#include "engine/run/advice.h"
 
 namespace windlass::engine {
 namespace {
@@ -74,10 +73,6 @@ absl::Status Invocation::With(const Context& context, const std::string& command
   WL_TRY(recorder->Start());
   if (const auto recorded = replay::Pack(context.plan);
       recorded.digest != recorder->state().outline->digest) {
-    absl::Status compared =
-        WarnOfChangedZones(context.plan, recorder->state(), recorder->journal());
-    // `reconcile` and `verify` report damage to older events.
-    if (!compared.ok() && !absl::IsDataLoss(compared)) return compared;
     WL_TRY(recorder->Record(recorded));
   }
   Invocation invocation(context, *recorder);

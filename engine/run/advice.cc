@@ -19,6 +19,49 @@
 #include "replay/replacing.h"
 
 namespace windlass::engine {
+namespace {
+
+// A new `timezone` changes what the watermarks mean for the times that have no zone.
+absl::Status WarnOfChangedZones(const plan::Plan& plan, const replay::State& state,
+                                const journal::Journal& journal) {
+  if (!state.load || state.load->plan_event == state.plan_event) return absl::OkStatus();
+  std::map<std::string, std::string> before;
+  WL_TRY(journal.ReadPlan(state.load->plan_event, [&before](const schemas::Event& event) {
+    const auto* settings = event.body_as_PlanRecorded()->settings();
+    if (settings == nullptr) return absl::OkStatus();
+    for (const auto* setting : *settings)
+      before.emplace(replay::Text(setting->name()), replay::Text(setting->value()));
+    return absl::OkStatus();
+  }));
+  const auto compare = [&](const plan::Database& database, const std::string& source) {
+    const auto old = before.find(source.empty() ? "warehouse.timezone"
+                                                : fmt::format("sources.{}.timezone", source));
+    if (old == before.end() || old->second == database.timezone) return;
+    std::vector<std::string> ids;
+    for (const plan::Step& step : plan.steps) {
+      if (state.Of(step.id).receipt.watermark && state.EffectsOf(step.id).binds_window &&
+          step.traits().source == source) {
+        ids.push_back(step.id);
+      }
+    }
+    if (ids.empty()) return;
+    log::Warning(
+        "{}",
+        Diagnostic{
+            .headline = fmt::format("the `timezone` of `{}` has changed from {} to {}, so {} can "
+                                    "load some hours twice, or skip them",
+                                    database.name, old->second, database.timezone, Names(ids)),
+            .cause = "in a column without a time zone, the watermark now stands at another hour",
+            .next = fmt::format("if their windows go by such a column, run `{}`",
+                                HintWithSteps("reset", ids, true))}
+            .Text());
+  };
+  compare(plan.warehouse, "");
+  for (const auto& [name, source] : plan.sources) compare(source, name);
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status RefuseBadStaging(const plan::Plan& plan, const replay::State& state) {
   constexpr size_t kMostShown = 10;
@@ -123,49 +166,14 @@ void WarnOfChangedSetup(const replay::State& state) {
   }
 }
 
-absl::Status WarnOfChangedZones(const plan::Plan& plan, const replay::State& state,
-                                const journal::Journal& journal) {
-  if (state.plan_event == 0) return absl::OkStatus();
-  std::map<std::string, std::string> before;
-  WL_TRY(journal.ReadPlan(state.plan_event, [&before](const schemas::Event& event) {
-    const auto* settings = event.body_as_PlanRecorded()->settings();
-    if (settings == nullptr) return absl::OkStatus();
-    for (const auto* setting : *settings)
-      before.emplace(replay::Text(setting->name()), replay::Text(setting->value()));
-    return absl::OkStatus();
-  }));
-  const auto compare = [&](const plan::Database& database, const std::string& source) {
-    const auto old = before.find(source.empty() ? "warehouse.timezone"
-                                                : fmt::format("sources.{}.timezone", source));
-    if (old == before.end() || old->second == database.timezone) return;
-    std::vector<std::string> ids;
-    for (const plan::Step& step : plan.steps) {
-      if (state.Of(step.id).receipt.watermark && state.EffectsOf(step.id).binds_window &&
-          step.traits().source == source) {
-        ids.push_back(step.id);
-      }
-    }
-    if (ids.empty()) return;
-    log::Warning(
-        "{}",
-        Diagnostic{
-            .headline = fmt::format("the `timezone` of `{}` has changed from {} to {}, so {} can "
-                                    "load some hours twice, or skip them",
-                                    database.name, old->second, database.timezone, Names(ids)),
-            .cause = "in a column without a time zone, the watermark now stands at another hour",
-            .next = fmt::format("if their windows go by such a column, run `{}`",
-                                HintWithSteps("reset", ids, true))}
-            .Text());
-  };
-  compare(plan.warehouse, "");
-  for (const auto& [name, source] : plan.sources) compare(source, name);
-  return absl::OkStatus();
-}
-
-absl::Status ReviewPlan(const plan::Plan& plan, const replay::State& state,
-                        const replay::StagingRecords& records) {
+absl::Status ReviewPlan(Invocation& invocation) {
+  const plan::Plan& plan = invocation.context().plan;
+  const replay::State& state = invocation.state();
+  const absl::Status compared = WarnOfChangedZones(plan, state, invocation.recorder().journal());
+  if (absl::IsDataLoss(compared)) return DamagedJournal(plan, compared);
+  WL_TRY(compared);
   WarnOfChangedSetup(state);
-  for (const std::string& warning : StagingWarnings(plan, state, records)) {
+  for (const std::string& warning : StagingWarnings(plan, state, invocation.staging())) {
     log::Warning("{}", warning);
   }
   return RefuseBadStaging(plan, state);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "journal/journal.h"
+#include "engine/invocation.h"
 #include "plan/plan.h"
 #include "replay/staged.h"
 #include "replay/state.h"
@@ -33,13 +33,7 @@ bool WarnOfLoadingBehind(const replay::State& state);
 
 void WarnOfChangedSetup(const replay::State& state);
 
-// Before `plan` is recorded in place of the journal's: databases whose `timezone` has changed, and
-// with it what the watermarks mean for their times that have no zone.
-absl::Status WarnOfChangedZones(const plan::Plan& plan, const replay::State& state,
-                                const journal::Journal& journal);
-
 // What a run and a dry run say once they have settled. Ends in RefuseBadStaging.
-absl::Status ReviewPlan(const plan::Plan& plan, const replay::State& state,
-                        const replay::StagingRecords& records);
+absl::Status ReviewPlan(Invocation& invocation);
 
 }  // namespace windlass::engine

@@ -200,7 +200,7 @@ absl::StatusOr<Forecast> DryRun(const Context& context, const RunOptions& option
       WL_TRY(AssumeNothingCommitted(invocation));
     }
     WL_TRY(invocation.FollowRenames(true));
-    WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
+    WL_TRY(ReviewPlan(invocation));
     if (settled.ok()) WL_TRY(ReviewModels(invocation));
     WarnOfOldRows(context.plan, invocation.state(), loaders);
     if (selection) goal.selected = replay::SelectedSteps(invocation.state(), *selection);

@@ -72,19 +72,20 @@ absl::Status Run(const Context& context, const RunOptions& options) {
   WL_ASSIGN(replay::Goal goal, GoalOf(options, start));
   WL_ASSIGN(const auto selection, SelectionOf(context.plan, options));
   WL_ASSIGN(const Loaders loaders, MakeLoaders(context));
-  return Invocation::With(
-      context, options.prepare ? "prepare" : "run", false, [&](Invocation& invocation) {
-        Runner runner(invocation, loaders);
-        WL_TRY(invocation.Settle());
-        WL_TRY(invocation.FollowRenames(true));
-        WL_TRY(ReviewPlan(context.plan, invocation.state(), invocation.staging()));
-        WL_TRY(ReviewModels(invocation));
-        if (selection) goal.selected = replay::SelectedSteps(invocation.state(), *selection);
-        absl::Status status = runner.Pursue(goal, start, options.until);
-        WarnOfOldRows(context.plan, invocation.state(), loaders);
-        runner.progress().LogSummary();
-        return status;
-      });
+  return Invocation::With(context, options.prepare ? "prepare" : "run", false,
+                          [&](Invocation& invocation) {
+                            Runner runner(invocation, loaders);
+                            WL_TRY(invocation.Settle());
+                            WL_TRY(invocation.FollowRenames(true));
+                            WL_TRY(ReviewPlan(invocation));
+                            WL_TRY(ReviewModels(invocation));
+                            if (selection)
+                              goal.selected = replay::SelectedSteps(invocation.state(), *selection);
+                            absl::Status status = runner.Pursue(goal, start, options.until);
+                            WarnOfOldRows(context.plan, invocation.state(), loaders);
+                            runner.progress().LogSummary();
+                            return status;
+                          });
 }
 
 }  // namespace windlass::engine

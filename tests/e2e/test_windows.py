@@ -294,6 +294,7 @@ def test_a_changed_timezone_is_told_before_it_repeats_hours(project, new_databas
                      entry("fact", name="sales", source="shop", into="sale", create=True,
                            query="""
                            SELECT * FROM sale WHERE at >= :window_begin AND at < :window_end"""))
+        project.run("requeue")  # any command may be the first to see the plan
         return project.run("run", "--until", day(until)).stderr
 
     assert "timezone" not in run("UTC", 1)
