@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using namespace windlass;
   using namespace windlass::sql;
   const std::string_view sql(reinterpret_cast<const char*>(data), size);
-  for (const Dialect* dialect : {&Sqlite(), &Postgres(), &MySql(), &Standard()}) {
+  for (const Dialect* dialect : {&Sqlite(), &Postgres(), &MySql(), &DuckDb(), &Standard()}) {
     Scanner scanner(*dialect, sql);
     Bindings bindings;
     size_t reached = 0;

@@ -24,7 +24,7 @@ set_target_properties(real_sql planted_real_sql
                       PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  add_test(NAME real_sql COMMAND real_sql --histories 300)
+  add_test(NAME real_sql COMMAND real_sql --histories 500)
 else()
   add_test(NAME real_sql COMMAND real_sql --seed 301 --histories 20)
 endif()

@@ -17,7 +17,6 @@ using simulation::Dice;
 
 // A set of orders.
 using Mask = std::uint64_t;
-inline constexpr Mask kAllOrders = ~Mask{0};
 inline Mask Bit(std::int64_t seq) { return Mask{1} << seq; }
 
 // Such as "3, 4, 9".

@@ -35,7 +35,7 @@ class User {
   void LetTimePass();
 
   Outcome Do(int plan, const Words& words, bool may_kill);
-  // Repeats the command while it is killed. The outcome has the warnings of all tries.
+  // Gives the command once more if it is killed. The outcome has the warnings of both tries.
   Outcome Insist(int plan, const Words& words);
 
   // One run. With `failing`, a step is expected to fail.

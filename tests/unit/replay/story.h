@@ -48,7 +48,7 @@ namespace windlass::replay {
 
 // "[2005-05-01,2005-05-02)"
 std::string Days(Window window);
-std::string Show(const Refusal& refusal, std::string_view verb = "refuse");
+std::string Show(const Refusal& refusal);
 
 class Story {
  public:

@@ -46,8 +46,8 @@ std::string Days(Window window) {
   return fmt::format("[{},{})", Day(window.begin), Day(window.end));
 }
 
-std::string Show(const Refusal& refusal, std::string_view verb) {
-  std::string text = fmt::format("{} {}", verb, WordFor(refusal.why));
+std::string Show(const Refusal& refusal) {
+  std::string text = fmt::format("refuse {}", WordFor(refusal.why));
   const auto add = [&text](std::string_view name, const std::vector<std::string>& values) {
     if (!values.empty()) text += fmt::format(" {}={}", name, fmt::join(values, ","));
   };

@@ -144,7 +144,8 @@ TEST(Scanner, LosesNoByteOfAnyText) {
   for (int i = 0; i < 20000; ++i) {
     std::string text;
     for (auto n = random() % 12; n > 0; --n) text += pieces[random() % pieces.size()];
-    Scanner scanner(*std::array{&Sqlite(), &Postgres(), &MySql(), &Standard()}[i % 4], text);
+    Scanner scanner(*std::array{&Sqlite(), &Postgres(), &MySql(), &DuckDb(), &Standard()}[i % 5],
+                    text);
     size_t end = 0;
     for (Token token = scanner.Next(); !token.end(); token = scanner.Next()) {
       ASSERT_FALSE(token.text.empty()) << text;
