@@ -14,7 +14,6 @@
 #include "base/secrets.h"
 #include "database/value_text.h"
 #include "loaders/files/one_file.h"
-#include "loaders/upkeep.h"
 #include "sources/loaded_files.h"
 #include "sql/dialect.h"
 
@@ -382,15 +381,11 @@ class FileRun {
     return false;
   }
 
-  // Before the file is read. If another step has emptied the table, no row can stand there twice.
-  absl::Status WatchForGrowth(File& file) {
-    if (taken_.empty() && !earlier_sizes_.empty()) {
-      const absl::StatusOr<bool> holds = HoldsRows(into_.table, attempt_.warehouse);
-      if (!absl::IsNotFound(holds.status())) WL_TRY(holds.status());
-      if (!holds.value_or(false)) earlier_sizes_.clear();
-    }
-    file.content_hash().NoteBeginnings(earlier_sizes_);
-    return absl::OkStatus();
+  // Whether the table has only this attempt's rows, as it does where another step empties it.
+  absl::StatusOr<bool> HasNoOlderRows(const database::Table& table) {
+    WL_ASSIGN(const database::Rows count,
+              attempt_.warehouse.Query("SELECT count(*) FROM " + table.sql, {}, 1));
+    return FormatScalar(count.values.at(0).at(0)) == std::to_string(written_);
   }
 
   // A file that begins with all of a loaded one may be that one, grown and renamed. `file` has been
@@ -403,6 +398,8 @@ class FileRun {
       if (!grown) return absl::OkStatus();
       WL_ASSIGN(const std::optional<database::Table> table, FindTable(attempt_, into_));
       if (IsWithoutRows(file, table ? &*table : nullptr, size)) return absl::OkStatus();
+      WL_ASSIGN(const bool alone, table ? HasNoOlderRows(*table) : false);
+      if (alone) return absl::OkStatus();
       const std::string& old = loaded_.ArrivalOf(hash).second;
       const std::string cause = fmt::format("{} begins with all that {} had", file.name(), old);
       WL_ASSIGN(const bool both, IsStillThere(hash));
@@ -447,7 +444,7 @@ class FileRun {
       if (lost_ > 0 && !again) return LostRecords(name);
       WL_TRY(RefuseNewContent(name));
       if (!again && into_.write == plan::Write::kAppend && clear_ == nullptr) {
-        WL_TRY(WatchForGrowth(*file));
+        file->content_hash().NoteBeginnings(earlier_sizes_);
       }
       WL_TRY(Clear());
       if (again) WL_TRY(DeleteRowsOf(hashed_.at(name).hash));
@@ -461,6 +458,7 @@ class FileRun {
     }
     const FileRecord record{name, format_.Identity(*file), file->size(), stamp};
     if (hashed_.contains(name) && hashed_[name].hash != record.hash) return file->Changed();
+    written_ += (*counts)->written;
     WL_TRY(RefuseGrown(*file));
     if (replace && list_.literal()) {
       // The earlier content has left the table, so it is new if it comes back.
@@ -493,6 +491,7 @@ class FileRun {
   std::map<std::string, FileRecord> hashed_;  // by name
   std::set<std::string> again_;               // known files that a restate loads
   std::vector<std::string> taken_;
+  std::int64_t written_ = 0;  // rows
   bool cleared_ = false;
 };
 
