@@ -53,15 +53,14 @@ StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts) {
   return records;
 }
 
-StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id,
-                                      std::int64_t token) {
+StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id) {
   StagingRecords after;
   for (const auto& [record_id, record] : records) {
     // To call a reset off changes nothing of what an earlier one has emptied.
     if (record.note != id || id == kResetId) continue;
     const bool own_rows = record_id.ends_with("/" + id);
     after[record_id] =
-        own_rows ? Receipt() : Receipt{.counter = record.counter + 1, .token = token};
+        own_rows ? Receipt() : Receipt{.counter = record.counter + 1, .token = record.token};
   }
   return after;
 }

@@ -34,8 +34,7 @@ StagingRecords TakeStagingRecords(std::map<std::string, Receipt>& receipts);
 
 // What `forget` makes of the records that vouch for the step's rows. Those of tables that it was
 // the last to empty stay, without a step: no record at all would vouch for another step's window.
-StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id,
-                                      std::int64_t token);
+StagingRecords RecordsAfterForgetting(const StagingRecords& records, const std::string& id);
 
 // What an operator's command may ask of the warehouse, beside the receipts.
 struct Warehouse {

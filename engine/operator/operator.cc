@@ -140,8 +140,7 @@ absl::StatusOr<std::string> Forget(const Context& context, const std::string& st
     }
     WL_ASSIGN(const std::string dropped, mirror ? ForgetMirror(invocation, id) : Answer(""));
     WL_TRY(WarnOfForgetting(invocation, id, replay::FindUnmatched(context.plan, state).steps));
-    const replay::StagingRecords records =
-        replay::RecordsAfterForgetting(invocation.staging(), id, context.world.Random());
+    const replay::StagingRecords records = replay::RecordsAfterForgetting(invocation.staging(), id);
     const std::optional<EffectsRecord> left =
         mirror ? std::nullopt : RecordOfForgotten(invocation, id);
     const auto forget = [&](database::Connection& warehouse) {

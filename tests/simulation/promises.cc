@@ -250,6 +250,8 @@ bool GoesApart(const Errand& errand) {
 
 void CheckBeforeSending(const Transaction& transaction) {
   for (const database::ReceiptMove& move : transaction.moves) {
+    // `forget` only takes the step's name off a staging record.
+    if (transaction.errand->command == "forget" && move.to.token == move.from_token) continue;
     // A pending receipt stands for no work yet; CheckBeforeCommand looks for its start.
     if (move.to.exists() && !move.to.pending &&
         !transaction.errand->host->disk.HoldsSynced(move.to.token)) {
