@@ -5,6 +5,7 @@
 #include "base/hint.h"
 #include "engine/actions.h"
 #include "engine/messages.h"
+#include "replay/identity.h"
 
 namespace windlass::engine {
 namespace {
@@ -174,6 +175,16 @@ absl::Status Invocation::RecordFindings(std::vector<replay::Finding> findings) {
   // What is adopted counts as durable, and its writer may not have waited for that.
   if (!StepsWith(findings, Verdict::Adopted).empty() && !state().binding.journal.empty()) {
     WL_TRY(Flush());
+  }
+  // Another host may have loaded more for such a step before it was forgotten there.
+  const auto hides_facts = [this](const replay::Finding& finding) {
+    return finding.verdict == Verdict::Dropped &&
+           !replay::Identify(*state().outline, finding.step).report();
+  };
+  if (std::ranges::any_of(findings, hides_facts)) {
+    schemas::EffectsFoundT event;
+    event.other_plans_loaded = true;
+    WL_TRY(recorder_.Record(event));
   }
   for (replay::Finding& finding : findings) {
     if (finding.repair) {

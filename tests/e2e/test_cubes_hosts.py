@@ -39,3 +39,21 @@ def test_two_hosts_keep_one_cube(new_project, new_database, kind, rng, long):
                 host.run("run", "--until", day(today))
         assert warehouse.value("SELECT count(*) FROM facts") == 3 * today
         cube.assert_right(warehouse)
+
+
+def test_reports_follow_a_step_that_the_other_host_has_loaded_and_forgotten(new_project,
+                                                                            sqlite_warehouse):
+    sqlite_warehouse.execute("CREATE TABLE t (at text); CREATE TABLE u (at text)")
+    steps = [entry("fact", name=name, sql=f"INSERT INTO {name} VALUES (:window_end)")
+             for name in "tu"]
+    days = entry("dimension", name="days", key=["at"], query="SELECT at FROM t")
+    one, other = hosts = [new_project(name) for name in "ab"]
+    for host in hosts:
+        host.plan(sqlite_warehouse, *steps, days)
+    one.run("run", "--until", day(1))
+    other.run("run", "--until", day(2), "--select", "t")
+    for host in hosts:
+        host.plan(sqlite_warehouse, steps[1], days)
+    other.run("forget", "t")
+    one.run("run", "--until", day(1))
+    assert sqlite_warehouse.value("SELECT count(*) FROM days") == 2
