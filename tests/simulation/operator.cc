@@ -86,6 +86,7 @@ void CheckDownstream(Universe& universe, int restated, Window range) {
     if (!step.enabled || !draft.windowed() ||
         (draft.source != restated && std::ranges::count(draft.after, restated) == 0))
       continue;
+    if (WatermarkOf(universe, index) <= range.begin) continue;
     ++counts["steps restated downstream"];
     CheckRestated(universe, index, range);
   }

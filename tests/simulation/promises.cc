@@ -57,7 +57,12 @@ void CheckNewTime(const Universe& universe, const Errand& errand, int draft, Tim
   const bool staged_for_it = own.work == Work::kUnstage;
   if (own.align != 0 && !own.realigned) {
     ++counts["windows of steps with their own align"];
-    if (end % own.align != 0 && !(staged_for_it && universe.author.edited()))
+    // A window that cannot be staged again is read as an edit or a restate has left it.
+    const auto& stager = universe.warehouse.contents().TableOf(own.staging).staged_in;
+    const bool left = staged_for_it &&
+                      (universe.author.edited() || (!universe.author.drafts()[own.source].clears &&
+                                                    stager && stager->command == "restate"));
+    if (end % own.align != 0 && !left)
       Violation(fmt::format("step s{} ended a window off its boundaries", draft));
   }
   if (own.copies && (load.partial || load.unchecked) && load.plan == errand.plan &&
