@@ -301,7 +301,13 @@ absl::Status Statement::FetchLongValues() {
     }
   }
   if (!found) return Failed("libmariadb cut a value that it should have kept whole");
-  return mysql_stmt_bind_result(handle_, binds_.data()) == 0 ? absl::OkStatus() : Error();
+  // Some releases of libmariadb zero the lengths as they bind (CONC-821), and this row needs them.
+  std::vector<unsigned long> lengths;
+  lengths.reserve(fields_.size());
+  for (const Field& field : fields_) lengths.push_back(field.length);
+  if (mysql_stmt_bind_result(handle_, binds_.data()) != 0) return Error();
+  for (size_t i = 0; i < fields_.size(); ++i) fields_[i].length = lengths[i];
+  return absl::OkStatus();
 }
 
 absl::Status Statement::LearnBits(Field& field) {
