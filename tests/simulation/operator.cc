@@ -236,10 +236,11 @@ void Operator::MendNames(Host& host) {
   for (const auto& [step, receipt] : universe_.warehouse.contents().receipts.by_step) {
     const int draft = DraftOf(step);
     if (draft < 0) continue;
-    // After a `reset` under a step's new name, its former receipt is of no use.
+    // Once a step has a receipt under its new name, its former one is of no use.
     bool outdated = false;
     for (std::string id = step; id.size() < universe_.author.IdOf(draft).size() && !outdated;) {
-      outdated = universe_.warehouse.contents().ReceiptOf(id += 'x').commits > 0;
+      const auto newer = universe_.warehouse.contents().ReceiptOf(id += 'x');
+      outdated = newer.commits > 0 || newer.pending;
     }
     if (outdated || universe_.author.drafts()[draft].removed) removed.push_back(step);
   }
