@@ -119,8 +119,7 @@ void Agenda::File(const State& state, int index) {
   } else if (step.proposed) {
     // Blocked until a settling, which rebuilds the agenda.
   } else if (node.left_out || (!in_doubt && !graph_->IsDue(state, node))) {
-    const bool lacks =
-        in_doubt || (step.status == StepStatus::Failed && graph_->IsFailing(state, node));
+    const bool lacks = in_doubt || graph_->OwesFailedWork(state, node);
     Finish(index, lacks ? LacksFrom(state, *graph_, node) : kNever);
   } else if (in_doubt ||
              (here && step.status != StepStatus::Queued && step.status != StepStatus::Completed)) {

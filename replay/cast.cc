@@ -217,7 +217,9 @@ void Casting::FindStopped() {
     // These make the tables that others read.
     const bool makes_tables = part.planned->model || part.planned->every_run || !part.timed;
     const bool unselected =
-        part.stuck == Stuck::kNotSelected && makes_tables && part.state->receipt.commits == 0;
+        part.stuck == Stuck::kNotSelected &&
+        ((makes_tables && part.state->receipt.commits == 0) ||
+         (plan_.isolate && graph_.OwesFailedWork(state_, graph_.nodes()[vertex])));
     const bool missing =
         unselected || (HasYetToMake(vertex) && !part.planned->model && !CanMove(vertex));
     if (part.planned->kind == StepKind::Setup) {

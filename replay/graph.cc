@@ -126,6 +126,12 @@ bool Graph::IsFailing(const State& state, const Node& node) const {
          (planned.kind == StepKind::Windowed || IsOutdated(state, node));
 }
 
+bool Graph::OwesFailedWork(const State& state, const Node& node) const {
+  const StepState& step = state.Of(node.id);
+  return step.status == StepStatus::Failed && IsFailing(state, node) &&
+         (step.tried_to != 0 || IsOutdated(state, node));
+}
+
 void Graph::AddPartitions(const State& state) {
   std::map<int, std::vector<int>> passes;
   for (int i = 0; i < std::ssize(outline_->steps); ++i) {

@@ -68,6 +68,9 @@ class Graph {
 
   // Whether it failed in a load that was closed without it, and has not made up for that.
   bool IsFailing(const State& state, const Node& node) const;
+  // Whether the work in which it failed is still to be done. Only that holds other steps back: a
+  // window that it failed to stage again, or that another host has discarded, is not.
+  bool OwesFailedWork(const State& state, const Node& node) const;
 
   // Marks the enabled nodes that wait for any of `seeds`, directly or not.
   std::vector<bool> Dependants(std::vector<int> seeds) const;

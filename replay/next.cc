@@ -54,6 +54,9 @@ std::optional<Decision> StartOrStage(const State& state, const Moment& moment, A
   const Staged::Obstacle obstacle = staged.Before(picked, agenda.graph().WindowOf(state, node));
   // A resumed load has a window that was chosen for another plan. New loads serve readers first.
   const bool can_give_way = load.recoveries > 0 && HasNewWindow(load);
+  if (can_give_way && !load.steps.empty() && !staged.CanServeFirst(picked, load.window_end)) {
+    return alone(GiveWay(load));
+  }
   if (const auto* refusal = std::get_if<Refusal>(&obstacle)) {
     if (can_give_way && staged.Unread(picked)) return alone(GiveWay(load));
     return alone(decision::Refuse{*refusal});

@@ -35,6 +35,53 @@ bool EmptiedBySetup(const State& state, const StepState& own, std::string_view t
   return false;
 }
 
+// How far the steps so far have loaded each table, as a walk in running order finds it.
+class Loaded {
+ public:
+  Loaded(const Staging& staging, const State& state) : staging_(staging), state_(state) {}
+
+  void Add(int step) {
+    const plan::Step& planned = staging_.plan().steps[step];
+    const Effects& effects = state_.EffectsOf(planned.id);
+    const Time watermark = WatermarkOf(state_, planned);
+    const auto note = [&](std::string_view name) {
+      Time& lowest = tables_.try_emplace(name, kNever).first->second;
+      lowest = std::min(lowest, watermark);
+    };
+    all_ = std::min(all_, watermark);
+    if (effects.writes_unknown) note("");
+    for (const auto& [name, uses] : effects.tables) {
+      if ((uses & use::kWrites) != 0 && staging_.WriteOf(step, name) == nullptr) note(name);
+    }
+  }
+
+  // Whether the reader has all that it needs up to `end`, its staging tables aside.
+  bool Suffices(int reader, Time end) const {
+    const std::vector<plan::Step>& steps = staging_.plan().steps;
+    const Effects& effects = state_.EffectsOf(steps[reader].id);
+    const auto behind = [&](std::string_view name) {
+      const auto found = tables_.find(name);
+      return found != tables_.end() && found->second < end;
+    };
+    const auto needs_more = [&](const auto& table) {
+      return use::OnlyReads(table.second) && behind(table.first);
+    };
+    const auto waits = [&](int step) {
+      return steps[step].enabled && steps[step].has_watermark() &&
+             WatermarkOf(state_, steps[step]) < end;
+    };
+    return !(effects.reads_unknown && all_ < end) && !behind("") &&
+           std::ranges::none_of(effects.tables, needs_more) &&
+           std::ranges::none_of(steps[reader].after, waits);
+  }
+
+ private:
+  const Staging& staging_;
+  const State& state_;
+  std::map<std::string_view, Time> tables_;  // "" stands for unknown writes
+  Time all_ = kNever;
+};
+
 }  // namespace
 
 std::string RecordId(std::string_view table, std::string_view step) {
@@ -298,9 +345,8 @@ std::optional<Window> Staged::UnreadOf(const Stage& source, int reader) const {
       window.begin != WatermarkAt(reader)) {
     return std::nullopt;
   }
-  // A restate may have left a window that ends off the reader's boundaries.
-  if (window.end < WatermarkAt(source.step) &&
-      LastBoundary(state_.outline->steps[reader], window.end) != window.end &&
+  // A reader leaves its boundaries only for a window that cannot be staged again.
+  if (LastBoundary(state_.outline->steps[reader], window.end) != window.end &&
       staging_.CanRestage(source.step)) {
     return std::nullopt;
   }
@@ -417,26 +463,7 @@ std::optional<Staged::Readers> Staged::ReadersToServeFirst(Window next) const {
       furthest_behind[source.table] = std::min(furthest_behind[source.table], WatermarkAt(step));
     }
   }
-  // How far each table is loaded by the steps so far; "" stands for unknown writes.
-  std::map<std::string_view, Time> loaded;
-  Time all_loaded = kNever;
-  const auto can_run = [&](int reader, Time end) {
-    const Effects& effects = state_.EffectsOf(StepAt(reader).id);
-    const auto behind = [&](std::string_view name) {
-      const auto found = loaded.find(name);
-      return found != loaded.end() && found->second < end;
-    };
-    const auto needs_more = [&](const auto& table) {
-      return use::OnlyReads(table.second) && behind(table.first);
-    };
-    const auto waits = [&](int step) {
-      return StepAt(step).enabled && StepAt(step).has_watermark() && WatermarkAt(step) < end;
-    };
-    return !(effects.reads_unknown && all_loaded < end) && !behind("") &&
-           std::ranges::none_of(effects.tables, needs_more) &&
-           std::ranges::none_of(StepAt(reader).after, waits);
-  };
-
+  Loaded loaded(staging_, state_);
   std::optional<Readers> first;
   for (const int step : staging_.order()) {
     if (!StepAt(step).enabled) continue;
@@ -445,24 +472,24 @@ std::optional<Staged::Readers> Staged::ReadersToServeFirst(Window next) const {
       return staging_.tables()[source.table].shared ||
              furthest_behind[source.table] < unread->begin;
     };
-    if (unread && (!first || first->window == *unread) && can_run(step, unread->end) &&
+    if (unread && (!first || first->window == *unread) && loaded.Suffices(step, unread->end) &&
         ((next.end > unread->begin && next != *unread) ||
          std::ranges::any_of(staging_.RoleOf(step).sources, at_risk))) {
       if (!first) first = Readers{.window = *unread};
       first->steps.push_back(StepAt(step).id);
     }
-    const Effects& effects = state_.EffectsOf(StepAt(step).id);
-    const auto note = [&](std::string_view name) {
-      Time& lowest = loaded.try_emplace(name, kNever).first->second;
-      lowest = std::min(lowest, WatermarkAt(step));
-    };
-    all_loaded = std::min(all_loaded, WatermarkAt(step));
-    if (effects.writes_unknown) note("");
-    for (const auto& [name, uses] : effects.tables) {
-      if ((uses & use::kWrites) != 0 && staging_.WriteOf(step, name) == nullptr) note(name);
-    }
+    loaded.Add(step);
   }
   return first;
+}
+
+bool Staged::CanServeFirst(int reader, Time end) const {
+  Loaded loaded(staging_, state_);
+  for (const int step : staging_.order()) {
+    if (step == reader) return loaded.Suffices(reader, end);
+    if (StepAt(step).enabled) loaded.Add(step);
+  }
+  return false;
 }
 
 std::vector<Refusal> Staged::StaleReads() const {

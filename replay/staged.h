@@ -97,6 +97,8 @@ class Staged {
     Window window;
   };
   std::optional<Readers> ReadersToServeFirst(Window next) const;
+  // Whether the reader may go ahead of the other steps, up to `end`: none that it needs is behind.
+  bool CanServeFirst(int reader, Time end) const;
 
   // If the reader reads a staging table whose staging step has left the plan, says which.
   std::optional<Refusal> LeftBehind(int reader) const;

@@ -437,6 +437,90 @@ def test_discard_names_a_daily_reader_that_will_lack_the_rows(feeds):
     assert incomplete() == []
 
 
+def test_a_daily_reader_gets_whole_days_from_a_restated_staging_step(feeds):
+    stage, reader = staging_pair('align = "1d"')
+    feeds.write(fact("a"), stage.replace("arrivals", "a"), reader)
+    feeds.fail("a")
+    feeds.run(6, expect=1)
+    feeds.project.run("discard", "--yes")
+    feeds.fail()
+    feeds.project.run("restate", "a", "stage", "--from", hour(0), "--to", hour(6))
+    feeds.run(12)
+    feeds.assert_loaded(a=12, b=0)
+    feeds.run(24)
+    feeds.assert_loaded(a=24, b=24)
+    assert feeds.windows("b") == [(0, 24)]
+
+
+def test_a_staged_window_is_staged_again_for_a_reader_that_gets_an_align(feeds):
+    feeds.write(*staging_pair())
+    feeds.fail("b")
+    feeds.run(6, expect=1)
+    feeds.fail()
+    feeds.write(*staging_pair('align = "1d"'))
+    feeds.run(24)
+    feeds.assert_loaded(b=24)
+    assert feeds.windows("b") == [(0, 6), (0, 24)]
+
+
+def test_a_reader_that_was_to_go_first_waits_for_a_step_that_it_now_reads(feeds):
+    stage, reader = staging_pair()
+    feeds.write(stage, reader, top="")
+    feeds.run(1)
+    feeds.fail("b")
+    feeds.run(2, expect=1)
+    feeds.project.state.rename(feeds.project.folder / "lost")
+    feeds.write(stage, reader, fact("c", "staged"), top="")
+    feeds.run(2, expect=1)
+    feeds.fail()
+    joining = reader.replace("FROM staged", "FROM staged WHERE id IN (SELECT id FROM a)")
+    feeds.write(fact("a"), stage, joining, fact("c", "staged"), top="")
+    feeds.run(2)
+    feeds.assert_loaded(a=2, b=2, c=2)
+
+
+def test_a_cube_does_not_wait_for_a_window_that_no_step_needs_staged_again(feeds):
+    stage, reader = staging_pair('targets = ["b"]')
+    stage += """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    feeds.write(stage, reader)
+    feeds.run(1)
+    feeds.run(2)
+    feeds.project.run("reset", "b", "--yes")
+    feeds.fail("stage")
+    feeds.run(2, expect=1)
+    feeds.write(stage, reader, cube_on("staged"))
+    feeds.run(0)
+    assert feeds.warehouse.rows("SELECT id, n FROM counts") == [(1, 1)]
+
+
+def test_a_selected_cube_says_that_a_failed_step_holds_it_back(feeds):
+    feeds.write(fact("a"), cube_on("a"))
+    feeds.run(1)
+    feeds.fail("a")
+    feeds.run(2, expect=1)
+    feeds.write(fact("a"), cube_on("a").replace("count(*)", "sum(id)"))
+    assert "`cube/counts` is held back" in feeds.run(2, "--select", "counts").stderr
+
+
+def test_coverage_shows_a_gap_that_another_host_made_in_place_of_a_lost_commit(feeds):
+    feeds.write(fact("a"), fact("b"), top="")
+    feeds.run(1)
+    other = ("--state", "other")
+    feeds.fail("a")
+    feeds.run(2, *other, expect=1)
+    before = feeds.warehouse.copy()
+    feeds.fail("b")
+    feeds.run(3, expect=1)
+    feeds.warehouse.restore(before)
+    feeds.project.run("discard", "--yes", *other)
+    feeds.fail()
+    feeds.run(3)
+    assert feeds.warehouse.column("SELECT id FROM a ORDER BY id") == [0, 2]
+    assert [(span["step"], as_hour(span["begin"]), as_hour(span["end"]))
+            for span in feeds.project.json("coverage", "--status", "gap")] == [
+        ("fact/a", 1, 2), ("fact/b", 1, 2)]
+
+
 def test_a_gap_does_not_reach_past_a_step_that_empties_the_table(feeds):
     stage = staging_pair()[0]
     failing = stage.replace('"stage"', '"first"') + 'checks = "SELECT * FROM broken"'
