@@ -190,14 +190,12 @@ class History {
     universe_.broken.clear();
   }
 
-  // Whether the run has only reported an old failure. A step that has since got an `align`, or
-  // depends on one that has, is next tried at the boundary.
+  // Whether the run has only reported an old failure. A step that an edit has since given an
+  // `align`, or a dependency that has one, is next tried at the boundary.
   bool WaitsForNewAlign(const absl::Status& outcome) const {
-    bool any_realigned = false;
-    for (const plan::Step& step : universe_.author.plan()->steps) {
-      any_realigned |= step.align != 0 && universe_.author.drafts()[DraftOf(step.id)].realigned;
-    }
-    return ExitCode(outcome) == 1 && any_realigned && universe_.attempts_failed == 0;
+    const auto aligned = [](const plan::Step& step) { return step.align != 0; };
+    return ExitCode(outcome) == 1 && universe_.attempts_failed == 0 && universe_.author.edited() &&
+           std::ranges::any_of(universe_.author.plan()->steps, aligned);
   }
 
   // Once the faults stop, and with no more help than each exit 3 asks for, the load finishes.
@@ -222,12 +220,18 @@ class History {
     constexpr int kMostRuns = 8;
     bool may_fail = universe_.author.plan()->manual_resume;
     bool waited = false;
+    // A run that meets the damage drops its connection, whose backend may hold a receipt for long.
+    bool may_be_busy = host.disk.damaged().has_value();
     for (int runs = 1;; ++runs) {
       universe_.attempts_failed = 0;
       const absl::Status outcome = person_.Run(host);
       if (outcome.ok()) break;
       if (WaitsForNewAlign(outcome) && !std::exchange(waited, true)) {
         universe_.scheduler.Sleep(2 * kLongestAlign);
+        continue;
+      }
+      if (ExitCode(outcome) == 4 && std::exchange(may_be_busy, false)) {
+        universe_.scheduler.Drain();
         continue;
       }
       // A step that an earlier `requeue` left out stays failed, and the next run says so.

@@ -22,6 +22,11 @@ std::string Spell(const schemas::Event& event) {
   return absl::StrReplaceAll(body, {{"000000,", "s,"}, {"000000 ", "s "}, {", body:", ""}});
 }
 
+bool ReadsUnknown(const Universe& universe, const plan::Step& step) {
+  return step.enabled && step.has_watermark() && !step.reads &&
+         universe.author.drafts()[DraftOf(step.id)].work == Work::kCommand;
+}
+
 void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark& before,
                   const LoadMark& load) {
   if (!before.over && before.kind <= schemas::LoadKind::CatchUp) {
@@ -33,13 +38,23 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   if (load.partial && universe.load_ends.contains(load.window.end)) return;
   // Or over as much of it as `max_window` now allows.
   const auto tried = universe.tried_to.find(load.window.begin);
-  if (load.partial && load.window.end - load.window.begin == errand.plan->max_window &&
-      tried != universe.tried_to.end() && load.window.end < tried->second) {
+  const Duration longest = errand.plan->max_window.value_or(kNever);
+  if (load.partial && tried != universe.tried_to.end() &&
+      tried->second - load.window.begin > longest &&
+      load.window.end - load.window.begin <= longest) {
     return;
   }
-  // A window that waits in a staging table is loaded as it is.
+  // A window that waits in a staging table is loaded as it is, also by a step that only may read
+  // it.
+  const auto may_read = [&](const plan::Step& step) {
+    return ReadsUnknown(universe, step) &&
+           WatermarkOf(universe, DraftOf(step.id)) == load.window.begin;
+  };
   for (const auto& [number, table] : universe.warehouse.contents().tables) {
-    if (table.staged == load.window && UnreadBy(universe, *errand.plan, number) >= 0) return;
+    if (table.staged == load.window && (UnreadBy(universe, *errand.plan, number) >= 0 ||
+                                        std::ranges::any_of(errand.plan->steps, may_read))) {
+      return;
+    }
   }
   // A window that another journal has begun is finished as it is.
   for (const auto& [step, receipt] : universe.warehouse.contents().receipts.by_step) {
@@ -85,9 +100,8 @@ bool SwitchedOn(const plan::Plan& before, const plan::Plan& after) {
 bool ReaderWaits(const Universe& universe, const plan::Plan& plan, Window window) {
   const std::vector<Draft>& drafts = universe.author.drafts();
   const bool may_be_read = std::ranges::any_of(plan.steps, [&](const plan::Step& step) {
-    const int draft = DraftOf(step.id);
-    return step.enabled && drafts[draft].work == Work::kCommand && !step.reads &&
-           WatermarkOf(universe, draft) < window.begin;
+    const Time watermark = WatermarkOf(universe, DraftOf(step.id));
+    return ReadsUnknown(universe, step) && watermark != window.begin && watermark < window.end;
   });
   return std::ranges::any_of(universe.warehouse.contents().tables, [&](const auto& entry) {
     const auto& [number, table] = entry;
@@ -121,8 +135,11 @@ bool MayBeClosed(const Universe& universe, const Errand& errand, const LoadMark&
   const bool served = ended.state() == schemas::LoadStatus::Discarded &&
                       universe.Disturbed(errand) &&
                       std::ranges::count(errand.drafts, Work::kUnstage, &Draft::work) > 0;
-  return isolated || served || errand.selects || load.unchecked || !errand.plan->follows.empty() ||
-         ReaderWaits(universe, *errand.plan, load.window);
+  // A reader that was to go first may since have got a step to wait for.
+  const bool waits =
+      !load.readers.empty() && (load.plan != errand.plan || load.restores != universe.restores);
+  return isolated || served || waits || errand.selects || load.unchecked ||
+         !errand.plan->follows.empty() || ReaderWaits(universe, *errand.plan, load.window);
 }
 
 // The end of the window that an operator is about to load by hand.
@@ -185,6 +202,21 @@ void CheckOwnMove(const Universe& universe, const Errand& errand, const LoadMark
       universe.restores == 0 && !universe.late_request) {
     Violation("the journal took its own move of " + settled.step()->str() + " for another's");
   }
+}
+
+// Whether the journal finds, in place of its own lost commit, another host's that is new to it.
+bool ReplacesLostMove(const Universe& universe, const Errand& errand,
+                      const schemas::ReceiptSettled& settled) {
+  if (settled.verdict() != schemas::Verdict::Lost || settled.receipt() == nullptr ||
+      errand.host->adopted.contains(settled.receipt()->token())) {
+    return false;
+  }
+  const auto made_it = [&](const auto& move) {
+    return move.to.token == settled.receipt()->token();
+  };
+  return std::ranges::any_of(universe.warehouse.log(), [&](const Transaction& commit) {
+    return std::ranges::any_of(commit.moves, made_it) && commit.errand->host != errand.host;
+  });
 }
 
 void CheckCoverage(const Universe& universe, const plan::Step& step,
@@ -301,8 +333,10 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
       ++counts["lost commits found"];
       errand.retries.erase({load.number, settled->step()->str()});
     }
-    if (settled->verdict() == schemas::Verdict::Adopted) {
+    if (settled->verdict() == schemas::Verdict::Adopted ||
+        ReplacesLostMove(universe, errand, *settled)) {
       ++counts["receipts adopted"];
+      if (settled->receipt() != nullptr) errand.host->adopted.insert(settled->receipt()->token());
       errand.retries.erase({load.number, settled->step()->str()});
     } else if (settled->verdict() != schemas::Verdict::Rewound &&
                settled->verdict() != schemas::Verdict::Dropped) {

@@ -131,8 +131,10 @@ class CommandLoader final : public SimulatedLoader {
     if (process_.dead()) return loaders::InDoubt(Failed("killed"));
     const Warehouse& warehouse = universe_.warehouse;
     // A restore that takes the pending receipt back takes the command's effect with it.
-    if (process_.errand()->restores != universe_.restores &&
-        !warehouse.contents().ReceiptOf(attempt.step.id).pending) {
+    const Errand& errand = *process_.errand();
+    if (errand.restores != universe_.restores &&
+        warehouse.contents().ReceiptOf(attempt.step.id).token !=
+            errand.attempted.at(attempt.step.id)) {
       return loaders::InDoubt(Watch{.stop = &process_.stop, .deadline = 0}.Check());
     }
     Execution begun{.draft = index_,
@@ -148,7 +150,7 @@ class CommandLoader final : public SimulatedLoader {
     }
     WL_TRACE("    {}: command {} begins on {}", process_.name(), attempt.step.id,
              Show(begun.window));
-    CheckBeforeCommand(universe_, *process_.errand(), begun);
+    CheckBeforeCommand(universe_, errand, begun);
     Execution& execution = universe_.executions.emplace_back(begun);
     ++counts["commands run"];
 

@@ -86,7 +86,7 @@ void CheckDownstream(Universe& universe, int restated, Window range) {
     if (!step.enabled || !draft.windowed() ||
         (draft.source != restated && std::ranges::count(draft.after, restated) == 0))
       continue;
-    if (WatermarkOf(universe, index) <= range.begin) continue;
+    if (WatermarkOf(universe, index) <= range.begin || step.start >= range.end) continue;
     ++counts["steps restated downstream"];
     CheckRestated(universe, index, range);
   }
@@ -105,6 +105,7 @@ absl::Status Operator::Give(Errand errand, const Command& command) {
   WL_TRACE("{}$ windlass {}   # at {}", process.name(), given.command,
            universe_.Clock(*given.host) / kSecond);
   absl::Status status = command({*given.plan, process, {"operator", process.name(), "why"}});
+  given.last_load = given.host->marks.back();
   if (process.dead()) return Failed("killed");
   WL_TRACE("{}: exit {} {}", process.name(), ExitCode(status), MessageOf(status));
   if (!status.ok()) return status;

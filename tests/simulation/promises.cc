@@ -47,13 +47,13 @@ bool DependsOn(const Universe& universe, const Errand& errand, int draft, int ea
                         (!writes_seen && (own.reads >= 0 || own.source >= 0));
   // Within a load that a failure stops, `after` is taken at its word about what cannot be seen.
   return presumed && (errand.plan->isolate || !own.has_after || other.phase != own.phase ||
-                      errand.host->marks.back().LeavesOut(earlier));
+                      errand.load().LeavesOut(earlier));
 }
 
 // For time that `draft` is about to load for the first time.
 void CheckNewTime(const Universe& universe, const Errand& errand, int draft, Time end) {
   const Draft& own = universe.author.drafts()[draft];
-  const LoadMark& load = errand.host->marks.back();
+  const LoadMark& load = errand.load();
   const bool staged_for_it = own.work == Work::kUnstage;
   if (own.align != 0 && !own.realigned) {
     ++counts["windows of steps with their own align"];
@@ -155,14 +155,18 @@ void CheckOverwriting(const Universe& universe, const Errand& errand, const Chan
       (table.staged_in.get() == &errand || goes_on) && drafts[table.staged_by].clears) {
     return;
   }
-  // An earlier reader that is behind may have an `align` that lets it end nowhere else.
+  // An `align` may let readers that stand at two watermarks end nowhere else than here. Each then
+  // has its own window staged.
   for (const plan::Step& step : errand.plan->steps) {
     const int other = DraftOf(step.id);
-    if (step.enabled && step.align != 0 && drafts[other].source == change.table &&
-        drafts[change.table].clears && change.window.end == table.staged.end &&
-        WatermarkOf(universe, other) < table.staged.begin) {
-      return;
+    const Time watermark = WatermarkOf(universe, other);
+    if (!step.enabled || drafts[other].source != change.table || !drafts[change.table].clears ||
+        change.window.end != table.staged.end) {
+      continue;
     }
+    if (step.align != 0 && watermark < table.staged.begin) return;
+    const bool paced = drafts[change.table].align != 0 || drafts[reader].align != 0;
+    if (paced && watermark == change.window.begin && watermark > table.staged.begin) return;
   }
   Violation(fmt::format("step s{} overwrote {}, which s{} has yet to read", change.table,
                         Show(table.staged), reader));
@@ -232,9 +236,8 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
   if (stages == nullptr || table.staged_before_reset) return -1;
   for (const plan::Step& step : plan.steps) {
     const int draft = DraftOf(step.id);
-    // Nor is an earlier window off the reader's boundaries, if another can be staged.
+    // Nor is a window off the reader's boundaries, if another can be staged.
     if (step.align != 0 && table.staged.end % step.align != 0 &&
-        table.staged.end < WatermarkOf(universe, table.staged_by) &&
         universe.author.drafts()[table.staged_by].clears) {
       continue;
     }
@@ -247,7 +250,7 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
 }
 
 bool GoesApart(const Errand& errand) {
-  const LoadMark& load = errand.host->marks.back();
+  const LoadMark& load = errand.load();
   const auto aligned = [](const plan::Step& step) { return step.align != 0; };
   return errand.plan->isolate || load.partial || (load.plan != nullptr && load.plan->isolate) ||
          std::ranges::any_of(errand.plan->steps, aligned);
@@ -359,7 +362,7 @@ void CheckBeforeCommand(Universe& universe, const Errand& errand, const Executio
   if (!receipt.pending) Violation(id + " runs with no pending receipt");
   if (warehouse.Serves(*execution.backend) && !errand.host->disk.HoldsSynced(receipt.token))
     Violation(id + " runs before its start is on disk");
-  if (errand.host->marks.back().kind != schemas::LoadKind::Restate) {
+  if (errand.load().kind != schemas::LoadKind::Restate) {
     CheckWaits(universe, errand, execution.draft, 0, execution.window.end);
   }
 }

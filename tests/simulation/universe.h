@@ -68,6 +68,7 @@ struct Host {
   bool locked = false;
   bool old_journal = false;  // put back or salvaged, which `verify` may rightly report
   Duration skew = 0;
+  std::set<std::int64_t> adopted;  // the tokens of those receipts
 };
 
 // What a process was started for. Its transactions may outlive it.
@@ -96,6 +97,10 @@ struct Errand {
   // By step: the token of its newest attempt, and those of its moves that the warehouse committed.
   mutable std::map<std::string, std::int64_t> attempted;
   mutable std::set<std::pair<std::string, std::int64_t>> committed;
+
+  // Its newest load. Once the process has ended, its host may go on, or lose the journal.
+  const LoadMark& load() const { return last_load ? *last_load : host->marks.back(); }
+  mutable std::optional<LoadMark> last_load;
 };
 
 // The steps of each other plan in the warehouse.
