@@ -103,7 +103,8 @@ std::optional<Time> Casting::FixedEnd(int node) const {
       open.push_back(reader);
     }
   }
-  return PacedEnd(plan_, pace, part.watermark, kNever, tried);
+  const Time end = PacedEnd(plan_, pace, part.watermark, kNever, tried);
+  return LastBoundary(plan_, pace, end) == end ? std::optional(end) : std::nullopt;
 }
 
 // A step that changes a table by the window must not go on without those that read what it leaves.

@@ -51,7 +51,8 @@ class Loaded {
     all_ = std::min(all_, watermark);
     if (effects.writes_unknown) note("");
     for (const auto& [name, uses] : effects.tables) {
-      if ((uses & use::kWrites) != 0 && staging_.WriteOf(step, name) == nullptr) note(name);
+      if ((uses & (use::kWrites | use::kMayMake)) != 0 && staging_.WriteOf(step, name) == nullptr)
+        note(name);
     }
   }
 
@@ -148,6 +149,7 @@ StagingRecords Staged::RecordsAfter(int step, const Receipt& receipt) const {
                    .load = receipt.load,
                    .window = AsBound(planned, receipt.window),
                    .note = planned.id};
+    if (receipt.watermark == StateAt(step).receipt.watermark) record.restated = receipt.window;
     if (const Receipt* emptied = TableRecord(stage.table); !stage.empties() && emptied != nullptr) {
       record.reset_counter = emptied->counter;
     }
@@ -225,7 +227,8 @@ Staged::Held Staged::HeldBy(const Stage& stage) const {
   if (!emptied_since) {
     if (record->note == kResetId) return {Held::What::kNothing};
     if (!current) return {};
-    return {record->window.empty() ? Held::What::kNothing : Held::What::kWindow, record->window};
+    return {record->window.empty() ? Held::What::kNothing : Held::What::kWindow, record->window,
+            !record->restated.empty()};
   }
   if (emptied->note.empty()) return {};  // `forget` has moved the record, and left the rows
   // Without a record of its last commit, only the journal can tell which came first.
@@ -345,11 +348,13 @@ std::optional<Window> Staged::UnreadOf(const Stage& source, int reader) const {
       window.begin != WatermarkAt(reader)) {
     return std::nullopt;
   }
-  // A reader leaves its boundaries only for a window that cannot be staged again.
-  if (LastBoundary(state_.outline->steps[reader], window.end) != window.end &&
-      staging_.CanRestage(source.step)) {
+  // A restate may have left a window that ends off the reader's boundaries. One that was loaded for
+  // the first time is kept even so, since its rows may be nowhere else by now.
+  const bool replaceable = window.end < WatermarkAt(source.step)
+                               ? staging_.CanRestage(source.step)
+                               : held.again && staging_.RestagesAlone(source);
+  if (replaceable && LastBoundary(state_.outline->steps[reader], window.end) != window.end)
     return std::nullopt;
-  }
   return window;
 }
 

@@ -110,7 +110,8 @@ class Staged {
   struct Held {
     enum class What : std::uint8_t { kNothing, kWindow, kUnknown };
     What what = What::kUnknown;
-    Window window;  // as it was bound
+    Window window;       // as it was bound
+    bool again = false;  // the step had passed that window before
   };
 
   const plan::Step& StepAt(int step) const { return staging_.plan().steps[step]; }

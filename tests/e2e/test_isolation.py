@@ -452,18 +452,40 @@ def test_a_daily_reader_gets_whole_days_from_a_restated_staging_step(feeds):
     assert feeds.windows("b") == [(0, 24)]
 
 
-def test_a_staged_window_is_staged_again_for_a_reader_that_gets_an_align(feeds):
+def test_a_reader_that_gets_an_align_keeps_staged_rows_that_the_source_has_dropped(feeds):
     feeds.write(*staging_pair())
     feeds.fail("b")
     feeds.run(6, expect=1)
     feeds.fail()
+    feeds.warehouse.execute("DELETE FROM arrivals WHERE id < 6")
     feeds.write(*staging_pair('align = "1d"'))
     feeds.run(24)
     feeds.assert_loaded(b=24)
-    assert feeds.windows("b") == [(0, 6), (0, 24)]
+    assert feeds.windows("b") == [(0, 6), (0, 6), (6, 24)]
 
 
-def test_a_reader_that_was_to_go_first_waits_for_a_step_that_it_now_reads(feeds):
+def test_a_failed_staging_step_waits_for_the_new_boundary_of_its_reader(feeds):
+    stage = staging_pair()[0] + """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    feeds.write(stage, staging_pair()[1])
+    feeds.fail("stage")
+    feeds.run(6, expect=1)
+    feeds.fail()
+    feeds.write(stage, staging_pair('align = "1d"')[1])
+    feeds.run(12, expect=1)
+    feeds.run(24)
+    feeds.assert_loaded(b=24)
+    assert feeds.windows("b") == [(0, 24)]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_reader_that_was_to_go_first_waits_for_a_step_that_it_now_reads(feeds, new_database,
+                                                                          mirrored):
+    table, writer = "a", fact("a")
+    if mirrored:
+        app = new_database("sqlite")
+        app.execute("CREATE TABLE m (id integer PRIMARY KEY); INSERT INTO m VALUES (0), (1)")
+        table = "m"
+        writer = f'[sources.app]\nurl = "{app.url}"\n[[mirror]]\nname = "app"\nsource = "app"'
     stage, reader = staging_pair()
     feeds.write(stage, reader, top="")
     feeds.run(1)
@@ -473,10 +495,10 @@ def test_a_reader_that_was_to_go_first_waits_for_a_step_that_it_now_reads(feeds)
     feeds.write(stage, reader, fact("c", "staged"), top="")
     feeds.run(2, expect=1)
     feeds.fail()
-    joining = reader.replace("FROM staged", "FROM staged WHERE id IN (SELECT id FROM a)")
-    feeds.write(fact("a"), stage, joining, fact("c", "staged"), top="")
+    joining = reader.replace("FROM staged", f"FROM staged WHERE id IN (SELECT id FROM {table})")
+    feeds.write(writer, stage, joining, fact("c", "staged"), top="")
     feeds.run(2)
-    feeds.assert_loaded(a=2, b=2, c=2)
+    feeds.assert_loaded(b=2, c=2)
 
 
 def test_a_cube_does_not_wait_for_a_window_that_no_step_needs_staged_again(feeds):

@@ -1,5 +1,6 @@
 #include "tests/simulation/history.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -193,9 +194,14 @@ class History {
   // Whether the run has only reported an old failure. A step that an edit has since given an
   // `align`, or a dependency that has one, is next tried at the boundary.
   bool WaitsForNewAlign(const absl::Status& outcome) const {
-    const auto aligned = [](const plan::Step& step) { return step.align != 0; };
+    const std::vector<plan::Step>& steps = universe_.author.plan()->steps;
+    const auto aligned = [](const plan::Step& step) { return step.enabled && step.align != 0; };
+    const auto paced = [&](const plan::Step& step) {
+      return absl::StrContains(outcome.message(), fmt::format("`{}", step.id)) &&
+             (StandsAlone(step) ? aligned(step) : std::ranges::any_of(steps, aligned));
+    };
     return ExitCode(outcome) == 1 && universe_.attempts_failed == 0 && universe_.author.edited() &&
-           std::ranges::any_of(universe_.author.plan()->steps, aligned);
+           std::ranges::any_of(steps, paced);
   }
 
   // Once the faults stop, and with no more help than each exit 3 asks for, the load finishes.

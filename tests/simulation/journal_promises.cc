@@ -38,10 +38,14 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
   if (load.partial && universe.load_ends.contains(load.window.end)) return;
   // Or over as much of it as `max_window` now allows.
   const auto tried = universe.tried_to.find(load.window.begin);
+  const auto aligned = [](const plan::Step& step) { return step.enabled && step.align != 0; };
+  const bool at_boundary = load.window.end % (kLongestAlign / 2) == 0 &&
+                           std::ranges::any_of(errand.plan->steps, aligned);
   const Duration longest = errand.plan->max_window.value_or(kNever);
+  const Duration length = load.window.end - load.window.begin;
   if (load.partial && tried != universe.tried_to.end() &&
       tried->second - load.window.begin > longest &&
-      load.window.end - load.window.begin <= longest) {
+      (length == longest || (length < longest && at_boundary))) {
     return;
   }
   // A window that waits in a staging table is loaded as it is, also by a step that only may read
@@ -78,11 +82,7 @@ void CheckOpening(const Universe& universe, const Errand& errand, const LoadMark
           fmt::format("the window {} passes the watermark of {}", Show(load.window), step.id));
     }
   }
-  const auto aligned = [](const plan::Step& step) { return step.enabled && step.align != 0; };
-  const bool at_boundary =
-      load.window.end % (kLongestAlign / 2) == 0 && std::ranges::any_of(plan.steps, aligned);
-  if (load.window.end - load.window.begin > plan.max_window.value_or(kNever) && !at_boundary &&
-      std::ranges::any_of(plan.steps, windowed)) {
+  if (length > longest && !at_boundary && std::ranges::any_of(plan.steps, windowed)) {
     Violation(fmt::format("the window {} is longer than `max_window`", Show(load.window)));
   }
 }
@@ -136,8 +136,8 @@ bool MayBeClosed(const Universe& universe, const Errand& errand, const LoadMark&
                       universe.Disturbed(errand) &&
                       std::ranges::count(errand.drafts, Work::kUnstage, &Draft::work) > 0;
   // A reader that was to go first may since have got a step to wait for.
-  const bool waits =
-      !load.readers.empty() && (load.plan != errand.plan || load.restores != universe.restores);
+  const bool waits = ended.state() == schemas::LoadStatus::Discarded && !load.readers.empty() &&
+                     (load.plan != errand.plan || load.restores != universe.restores);
   return isolated || served || waits || errand.selects || load.unchecked ||
          !errand.plan->follows.empty() || ReaderWaits(universe, *errand.plan, load.window);
 }
@@ -233,7 +233,9 @@ void CheckCoverage(const Universe& universe, const plan::Step& step,
     }
     reached = span.end;
     // A journal cannot see lost commits that another one has since loaded past.
-    const bool redone_unseen = universe.restores + universe.crashes > 0 && !universe.one_account;
+    const bool redone_unseen =
+        universe.restores + universe.crashes > 0 &&
+        (!universe.one_account || universe.redone.contains(DraftOf(step.id)));
     if (span.cover == schemas::Cover::Adopted || draft.lookback > 0 || redone_unseen) continue;
     for (const auto& [window, origin] : table.rows) {
       if (window.end <= span.begin || span.end <= window.begin || origin == Origin::kRestated)
@@ -333,8 +335,9 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
       ++counts["lost commits found"];
       errand.retries.erase({load.number, settled->step()->str()});
     }
-    if (settled->verdict() == schemas::Verdict::Adopted ||
-        ReplacesLostMove(universe, errand, *settled)) {
+    const bool replaced = ReplacesLostMove(universe, errand, *settled);
+    if (replaced) universe.redone.insert(DraftOf(settled->step()->str()));
+    if (settled->verdict() == schemas::Verdict::Adopted || replaced) {
       ++counts["receipts adopted"];
       if (settled->receipt() != nullptr) errand.host->adopted.insert(settled->receipt()->token());
       errand.retries.erase({load.number, settled->step()->str()});
@@ -342,7 +345,7 @@ void CheckEvent(Universe& universe, const Errand& errand, const schemas::Event& 
                settled->verdict() != schemas::Verdict::Dropped) {
       return;
     }
-    universe.one_account = false;
+    universe.one_account &= replaced;
     load.over = true;
   } else if (const auto* amendment = event.body_as_AmendmentStarted()) {
     using schemas::Action;

@@ -236,8 +236,9 @@ int UnreadBy(const Universe& universe, const plan::Plan& plan, int staging) {
   if (stages == nullptr || table.staged_before_reset) return -1;
   for (const plan::Step& step : plan.steps) {
     const int draft = DraftOf(step.id);
-    // Nor is a window off the reader's boundaries, if another can be staged.
+    // Nor is an earlier or restated window off the reader's boundaries, if another can be staged.
     if (step.align != 0 && table.staged.end % step.align != 0 &&
+        (table.staged_again || table.staged.end < WatermarkOf(universe, table.staged_by)) &&
         universe.author.drafts()[table.staged_by].clears) {
       continue;
     }

@@ -179,6 +179,7 @@ struct Universe {
   bool reset_asked = false;
   // No journal has had to adopt a receipt, or to rewind to one.
   bool one_account = true;
+  std::set<int> redone;  // the drafts for which another host has replaced a lost commit
   // A whole transaction has reached the server only after its client had gone.
   bool late_request = false;
 };

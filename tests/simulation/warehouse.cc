@@ -69,6 +69,7 @@ void Contents::Apply(const Transaction& transaction) {
           tables[change.staging].staged = change.window;
           tables[change.staging].staged_by = change.table;
           tables[change.staging].staged_before_reset = false;
+          tables[change.staging].staged_again = change.value == static_cast<int>(Origin::kRestated);
           tables[change.staging].staged_in = transaction.errand;
         }
         if (change.window.empty()) break;

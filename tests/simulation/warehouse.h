@@ -28,6 +28,7 @@ struct Table {
   Window staged;
   int staged_by = -1;
   bool staged_before_reset = false;  // of that draft
+  bool staged_again = false;         // that draft had passed the window before
   std::shared_ptr<const Errand> staged_in;
   // For kUpsert: the version of its changing row, and the newest that it ever had.
   Time version = 0;
