@@ -149,6 +149,15 @@ std::optional<Wording> StagingWording(const plan::Plan& plan, const replay::Stat
           fmt::format("let `windlass run` load that window first, if need be with the other steps "
                       "of `{}` disabled;\nor load all of it again: `{}`",
                       table, Hint({"reset", First(refusal.others), other, "--yes"}))));
+    case Why::kStagedBeforeEdit:
+      return Words(
+          fmt::format("`{}` gets {} as an earlier version of `{}` staged it", step, window, other),
+          fmt::format("`{}` has held those rows since before the edit", table),
+          fmt::format("if the edit is to apply to them, empty `{}`, and they are staged again;\n"
+                      "once they are loaded, run `{}`",
+                      table,
+                      Hint({"restate", other, "--from", FormatTime(refusal.window.begin),
+                            "--downstream"})));
     case Why::kUnknownReads:
       return Words(fmt::format("`{}` may read the staging table `{}`, which holds another window",
                                step, table),
@@ -293,6 +302,12 @@ std::optional<Wording> RestateWording(const plan::Plan& plan, const replay::Stat
                    "its later windows build on earlier ones, and without `clear` they cannot run "
                    "again",
                    fmt::format("load it afresh: `{}`", Hint({"reset", step})));
+    case Why::kRestatedApart:
+      return Words(fmt::format("`{}` may be stale: the restate of `{}` is unfinished", other, step),
+                   fmt::format("`{}` has been restated over {}, and `{}` has not followed", step,
+                               FormatWindow(refusal.window), other),
+                   fmt::format("repeat that restate, or run `{}`",
+                               Hint({"restate", step, "--from", from, "--downstream"})));
     case Why::kHalfRestated:
       return Words(
           fmt::format("the tables of `{}` may hold older versions of some rows", step),

@@ -34,6 +34,7 @@ enum class Why : std::uint8_t {
   kStagingStepOff,      // `step` reads what `steps`, now disabled or gone, has left
   kNotStaged,           // `step` needs `window`, which `steps` cannot stage again
   kUnreadWindow,        // `step` would overwrite the `window` that `others` staged for `steps`
+  kStagedBeforeEdit,    // `step` has yet to read the `window` that an older `steps` staged
   kUnknownReads,        // `step` may read what `steps` stages
   kMissingInput,        // `step` loads `window`, which `steps` lacks; this may be any table
   kNotRefilled,         // `step` is said to be done, but `steps` would find the old rows
@@ -61,6 +62,7 @@ enum class Why : std::uint8_t {
   kFeederHasGap,         // `steps` has skipped `window`
   kFeederBehind,         // `steps`, which writes `tables`, has yet to load `window`
   kHalfRestated,         // `window` is done
+  kRestatedApart,        // `window` is done, but not by `steps`, which depends on `step`
   kRestateClearsOthers,  // the rows of `steps`, in `tables`
   kStaleAfterRange,      // its later windows rest on the restated ones
   // `reset`.

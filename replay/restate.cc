@@ -551,6 +551,29 @@ OrRefusal<Restatement> Restate(const plan::Plan& plan, const State& state,
   return Restater(plan, state, warehouse, request).Decide(token);
 }
 
+std::vector<Refusal> RestatedApart(const plan::Plan& plan, const State& state) {
+  std::vector<Refusal> warnings;
+  std::optional<Flow> flow;
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    const plan::Step& own = plan.steps[step];
+    const Window done = state.Of(own.id).receipt.restated;
+    if (!own.enabled || done.empty() || done.end <= own.start) continue;
+    if (!flow) flow.emplace(state);
+    const std::vector<bool> downstream = flow->Downstream({step});
+    for (int other = step + 1; other < std::ssize(plan.steps); ++other) {
+      const plan::Step& later = plan.steps[other];
+      if (!downstream[other] || !later.enabled || !later.has_watermark()) continue;
+      const Window lacks{std::max(RestatedUpTo(state.Of(later.id), done.begin), later.start),
+                         std::min(done.end, WatermarkOf(state, later))};
+      if (lacks.empty() || later.traits().timeless || later.traits().irreplaceable) continue;
+      warnings.push_back(
+          {.why = Why::kRestatedApart, .step = own.id, .steps = {later.id}, .window = done});
+      break;
+    }
+  }
+  return warnings;
+}
+
 std::optional<Amendment> EndRestate(const State& state, const std::vector<std::string>& steps,
                                     const DrawToken& token) {
   Amendment amendment{.action = schemas::Action::EndRestate, .steps = steps};

@@ -39,6 +39,9 @@ OrRefusal<Restatement> Restate(const plan::Plan& plan, const State& state,
                                const Warehouse& warehouse, const RestateRequest& request,
                                const DrawToken& token);
 
+// The steps whose restate was cut short before a step that depends on them had followed.
+std::vector<Refusal> RestatedApart(const plan::Plan& plan, const State& state);
+
 // Clears the receipts' record of how far a restate has come. Absent if they have none.
 std::optional<Amendment> EndRestate(const State& state, const std::vector<std::string>& steps,
                                     const DrawToken& token);

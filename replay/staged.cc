@@ -148,6 +148,7 @@ StagingRecords Staged::RecordsAfter(int step, const Receipt& receipt) const {
                    .commits = receipt.commits,
                    .load = receipt.load,
                    .window = AsBound(planned, receipt.window),
+                   .digest = state_.outline->steps[step].digest,
                    .note = planned.id};
     if (receipt.watermark == StateAt(step).receipt.watermark) record.restated = receipt.window;
     if (const Receipt* emptied = TableRecord(stage.table); !stage.empties() && emptied != nullptr) {
@@ -497,6 +498,14 @@ bool Staged::CanServeFirst(int reader, Time end) const {
   return false;
 }
 
+std::optional<Window> Staged::StagedBeforeEdit(const Stage& source, int reader) const {
+  if (source.guessed || WatermarkAt(reader) >= WatermarkAt(source.step)) return std::nullopt;
+  const Receipt* record = source.empties() ? TableRecord(source.table) : OwnRecord(source);
+  const bool edited = record != nullptr && !record->digest.empty() &&
+                      record->digest != state_.outline->steps[source.step].digest;
+  return edited ? UnreadOf(source, reader) : std::nullopt;
+}
+
 std::vector<Refusal> Staged::StaleReads() const {
   std::vector<Refusal> warnings;
   for (int reader = 0; reader < std::ssize(staging_.plan().steps); ++reader) {
@@ -512,6 +521,13 @@ std::vector<Refusal> Staged::StaleReads() const {
                             .step = StepAt(reader).id,
                             .steps = {StepAt(source.step).id},
                             .tables = {staging_.tables()[source.table].name}});
+      }
+      if (const std::optional<Window> unread = StagedBeforeEdit(source, reader)) {
+        warnings.push_back({.why = Why::kStagedBeforeEdit,
+                            .step = StepAt(reader).id,
+                            .steps = {StepAt(source.step).id},
+                            .tables = {staging_.tables()[source.table].name},
+                            .window = *unread});
       }
       if (stale || source.guessed || !off) continue;
       stale = Refusal{.why = Why::kStagingStepOff,

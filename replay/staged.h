@@ -103,7 +103,8 @@ class Staged {
   // If the reader reads a staging table whose staging step has left the plan, says which.
   std::optional<Refusal> LeftBehind(int reader) const;
   // The enabled readers that will run on rows which a disabled step has left, and may bear that,
-  // and the steps that may read a staging table which cannot be given their window.
+  // or on rows staged before an edit; and the steps that may read a staging table which cannot be
+  // given their window.
   std::vector<Refusal> StaleReads() const;
 
  private:
@@ -125,6 +126,8 @@ class Staged {
   bool Holds(const Stage& source, Window window) const;
   bool IsStale(const Stage& source, Window window) const;
   std::optional<Window> UnreadOf(const Stage& source, int reader) const;
+  // The unread window, if the staging step has been edited since it staged that.
+  std::optional<Window> StagedBeforeEdit(const Stage& source, int reader) const;
   Obstacle Refill(int reader, const Stage& source, Window window) const;
 
   const Staging& staging_;

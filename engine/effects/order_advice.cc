@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "base/hint.h"
 #include "plan/clearing.h"
 #include "plan/sql_habits.h"
 #include "replay/dependencies.h"
+#include "replay/flow.h"
 #include "replay/graph.h"
 #include "sql/effects/comparisons.h"
 #include "sql/url.h"
@@ -118,10 +120,12 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
   const plan::Plan& plan = staging.plan();
   const auto writers = WindowedWriters(plan, state, use::kInsert | use::kUpsert);
   std::vector<std::string> warnings;
+  std::optional<replay::Flow> flow;
   for (int index = 0; index < std::ssize(plan.steps); ++index) {
     const plan::Step& reader = plan.steps[index];
     if (!LoadsWindows(reader)) continue;
-    for (const auto& [name, uses] : state.EffectsOf(reader.id).tables) {
+    const Effects& effects = state.EffectsOf(reader.id);
+    for (const auto& [name, uses] : effects.tables) {
       const auto found = writers.find(name);
       if (!use::OnlyReads(uses) || found == writers.end() ||
           found->second.back() < state.outline->steps[index].barrier) {
@@ -131,10 +135,25 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
         return step > index && replay::MayShareRows(reader, plan.steps[step]) &&
                staging.WriteOf(step, table) == nullptr && !WaitsFor(*state.outline, index, step);
       });
-      if (writer == found->second.end() || !SelectsByWindow(plan, reader, name)) continue;
+      if (writer == found->second.end()) continue;
+      if (SelectsByWindow(plan, reader, name)) {
+        warnings.push_back(fmt::format(
+            "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, "
+            "so it can miss them; put it behind that step, and name that in any `after` that it "
+            "has",
+            reader.id, name, plan.steps[*writer].id));
+        continue;
+      }
+      // A step that never returns to a window keeps what a join has missed. But a writer that
+      // depends on it, as one that it stages for does, is meant to come second.
+      const bool by_window = effects.binds_window || !staging.RoleOf(index).sources.empty();
+      if (!by_window || writer != found->second.begin()) continue;
+      if (!flow) flow.emplace(state);
+      if (flow->Downstream({index})[*writer]) continue;
       warnings.push_back(fmt::format(
-          "`{}` selects its window from `{}`, and does not wait for `{}`, which adds those rows, "
-          "so it can miss them; put it behind that step, and name that in any `after` that it has",
+          "`{0}` reads `{1}` before `{2}` adds the window's rows, so it misses them; put it behind "
+          "that step, or, if it is meant to see only the earlier rows, name it in the `after` of "
+          "`{2}`",
           reader.id, name, plan.steps[*writer].id));
     }
   }

@@ -11,7 +11,7 @@
 
 namespace windlass::engine {
 
-// The steps that select a table's rows by their window, and do not wait for a step that adds them.
+// The steps that read a table for their window, and do not wait for a step that adds those rows.
 std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
                                          const replay::State& state);
 

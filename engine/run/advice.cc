@@ -17,6 +17,7 @@
 #include "replay/inputs.h"
 #include "replay/record.h"
 #include "replay/replacing.h"
+#include "replay/restate.h"
 
 namespace windlass::engine {
 namespace {
@@ -83,7 +84,8 @@ std::vector<std::string> StagingWarnings(const plan::Plan& plan, const replay::S
   std::ranges::move(OverlappingCopies(plan, state), std::back_inserter(warnings));
   for (const std::vector<replay::Refusal>& found :
        {staging.ReviewPlan().warnings, replay::Staged(staging, state, records).StaleReads(),
-        replay::ReviewClears(staging, state).warnings, replay::HalfRestated(plan, state)}) {
+        replay::ReviewClears(staging, state).warnings, replay::HalfRestated(plan, state),
+        replay::RestatedApart(plan, state)}) {
     for (const replay::Refusal& warning : found) warnings.push_back(Warned(plan, state, warning));
   }
   return warnings;

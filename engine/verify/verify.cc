@@ -12,6 +12,7 @@
 #include "replay/apply.h"
 #include "replay/record.h"
 #include "replay/replacing.h"
+#include "replay/restate.h"
 #include "replay/settle.h"
 
 namespace windlass::engine {
@@ -154,6 +155,9 @@ class WarehouseCheck {
       for (const replay::Refusal& half : replay::HalfRestated(plan, state_)) {
         Add("restate", state_.command.empty() ? Rating::kFault : Rating::kNote,
             FirstLine(Warned(plan, state_, half)));
+      }
+      for (const replay::Refusal& apart : replay::RestatedApart(plan, state_)) {
+        Add("restate", Rating::kNote, FirstLine(Warned(plan, state_, apart)));
       }
     }
     if (found_.observations.size() == before && !records.empty()) {

@@ -125,6 +125,32 @@ def test_a_reader_that_does_not_wait_for_its_rows_is_warned_of(shop):
     assert "warning" not in shop.run(2).stderr
 
 
+def test_a_reader_that_joins_the_table_of_a_later_step_is_warned_of(shop):
+    join = reader(targets=["other"], sql="INSERT INTO other SELECT staged.id, sales.ts "
+                                         "FROM staged LEFT JOIN sales USING (id)")
+    shop.plan(stage(), join, fact("load", sql=APPEND))
+    assert "reads `sales` before `fact/load` adds" in shop.call("check").stderr
+    assert "reads `sales` before `fact/load` adds" in shop.run(1).stderr
+    shop.plan(stage(), join, fact("load", sql=APPEND, after=["reader"]))
+    assert "warning" not in shop.run(2).stderr
+    new_only = stage(query=f"{ORDERS} AND id NOT IN (SELECT id FROM sales)")
+    shop.plan(new_only, reader(name="load"), fact("reader", sql="SELECT 1"))
+    assert "adds the window's rows" not in shop.call("check").stderr
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_rows_that_were_staged_before_an_edit_are_warned_of(shop, emptied):
+    shop.plan(stage(), reader())
+    shop.fail("reader", 1)
+    shop.plan(stage(query=ORDERS.replace("SELECT id", "SELECT id + 100 AS id")), reader())
+    if emptied:
+        shop.warehouse.execute("DELETE FROM staged")
+    said = shop.run(2).stderr
+    assert ("as an earlier version of `fact/stage` staged it" in said) != emptied
+    assert shop.ids() == [100 if emptied else 0, 101]
+    assert "warning" not in shop.run(3).stderr
+
+
 def test_a_reader_is_warned_of_when_a_table_has_passed_its_window(shop):
     refill = fact("stage", targets=["staged"], sql=["DELETE FROM staged WHERE ts < :window_begin",
                                                     f"INSERT INTO staged {ORDERS}"])

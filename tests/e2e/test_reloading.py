@@ -54,6 +54,23 @@ def test_filling_a_gap_keeps_the_newest_version_of_a_row(shop, spelling):
     shop.assert_loaded(5)
 
 
+def test_a_restate_that_stops_between_two_steps_is_reported_until_it_is_finished(shop):
+    daily = fact("daily", targets=["daily"], clear=f"DELETE FROM daily WHERE {IN_WINDOW}",
+                 sql=f"INSERT INTO daily SELECT min(ts), count(*) FROM sales WHERE {IN_WINDOW}",
+                 checks=stoppable("'daily'"))
+    shop.plan(copy(clear=CLEAR_SALES), daily)
+    shop.run(2)
+    shop.warehouse.insert("orders", [(10, noon(0))])
+    shop.warehouse.insert("stop", [("daily",)])
+    shop.restate("copy", "--downstream", begin=0, end=2, expect=1)
+    shop.warehouse.execute("DELETE FROM stop")
+    assert "`fact/daily` may be stale" in shop.run(3).stderr
+    assert "`fact/daily` may be stale" in shop.call("verify").stdout
+    shop.call("restate", "copy", "--from", day(0), "--downstream")
+    assert "warning" not in shop.run(3).stderr
+    assert counts(shop) == [2, 1, 1]
+
+
 def test_a_keyed_restate_that_is_cut_short_is_reported_until_it_is_finished(shop):
     is_newest = change_order_1_on_day_3(shop)
     fails_late = [f"SELECT 1 FROM stop, orders WHERE id = 3 AND {IN_WINDOW}"]

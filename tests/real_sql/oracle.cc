@@ -13,7 +13,9 @@ void Oracle::Hear(const Outcome& outcome) {
     const auto has = [&warning](const char* words) {
       return warning.find(words) != std::string::npos;
     };
-    if (has("no file matches") || has("adopt")) continue;
+    if (has("no file matches") || has("adopt") || has("may be stale: the restate") ||
+        has("as an earlier version of") || has("meant to see only the earlier rows"))
+      continue;
     for (const Node& node : design_.nodes) warnings_[node.number] += warning + '\n';
   }
 }
