@@ -90,6 +90,30 @@ bool NamesTable(const Plan& plan, const Step& step, std::span<const Script> scri
       [&](const SqlTokens& tokens) { return HasName(tokens, plan.VarsOf(step), table); });
 }
 
+bool JoinsTable(const Plan& plan, const Step& step, const std::string& table) {
+  struct Level {  // of parentheses
+    bool joins = false;
+    bool names = false;
+  };
+  const Traits traits = step.traits();
+  for (const SqlTokens& tokens :
+       StatementsOf(sql::WarehouseDialect(plan.warehouse.url),
+                    traits.scripts.empty() ? traits.source_scripts : traits.scripts)) {
+    std::vector<Level> levels(1);
+    bool after_join = false;
+    for (const sql::Token& token : tokens) {
+      if (token.Is("(")) levels.push_back({.joins = after_join});
+      if (token.Is(")") && levels.size() > 1) levels.pop_back();
+      after_join = token.Is("join");
+      Level& level = levels.back();
+      level.joins = level.joins || after_join;
+      level.names = level.names || HasName({&token, 1}, plan.VarsOf(step), table);
+      if (level.joins && level.names) return true;
+    }
+  }
+  return false;
+}
+
 SqlHabits HabitsOf(const Plan& plan, const Step& step) {
   const Traits traits = step.traits();
   SqlHabits habits;

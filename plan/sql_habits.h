@@ -16,6 +16,9 @@ bool EmptiesShareOf(const Plan& plan, const Step& step, const std::string& table
 bool NamesTable(const Plan& plan, const Step& step, std::span<const Script> scripts,
                 const std::string& table);
 
+// Whether a query of the step has the table on either side of a JOIN.
+bool JoinsTable(const Plan& plan, const Step& step, const std::string& table);
+
 struct SqlHabits {
   bool binds_window = false;  // its action does, `clear` aside
   bool binds_begin = false;   // `:window_begin`, which `lookback` moves

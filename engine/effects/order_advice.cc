@@ -147,11 +147,12 @@ std::vector<std::string> UnawaitedInputs(const replay::Staging& staging,
       // A step that never returns to a window keeps what a join has missed. But a writer that
       // depends on it, as one that it stages for does, is meant to come second.
       const bool by_window = effects.binds_window || !staging.RoleOf(index).sources.empty();
-      if (!by_window || writer != found->second.begin()) continue;
+      if (!by_window || writer != found->second.begin() || !plan::JoinsTable(plan, reader, name))
+        continue;
       if (!flow) flow.emplace(state);
       if (flow->Downstream({index})[*writer]) continue;
       warnings.push_back(fmt::format(
-          "`{0}` reads `{1}` before `{2}` adds the window's rows, so it misses them; put it behind "
+          "`{0}` joins `{1}` before `{2}` adds the window's rows, so it misses them; put it behind "
           "that step, or, if it is meant to see only the earlier rows, name it in the `after` of "
           "`{2}`",
           reader.id, name, plan.steps[*writer].id));

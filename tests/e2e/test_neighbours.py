@@ -129,11 +129,12 @@ def test_a_reader_that_joins_the_table_of_a_later_step_is_warned_of(shop):
     join = reader(targets=["other"], sql="INSERT INTO other SELECT staged.id, sales.ts "
                                          "FROM staged LEFT JOIN sales USING (id)")
     shop.plan(stage(), join, fact("load", sql=APPEND))
-    assert "reads `sales` before `fact/load` adds" in shop.call("check").stderr
-    assert "reads `sales` before `fact/load` adds" in shop.run(1).stderr
+    assert "joins `sales` before `fact/load` adds" in shop.call("check").stderr
+    assert "joins `sales` before `fact/load` adds" in shop.run(1).stderr
     shop.plan(stage(), join, fact("load", sql=APPEND, after=["reader"]))
     assert "warning" not in shop.run(2).stderr
-    new_only = stage(query=f"{ORDERS} AND id NOT IN (SELECT id FROM sales)")
+    new_only = stage(query=f"SELECT id, ts FROM ({ORDERS}) AS new LEFT JOIN "
+                           "(SELECT id AS old FROM sales) AS known ON old = id WHERE old IS NULL")
     shop.plan(new_only, reader(name="load"), fact("reader", sql="SELECT 1"))
     assert "adds the window's rows" not in shop.call("check").stderr
 
