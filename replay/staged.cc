@@ -136,6 +136,10 @@ const Receipt* Staged::OwnRecord(const Stage& stage) const {
   return newest;
 }
 
+const Receipt* Staged::RecordOf(const Stage& stage) const {
+  return stage.empties() ? TableRecord(stage.table) : OwnRecord(stage);
+}
+
 StagingRecords Staged::RecordsAfter(int step, const Receipt& receipt) const {
   StagingRecords after;
   const plan::Step& planned = StepAt(step);
@@ -349,13 +353,13 @@ std::optional<Window> Staged::UnreadOf(const Stage& source, int reader) const {
       window.begin != WatermarkAt(reader)) {
     return std::nullopt;
   }
+  if (LastBoundary(state_.outline->steps[reader], window.end) == window.end) return window;
   // A restate may have left a window that ends off the reader's boundaries. One that was loaded for
   // the first time is kept even so, since its rows may be nowhere else by now.
   const bool replaceable = window.end < WatermarkAt(source.step)
                                ? staging_.CanRestage(source.step)
                                : held.again && staging_.RestagesAlone(source);
-  if (replaceable && LastBoundary(state_.outline->steps[reader], window.end) != window.end)
-    return std::nullopt;
+  if (replaceable) return std::nullopt;
   return window;
 }
 
@@ -437,7 +441,7 @@ std::map<std::string, std::string> Staged::Awaited() const {
   for (const int reader : staging_.order()) {
     if (!StepAt(reader).enabled) continue;
     for (const Stage& source : staging_.RoleOf(reader).sources) {
-      const Receipt* record = source.empties() ? TableRecord(source.table) : OwnRecord(source);
+      const Receipt* record = RecordOf(source);
       if (record == nullptr || HeldBy(source).what != Held::What::kWindow ||
           (record->window.end <= WatermarkAt(reader) &&
            record->load <= StateAt(reader).receipt.load)) {
@@ -500,7 +504,7 @@ bool Staged::CanServeFirst(int reader, Time end) const {
 
 std::optional<Window> Staged::StagedBeforeEdit(const Stage& source, int reader) const {
   if (source.guessed || WatermarkAt(reader) >= WatermarkAt(source.step)) return std::nullopt;
-  const Receipt* record = source.empties() ? TableRecord(source.table) : OwnRecord(source);
+  const Receipt* record = RecordOf(source);
   const bool edited = record != nullptr && !record->digest.empty() &&
                       record->digest != state_.outline->steps[source.step].digest;
   return edited ? UnreadOf(source, reader) : std::nullopt;

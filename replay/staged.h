@@ -121,6 +121,8 @@ class Staged {
   const Receipt* Record(const std::string& id) const;
   const Receipt* TableRecord(int table) const;
   const Receipt* OwnRecord(const Stage& stage) const;
+  // The one of those two that vouches for the step's rows.
+  const Receipt* RecordOf(const Stage& stage) const;
   Held HeldBy(const Stage& stage) const;
   Held HeldByReceipt(const Stage& stage) const;
   bool Holds(const Stage& source, Window window) const;

@@ -12,6 +12,8 @@ from harness.service import Service
 from ledger import IN_WINDOW
 from models import Models
 
+STAGE_CAN_FAIL = """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+
 
 def staging_pair(reader_keys=""):
     return [f"""
@@ -465,7 +467,7 @@ def test_a_reader_that_gets_an_align_keeps_staged_rows_that_the_source_has_dropp
 
 
 def test_a_failed_staging_step_waits_for_the_new_boundary_of_its_reader(feeds):
-    stage = staging_pair()[0] + """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    stage = staging_pair()[0] + STAGE_CAN_FAIL
     feeds.write(stage, staging_pair()[1])
     feeds.fail("stage")
     feeds.run(6, expect=1)
@@ -503,7 +505,7 @@ def test_a_reader_that_was_to_go_first_waits_for_a_step_that_it_now_reads(feeds,
 
 def test_a_cube_does_not_wait_for_a_window_that_no_step_needs_staged_again(feeds):
     stage, reader = staging_pair('targets = ["b"]')
-    stage += """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    stage += STAGE_CAN_FAIL
     feeds.write(stage, reader)
     feeds.run(1)
     feeds.run(2)
@@ -584,7 +586,7 @@ def test_a_failed_reader_keeps_its_window_from_a_staging_step_two_places_on(feed
 
 def test_a_failed_staging_step_is_cut_only_at_the_boundaries_of_its_reader(feeds):
     stage, reader = staging_pair('align = "1d"')
-    stage += """checks = "SELECT * FROM broken WHERE name = 'stage'"\n"""
+    stage += STAGE_CAN_FAIL
     feeds.write(stage, reader)
     feeds.fail("stage")
     feeds.run(48, expect=1)
